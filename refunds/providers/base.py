@@ -1,0 +1,92 @@
+"""What the desk asks of a provider. An adapter uses httpx, and never the ORM."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from refunds.domain.config.account import AccountSettings
+from refunds.domain.evidence import FailedLookup, Reply, SeenPayment
+from refunds.domain.money import Money
+
+Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Capabilities:
+    label: str
+    has_lookup: bool
+    replay_window_seconds: int  # The provider's key retention, less our margin.
+    documents_key_retention: bool  # If not, only an operator replays.
+    keeps_own_ledger: bool = False  # If so, the desk posts nothing.
+    replay_marker: str = ""  # The provider's name for it.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RefundRequest:
+    """The exact request, less credentials. It is stored before it is sent, and replayed as is."""
+
+    url: str
+    headers: dict[str, str]
+    body: str
+
+
+class Adapter(ABC):
+    """One account's line to its provider. Safe to share among threads.
+
+    A provider's fault comes back as a value, never as an exception.
+    """
+
+    name: ClassVar[str]
+    capabilities: ClassVar[Capabilities]
+    settings_class: ClassVar[type[AccountSettings]]
+
+    def __init__(self, settings: AccountSettings, *, pace: Callable[[], None]) -> None:
+        """`pace` waits for the account's rate limit. It is called before every request."""
+        self.settings = settings
+        self.pace = pace
+
+    @classmethod
+    @abstractmethod
+    def validate(cls, *, payment_id: str, money: Money, options: Options) -> None:
+        """Raise InvalidInput, naming the field, for what this provider cannot take exactly."""
+
+    @abstractmethod
+    def build_request(
+        self, *, key: str, payment_id: str, money: Money, options: Options
+    ) -> RefundRequest:
+        """Makes no call, and gives the same bytes for the same arguments."""
+
+    @abstractmethod
+    def send(self, request: RefundRequest, *, seconds_left: Callable[[], float]) -> Reply:
+        """Send once, within the call timeout and the attempt's deadline, whichever ends first.
+
+        `seconds_left` is asked last, after pacing and any token: at 0 or less, nothing is sent.
+        """
+
+    @abstractmethod
+    def read_payment(
+        self,
+        payment_id: str,
+        *,
+        options: Options,
+        known_refund_ids: Collection[str] = (),
+        until_key: str = "",
+    ) -> SeenPayment | FailedLookup:
+        """Read a payment and all of its refunds, through every page.
+
+        A known refund that the list lacks is fetched by id, where the provider can. If a listed
+        refund carries `until_key`, the payment itself may go unread, to spare a call.
+        """
+
+    @abstractmethod
+    def check_credentials(self) -> str | None:
+        """Why the credentials do not work, or None if they do. Moves no money."""
+
+    def link_to(self, *, payment_id: str, refund_id: str) -> str | None:
+        """The provider's own page for a refund, where its address is known."""
+        return None
+
+    @abstractmethod
+    def close(self) -> None:
+        """Drop kept-alive connections."""
