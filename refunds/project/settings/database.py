@@ -1,0 +1,51 @@
+import os
+from typing import Any
+
+import dj_database_url
+
+from refunds.domain.errors import InvalidInput
+from refunds.project.postgres import embedded, keeper
+
+# A server that vanishes without closing its connections is noticed in under a minute.
+_OPTIONS = {
+    "application_name": "refund-desk",
+    "connect_timeout": 5,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+
+
+def _server() -> dict[str, Any]:
+    url = os.environ.get("DATABASE_URL", "").strip()
+    if not url:
+        return {
+            "ENGINE": "refunds.project.postgres",
+            "NAME": embedded.DATABASE,
+            "USER": keeper.USER,
+            "PORT": 5432,
+        }
+    try:
+        server = dict(dj_database_url.parse(url))
+    except ValueError:
+        server = {}
+    if server.get("ENGINE") != "django.db.backends.postgresql" or not server.get("NAME"):
+        raise InvalidInput(
+            "bad_database_url",
+            "DATABASE_URL must look like postgresql://USER:PASSWORD@HOST:5432/DATABASE, with "
+            "special characters percent-encoded.",
+        )
+    return server
+
+
+_default = _server()
+DATABASES = {
+    "default": {
+        **_default,
+        "OPTIONS": _OPTIONS | _default.get("OPTIONS", {}),
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

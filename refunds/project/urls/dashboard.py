@@ -1,0 +1,5 @@
+"""Routes of the dashboard, with their full paths."""
+
+from django.urls import URLPattern, URLResolver
+
+urlpatterns: list[URLPattern | URLResolver] = []

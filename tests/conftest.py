@@ -1,0 +1,51 @@
+"""Gives the run a real PostgreSQL: the embedded one, in the home that `tests.settings` made."""
+
+import os
+import uuid
+from urllib.parse import quote
+
+import psycopg
+import pytest
+from django.conf import settings
+from django.db import connection
+
+from refunds.project.postgres import embedded, keeper
+
+pytest_plugins = ["tests.support.fixtures"] if os.path.exists("tests/support/fixtures.py") else []
+
+# Processes that tests start get the product's own settings.
+os.environ["DJANGO_SETTINGS_MODULE"] = "refunds.project.settings"
+
+
+def url_of(database):
+    host = embedded.server_in(settings.DESK_HOME).attach()
+    return f"postgresql://{keeper.USER}@{quote(host, safe='')}/{database}"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A connection to the run's server, which trades durability for speed."""
+    with psycopg.connect(url_of(embedded.DATABASE), autocommit=True) as server:
+        server.execute("ALTER SYSTEM SET fsync = off")
+        server.execute("SELECT pg_reload_conf()")
+        yield server
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings_parallel_suffix, postgres):
+    """Runs before pytest-django creates this worker's database."""
+
+
+@pytest.fixture
+def database_url(transactional_db):
+    """DATABASE_URL for a process that is to share this test's database."""
+    return url_of(connection.settings_dict["NAME"])
+
+
+@pytest.fixture
+def empty_database_url(postgres):
+    """DATABASE_URL of a new database with no tables."""
+    name = f"empty_{uuid.uuid4().hex}"
+    postgres.execute(f"CREATE DATABASE {name}")
+    yield url_of(name)
+    postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
