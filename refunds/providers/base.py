@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, ClassVar
 
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.evidence import FailedLookup, Reply, SeenPayment
 from refunds.domain.money import Money
+from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
 
 Options = Mapping[str, Any]
 
@@ -20,6 +22,9 @@ class Capabilities:
     documents_key_retention: bool  # If not, only an operator replays.
     keeps_own_ledger: bool = False  # If so, the desk posts nothing.
     replay_marker: str = ""  # The provider's name for it.
+    why_no_lookup: str = ""  # A sentence for the lookup button.
+    lists_changes: bool = False  # Whether `list_changes` works, and so sweeps and `sync`.
+    listing_reads_everything: bool = False  # Each walk costs the whole history: sweep rarely.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,6 +45,7 @@ class Adapter(ABC):
     name: ClassVar[str]
     capabilities: ClassVar[Capabilities]
     settings_class: ClassVar[type[AccountSettings]]
+    webhook_acknowledgement: ClassVar[bytes] = b""  # The body of our 200, as text/plain.
 
     def __init__(self, settings: AccountSettings, *, pace: Callable[[], None]) -> None:
         """`pace` waits for the account's rate limit. It is called before every request."""
@@ -82,6 +88,26 @@ class Adapter(ABC):
     @abstractmethod
     def check_credentials(self) -> str | None:
         """Why the credentials do not work, or None if they do. Moves no money."""
+
+    @abstractmethod
+    def verify_webhook(
+        self, body: bytes, headers: Mapping[str, str], *, now: datetime
+    ) -> WebhookCheck:
+        """Check a delivery's signature on its raw bytes. Header names may be in any case."""
+
+    @abstractmethod
+    def read_webhook(self, body: bytes) -> tuple[Notice, ...]:
+        """What a verified body says. Makes no call. An event that we do not use gives nothing."""
+
+    def list_changes(
+        self, *, since: datetime, cursor: Cursor | None = None, options: Options | None = None
+    ) -> Changes | FailedLookup:
+        """One page of the refunds and disputes that are new or changed, account-wide.
+
+        Pass each page's cursor back with the same `since`; a failed page can be asked for again.
+        `options` are a notice's or a refund's, to walk the sub-account that they name.
+        """
+        return FailedLookup(detail=f"{self.capabilities.label} has no call that lists refunds.")
 
     def link_to(self, *, payment_id: str, refund_id: str) -> str | None:
         """The provider's own page for a refund, where its address is known."""

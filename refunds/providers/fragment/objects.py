@@ -1,0 +1,92 @@
+"""Fragment's payments, and the operations that read and refund them."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from refunds.domain.evidence import SeenPayment, SeenRefund, Status
+from refunds.domain.money import Money
+from refunds.providers.fragment.graphql import PageInfo
+from refunds.providers.wire import Id, Instant, Text, Wire, Word
+
+_REFUND = "id ik amount status created"
+_PAYMENT = f"id ik status amount refundedAmount refunds {{ nodes {{ {_REFUND} }} }}"
+REFUND_PAYMENT = (
+    "mutation DeskRefund($key: SafeString!, $target: PaymentMatchInput!,"
+    " $refund: RefundPaymentInput!) {"
+    " refundPayment(ik: $key, payment: $target, refund: $refund) { __typename"
+    f" ... on RefundPaymentResult {{ isIkReplay refund {{ {_REFUND} }} payment {{ id ik }} }}"
+    " ... on Error { code message retryable } } }"
+)
+READ_PAYMENT = f"query DeskLookup($target: PaymentMatchInput!) {{ payment(payment: $target) {{ {_PAYMENT} }} }}"
+LIST_PAYMENTS = (
+    "query DeskSweep($ledger: LedgerMatchInput!, $after: String) { ledger(ledger: $ledger) {"
+    f" payments(first: 100, after: $after) {{ nodes {{ {_PAYMENT} }}"
+    " pageInfo { hasNextPage endCursor } } } }"
+)
+READ_LEDGER = "query DeskCheck($ledger: LedgerMatchInput!) { ledger(ledger: $ledger) { id } }"
+
+Cents = Annotated[str, Field(pattern=r"^[0-9]{1,15}$")]
+_STATUSES = {"settled": Status.SUCCEEDED, "failed": Status.FAILED}
+
+
+class Refund(Wire):
+    id: Id
+    ik: Text
+    amount: Cents
+    status: Word
+    created: Instant | None = None
+
+    def seen(self, payment_key: str) -> SeenRefund:
+        status = _STATUSES.get(self.status, Status.PENDING)
+        return SeenRefund(
+            id=self.id,
+            payment_id=payment_key,
+            marker=self.ik,
+            money=Money(int(self.amount), "USD"),
+            status=status,
+            provider_status=self.status,
+            failure="Fragment gives no reason." if status is Status.FAILED else "",
+            created_at=self.created,
+        )
+
+
+class _Refunds(Wire):
+    nodes: list[Refund]
+
+
+class PaymentKey(Wire):
+    ik: Id
+
+
+class Payment(PaymentKey):
+    amount: Cents
+    refundedAmount: Cents
+    refunds: _Refunds
+
+    def seen(self, request_id: str = "") -> SeenPayment:
+        refunds = tuple(refund.seen(self.ik) for refund in self.refunds.nodes)
+        listed = sum(refund.money.minor for refund in refunds)
+        return SeenPayment(
+            id=self.ik,
+            refunds=refunds,
+            captured=Money(int(self.amount), "USD"),
+            # The list has no paging, and may be cut short. The total shows by how much.
+            unlisted_minor=max(int(self.refundedAmount) - listed, 0),
+            request_id=request_id,
+        )
+
+
+class RefundResult(Wire):
+    isIkReplay: bool
+    refund: Refund
+    payment: PaymentKey
+
+
+class _Payments(Wire):
+    nodes: list[Payment]
+    pageInfo: PageInfo
+
+
+class Ledger(Wire):
+    payments: _Payments

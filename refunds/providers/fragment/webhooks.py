@@ -1,0 +1,69 @@
+"""Standard Webhooks. Fragment's payloads are not documented, so one only names a payment to read."""
+
+import base64
+import hmac
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+from refunds.providers import signatures
+from refunds.providers.news import Notice, WebhookCheck
+from refunds.providers.wire import Id, Wire, Word
+
+
+class _Keyed(Wire):
+    id: Id | None = None
+    ik: Id | None = None
+
+
+class _Payment(_Keyed):
+    ledger: _Keyed | None = None
+
+
+class _Data(Wire):
+    payment: _Payment | None = None
+    refund: _Keyed | None = None
+    ledger: _Keyed | None = None
+
+
+class _Event(Wire):
+    type: Word
+    data: _Data
+
+
+def decode_secret(secret: str) -> bytes:
+    encoded = secret.removeprefix("whsec_").rstrip("=")
+    return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+
+
+def verify(
+    body: bytes, headers: Mapping[str, str], *, secrets: Iterable[str], now: datetime
+) -> WebhookCheck:
+    event_id, timestamp = headers.get("webhook-id", ""), headers.get("webhook-timestamp", "")
+    if not signatures.is_fresh(timestamp, now):
+        return signatures.STALE
+    signed = f"{event_id}.{timestamp}.".encode(errors="replace") + body
+    digests = (hmac.digest(decode_secret(secret), signed, "sha256") for secret in secrets)
+    expected = (f"v1,{base64.b64encode(digest).decode()}" for digest in digests)
+    if not signatures.any_match(expected, headers.get("webhook-signature", "").split()):
+        return signatures.BAD_SIGNATURE
+    return signatures.genuine(event_id, body)
+
+
+def read(body: bytes, *, ledger: str) -> tuple[Notice, ...]:
+    event = _Event.read_if_valid(body)
+    if event is None:
+        return ()
+    payment, refund = event.data.payment or _Payment(), event.data.refund or _Keyed()
+    if not (payment.ik or refund.id or refund.ik):
+        return ()
+    named = event.data.ledger or payment.ledger
+    if named and named.ik not in (None, ledger):
+        return (Notice(kind=event.type, not_ours="It is about another ledger."),)
+    return (
+        Notice(
+            kind=event.type,
+            payment_id=payment.ik or "",
+            refund_id=refund.id or "",
+            marker=refund.ik or "",
+        ),
+    )

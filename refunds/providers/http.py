@@ -1,0 +1,170 @@
+"""The HTTP that all adapters share: paced, bounded in time and size, and sent exactly once."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+import orjson
+
+from refunds.domain.evidence import Trouble
+from refunds.providers.connection import Connection
+from refunds.providers.wire import Unreadable, plain
+
+MAX_REPLY_BYTES = 8 * 1024 * 1024
+MAX_RETRY_AFTER_SECONDS = 3600
+_COMMON_HEADERS = {
+    "Accept": "application/json",
+    "Accept-Encoding": "identity",  # A compressed reply could expand past the size limit.
+    "User-Agent": "refund-desk",
+}
+
+
+class CallFailed(Exception):
+    """Stays inside this package: adapters turn it into a Reply or a FailedLookup."""
+
+    def __init__(
+        self,
+        detail: str,
+        *,
+        may_have_arrived: bool = False,
+        answer: "Answer | None" = None,
+        trouble: Trouble | None = None,
+        no_such_payment: bool = False,
+    ) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.may_have_arrived = may_have_arrived
+        self.answer = answer
+        self.trouble = trouble
+        self.no_such_payment = no_such_payment
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]  # Names in lower case.
+    content: bytes
+
+    def json(self) -> Any:
+        try:
+            return orjson.loads(self.content)
+        except orjson.JSONDecodeError:
+            raise Unreadable("it is not JSON") from None
+
+    @property
+    def trouble(self) -> Trouble | None:
+        return Trouble.CREDENTIALS if self.status in (401, 403) else None
+
+    @property
+    def retry_after_seconds(self) -> float | None:
+        value = self.headers.get("retry-after")
+        if value is None:
+            return None
+        try:
+            seconds = float(value)
+        except ValueError:
+            try:
+                seconds = (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
+            except (ValueError, TypeError, OverflowError):
+                return None
+        return None if math.isnan(seconds) else min(max(seconds, 0), MAX_RETRY_AFTER_SECONDS)
+
+
+def no_deadline() -> float:
+    return math.inf
+
+
+class Http:
+    """One account's connections. Safe to share among threads."""
+
+    def __init__(self, *, timeout: float, pace: Callable[[], None], secrets: Iterable[str]) -> None:
+        self.timeout = timeout
+        self._pace = pace
+        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._tokens: deque[str] = deque(maxlen=8)
+        # A stack for each host. One shared httpx pool would scan every connection on every call.
+        self._idle: dict[bytes, list[Connection]] = {}
+
+    def hide_token(self, token: str) -> None:
+        self._tokens.append(token)
+
+    def scrub(self, text: str) -> str:
+        """A provider's words, fit to keep: no secret, one line, short."""
+        for secret in (*self._tokens.copy(), *self._secrets):
+            text = text.replace(secret, "[secret]")
+        return plain(text)
+
+    def call(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        *,
+        seconds_left: Callable[[], float] = no_deadline,
+        paced: bool = True,
+    ) -> Answer:
+        """Any whole HTTP reply, whatever its status. Otherwise raises CallFailed."""
+        try:
+            request = httpx.Request(
+                method, url, headers={**_COMMON_HEADERS, **headers}, content=body
+            )
+        except (httpx.InvalidURL, UnicodeError):
+            raise CallFailed("The address or a credential is not valid in a request.") from None
+        if paced:
+            self._pace()
+        seconds = min(self.timeout, seconds_left())
+        if seconds <= 0:
+            raise CallFailed("The attempt's deadline passed before anything was sent.")
+        idle = self._idle.setdefault(request.url.netloc, [])
+        try:
+            connection = idle.pop()
+        except IndexError:
+            connection = Connection(request.url)
+        connection.network.begin_call(seconds)
+        try:
+            return _read(connection.handle_request(request))
+        except httpx.TransportError as error:
+            arrived = connection.network.wrote and not isinstance(error, httpx.ProxyError)
+            detail = self._describe(error, arrived=arrived, seconds=seconds)
+            raise CallFailed(detail, may_have_arrived=arrived) from None
+        finally:
+            idle.append(connection)
+
+    def close(self) -> None:
+        hosts, self._idle = self._idle, {}
+        for idle in hosts.values():
+            for connection in idle:
+                connection.close()
+
+    def _describe(self, error: httpx.TransportError, *, arrived: bool, seconds: float) -> str:
+        if not arrived:
+            # A local protocol error quotes the offending header, which may be a credential.
+            local = isinstance(error, httpx.LocalProtocolError)
+            cause = "the request is not valid HTTP" if local else self.scrub(str(error))
+            return f"No connection, so nothing was sent ({cause})."
+        if isinstance(error, httpx.TimeoutException):
+            return f"No complete answer in {seconds:.3g} s."
+        return "The connection broke before the answer was complete."
+
+
+def _read(response: httpx.Response) -> Answer:
+    content = bytearray()
+    try:
+        for chunk in response.iter_raw():
+            content += chunk
+            if len(content) > MAX_REPLY_BYTES:
+                detail = f"The answer is larger than {MAX_REPLY_BYTES // 2**20} MB."
+                raise CallFailed(detail, may_have_arrived=True)
+    finally:
+        response.close()
+    headers = {
+        name.decode("latin-1").lower(): value.decode("latin-1")
+        for name, value in response.headers.raw
+    }
+    return Answer(response.status_code, headers, bytes(content))

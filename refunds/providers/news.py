@@ -1,0 +1,65 @@
+"""What a provider tells without being asked about one payment: webhooks and account-wide lists."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from refunds.domain.evidence import SeenRefund, Status
+from refunds.domain.money import Money
+
+Cursor = Mapping[str, Any]  # Plain JSON, opaque to the caller.
+
+
+class Verdict(StrEnum):
+    GENUINE = "genuine"
+    REJECTED = "rejected"  # Answer 4xx and keep nothing.
+    UNDECIDED = "undecided"  # It could not be checked now. Answer 5xx, so that it comes again.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WebhookCheck:
+    verdict: Verdict
+    detail: str = ""  # Why it is not genuine.
+    event_id: str = (
+        ""  # Of a genuine delivery, and the same on each repeat. 255 characters at most.
+    )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SeenDispute:
+    id: str
+    payment_id: str
+    payment_aliases: tuple[str, ...] = ()
+    money: Money | None = None
+    provider_status: str = ""
+    created_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Notice:
+    """Word that something changed. Without `refund` or `dispute`, only a reason to look up."""
+
+    kind: str  # The provider's own name for the event.
+    payment_id: str = ""  # Empty if the event does not say; `refund_id` or `marker` may.
+    payment_aliases: tuple[str, ...] = ()
+    refund_id: str = ""
+    marker: str = ""
+    claimed_status: Status | None = None  # Possibly stale. If we hold it already, nothing is new.
+    refund: SeenRefund | None = None  # Where there is no lookup, the event itself is the evidence.
+    dispute: SeenDispute | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # What a lookup needs to reach it.
+    not_ours: str = ""  # Why it is another merchant's, or another mode's. Nothing else is set.
+    unreadable: str = ""  # Why an event that matters could not be read. It needs a person.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Changes:
+    """One page. It may be empty and still have a `cursor`, and may hold what was seen before."""
+
+    refunds: tuple[SeenRefund, ...] = ()  # As they are now. Some may be older than `since`.
+    disputes: tuple[SeenDispute, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    cursor: Cursor | None = None  # None after the last page.
+    request_id: str = ""

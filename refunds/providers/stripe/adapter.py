@@ -1,0 +1,269 @@
+"""Stripe, API v1, with Connect."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from datetime import datetime
+from urllib.parse import quote, urlencode
+
+from refunds.domain.config.account import AccountSettings
+from refunds.domain.config.fields import BaseUrl, Secret
+from refunds.domain.evidence import Outcome, Reply, SeenPayment, SeenRefund, Trouble
+from refunds.domain.money import Money
+from refunds.providers import signatures
+from refunds.providers.base import Capabilities, Options, RefundRequest
+from refunds.providers.checks import Option, require_options, require_payment_id
+from refunds.providers.http import Answer, CallFailed
+from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
+from refunds.providers.remote import HttpAdapter, lookup
+from refunds.providers.stripe import changes, events
+from refunds.providers.stripe.objects import (
+    MARKER,
+    UNITS,
+    Charge,
+    ErrorBody,
+    Page,
+    PaymentIntent,
+    Refund,
+)
+from refunds.providers.wire import Unreadable
+
+API_VERSION = "2025-04-30.basil"
+MAX_PAGES = 100
+_PAYMENT_ID = re.compile(r"(pi|ch|py)_[A-Za-z0-9_-]{1,250}")
+_FLAGS = ("reverse_transfer", "refund_application_fee")
+_OPTIONS = {
+    "connected_account": Option(
+        lambda value: isinstance(value, str) and re.fullmatch(r"acct_[A-Za-z0-9_]{1,100}", value),
+        "an account id, such as acct_123",
+    ),
+    **dict.fromkeys(_FLAGS, Option(lambda value: isinstance(value, bool), "true or false")),
+}
+
+
+class StripeSettings(AccountSettings):
+    base_url: BaseUrl = "https://api.stripe.com"
+    api_key: Secret
+
+
+class StripeAdapter(HttpAdapter):
+    name = "stripe"
+    settings: StripeSettings
+    settings_class = StripeSettings
+    request_id_header = "request-id"
+    capabilities = Capabilities(
+        label="Stripe",
+        has_lookup=True,
+        replay_window_seconds=23 * 3600,
+        documents_key_retention=True,
+        replay_marker="Idempotent-Replayed",
+        lists_changes=True,
+    )
+
+    @classmethod
+    def validate(cls, *, payment_id: str, money: Money, options: Options) -> None:
+        require_payment_id(payment_id, _PAYMENT_ID, "a Stripe payment's id (pi_, ch_ or py_)")
+        UNITS.write(money)
+        require_options(options, _OPTIONS, "Stripe")
+
+    def build_request(
+        self, *, key: str, payment_id: str, money: Money, options: Options
+    ) -> RefundRequest:
+        form = {
+            _parameter_for(payment_id): payment_id,
+            "amount": str(UNITS.write(money)),
+            f"metadata[{MARKER}]": key,
+        }
+        form |= {flag: str(options[flag]).lower() for flag in _FLAGS if flag in options}
+        return RefundRequest(
+            url=f"{self.settings.base_url}/v1/refunds",
+            headers={
+                **_headers_for(options),
+                "Content-Type": "application/x-www-form-urlencoded",
+                "Idempotency-Key": key,
+            },
+            body=urlencode(form, safe="[]"),
+        )
+
+    def _post(self, request: RefundRequest, seconds_left: Callable[[], float]) -> Answer:
+        headers = self._authorized(request.headers)
+        body = request.body.encode()
+        return self.http.call("POST", request.url, headers, body, seconds_left=seconds_left)
+
+    def _judge(self, answer: Answer, request: RefundRequest) -> Reply:
+        replayed = answer.headers.get("idempotent-replayed") == "true"
+        if answer.status == 200:
+            refund = Refund.read(answer.json())
+            trouble = Trouble.BALANCE if refund.pending_reason == "insufficient_funds" else None
+            return self._made(refund.seen(), answer, replayed=replayed, trouble=trouble)
+        body = ErrorBody.read_if_valid(answer.content)
+        code = (body.error.code or body.error.type) if body else ""
+        if body and (body.error.type == "idempotency_error" or code == "idempotency_key_in_use"):
+            outcome = Outcome.UNKNOWN
+        elif answer.status in (401, 403, 429):
+            outcome = Outcome.NOT_SENT
+        elif body and answer.status in (400, 402, 404):
+            outcome = Outcome.REFUSED
+        else:
+            outcome = Outcome.UNKNOWN
+        return self._not_made(
+            outcome,
+            answer,
+            code=code,
+            message=body.error.sentence if body else "",
+            replayed=replayed,
+            trouble=Trouble.BALANCE if code == "balance_insufficient" else None,
+        )
+
+    @lookup
+    def read_payment(
+        self,
+        payment_id: str,
+        *,
+        options: Options,
+        known_refund_ids: Collection[str] = (),
+        until_key: str = "",
+    ) -> SeenPayment:
+        found, request_id = self._list_refunds(payment_id, options)
+        for refund_id in known_refund_ids:
+            if refund_id not in found and (refund := self._fetch_refund(refund_id, options)):
+                found[refund_id] = refund
+        refunds = tuple(found.values())
+        for refund in refunds:
+            named = payment_id == refund.payment_id or payment_id in refund.payment_aliases
+            if until_key and refund.marker == until_key and named:
+                return SeenPayment(
+                    id=refund.payment_id,
+                    aliases=refund.payment_aliases,
+                    refunds=refunds,
+                    request_id=request_id,
+                )
+        return self._with_payment(payment_id, refunds, options)
+
+    def _list_refunds(self, payment_id: str, options: Options) -> tuple[dict[str, SeenRefund], str]:
+        query = [(_parameter_for(payment_id), payment_id), ("limit", "100")]
+        found: dict[str, SeenRefund] = {}
+        after = ""
+        for _ in range(MAX_PAGES):
+            position = [("starting_after", after)] if after else []
+            answer = self._get("refunds", query + position, options, about_payment=not after)
+            page = Page.read(answer.json())
+            found |= {seen.id: seen for seen in (Refund.read(item).seen() for item in page.data)}
+            after = page.next_after(after)
+            if not after:
+                return found, self.request_id(answer)
+        raise CallFailed(f"The payment has more than {MAX_PAGES} pages of refunds.")
+
+    def _fetch_refund(self, refund_id: str, options: Options) -> SeenRefund | None:
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", refund_id):
+            return None
+        try:
+            answer = self._get(f"refunds/{refund_id}", [], options, about_payment=True)
+        except CallFailed as failure:
+            if failure.no_such_payment:
+                return None
+            raise
+        return Refund.read(answer.json()).seen()
+
+    def _with_payment(
+        self, payment_id: str, refunds: tuple[SeenRefund, ...], options: Options
+    ) -> SeenPayment:
+        """Read after the list, so that a refund made in between shows in the payment's total."""
+        segment = quote(payment_id, safe="")
+        if payment_id.startswith("pi_"):
+            expand = [("expand[]", "latest_charge")]
+            answer = self._get(f"payment_intents/{segment}", expand, options, about_payment=True)
+            intent = PaymentIntent.read(answer.json())
+            if intent.latest_charge is None:
+                return SeenPayment(
+                    id=intent.id,
+                    refunds=refunds,
+                    captured=UNITS.read(0, intent.currency),
+                    customer=intent.customer or "",
+                    request_id=self.request_id(answer),
+                )
+            charge, canonical = intent.latest_charge, intent.id
+        else:
+            answer = self._get(f"charges/{segment}", [], options, about_payment=True)
+            charge = Charge.read(answer.json())
+            canonical = charge.payment_intent or charge.id
+        if payment_id not in (canonical, charge.id):
+            raise Unreadable("it is about another payment")
+        refunded = UNITS.read(charge.amount_refunded, charge.currency).minor
+        return SeenPayment(
+            id=canonical,
+            aliases=() if canonical == charge.id else (charge.id,),
+            refunds=refunds,
+            captured=UNITS.read(charge.amount_captured, charge.currency),
+            unlisted_minor=max(refunded - sum(refund.money.minor for refund in refunds), 0),
+            customer=charge.customer or "",
+            disputed=charge.disputed,
+            choices=charge.choices(),
+            request_id=self.request_id(answer),
+        )
+
+    @lookup
+    def list_changes(
+        self, *, since: datetime, cursor: Cursor | None = None, options: Options | None = None
+    ) -> Changes:
+        def fetch(path: str, query: changes.Query) -> tuple[Page, str]:
+            answer = self._get(path, query, options or {})
+            return Page.read(answer.json()), self.request_id(answer)
+
+        return changes.read_page(fetch, since=since, cursor=cursor, options=options or {})
+
+    def _probe(self) -> None:
+        for path in ("refunds", "charges"):
+            Page.read(self._get(path, [("limit", "1")], {}).json())
+
+    def verify_webhook(
+        self, body: bytes, headers: Mapping[str, str], *, now: datetime
+    ) -> WebhookCheck:
+        secrets = [secret.get_secret_value() for secret in self.settings.webhook_secret]
+        if not secrets:
+            return signatures.NO_SECRET
+        header = signatures.lower_names(headers).get("stripe-signature", "")
+        return events.verify(body, header, secrets=secrets, now=now)
+
+    def read_webhook(self, body: bytes) -> tuple[Notice, ...]:
+        event = events.Event.read_if_valid(body)
+        return event.notices(live=self._is_live()) if event else ()
+
+    def link_to(self, *, payment_id: str, refund_id: str) -> str | None:
+        if self.settings.base_url != "https://api.stripe.com":
+            return None
+        mode = "test/" if self._is_live() is False else ""
+        return f"https://dashboard.stripe.com/{mode}payments/{quote(payment_id, safe='')}"
+
+    def _is_live(self) -> bool | None:
+        mode = re.match(r"[a-z]+_(live|test)_", self.settings.api_key.get_secret_value())
+        return mode[1] == "live" if mode else None
+
+    def _authorized(self, headers: Mapping[str, str]) -> dict[str, str]:
+        return {**headers, "Authorization": f"Bearer {self.settings.api_key.get_secret_value()}"}
+
+    def _get(
+        self, path: str, query: changes.Query, options: Options, *, about_payment: bool = False
+    ) -> Answer:
+        url = f"{self.settings.base_url}/v1/{path}?{urlencode(query)}".rstrip("?")
+        answer = self.http.call("GET", url, self._authorized(_headers_for(options)))
+        if answer.status == 200:
+            return answer
+        body = ErrorBody.read_if_valid(answer.content)
+        if body is None:
+            raise self.read_failed(answer)
+        missing = answer.status in (400, 404) and body.error.code == "resource_missing"
+        raise self.read_failed(
+            answer,
+            body.error.code or body.error.type,
+            body.error.sentence,
+            no_such_payment=about_payment and missing,
+        )
+
+
+def _parameter_for(payment_id: str) -> str:
+    return "payment_intent" if payment_id.startswith("pi_") else "charge"
+
+
+def _headers_for(options: Options) -> dict[str, str]:
+    account = options.get("connected_account")
+    return {"Stripe-Version": API_VERSION} | ({"Stripe-Account": account} if account else {})

@@ -1,0 +1,69 @@
+"""What changed on a Stripe account: new refunds, then changes to older ones, then disputes."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from refunds.domain.evidence import SeenRefund, Status
+from refunds.providers.base import Options
+from refunds.providers.news import Changes, Cursor, Notice, SeenDispute
+from refunds.providers.stripe.events import Event
+from refunds.providers.stripe.objects import Dispute, Item, Page, Refund
+from refunds.providers.wire import Unreadable
+
+_NEXT_LIST = {"refunds": "events", "events": "disputes", "disputes": None}
+Query = list[tuple[str, str]]
+
+
+def read_page(
+    fetch: Callable[[str, Query], tuple[Page, str]],
+    *,
+    since: datetime,
+    cursor: Cursor | None,
+    options: Options,
+) -> Changes:
+    name, after = (cursor["list"], cursor["after"]) if cursor else ("refunds", "")
+    start = max(int(since.timestamp()), 0)
+    query = [("created[gte]", str(start)), ("limit", "100")]
+    if name == "events":
+        query += [("types[]", "refund.updated"), ("types[]", "refund.failed")]
+    if after:
+        query.append(("starting_after", after))
+    page, request_id = fetch(name, query)
+    found = [_read_item(name, item, options) for item in page.data]
+    after = page.next_after(after)
+    following = name if after else _NEXT_LIST[name]
+    return Changes(
+        refunds=tuple(item for item in found if isinstance(item, SeenRefund)),
+        disputes=tuple(item for item in found if isinstance(item, SeenDispute)),
+        notices=tuple(item for item in found if isinstance(item, Notice)),
+        cursor={"list": following, "after": after} if following else None,
+        request_id=request_id,
+    )
+
+
+def _read_item(
+    name: str, item: dict[str, Any], options: Options
+) -> SeenRefund | SeenDispute | Notice | None:
+    try:
+        if name == "disputes":
+            return Dispute.read(item).seen()
+        refund = Refund.read(Event.read(item).data.object if name == "events" else item)
+        if not refund.payment_ids():
+            return None
+        seen = refund.seen()
+    except Unreadable as problem:
+        # One odd item must not stop the walk for ever.
+        return Notice(kind=name, unreadable=f"{Item.read(item).id} is unreadable: {problem}.")
+    # An event shows the refund as it was. Only a failure, being final, is sure to hold still.
+    if name == "refunds" or seen.status is Status.FAILED:
+        return seen
+    return Notice(
+        kind="refund.updated",
+        payment_id=seen.payment_id,
+        payment_aliases=seen.payment_aliases,
+        refund_id=seen.id,
+        marker=seen.marker,
+        claimed_status=seen.status,
+        options={key: value for key, value in options.items() if key == "connected_account"},
+    )

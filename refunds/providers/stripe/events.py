@@ -1,0 +1,85 @@
+"""Stripe's events, whether a webhook brings them or a sweep lists them."""
+
+import hmac
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from refunds.providers import signatures
+from refunds.providers.news import Notice, WebhookCheck
+from refunds.providers.stripe.objects import Dispute, Item, Refund
+from refunds.providers.wire import Id, Unreadable, Wire, Word
+
+_REFUND_EVENTS = ("refund.created", "refund.updated", "refund.failed", "charge.refund.updated")
+
+
+class _Data(Wire):
+    object: dict[str, Any]
+
+
+class _RefundedCharge(Item):
+    payment_intent: Id | None = None
+
+
+class Event(Wire):
+    type: Word
+    livemode: bool | None = None
+    account: Id | None = None
+    data: _Data
+
+    def notices(self, *, live: bool | None) -> tuple[Notice, ...]:
+        if None not in (live, self.livemode) and live != self.livemode:
+            mode = "live" if self.livemode else "test"
+            return (Notice(kind=self.type, not_ours=f"It is from {mode} mode; the key is not."),)
+        try:
+            notice = self._notice({"connected_account": self.account} if self.account else {})
+        except Unreadable as problem:
+            notice = Notice(kind=self.type, unreadable=f"The event is unreadable: {problem}.")
+        return (notice,) if notice else ()
+
+    def _notice(self, options: dict[str, str]) -> Notice | None:
+        if self.type in _REFUND_EVENTS:
+            refund = Refund.read(self.data.object)
+            if not refund.payment_ids():
+                return None  # A refund of a customer's balance, not of a payment.
+            seen = refund.seen()
+            return Notice(
+                kind=self.type,
+                payment_id=seen.payment_id,
+                payment_aliases=seen.payment_aliases,
+                refund_id=seen.id,
+                marker=seen.marker,
+                claimed_status=seen.status,
+                options=options,
+            )
+        if self.type == "charge.refunded":
+            charge = _RefundedCharge.read(self.data.object)
+            return Notice(
+                kind=self.type,
+                payment_id=charge.payment_intent or charge.id,
+                payment_aliases=(charge.id,) if charge.payment_intent else (),
+                options=options,
+            )
+        if self.type.startswith("charge.dispute."):
+            dispute = Dispute.read(self.data.object).seen()
+            return Notice(
+                kind=self.type,
+                payment_id=dispute.payment_id,
+                payment_aliases=dispute.payment_aliases,
+                dispute=dispute,
+                options=options,
+            )
+        return None
+
+
+def verify(body: bytes, header: str, *, secrets: Iterable[str], now: datetime) -> WebhookCheck:
+    parts = [part.strip().partition("=") for part in header.split(",")]
+    timestamp = next((value for name, _, value in parts if name == "t"), "")
+    if not signatures.is_fresh(timestamp, now):
+        return signatures.STALE
+    signed = f"{timestamp}.".encode() + body
+    expected = (hmac.digest(secret.encode(), signed, "sha256").hex() for secret in secrets)
+    if not signatures.any_match(expected, [value for name, _, value in parts if name == "v1"]):
+        return signatures.BAD_SIGNATURE
+    event = Item.read_if_valid(body)
+    return signatures.genuine(event.id if event else None, body)

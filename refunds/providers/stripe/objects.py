@@ -1,0 +1,153 @@
+"""Stripe's objects, as far as the desk reads them."""
+
+import re
+from typing import Any, Literal
+
+from refunds.domain.evidence import SeenRefund, Status
+from refunds.domain.money import EXPONENTS
+from refunds.providers.news import SeenDispute
+from refunds.providers.wire import Id, Text, Units, UnixTime, Unreadable, Wire, Word, from_unix
+
+MARKER = "refund_desk_key"
+_ZERO_DECIMAL = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
+_THREE_DECIMAL = ("BHD", "JOD", "KWD", "OMR", "TND")
+UNITS = Units(
+    "Stripe",
+    exponents=dict.fromkeys(EXPONENTS, 2)
+    | dict.fromkeys(_ZERO_DECIMAL.split(), 0)
+    | dict.fromkeys(_THREE_DECIMAL, 3),
+    multiples=dict.fromkeys(_THREE_DECIMAL, 10),
+)
+_STATUSES = {"succeeded": Status.SUCCEEDED, "failed": Status.FAILED, "canceled": Status.FAILED}
+
+
+class _OfPayment(Wire):
+    id: Id
+    payment_intent: Id | None = None
+    charge: Id | None = None
+    amount: int
+    currency: str
+    status: Word | None = None
+    created: UnixTime | None = None
+
+    def payment_ids(self) -> tuple[str, ...]:
+        """The canonical id comes first: the payment intent's, if there is one."""
+        return tuple(filter(None, (self.payment_intent, self.charge)))
+
+
+class _Metadata(Wire):
+    refund_desk_key: Text = ""
+
+
+class _CardDetails(Wire):
+    reference: Text | None = None
+
+
+class _Destination(Wire):
+    card: _CardDetails | None = None
+
+
+class Refund(_OfPayment):
+    object: Literal["refund"]
+    metadata: _Metadata | None = None
+    failure_reason: Word | None = None
+    pending_reason: Word | None = None
+    destination_details: _Destination | None = None
+
+    def seen(self) -> SeenRefund:
+        ids = self.payment_ids()
+        if not ids:
+            raise Unreadable("the refund names no payment")
+        word = self.status or "pending"
+        status = _STATUSES.get(word, Status.PENDING)
+        card = self.destination_details.card if self.destination_details else None
+        return SeenRefund(
+            id=self.id,
+            payment_id=ids[0],
+            payment_aliases=ids[1:],
+            marker=self.metadata.refund_desk_key if self.metadata else "",
+            money=UNITS.read(self.amount, self.currency),
+            status=status,
+            provider_status=word,
+            reopened=word == "requires_action",
+            failure=(self.failure_reason or word) if status is Status.FAILED else "",
+            trace_number=(card.reference or "") if card else "",
+            created_at=from_unix(self.created),
+        )
+
+
+class Dispute(_OfPayment):
+    charge: Id
+
+    def seen(self) -> SeenDispute:
+        ids = self.payment_ids()
+        return SeenDispute(
+            id=self.id,
+            payment_id=ids[0],
+            payment_aliases=ids[1:],
+            money=UNITS.read(self.amount, self.currency),
+            provider_status=self.status or "",
+            created_at=from_unix(self.created),
+        )
+
+
+class Charge(Wire):
+    id: Id
+    payment_intent: Id | None = None
+    currency: str
+    amount_captured: int
+    amount_refunded: int
+    disputed: bool
+    customer: Id | None = None
+    transfer: Any = None
+    transfer_data: Any = None
+    application_fee: Any = None
+    application_fee_amount: int | None = None
+
+    def choices(self) -> tuple[str, ...]:
+        """Under Connect, Stripe's defaults leave the platform alone to pay for a refund."""
+        applies = {
+            "reverse_transfer": self.transfer or self.transfer_data,
+            "refund_application_fee": self.application_fee or self.application_fee_amount,
+        }
+        return tuple(option for option, needed in applies.items() if needed)
+
+
+class PaymentIntent(Wire):
+    id: Id
+    currency: str
+    customer: Id | None = None
+    latest_charge: Charge | None
+
+
+class Item(Wire):
+    id: Id
+
+
+class Page(Wire):
+    data: list[dict[str, Any]]
+    has_more: bool
+
+    def next_after(self, after: str) -> str:
+        """The id after which the next page starts, or nothing on the last page."""
+        if not self.has_more:
+            return ""
+        last = Item.read(self.data[-1]).id if self.data else after
+        if last == after:
+            raise Unreadable("the list says that it has more, but does not move on")
+        return last
+
+
+class Error(Wire):
+    type: Word
+    code: Word | None = None
+    message: str | None = None
+
+    @property
+    def sentence(self) -> str:
+        # Stripe quotes a refused key in part.
+        return re.sub(r"\b[rs]k_(live|test)_[\w*]+", "[secret]", self.message or "")
+
+
+class ErrorBody(Wire):
+    error: Error
