@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.evidence import FailedLookup, Reply, SeenPayment
 from refunds.domain.money import Money
+from refunds.providers.ledger import Ledger
 from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
 
 Options = Mapping[str, Any]
@@ -25,6 +26,7 @@ class Capabilities:
     why_no_lookup: str = ""  # A sentence for the lookup button.
     lists_changes: bool = False  # Whether `list_changes` works, and so sweeps and `sync`.
     listing_reads_everything: bool = False  # Each walk costs the whole history: sweep rarely.
+    takes_postings: bool = False  # Whether `ledger` gives one.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,6 +110,10 @@ class Adapter(ABC):
         `options` are a notice's or a refund's, to walk the sub-account that they name.
         """
         return FailedLookup(detail=f"{self.capabilities.label} has no call that lists refunds.")
+
+    def ledger(self) -> Ledger | None:
+        """The provider's ledger, if it takes postings for refunds made elsewhere."""
+        return None
 
     def link_to(self, *, payment_id: str, refund_id: str) -> str | None:
         """The provider's own page for a refund, where its address is known."""

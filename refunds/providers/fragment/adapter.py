@@ -15,6 +15,7 @@ from refunds.providers import signatures
 from refunds.providers.base import Capabilities, Options, RefundRequest
 from refunds.providers.checks import Option, require_currency, require_options, require_payment_id
 from refunds.providers.fragment import graphql, objects, webhooks
+from refunds.providers.fragment.ledger import FragmentLedger
 from refunds.providers.http import Answer, CallFailed
 from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
 from refunds.providers.oauth import OAuthClient
@@ -73,6 +74,7 @@ class FragmentAdapter(HttpAdapter):
         replay_marker="isIkReplay",
         lists_changes=True,
         listing_reads_everything=True,
+        takes_postings=True,
     )
 
     def __init__(self, settings: AccountSettings, *, pace: Callable[[], None]) -> None:
@@ -172,8 +174,11 @@ class FragmentAdapter(HttpAdapter):
     def read_webhook(self, body: bytes) -> tuple[Notice, ...]:
         return webhooks.read(body, ledger=self.settings.ledger)
 
+    def ledger(self) -> FragmentLedger:
+        return FragmentLedger(self)
+
     def query(self, query: str, field: str, **variables: Any) -> tuple[Any, str]:
-        """One field and the request's id. Null is a failure: Fragment does not say what it means."""
+        """One field and the request's id. Null is a failure: its meaning is not documented."""
         body = graphql.encode(query, **variables)
         answer = self.oauth.read(self.settings.base_url, graphql.HEADERS, body)
         envelope = graphql.Envelope.read_if_valid(answer.content)

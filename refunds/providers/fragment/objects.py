@@ -18,7 +18,10 @@ REFUND_PAYMENT = (
     f" ... on RefundPaymentResult {{ isIkReplay refund {{ {_REFUND} }} payment {{ id ik }} }}"
     " ... on Error { code message retryable } } }"
 )
-READ_PAYMENT = f"query DeskLookup($target: PaymentMatchInput!) {{ payment(payment: $target) {{ {_PAYMENT} }} }}"
+READ_PAYMENT = (
+    "query DeskLookup($target: PaymentMatchInput!) {"
+    f" payment(payment: $target) {{ {_PAYMENT} }} }}"
+)
 LIST_PAYMENTS = (
     "query DeskSweep($ledger: LedgerMatchInput!, $after: String) { ledger(ledger: $ledger) {"
     f" payments(first: 100, after: $after) {{ nodes {{ {_PAYMENT} }}"

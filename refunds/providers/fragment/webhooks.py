@@ -1,4 +1,4 @@
-"""Standard Webhooks. Fragment's payloads are not documented, so one only names a payment to read."""
+"""Standard Webhooks. Fragment's payloads are not documented, so one only prompts a lookup."""
 
 import base64
 import hmac

@@ -1,0 +1,122 @@
+"""Postings to a Fragment ledger, for refunds made at other providers."""
+
+from datetime import UTC
+from typing import TYPE_CHECKING
+
+from refunds.domain.evidence import FailedLookup, Outcome
+from refunds.providers.fragment import graphql
+from refunds.providers.http import Answer, CallFailed, no_deadline
+from refunds.providers.ledger import Ledger, LedgerEntry, PostedEntry, Posting
+from refunds.providers.wire import Id, Unreadable, Wire
+
+if TYPE_CHECKING:
+    from refunds.providers.fragment.adapter import FragmentAdapter
+
+ADD_ENTRY = (
+    "mutation DeskPost($key: SafeString!, $entry: LedgerEntryInput!) {"
+    " addLedgerEntry(ik: $key, entry: $entry) { __typename"
+    " ... on AddLedgerEntryResult { isIkReplay entry { id ik isReversed reversalPosition } }"
+    " ... on Error { code message retryable } } }"
+)
+FIND_ENTRIES = (
+    "query DeskEntries($ledger: LedgerMatchInput!, $filter: LedgerEntriesFilterSet) {"
+    " ledger(ledger: $ledger) { ledgerEntries(first: 200, filter: $filter) {"
+    " nodes { id ik isReversed reversalPosition } } } }"
+)
+
+
+class _Entry(Wire):
+    id: Id
+    ik: str
+    isReversed: bool
+    reversalPosition: int  # 1 for the first entry under a key, 2 for its reversal, and so on.
+
+
+class _Entries(Wire):
+    nodes: list[_Entry]
+
+
+class _Ledger(Wire):
+    ledgerEntries: _Entries
+
+
+class _Added(Wire):
+    isIkReplay: bool
+    entry: _Entry
+
+
+def _posted(entries: list[_Entry]) -> PostedEntry:
+    first = min(entries, key=lambda entry: entry.reversalPosition)
+    last_position = max(entry.reversalPosition for entry in entries)
+    return PostedEntry(
+        id=first.id,
+        reversed=first.isReversed or last_position > 1,
+        times_posted=(last_position + 1) // 2,
+    )
+
+
+class FragmentLedger(Ledger):
+    def __init__(self, adapter: "FragmentAdapter") -> None:
+        self._adapter = adapter
+
+    def find(self, key: str) -> PostedEntry | FailedLookup | None:
+        ledger = self._adapter.ledger_match
+        # Without showHidden, a reversed entry looks like one that was never posted.
+        wanted = {"ledgerEntry": {"equalTo": {"ik": key, "ledger": ledger}}, "showHidden": True}
+        try:
+            found, _ = self._adapter.query(FIND_ENTRIES, "ledger", ledger=ledger, filter=wanted)
+            entries = [
+                entry for entry in _Ledger.read(found).ledgerEntries.nodes if entry.ik == key
+            ]
+        except (CallFailed, Unreadable) as failure:
+            return self._adapter.failed_lookup(failure)
+        return _posted(entries) if entries else None
+
+    def post(self, entry: LedgerEntry) -> Posting:
+        # A reversal frees its key, so the key alone would not stop a late retry from posting anew.
+        found = self.find(entry.key)
+        if isinstance(found, PostedEntry):
+            return Posting(outcome=Outcome.MADE, entry=found, replayed=True)
+        if isinstance(found, FailedLookup):
+            return Posting(
+                outcome=Outcome.NOT_SENT,
+                detail=found.detail,
+                trouble=found.trouble,
+                retry_after_seconds=found.retry_after_seconds,
+            )
+        try:
+            return self._judge(self._send(entry))
+        except CallFailed as failure:
+            outcome = Outcome.UNKNOWN if failure.may_have_arrived else Outcome.NOT_SENT
+            return Posting(outcome=outcome, detail=failure.detail, trouble=failure.trouble)
+        except Unreadable as problem:
+            detail = self._adapter.failed_lookup(problem).detail
+            return Posting(outcome=Outcome.UNKNOWN, detail=detail)
+
+    def _send(self, entry: LedgerEntry) -> Answer:
+        content = {
+            "ledger": self._adapter.ledger_match,
+            "type": entry.type,
+            "parameters": dict(entry.parameters),
+            "posted": entry.posted.astimezone(UTC).isoformat(),
+        } | ({"description": entry.description} if entry.description else {})
+        body = graphql.encode(ADD_ENTRY, key=entry.key, entry=content)
+        url = self._adapter.settings.base_url
+        return self._adapter.oauth.write(url, graphql.HEADERS, body, seconds_left=no_deadline)
+
+    def _judge(self, answer: Answer) -> Posting:
+        judged = graphql.judge_mutation(
+            answer, field="addLedgerEntry", success="AddLedgerEntryResult"
+        )
+        if judged.outcome is Outcome.MADE:
+            added = _Added.read(judged.result)
+            return Posting(
+                outcome=Outcome.MADE, entry=_posted([added.entry]), replayed=added.isIkReplay
+            )
+        saying = "Fragment did not confirm the entry"
+        return Posting(
+            outcome=judged.outcome,
+            detail=self._adapter.explain(saying, answer, judged.code, judged.message),
+            trouble=answer.trouble,
+            retry_after_seconds=answer.retry_after_seconds,
+        )

@@ -1,0 +1,177 @@
+"""PayPal, Payments v2. A refund's payment is a capture."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+from pydantic import SecretStr, field_validator
+
+from refunds.domain.config.account import AccountSettings
+from refunds.domain.config.fields import BaseUrl, Secret
+from refunds.domain.evidence import Outcome, Reply, SeenPayment, Trouble
+from refunds.domain.money import Money
+from refunds.providers import signatures
+from refunds.providers.base import Capabilities, Options, RefundRequest
+from refunds.providers.checks import require_currency, require_options, require_payment_id
+from refunds.providers.http import Answer
+from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
+from refunds.providers.oauth import OAuthClient
+from refunds.providers.paypal import changes, reading, webhooks
+from refunds.providers.paypal.objects import CURRENCIES, ID, Disputes, Error, Refund, write_value
+from refunds.providers.remote import HttpAdapter, lookup
+
+_SITES = {
+    "https://api-m.paypal.com": "https://www.paypal.com",
+    "https://api-m.sandbox.paypal.com": "https://www.sandbox.paypal.com",
+}
+
+
+class PayPalSettings(AccountSettings):
+    base_url: BaseUrl = "https://api-m.paypal.com"
+    client_id: Secret
+    client_secret: Secret
+    webhook_id: Secret | None = None
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _is_unused(cls, secrets: tuple[SecretStr, ...]) -> tuple[SecretStr, ...]:
+        if secrets:
+            raise ValueError("has no use with PayPal; set webhook_id")
+        return secrets
+
+
+class PayPalAdapter(HttpAdapter):
+    name = "paypal"
+    settings: PayPalSettings
+    settings_class = PayPalSettings
+    request_id_header = "paypal-debug-id"
+    capabilities = Capabilities(
+        label="PayPal",
+        has_lookup=True,
+        replay_window_seconds=44 * 86400,
+        documents_key_retention=True,
+        lists_changes=True,
+    )
+
+    def __init__(self, settings: AccountSettings, *, pace: Callable[[], None]) -> None:
+        super().__init__(settings, pace=pace)
+        base_url, webhook_id = self.settings.base_url, self.settings.webhook_id
+        self._oauth = OAuthClient(
+            self.http,
+            url=f"{base_url}/v1/oauth2/token",
+            client_id=self.settings.client_id,
+            secret=self.settings.client_secret,
+            form={},
+        )
+        self._verifier = (
+            webhooks.Verifier(
+                self.http, base_url=base_url, webhook_id=webhook_id.get_secret_value()
+            )
+            if webhook_id
+            else None
+        )
+
+    @classmethod
+    def validate(cls, *, payment_id: str, money: Money, options: Options) -> None:
+        expected = "a PayPal capture's id, which is letters and digits"
+        require_payment_id(payment_id, re.compile(ID), expected)
+        require_currency(money, CURRENCIES, "PayPal")
+        write_value(money)
+        require_options(options, {}, "PayPal")
+
+    def build_request(
+        self, *, key: str, payment_id: str, money: Money, options: Options
+    ) -> RefundRequest:
+        body = {
+            "amount": {"value": write_value(money), "currency_code": money.currency},
+            "invoice_id": key,
+            "custom_id": key,
+        }
+        return RefundRequest(
+            url=f"{self.settings.base_url}/v2/payments/captures/{quote(payment_id, safe='')}/refund",
+            headers={
+                "Content-Type": "application/json",
+                "PayPal-Request-Id": key,
+                "Prefer": "return=representation",
+            },
+            body=orjson.dumps(body).decode(),
+        )
+
+    def _post(self, request: RefundRequest, seconds_left: Callable[[], float]) -> Answer:
+        body = request.body.encode()
+        return self._oauth.write(request.url, request.headers, body, seconds_left=seconds_left)
+
+    def _judge(self, answer: Answer, request: RefundRequest) -> Reply:
+        if answer.status in (200, 201):
+            capture_id = request.url.split("/")[-2]
+            return self._made(Refund.read(answer.json()).seen(capture_id), answer)
+        error = Error.read_if_valid(answer.content)
+        if error is None:
+            unexecuted = answer.status in (401, 429)
+            return self._not_made(Outcome.NOT_SENT if unexecuted else Outcome.UNKNOWN, answer)
+        if answer.status in (401, 429):
+            outcome = Outcome.NOT_SENT
+        elif answer.status in (400, 403, 404, 422) and "DUPLICATE_INVOICE_ID" not in error.issues:
+            outcome = Outcome.REFUSED
+        else:
+            outcome = Outcome.UNKNOWN
+        low_balance = "REFUND_FAILED_INSUFFICIENT_FUNDS" in error.issues
+        return self._not_made(
+            outcome,
+            answer,
+            code=error.code,
+            message=error.sentence,
+            trouble=Trouble.BALANCE if low_balance else None,
+            request_id=error.debug_id,
+        )
+
+    @lookup
+    def read_payment(
+        self,
+        payment_id: str,
+        *,
+        options: Options,
+        known_refund_ids: Collection[str] = (),
+        until_key: str = "",
+    ) -> SeenPayment:
+        return reading.read_capture(
+            self._get, payment_id, known_refund_ids=known_refund_ids, until_key=until_key
+        )
+
+    @lookup
+    def list_changes(
+        self, *, since: datetime, cursor: Cursor | None = None, options: Options | None = None
+    ) -> Changes:
+        return changes.read_page(self._get, since=since, cursor=cursor)
+
+    def _probe(self) -> None:
+        Disputes.read(self._get("/v1/customer/disputes?page_size=1"))
+
+    def verify_webhook(
+        self, body: bytes, headers: Mapping[str, str], *, now: datetime
+    ) -> WebhookCheck:
+        if self._verifier is None:
+            return signatures.rejected("This account has no webhook_id.")
+        return self._verifier.verify(body, signatures.lower_names(headers), now=now)
+
+    def read_webhook(self, body: bytes) -> tuple[Notice, ...]:
+        return webhooks.read(body)
+
+    def link_to(self, *, payment_id: str, refund_id: str) -> str | None:
+        site = _SITES.get(self.settings.base_url)
+        return site and f"{site}/activity/payment/{quote(refund_id or payment_id, safe='')}"
+
+    def _get(self, path: str) -> Any:
+        answer = self._oauth.read(f"{self.settings.base_url}{path}", {})
+        if answer.status == 200:
+            return answer.json()
+        error = Error.read_if_valid(answer.content)
+        if error is None:
+            raise self.read_failed(answer)
+        failure = self.read_failed(answer, error.code, error.sentence)
+        if answer.status == 404 and error.name == "RESOURCE_NOT_FOUND":
+            raise reading.NotFound(failure.detail, answer=answer)
+        raise failure
