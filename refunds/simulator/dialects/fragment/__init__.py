@@ -1,0 +1,298 @@
+"""Fragment's GraphQL API: native payments, their refunds, and the ledger."""
+
+import base64
+import hmac
+import uuid
+from datetime import timedelta
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import orjson
+from graphql import GraphQLError
+
+from refunds.simulator.books import Change, Payment, Refund, newest_first
+from refunds.simulator.dialects.base import (
+    Call,
+    Dialect,
+    LedgerEntry,
+    Refusal,
+    Result,
+    Webhook,
+    Write,
+    basic_auth,
+    refused,
+    webhook_for,
+    whole_number,
+)
+from refunds.simulator.dialects.fragment import documents
+from refunds.simulator.dialects.fragment.documents import INVALID, Json, Operation, timestamp
+from refunds.simulator.dialects.fragment.ledger import LEDGER_KEY, Ledger
+from refunds.simulator.processor import Processor
+from refunds.simulator.wire import Request, Response, json_response
+
+CLIENT_ID = "simulated-client"
+STATUSES = {"pending": "processing", "succeeded": "settled", "failed": "failed"}
+PAYMENT_ENTRIES = ("prepayment_due", "payment_initiated", "payment_settled")
+USD = {"code": "USD", "name": "US Dollar", "precision": 2}
+
+
+class Fragment(Dialect):
+    name = "fragment"
+    key_retention = timedelta(hours=24)
+    already_refunded = (400, "refund_exceeds_payment")
+    key_in_use = (409, "ik_in_use")
+    currencies = frozenset({"USD"})
+    features = frozenset({"lookup", "ledger"})
+
+    def __init__(self, processor: Processor, *, url: str) -> None:
+        super().__init__(processor, url=url)
+        self.ledger = Ledger(self._uuid, self.now)
+
+    def account_config(self) -> dict[str, Any]:
+        return {
+            "base_url": f"{self.url}/graphql",
+            "auth_url": f"{self.url}/oauth2/token",
+            "scope": f"{self.url}/*",
+            "client_id": CLIENT_ID,
+            "client_secret": self.secret,
+            "ledger": LEDGER_KEY,
+            "webhook_secret": f"whsec_{base64.b64encode(self.secret[::-1].encode()).decode()}",
+        }
+
+    def new_id(self, kind: str) -> str:
+        if kind == "refund":
+            return self._uuid()
+        return ("order-" if kind == "payment" else "msg_") + self.random_hex(16)
+
+    def other_id_for(self, payment_id: str) -> str:
+        return self._uuid()
+
+    def is_authorised(self, request: Request, call: Call) -> bool:
+        if call.kind == "token":
+            return request.headers.get("authorization") == basic_auth(CLIENT_ID, self.secret)
+        return self.has_live_token(request)
+
+    def error(self, refusal: Refusal, call: Call) -> Response:
+        status, code = refusal.status, refusal.code
+        message = refusal.message or f"The simulator answered {code or status}."
+        if call.kind == "token":
+            error = "invalid_client" if status == 401 else "server_error"
+            return json_response(status, {"error": code or error})
+        # A mutation's own errors come inside `data`, with HTTP 200.
+        if call.operation and code != INVALID and status in (400, 402, 404, 409, 422, 500):
+            member = {
+                "__typename": "InternalError" if status == 500 else "BadRequestError",
+                "code": code or ("internal_error" if status == 500 else "bad_request"),
+                "message": message,
+                "retryable": status in (409, 500),
+            }
+            return json_response(200, {"data": {call.operation: member}})
+        return json_response(status, {"errors": [{"message": message}]})
+
+    def route(self, request: Request) -> Call:
+        if (request.method, request.path) == ("POST", "/oauth2/token"):
+            return Call("token", partial(self.issue_token, request, 3600))
+        if (request.method, request.path) != ("POST", "/graphql"):
+            return refused(Refusal(404, message="The simulator has no such URL."))
+        try:
+            operation = documents.read_operation(request.body)
+        except Refusal as refusal:
+            return refused(refusal)
+        given = operation.arguments
+        payment = self._find(given.get("payment"))
+        match operation.field:
+            case "refundPayment":
+                write = Write(
+                    key=str(given["ik"]),
+                    fingerprint=(payment and payment.id, given["refund"]),
+                    run=partial(self._refund, operation, payment),
+                    replay=partial(self._replay, operation),
+                )
+                return Call("send", write, payment, operation=operation.alias)
+            case "addLedgerEntry" | "reverseLedgerEntry":
+                return Call("ledger", partial(self._post, operation), operation=operation.alias)
+        root = {
+            "payment": self._read_payment,
+            "ledger": self._read_ledger,
+            "ledgerEntry": self._read_entry,
+        }
+        kind = "lookup" if operation.field == "payment" else "list"
+        return Call(kind, partial(operation.run, root), payment)
+
+    def webhook(
+        self, change: Change, *, other_merchant: bool = False, live: bool = False
+    ) -> Webhook | None:
+        if change.refund is None:
+            return None
+        payment = {
+            "id": change.payment.other_id,
+            "ik": change.payment.id,
+            "mode": "production" if live else "sandbox",
+            "ledger": {"ik": "someone-else" if other_merchant else LEDGER_KEY},
+        }
+        kind = f"payment.refund.{STATUSES[change.refund.status]}"
+        data = {"payment": payment, "refund": _show_refund(change.refund)}
+        body = orjson.dumps({"type": kind, "timestamp": timestamp(change.at), "data": data})
+        sent = str(int(self.now().timestamp()))
+        signed = f"{change.id}.{sent}.".encode() + body
+        signature = base64.b64encode(hmac.digest(self.secret[::-1].encode(), signed, "sha256"))
+        headers = {
+            "webhook-id": change.id,
+            "webhook-timestamp": sent,
+            "webhook-signature": f"v1,{signature.decode()}",
+        }
+        return webhook_for(change, kind, body, headers)
+
+    def ledger_entries(self) -> list[LedgerEntry]:
+        return self.ledger.entries
+
+    def payment_added(self, payment: Payment) -> None:
+        for kind in PAYMENT_ENTRIES:
+            self.ledger.post_native(
+                kind,
+                subject_id=payment.other_id,
+                payment_id=payment.id,
+                amount_minor=payment.amount_minor,
+                at=payment.created_at,
+            )
+
+    def changed(self, change: Change) -> None:
+        if refund := change.refund:
+            post = partial(
+                self.ledger.post_native,
+                subject_id=refund.id,
+                payment_id=refund.payment_id,
+                at=change.at,
+            )
+            if change.previous is None:
+                post("refund_initiated", amount_minor=-refund.amount_minor)
+            if refund.status == "failed" != change.previous:
+                post("refund_failed", amount_minor=refund.amount_minor)
+
+    def _uuid(self) -> str:
+        return str(uuid.UUID(self.random_hex(32), version=4))
+
+    def _find(self, match: Any) -> Payment | None:
+        if not isinstance(match, dict):
+            return None
+        name = match.get("id") or match.get("ik")
+        if not (payment := self.books.payments.get(str(name))):
+            return None
+        if match.get("id"):
+            return payment if name == payment.other_id else None
+        in_ledger = self.ledger.is_named_by(match.get("ledger"))
+        return payment if name == payment.id and in_ledger else None
+
+    def _refund(self, operation: Operation, payment: Payment | None) -> Result:
+        operation.check_variables()
+        key = documents.check_safe(operation.arguments["ik"])
+        cents = operation.arguments["refund"]["amount"]
+        bad = Refusal(400, INVALID, "An amount is whole cents, in a string.")
+        amount = whole_number(cents if isinstance(cents, str) else "", bad)
+        if payment is None:
+            raise Refusal(400, "payment_not_found", "There is no such payment.")
+        if amount < 1:
+            raise Refusal(400, "invalid_amount", "The amount must be above 0.")
+        if amount > payment.left_minor:
+            raise Refusal(*self.already_refunded, "The amount is more than the payment has left.")
+        if self.processor.low_balance:
+            raise Refusal(400, "insufficient_funds", "The balance does not cover this refund.")
+        refund = self.processor.accept(payment, amount, marker=key)
+        # Kept as it is now: a replay shows the first status, however stale.
+        refund.details["first_shown"] = _show_refund(refund)
+        return Result(self._refund_reply(operation, refund, replay=False), refund)
+
+    def _replay(self, operation: Operation, first: Result, same: bool) -> Response:
+        if not same:
+            raise Refusal(400, "ik_request_body_mismatch", "This ik has another request.")
+        if first.refund is None:
+            return first.response
+        return self._refund_reply(operation, first.refund, replay=True)
+
+    def _refund_reply(self, operation: Operation, refund: Refund, *, replay: bool) -> Response:
+        result = {
+            "__typename": "RefundPaymentResult",
+            "isIkReplay": replay,
+            "refund": refund.details["first_shown"],
+            "payment": _show_payment(self.books.payments[refund.payment_id]),
+        }
+        return operation.run({"refundPayment": result})
+
+    def _post(self, operation: Operation) -> Response:
+        operation.check_variables()
+        given = operation.arguments
+        if operation.field == "addLedgerEntry":
+            return operation.run({operation.field: self.ledger.add(given["ik"], given["entry"])})
+        return operation.run({operation.field: self.ledger.reverse(str(given["id"]))})
+
+    def _read_payment(self, _: object, payment: Json) -> Json | None:
+        found = self._find(payment)
+        return _show_payment(found) if found else None
+
+    def _read_entry(self, _: object, ledgerEntry: Json) -> Json | None:
+        found = self.ledger.find(ledgerEntry)
+        return self.ledger.show(found) if found else None
+
+    def _read_ledger(self, _: object, ledger: Json) -> Json | None:
+        if not self.ledger.is_named_by(ledger):
+            return None
+        return {
+            "id": self.ledger.id,
+            "ik": LEDGER_KEY,
+            "name": "Simulated ledger",
+            "payments": self._list_payments,
+            "ledgerEntries": self.ledger.page,
+        }
+
+    def _list_payments(
+        self, _: object, first: int | None = None, after: str | None = None, filter: Any = None
+    ) -> Json:
+        wanted, size = filter or {}, documents.page_size(first)
+        if after is not None and after not in self.books.payments:
+            raise GraphQLError("The cursor is not valid.")
+        created = wanted.get("created") or {}
+        walk = newest_first(
+            self.books.payments_by_time
+            if documents.matches("settled", wanted.get("status"))
+            else [],
+            since=int(documents.instant(created["after"]).timestamp())
+            if created.get("after")
+            else 0,
+            before=self.books.payments[after].position if after else (2**62, 0),
+        )
+        kept = (
+            _show_payment(each) for each in walk if documents.is_within(each.created_at, created)
+        )
+        return documents.connection(list(islice(kept, size + 1)), size, after)
+
+
+def _show_refund(refund: Refund) -> Json:
+    return {
+        "id": refund.id,
+        "ik": refund.marker or f"dashboard-{refund.id}",
+        "amount": str(refund.amount_minor),
+        "status": STATUSES[refund.status],
+        "created": timestamp(refund.created_at),
+    }
+
+
+def _show_payment(payment: Payment) -> Json:
+    visible = [refund for refund in payment.refunds if refund.visible]
+    return {
+        "id": payment.other_id,
+        "ik": payment.id,
+        "amount": str(payment.amount_minor),
+        "currency": USD,
+        "status": "settled",
+        "mode": "sandbox",
+        "type": "prepaid_order",
+        "typeVersion": 1,
+        "parameters": {"customer": payment.customer} if payment.customer else {},
+        "created": timestamp(payment.created_at),
+        "refundedAmount": str(sum(r.amount_minor for r in visible if r.status != "failed")),
+        "refunds": lambda _: {"nodes": [_show_refund(refund) for refund in visible]},
+    }
+
+
+DIALECT = Fragment

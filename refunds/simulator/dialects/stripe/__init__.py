@@ -1,0 +1,305 @@
+"""Stripe's API v1: refunds, the reads around them, and Connect."""
+
+import hmac
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import islice
+from typing import Any
+from urllib.parse import parse_qsl
+
+import orjson
+
+from refunds.simulator.books import Change, Payment, Record, Refund, newest_first
+from refunds.simulator.dialects.base import (
+    Call,
+    Dialect,
+    Refusal,
+    Result,
+    Webhook,
+    Write,
+    basic_auth,
+    form,
+    refused,
+    webhook_for,
+    whole_number,
+)
+from refunds.simulator.dialects.stripe import objects
+from refunds.simulator.dialects.stripe.report import balance_report
+from refunds.simulator.wire import Request, Response, json_response
+
+MARKER = "metadata[refund_desk_key]"
+FLAGS = ("reverse_transfer", "refund_application_fee")
+REFUND_PARAMETERS = {"payment_intent", "charge", "amount", "reason", *FLAGS}
+REASONS = ("duplicate", "fraudulent", "requested_by_customer")
+LIST_PARAMETERS = {"limit", "starting_after"} | {
+    f"created[{bound}]" for bound in ("gt", "gte", "lt", "lte")
+}
+DEFAULT_CODES = {404: "resource_missing", 409: "idempotency_key_in_use", 429: "rate_limit"}
+NO_ROUTE = Refusal(404, "url_invalid", "The simulator has no such URL.")
+
+
+class Stripe(Dialect):
+    name = "stripe"
+    key_retention = timedelta(hours=24)
+    already_refunded = (400, "charge_already_refunded")
+    key_in_use = (409, "idempotency_key_in_use")
+    keeps_500 = True
+    units = objects.UNITS
+    features = frozenset({"lookup", "disputes", "report", "connect", "requires_action"})
+
+    def account_config(self) -> dict[str, Any]:
+        return {
+            "base_url": self.url,
+            "api_key": f"sk_test_{self.secret}",
+            "webhook_secret": f"whsec_{self.secret[::-1]}",
+        }
+
+    def new_id(self, kind: str) -> str:
+        return {"payment": "pi_", "refund": "re_", "event": "evt_"}[kind] + self.random_hex(24)
+
+    def other_id_for(self, payment_id: str) -> str:
+        if not payment_id.startswith("pi_"):
+            raise ValueError("A Stripe payment's id begins with pi_.")
+        return f"ch_{payment_id[3:]}"
+
+    def is_authorised(self, request: Request, call: Call) -> bool:
+        key, given = f"sk_test_{self.secret}", request.headers.get("authorization")
+        return given == f"Bearer {key}" or given == basic_auth(key, "")
+
+    def error(self, refusal: Refusal, call: Call | None = None) -> Response:
+        status, code = refusal.status, refusal.code or DEFAULT_CODES.get(refusal.status)
+        error = {
+            "type": "api_error" if status >= 500 else "invalid_request_error",
+            "message": refusal.message or f"The simulator answered {code or status}.",
+        }
+        if code == "idempotency_error":
+            error["type"] = code
+        elif code:
+            error["code"] = code
+        response = self._reply({"error": error}, status)
+        if code == "rate_limit":
+            response.headers["Stripe-Rate-Limited-Reason"] = "global-rate"
+        return response
+
+    def route(self, request: Request) -> Call:
+        scope = request.headers.get("stripe-account", "")
+        query = form(request.query)
+        expand = _all(request.query, "expand")
+        match request.method, request.path.split("/")[1:]:
+            case "POST", ["v1", "refunds"]:
+                return self._route_refund(request, scope)
+            case "GET", ["v1", "payment_intents" | "charges" as kind, payment_id]:
+                payment = self._find(payment_id, scope, as_charge=kind == "charges")
+                render = objects.charge if kind == "charges" else objects.payment_intent
+                return Call("lookup", lambda: self._reply(render(_found(payment), expand)), payment)
+            case "GET", ["v1", "refunds", refund_id]:
+                refund = self.books.refunds.get(refund_id)
+                owner = self._find(refund.payment_id, scope) if refund else None
+                return Call("lookup", partial(self._read_refund, refund, owner), owner)
+            case "GET", ["v1", "refunds" | "disputes" as kind]:
+                return self._route_list(kind, query, scope, expand)
+            case "GET", ["v1", "events"]:
+                return Call("list", partial(self._list_events, request, scope))
+            case "GET", ["v1", "balance"]:
+                balance = {"object": "balance", "livemode": False, "available": [], "pending": []}
+                return Call("other", partial(self._reply, balance))
+        return refused(NO_ROUTE)
+
+    def webhook(
+        self, change: Change, *, other_merchant: bool = False, live: bool = False
+    ) -> Webhook:
+        event = objects.event(change) | {"livemode": live}
+        if other_merchant:
+            event["account"] = "acct_someone_else"
+        body, sent = orjson.dumps(event), int(self.now().timestamp())
+        secret = self.account_config()["webhook_secret"].encode()
+        signature = hmac.digest(secret, b"%d.%b" % (sent, body), "sha256").hex()
+        headers = {"Stripe-Signature": f"t={sent},v1={signature}"}
+        return webhook_for(change, event["type"], body, headers)
+
+    def report(self, start: datetime, end: datetime) -> str:
+        return balance_report(self.books.movements(start, end))
+
+    def _reply(self, content: object, status: int = 200) -> Response:
+        return json_response(status, content, {"Request-Id": f"req_{self.random_hex(14)}"})
+
+    def _find(self, payment_id: str, scope: str, *, as_charge: bool = False) -> Payment | None:
+        payment = self.books.payments.get(payment_id)
+        if payment and payment.connected_account == scope:
+            return payment if (payment_id == payment.other_id) == as_charge else None
+        return None
+
+    def _named_payment(self, given: Mapping[str, str], scope: str) -> Payment | None:
+        if "charge" in given:
+            return self._find(given["charge"], scope, as_charge=True)
+        return self._find(given.get("payment_intent", ""), scope)
+
+    def _read_refund(self, refund: Refund | None, owner: Payment | None) -> Response:
+        if not (refund and owner):
+            raise Refusal(404, message="There is no such refund.")
+        return self._reply(objects.refund(refund, owner))
+
+    def _route_refund(self, request: Request, scope: str) -> Call:
+        given, key = form(request.body), request.headers.get("idempotency-key", "")
+        payment = self._named_payment(given, scope)
+        write = Write(
+            key=f"{scope}:{key}" if scope and key else key,
+            fingerprint=given,
+            run=partial(self._refund, payment, given, key),
+            replay=self._replay,
+        )
+        return Call("send", write, payment)
+
+    def _replay(self, first: Result, same: bool) -> Response:
+        if not same:
+            raise Refusal(400, "idempotency_error", "This key was used with other parameters.")
+        headers = {**first.response.headers, "Idempotent-Replayed": "true"}
+        return replace(first.response, headers=headers)
+
+    def _refund(self, named: Payment | None, given: dict[str, str], key: str) -> Result:
+        _check_refund_parameters(given, key)
+        payment = _found(named)
+        amount = _amount(given["amount"], payment) if "amount" in given else payment.left_minor
+        flags = {flag: given.get(flag) == "true" for flag in FLAGS}
+        # A refusal from here on comes from work that had begun, so it is stored under the key.
+        if refusal := _why_not(payment, amount, flags):
+            return Result(self.error(refusal))
+        short = self.processor.low_balance
+        metadata = {
+            name[9:-1]: value for name, value in given.items() if name.startswith("metadata[")
+        }
+        refund = self.processor.accept(
+            payment,
+            amount,
+            marker=given.get(MARKER, ""),
+            status="pending" if short else None,
+            reason="insufficient_funds" if short else "",
+            details={"key": key, "reason": given.get("reason"), "metadata": metadata, **flags},
+        )
+        owner = self.books.payments[refund.payment_id]
+        return Result(self._reply(objects.refund(refund, owner)), refund)
+
+    def _route_list(self, kind: str, query: dict[str, str], scope: str, expand: set[str]) -> Call:
+        by_payment = "charge" in query or "payment_intent" in query
+        payment = self._named_payment(query, scope)
+
+        def show_refund(refund: Refund) -> dict[str, Any] | None:
+            owner = self.books.payments[refund.payment_id]
+            return objects.refund(refund, owner, expand) if refund.visible else None
+
+        def action() -> Response:
+            _refuse_unknown(query, LIST_PARAMETERS | {"charge", "payment_intent"})
+            owner = _found(payment) if by_payment else None
+            if kind == "disputes":
+                disputes = owner.disputes if owner else self.books.disputes_by_time[scope]
+                cursor = query.get("starting_after", "").replace("dp_", "evt_")
+                return self._page(
+                    kind, disputes, self.books.changes.get(cursor), query, objects.dispute
+                )
+            refunds = owner.refunds if owner else self.books.refunds_by_time[scope]
+            after = self.books.refunds.get(query.get("starting_after", ""))
+            return self._page(kind, refunds, after, query, show_refund)
+
+        refunds = payment.refunds if payment else self.books.refunds_by_time[scope]
+        after = self.books.refunds.get(query.get("starting_after", ""))
+        page = objects.page_number(refunds, after, query.get("limit", "10"))
+        return Call("lookup" if by_payment else "list", action, payment, page)
+
+    def _list_events(self, request: Request, scope: str) -> Response:
+        query = form(request.query)
+        _refuse_unknown(query, LIST_PARAMETERS | {"type"})
+        types = _all(request.query, "types") | ({query["type"]} if "type" in query else set())
+
+        def show(change: Change) -> dict[str, Any] | None:
+            return objects.event(change) if objects.is_of_type(change, types) else None
+
+        after = self.books.changes.get(query.get("starting_after", ""))
+        oldest = int((self.now() - timedelta(days=30)).timestamp())
+        return self._page("events", self.books.changes_by_time[scope], after, query, show, oldest)
+
+    def _page(
+        self,
+        kind: str,
+        records: Sequence[Record],
+        after: Record | None,
+        query: dict[str, str],
+        show: Callable[[Record], dict[str, Any] | None],
+        oldest: int = 0,
+    ) -> Response:
+        def number(name: str, default: int) -> int:
+            bad = Refusal(400, "parameter_invalid_integer", f"{name} must be a whole number.")
+            return whole_number(query[name], bad) if name in query else default
+
+        if not 1 <= (limit := number("limit", 10)) <= 100:
+            raise Refusal(400, "parameter_invalid_integer", "limit must be from 1 to 100.")
+        if "starting_after" in query and after is None:
+            raise Refusal(400, "resource_missing", "starting_after names no such object.")
+        since = max(oldest, number("created[gte]", 0), number("created[gt]", -1) + 1)
+        before = (min(number("created[lt]", 2**62), number("created[lte]", 2**62) + 1), 0)
+        walk = newest_first(
+            records, since=since, before=min(before, after.position) if after else before
+        )
+        data = list(islice(filter(None, map(show, walk)), limit + 1))
+        more = len(data) > limit
+        return self._reply(
+            {"object": "list", "data": data[:limit], "has_more": more, "url": f"/v1/{kind}"}
+        )
+
+
+def _all(query: str, name: str) -> set[str]:
+    """The values of an array parameter, written `name[]` or `name[0]`."""
+    return {value for key, value in parse_qsl(query) if key.startswith(f"{name}[")}
+
+
+def _found(payment: Payment | None) -> Payment:
+    if payment is None:
+        raise Refusal(404, message="There is no such payment.")
+    return payment
+
+
+def _refuse_unknown(given: Mapping[str, str], known: set[str]) -> None:
+    for name in given.keys() - known:
+        if not name.startswith(("metadata[", "expand[", "types[")):
+            raise Refusal(400, "parameter_unknown", f"The parameter {name} is unknown.")
+
+
+def _check_refund_parameters(given: dict[str, str], key: str) -> None:
+    _refuse_unknown(given, REFUND_PARAMETERS)
+    if ("charge" in given) == ("payment_intent" in given):
+        raise Refusal(400, "parameter_missing", "Give one of charge and payment_intent.")
+    if len(key) > 255:
+        raise Refusal(400, message="An idempotency key has at most 255 characters.")
+    if given.get("reason", REASONS[0]) not in REASONS:
+        raise Refusal(400, message=f"reason must be one of {', '.join(REASONS)}.")
+    if any(given.get(flag, "true") not in ("true", "false") for flag in FLAGS):
+        raise Refusal(400, message="A boolean is true or false.")
+
+
+def _amount(text: str, payment: Payment) -> int:
+    bad = Refusal(400, "parameter_invalid_integer", "This amount is not valid in the currency.")
+    amount = whole_number(text, bad)
+    if amount < 1 or (objects.UNITS.exponent(payment.currency) == 3 and amount % 10):
+        raise bad
+    try:
+        return objects.UNITS.to_minor(amount, payment.currency)
+    except ValueError:
+        raise bad from None
+
+
+def _why_not(payment: Payment, amount: int, flags: dict[str, bool]) -> Refusal | None:
+    if payment.disputes:
+        return Refusal(400, "charge_disputed", "The charge has been charged back.")
+    if payment.left_minor <= 0:
+        return Refusal(400, "charge_already_refunded", "The charge is refunded in full.")
+    if amount > payment.left_minor:
+        return Refusal(400, "amount_too_large", "The amount is more than the charge has left.")
+    if flags["reverse_transfer"] and not payment.destination:
+        return Refusal(400, message="The charge has no transfer to reverse.")
+    if flags["refund_application_fee"] and not payment.application_fee_minor:
+        return Refusal(400, message="The charge has no application fee to refund.")
+    return None
+
+
+DIALECT = Stripe

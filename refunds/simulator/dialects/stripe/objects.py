@@ -1,0 +1,168 @@
+"""The books' records as Stripe's JSON objects."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from refunds.simulator.amounts import Units
+from refunds.simulator.books import Change, Payment, Refund
+
+API_VERSION = "2025-04-30.basil"
+UNITS = Units({"MGA": 0, "ISK": 2, "UGX": 2})
+Json = dict[str, Any]
+
+
+def _money(subject: Payment | Refund) -> Json:
+    amount = UNITS.from_minor(subject.amount_minor, subject.currency)
+    return {"amount": amount, "currency": subject.currency.lower()}
+
+
+def _inside(expand: Collection[str], name: str) -> set[str]:
+    return {path.removeprefix(f"{name}.") for path in expand if path.startswith(f"{name}.")}
+
+
+def _asked(expand: Collection[str], name: str) -> bool:
+    return any(path.partition(".")[0] == name for path in expand)
+
+
+def _common(payment: Payment) -> Json:
+    fee = UNITS.from_minor(payment.application_fee_minor, payment.currency)
+    destination = payment.destination
+    return {
+        **_money(payment),
+        "application_fee_amount": fee or None,
+        "created": payment.position[0],
+        "customer": payment.customer or None,
+        "description": None,
+        "livemode": False,
+        "metadata": {},
+        "on_behalf_of": None,
+        "receipt_email": None,
+        "status": "succeeded",
+        "transfer_data": {"destination": destination} if destination else None,
+    }
+
+
+def payment_intent(payment: Payment, expand: Collection[str] = ()) -> Json:
+    common = _common(payment)
+    return {
+        "id": payment.id,
+        "object": "payment_intent",
+        **common,
+        "amount_received": common["amount"],
+        "capture_method": "automatic",
+        "client_secret": f"{payment.id}_secret_simulated",
+        "confirmation_method": "automatic",
+        "latest_charge": charge(payment) if _asked(expand, "latest_charge") else payment.other_id,
+        "payment_method_types": ["card"],
+    }
+
+
+def charge(payment: Payment, expand: Collection[str] = ()) -> Json:
+    common, suffix = _common(payment), payment.id[3:]
+    shown = sum(
+        each.amount_minor for each in payment.refunds if each.visible and each.status != "failed"
+    )
+    expanded = _asked(expand, "payment_intent")
+    return {
+        "id": payment.other_id,
+        "object": "charge",
+        **common,
+        **({"transfer": f"tr_{suffix}"} if payment.destination else {}),
+        "amount_captured": common["amount"],
+        "amount_refunded": UNITS.from_minor(shown, payment.currency),
+        "application_fee": f"fee_{suffix}" if payment.application_fee_minor else None,
+        "billing_details": {"address": None, "email": None, "name": None, "phone": None},
+        "captured": True,
+        "disputed": bool(payment.disputes),
+        "paid": True,
+        "payment_intent": payment_intent(payment) if expanded else payment.id,
+        "payment_method_details": {"type": "card", "card": {"brand": "visa", "last4": "4242"}},
+        "refunded": shown >= payment.amount_minor,
+    }
+
+
+def refund(record: Refund, payment: Payment, expand: Collection[str] = ()) -> Json:
+    """`expand` is that of a list, so its paths begin with `data`."""
+    expand, details, suffix = _inside(expand, "data"), record.details, record.id[3:]
+    marker = {"refund_desk_key": record.marker} if record.marker else {}
+    shown: Json = {
+        "id": record.id,
+        "object": "refund",
+        **_money(record),
+        "balance_transaction": f"txn_{suffix}",
+        "charge": charge(payment) if _asked(expand, "charge") else payment.other_id,
+        "created": int(record.created_at.timestamp()),
+        "metadata": details.get("metadata", marker),
+        "payment_intent": payment.id,
+        "reason": details.get("reason"),
+        "status": record.status,
+        "transfer_reversal": f"trr_{suffix}" if details.get("reverse_transfer") else None,
+    }
+    if _asked(expand, "payment_intent"):
+        shown["payment_intent"] = payment_intent(payment, _inside(expand, "payment_intent"))
+    if record.status == "failed":
+        shown["failure_reason"] = record.reason or "declined"
+        shown["failure_balance_transaction"] = f"txn_back{suffix}"
+    elif record.reason == "requires_action":
+        shown["status"] = "requires_action"
+    elif record.status == "pending":
+        shown["pending_reason"] = record.reason or "processing"
+    return shown
+
+
+def dispute(change: Change) -> Json:
+    return {
+        "id": change.id.replace("evt_", "dp_"),
+        "object": "dispute",
+        **_money(change.payment),
+        "balance_transactions": [],
+        "charge": change.payment.other_id,
+        "created": change.position[0],
+        "evidence": {},
+        "evidence_details": {"has_evidence": False, "past_due": False, "submission_count": 0},
+        "is_charge_refundable": False,
+        "livemode": False,
+        "metadata": {},
+        "payment_intent": change.payment.id,
+        "reason": "general",
+        "status": "needs_response",
+    }
+
+
+def event_type(change: Change) -> str:
+    if change.refund is None:
+        return "charge.dispute.created"
+    if change.previous is None:
+        return "refund.created"
+    return "refund.failed" if change.refund.status == "failed" else "refund.updated"
+
+
+def is_of_type(change: Change, patterns: Collection[str]) -> bool:
+    return not patterns or any(fnmatchcase(event_type(change), each) for each in patterns)
+
+
+def event(change: Change) -> Json:
+    record, account = change.refund, change.payment.connected_account
+    key = record.details.get("key") if record and change.previous is None else None
+    return {
+        "id": change.id,
+        "object": "event",
+        **({"account": account} if account else {}),
+        "api_version": API_VERSION,
+        "created": change.position[0],
+        "data": {"object": refund(record, change.payment) if record else dispute(change)},
+        "livemode": False,
+        "pending_webhooks": 0,
+        "request": {"id": None, "idempotency_key": key or None},
+        "type": event_type(change),
+    }
+
+
+def page_number(refunds: Sequence[Refund], after: Refund | None, limit: str) -> int:
+    """Which page of a walk from the newest refund this cursor begins."""
+    if after is None or not limit.isdecimal() or len(limit) > 3:
+        return 1
+    passed = len(refunds) - bisect_left(refunds, after.position, key=lambda each: each.position)
+    return passed // max(int(limit), 1) + 1

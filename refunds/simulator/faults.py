@@ -1,0 +1,110 @@
+"""What can go wrong, and the rules that say when."""
+
+import random
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+# A call meets at most one of these. The value is the kinds of call that it hits by default.
+CALL_FAULTS: dict[str, tuple[str, ...]] = {
+    "lost_reply": ("send",),
+    "lost_request": ("send",),
+    "delayed_request": ("send",),
+    "still_running": ("send",),
+    "cached_500": ("send",),
+    "cached_500_then_refund": ("send",),
+    "error_after_refund": ("send",),
+    "refuse": ("send",),
+    "already_refunded": ("send",),
+    "truncated_body": ("send",),
+    "html_body": ("send",),
+    "dripping_body": ("send",),
+    "hanging_body": ("send",),
+    "hang": ("send",),
+    "failing_lookup": ("lookup", "list"),
+}
+# These shape a refund as it is made. They combine with each other and with a call's fault.
+REFUND_FAULTS = (
+    "wrong_amount",
+    "wrong_currency",
+    "wrong_payment",
+    "lagging_lookup",
+    "stay_pending",
+    "fail_at_once",
+    "fail_later",
+)
+CALL_KINDS = ("send", "lookup", "list", "ledger", "token", "other")
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Rule:
+    fault: str
+    kinds: Collection[str]
+    times: int | None = 1  # None: no limit.
+    probability: float = 1
+    new_keys_only: bool = False
+    page: int | None = None
+    status: int | None = None
+    code: str = ""
+    retry_after: float | None = None
+    seconds: float | None = None
+    gate: "Gate | None" = None
+
+
+@dataclass(slots=True)
+class Gate:
+    """Holds one send until a test lets it go."""
+
+    after_refunding: bool
+    _reached: threading.Event = field(default_factory=threading.Event)
+    _released: threading.Event = field(default_factory=threading.Event)
+
+    def wait_until_blocked(self, timeout: float = 10) -> None:
+        if not self._reached.wait(timeout):
+            raise TimeoutError(f"No send reached the simulator within {timeout} seconds.")
+
+    def release(self) -> None:
+        self._released.set()
+
+    def hold(self) -> None:
+        self._reached.set()
+        self._released.wait()
+
+
+class Faults:
+    """Rules apply in the order they were added; those for a named payment go first."""
+
+    def __init__(self, dice: random.Random) -> None:
+        self._dice = dice
+        self._rules: dict[str | None, list[Rule]] = {}
+
+    def add(self, rule: Rule, payment_id: str | None) -> None:
+        self._rules.setdefault(payment_id, []).append(rule)
+
+    def clear(self) -> None:
+        self._rules.clear()
+
+    def take(
+        self,
+        among: Collection[str],
+        *,
+        payment_id: str | None,
+        kind: str = "send",
+        page: int = 1,
+        key_is_new: bool = True,
+    ) -> Rule | None:
+        for scope in (payment_id, None) if payment_id else (None,):
+            for rule in self._rules.get(scope, ()):
+                if (
+                    rule.fault in among
+                    and kind in rule.kinds
+                    and rule.page in (None, page)
+                    and (key_is_new or not rule.new_keys_only)
+                    and (rule.probability == 1 or self._dice.random() < rule.probability)
+                ):
+                    if rule.times is not None:
+                        rule.times -= 1
+                        if rule.times == 0:
+                            self._rules[scope].remove(rule)
+                    return rule
+        return None
