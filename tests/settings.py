@@ -14,7 +14,7 @@ if "DESK_TESTS_HOME" not in os.environ:
     atexit.register(shutil.rmtree, os.environ["DESK_TESTS_HOME"], ignore_errors=True)
 os.environ["REFUND_DESK_HOME"] = os.environ["DESK_TESTS_HOME"]
 
-if all(map(os.path.exists, ["refunds/configuration.py", "refunds/models/__init__.py"])):  # TEMP
+if all(map(os.path.exists, ["refunds/configuration.py", "refunds/migrations/0001_initial.py"])):  # TEMP
     from refunds.project.settings import *
 else:
     SECRET_KEY = "until the core exists"

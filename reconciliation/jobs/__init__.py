@@ -1,8 +1,8 @@
 """Background jobs. Each module in this package exports `JOBS`, and the worker finds it there.
 
 A job is a drain: it takes its work from the database, stops when its time box runs out, and does
-no harm when it is killed half way or run again. One job never runs twice at the same time, on
-any number of machines.
+no harm when it is killed half way or run again. One worker at a time runs it, on any number of
+machines; only a worker that wakes from a long freeze can overlap with the next, for a moment.
 """
 
 import importlib

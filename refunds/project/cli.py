@@ -1,11 +1,69 @@
 """The `refund-desk` command."""
 
+import atexit
+import difflib
 import os
+import shutil
 import sys
+import tempfile
+from importlib.metadata import version
 
-from django.core.management import execute_from_command_line
+import django
+from django.core import management
+
+from refunds.domain.errors import DeskError
+
+PROGRAM = "refund-desk"
+HELP = ("-h", "--help", "help")
 
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "refunds.project.settings"
-    execute_from_command_line(sys.argv)
+    try:
+        run(sys.argv[1:] or ["help"])
+    except (DeskError, management.CommandError) as refusal:
+        sys.exit(str(refusal))
+    except OSError as error:
+        sys.exit(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def run(arguments: list[str]) -> None:
+    name = arguments[0]
+    if name in ("--version", "version"):
+        print(version(PROGRAM))
+        return
+    if name in (*HELP, "demo") or "--help" in arguments or "-h" in arguments:
+        leave_the_real_home_alone()
+    if name == "demo":
+        os.environ["REFUND_DESK_DEMO"] = "1"
+    django.setup()
+    if name in HELP and len(arguments) == 1:
+        print(overview())
+    elif name in HELP or name in management.get_commands():
+        management.execute_from_command_line([PROGRAM, *arguments])
+    else:
+        near = difflib.get_close_matches(name, desk_commands(), n=1)
+        hint = f"Did you mean {near[0]}?" if near else f"`{PROGRAM} --help` lists them."
+        sys.exit(f"There is no command {name!r}. {hint}")
+
+
+def leave_the_real_home_alone() -> None:
+    for name in ("DATABASE_URL", "REFUND_DESK_SECRET_KEY", "REFUND_DESK_RETIRED_SECRET_KEYS"):
+        os.environ.pop(name, None)
+    os.environ["REFUND_DESK_HOME"] = scratch = tempfile.mkdtemp(prefix="refund-desk-")
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+
+
+def desk_commands() -> dict[str, str]:
+    commands = management.get_commands().items()
+    return {name: app for name, app in commands if app.startswith(("refunds", "reconciliation"))}
+
+
+def overview() -> str:
+    lines = [f"usage: {PROGRAM} COMMAND [--help]", ""]
+    for name, app in sorted(desk_commands().items()):
+        summary = management.load_command_class(app, name).help.split(". ")[0].rstrip(".")
+        lines.append(f"  {name:<16}{summary}")
+    return "\n".join([*lines, "", "REFUND_DESK_HOME holds config.toml, the secret and the data."])

@@ -96,7 +96,8 @@ class Server:
         postgres = programs.server_for(self.data)
         if self.log.exists():
             self.log.replace(self.log.with_suffix(".log.1"))
-        with open(os.open(self.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as log:
+        self.log.touch(mode=0o600)
+        with self.log.open("ab") as log:
             self._keeper = subprocess.Popen(
                 [sys.executable, "-I", "-S", keeper.__file__, postgres, str(post)],
                 cwd=self.directory,

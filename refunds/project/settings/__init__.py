@@ -1,5 +1,6 @@
 """Django's settings. Users set nothing here: they have config.toml and the environment."""
 
+from reconciliation.jobs import TIME_LIMIT as _time_limit
 from refunds.project.settings.api import *
 from refunds.project.settings.dashboard import *
 from refunds.project.settings.database import *
@@ -64,7 +65,15 @@ WHITENOISE_USE_FINDERS = True  # Serves from the installed packages, so nobody r
 # Migrations install the triggers.
 PGTRIGGER_INSTALL_ON_MIGRATE = False
 
-Q_CLUSTER = {"name": "refund-desk", "orm": "default", "timeout": 600, "retry": 660}
+# refunds.project.running.jobs schedules the runs, sizes the cluster and keeps the results.
+Q_CLUSTER = {
+    "name": "refund-desk",
+    "orm": "default",
+    "scheduler": False,
+    "save_limit": -1,
+    "timeout": int(_time_limit.total_seconds()),
+    "retry": int(2 * _time_limit.total_seconds()),
+}
 
 LOGGING = {
     "version": 1,

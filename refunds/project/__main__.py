@@ -1,0 +1,3 @@
+from refunds.project.cli import main
+
+main()

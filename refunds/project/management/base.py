@@ -1,0 +1,52 @@
+"""What every command of the desk shares."""
+
+import sys
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from django.db import Error as DatabaseError
+
+from refunds.domain.errors import DeskError
+from refunds.project.logs import scrub
+from refunds.project.schema import prepare_database
+
+
+class DeskCommand(BaseCommand):
+    """Prepares the database before `handle`, and turns refusals into one line on stderr.
+
+    Raise DeskError or CommandError to refuse. The first sentence of `help` is the summary.
+    """
+
+    prepares_database = True
+    requires_system_checks = ()
+    suppressed_base_arguments = {
+        "--force-color",
+        "--no-color",
+        "--pythonpath",
+        "--settings",
+        "--traceback",
+        "--verbosity",
+        "--version",
+    }
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        try:
+            if self.prepares_database:
+                prepare_database()
+            return super().execute(*args, **options)
+        except DeskError as refusal:
+            raise CommandError(refusal.message) from refusal
+        except DatabaseError as error:
+            cause = scrub(str(error)).strip().partition("\n")[0]
+            raise CommandError(f"The database cannot be used: {cause}") from error
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        self._called_from_command_line = True
+        options = vars(self.create_parser(argv[0], argv[1]).parse_args(argv[2:]))
+        try:
+            self.execute(*options.pop("args", ()), **options)
+        except CommandError as refusal:
+            if options["traceback"]:
+                raise
+            self.stderr.write(str(refusal))
+            sys.exit(refusal.returncode)

@@ -1,0 +1,75 @@
+import os
+import socket
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandError, CommandParser
+
+from refunds.project.management.base import DeskCommand
+from refunds.project.running import worker
+from refunds.project.running.processes import Child, Stop, limit_idle_transactions
+from refunds.project.running.web import WebServer
+
+EVERY_ADDRESS = ("", "0.0.0.0", "::")
+
+
+class Command(DeskCommand):
+    help = "Run the dashboard, the API and a worker."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+        parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
+        parser.add_argument("--no-worker", action="store_true", help="send nothing from here")
+        parser.add_argument(
+            "--web-processes",
+            type=int,
+            choices=range(1, 65),
+            metavar="N",
+            default=min(os.cpu_count() or 1, 4),
+            help="default: one for each core, up to 4",
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        listener = self.listen(options["host"].strip("[]"), options["port"])
+        limit_idle_transactions()
+
+        def web() -> None:
+            WebServer(listener, options["web_processes"]).run()
+
+        def work() -> None:
+            listener.close()
+            worker.run()
+
+        stop = Stop()
+        children = [Child("web", web, own_group=True)]
+        if not options["no_worker"]:
+            children.append(Child("worker", work, own_group=False))
+        while not stop.wait(1):
+            for child in children:
+                child.revive()
+        listener.close()
+        for child in children:
+            child.ask_to_stop()
+        for child in children:
+            child.join(worker.grace_seconds())
+
+    def listen(self, host: str, port: int) -> socket.socket:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            listener = socket.create_server((host, port), family=family, backlog=2048)
+        except (OSError, OverflowError) as error:
+            cause = str(error).partition(" (while")[0].rpartition("] ")[2].rstrip(".")
+            raise CommandError(
+                f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
+            ) from None
+        name = "localhost" if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
+        settings.ALLOWED_HOSTS.append(name)
+        address = f"http://{name}:{listener.getsockname()[1]}/"
+        public_url = settings.DESK_CONFIG.public_url
+        self.stdout.write(f"Refund Desk is at {public_url or address}")
+        if public_url:
+            self.stdout.write(f"Listening at {address}")
+        elif host in EVERY_ADDRESS:
+            self.stdout.write("To reach it under another name, set public_url in config.toml.")
+        self.stdout.flush()
+        return listener

@@ -1,0 +1,8 @@
+"""The long-running processes.
+
+serve
+  web      gunicorn
+  worker   the dispatcher's threads, which send and resolve refunds
+    jobs   puts each background job in the queue when it is due
+      django-q2's cluster, which runs them
+"""

@@ -1,0 +1,41 @@
+"""A worker: the dispatcher, and beside it the background jobs."""
+
+import logging
+import threading
+
+from reconciliation.dispatcher import Dispatcher
+
+from refunds.project.running import jobs
+from refunds.project.running.processes import Child, Stop, longest_call_seconds
+
+logger = logging.getLogger(__name__)
+
+
+def grace_seconds() -> float:
+    """How long a worker may take to stop."""
+    return max(longest_call_seconds(), jobs.GRACE_SECONDS) + 15
+
+
+def run() -> None:
+    stop = Stop()
+    while not stop.is_set():
+        # If either half dies, both start again: forking is safe only while no threads run.
+        background = Child("jobs", jobs.run, own_group=True)
+        dispatcher = Dispatcher()
+        thread = threading.Thread(target=_dispatch, args=[dispatcher], daemon=True)
+        thread.start()
+        while not stop.wait(0.5):
+            if not (thread.is_alive() and background.is_alive()):
+                logger.error("A part of the worker has died, so it starts again")
+                break
+        background.ask_to_stop()
+        dispatcher.stop()
+        thread.join(longest_call_seconds() + 10)
+        background.join(jobs.GRACE_SECONDS + 2)
+
+
+def _dispatch(dispatcher: Dispatcher) -> None:
+    try:
+        dispatcher.run()
+    except Exception:
+        logger.exception("The dispatcher failed")

@@ -1,0 +1,61 @@
+"""Brings the database to the state that this version of the desk expects."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+
+from refunds.domain.errors import Conflict
+from refunds.operations import accounts
+
+OUR_APPS = ("refunds", "reconciliation", "project")
+SCHEMA_LOCK = int.from_bytes(b"desk-ddl")
+# A restore commits this table together with the data. Whichever process comes next pauses the
+# accounts, so that a restore killed half way cannot leave them sending.
+RESTORE_MARKER = "desk_unfinished_restore"
+
+
+@contextmanager
+def schema_lock() -> Iterator[None]:
+    """Every desk process passes through this lock as it starts."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [SCHEMA_LOCK])
+    try:
+        yield
+    finally:
+        if connection.is_usable():
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT pg_advisory_unlock(%s)", [SCHEMA_LOCK])
+
+
+def prepare_database() -> None:
+    with schema_lock():
+        executor = MigrationExecutor(connection)
+        refuse_newer("The database", executor.loader.applied_migrations, executor.loader)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        with transaction.atomic():
+            accounts.register_configured_accounts()
+            _finish_restore()
+
+
+def refuse_newer(what: str, applied: Iterable[tuple[str, str]], loader: MigrationLoader) -> None:
+    for app, name in applied:
+        if app in OUR_APPS and (app, name) not in loader.disk_migrations:
+            raise Conflict(
+                "newer_database",
+                f"{what} comes from a newer Refund Desk (it has the migration {app}.{name}). "
+                "Upgrade Refund Desk here; nothing was changed.",
+            )
+
+
+def _finish_restore() -> None:
+    if RESTORE_MARKER not in connection.introspection.table_names():
+        return
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT backup_taken_at FROM {RESTORE_MARKER}")
+        accounts.pause_after_restore(backup_taken_at=cursor.fetchone()[0])
+        cursor.execute(f"DROP TABLE {RESTORE_MARKER}")
