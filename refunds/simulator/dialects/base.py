@@ -11,6 +11,8 @@ from datetime import datetime, timedelta
 from typing import Any, ClassVar
 from urllib.parse import parse_qs
 
+import orjson
+
 from refunds.simulator.amounts import Units
 from refunds.simulator.books import Change, Payment, Refund
 from refunds.simulator.processor import Processor
@@ -172,6 +174,16 @@ def basic_auth(user: str, password: str) -> str:
 def form(encoded: bytes | str) -> dict[str, str]:
     text = encoded.decode(errors="replace") if isinstance(encoded, bytes) else encoded
     return {name: values[-1] for name, values in parse_qs(text, keep_blank_values=True).items()}
+
+
+def json_object(body: bytes, refusal: Refusal) -> dict[str, Any]:
+    try:
+        given = orjson.loads(body)
+    except ValueError:
+        raise refusal from None
+    if not isinstance(given, dict):
+        raise refusal
+    return given
 
 
 def whole_number(text: str, refusal: Refusal) -> int:

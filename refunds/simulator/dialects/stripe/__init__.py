@@ -102,6 +102,8 @@ class Stripe(Dialect):
                 return self._route_list(kind, query, scope, expand)
             case "GET", ["v1", "events"]:
                 return Call("list", partial(self._list_events, request, scope))
+            case "GET", ["v1", "charges"]:
+                return Call("list", partial(self._list_charges, query, scope))
             case "GET", ["v1", "balance"]:
                 balance = {"object": "balance", "livemode": False, "available": [], "pending": []}
                 return Call("other", partial(self._reply, balance))
@@ -206,6 +208,14 @@ class Stripe(Dialect):
         after = self.books.refunds.get(query.get("starting_after", ""))
         page = objects.page_number(refunds, after, query.get("limit", "10"))
         return Call("lookup" if by_payment else "list", action, payment, page)
+
+    def _list_charges(self, query: dict[str, str], scope: str) -> Response:
+        def show(payment: Payment) -> dict[str, Any] | None:
+            return objects.charge(payment) if payment.connected_account == scope else None
+
+        _refuse_unknown(query, LIST_PARAMETERS)
+        after = self.books.payments.get(query.get("starting_after", ""))
+        return self._page("charges", self.books.payments_by_time, after, query, show)
 
     def _list_events(self, request: Request, scope: str) -> Response:
         query = form(request.query)

@@ -1,0 +1,210 @@
+"""Adyen's Checkout API v72. Nothing reads a refund: outcomes come by webhook and by report."""
+
+import base64
+import hmac
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import orjson
+
+from refunds.simulator.amounts import Units, major
+from refunds.simulator.books import Change, Movement, Payment, Refund
+from refunds.simulator.dialects.base import (
+    Call,
+    Dialect,
+    Refusal,
+    Result,
+    Webhook,
+    Write,
+    csv_text,
+    json_object,
+    refused,
+    webhook_for,
+)
+from refunds.simulator.wire import Request, Response, json_response
+
+MERCHANT = "SimulatedShop"
+DEFAULT_CODES = {400: "702", 401: "000", 403: "010", 409: "704", 500: "905", 503: "703"}
+REPORT_ZONE = "Europe/Amsterdam"
+REPORT_HEADER = (
+    "Company Account,Merchant Account,Psp Reference,Merchant Reference,Payment Method,"
+    "Creation Date,TimeZone,Type,Modification Reference,Gross Currency,Gross Debit (GC),"
+    "Gross Credit (GC),Exchange Rate,Net Currency,Net Debit (NC),Net Credit (NC),Commission (NC),"
+    "Markup (NC),Scheme Fees (NC),Interchange (NC),Payment Method Variant,"
+    "Modification Merchant Reference,Batch Number"
+)
+ROW_TYPES = {
+    "payment": "Settled",
+    "refund": "Refunded",
+    "return": "RefundedReversed",
+    "dispute": "Chargeback",
+}
+
+
+class Adyen(Dialect):
+    name = "adyen"
+    key_retention = timedelta(days=7)
+    already_refunded = (422, "137")
+    key_in_use = (409, "704")
+    keeps_500 = True
+    units = Units({"CLP": 2, "ISK": 2, "CVE": 0, "IDR": 0})
+    features = frozenset({"disputes", "report"})
+
+    def account_config(self) -> dict[str, Any]:
+        return {
+            "base_url": self.url,
+            "api_key": f"AQE{self.secret}",
+            "merchant_account": MERCHANT,
+            "webhook_secret": self.secret[::-1].upper() * 2,
+        }
+
+    def new_id(self, kind: str) -> str:
+        return kind[0].upper() + self.random_hex(15).upper()
+
+    def other_id_for(self, payment_id: str) -> str:
+        return f"order-{payment_id}"
+
+    def is_authorised(self, request: Request, call: Call) -> bool:
+        return request.headers.get("x-api-key") == f"AQE{self.secret}"
+
+    def error(self, refusal: Refusal, call: Call) -> Response:
+        status, code = refusal.status, refusal.code or DEFAULT_CODES.get(refusal.status, "000")
+        kind = "security" if status in (401, 403) else "internal" if status >= 500 else "validation"
+        body = {
+            "status": status,
+            "errorCode": code,
+            "message": refusal.message or f"The simulator answered {status}.",
+            "errorType": kind,
+            "pspReference": self.new_id("error"),
+        }
+        transient = {"transient-error": "true"} if code in ("703", "704") else {}
+        return json_response(status, body, transient)
+
+    def route(self, request: Request) -> Call:
+        match request.method, request.path.split("/")[1:]:
+            case "POST", ["v72", "payments", payment_id, "refunds"]:
+                payment = self.books.payments.get(payment_id)
+                payment = payment if payment and payment.id == payment_id else None
+                key = request.headers.get("idempotency-key", "")
+                run = partial(self._refund, payment, request.body, key)
+                # A changed request gets the first reply too, with no sign that it is a replay.
+                return Call("send", Write(key, None, run, lambda first, _: first.response), payment)
+            case "POST", ["v72", "paymentMethods"]:
+                return Call("other", partial(self._list_methods, request.body))
+        return refused(Refusal(404, message="The simulator has no such URL."))
+
+    def webhook(
+        self, change: Change, *, other_merchant: bool = False, live: bool = False
+    ) -> Webhook | None:
+        refund, payment = change.refund, change.payment
+        if refund and refund.status == "pending":
+            return None
+        code, success = _event_code(change)
+        amount = self._amount(refund or payment)
+        signed = {
+            "pspReference": refund.id if refund else change.id,
+            "originalReference": payment.id,
+            "merchantAccountCode": "SomeoneElse" if other_merchant else MERCHANT,
+            "merchantReference": (refund and refund.marker) or payment.other_id,
+        }
+        text = ":".join([*signed.values(), str(amount["value"]), amount["currency"], code, success])
+        key = bytes.fromhex(self.account_config()["webhook_secret"])
+        signature = base64.b64encode(hmac.digest(key, text.encode(), "sha256")).decode()
+        failed = refund and refund.status == "failed"
+        item = {
+            **signed,
+            "additionalData": {"hmacSignature": signature},
+            "amount": amount,
+            "eventCode": code,
+            "eventDate": change.at.astimezone(ZoneInfo(REPORT_ZONE)).isoformat(timespec="seconds"),
+            "paymentMethod": "visa",
+            "reason": (refund.reason or "Declined") if refund and failed else "",
+            "success": success,
+        }
+        body = {"live": str(live).lower(), "notificationItems": [{"NotificationRequestItem": item}]}
+        return webhook_for(change, code, orjson.dumps(body), {})
+
+    def report(self, start: datetime, end: datetime) -> str:
+        return csv_text([REPORT_HEADER.split(","), *map(_row, self.books.movements(start, end))])
+
+    def _amount(self, subject: Payment | Refund) -> dict[str, Any]:
+        value = self.units.from_minor(subject.amount_minor, subject.currency)
+        return {"currency": subject.currency, "value": value}
+
+    def _list_methods(self, body: bytes) -> Response:
+        _read(body)
+        return json_response(200, {"paymentMethods": [{"name": "Cards", "type": "scheme"}]})
+
+    def _refund(self, payment: Payment | None, body: bytes, key: str) -> Result:
+        given = _read(body)
+        reference = given.get("reference", "")
+        if len(key) > 64 or not isinstance(reference, str) or len(reference) > 80:
+            raise Refusal(422, "702", "A key has 64 characters at most, and a reference 80.")
+        if payment is None:
+            raise Refusal(422, "167", "There is no payment with this pspReference.")
+        amount = self._read_amount(given.get("amount"), payment)
+        # These are received like any other request, and fail by webhook.
+        if payment.disputes:
+            reason = "The payment has been charged back"
+        elif amount > payment.left_minor:
+            reason = "The amount is more than the payment has left"
+        else:
+            reason = "Insufficient funds on the account" if self.processor.low_balance else ""
+        refund = self.processor.accept(
+            payment, amount, marker=reference, status="failed" if reason else None, reason=reason
+        )
+        receipt = {
+            "merchantAccount": MERCHANT,
+            "paymentPspReference": refund.payment_id,
+            "pspReference": refund.id,
+            **({"reference": reference} if reference else {}),
+            "status": "received",
+            "amount": self._amount(refund),
+        }
+        headers = {"pspReference": refund.id} | ({"Idempotency-Key": key} if key else {})
+        return Result(json_response(201, receipt, headers), refund)
+
+    def _read_amount(self, amount: object, payment: Payment) -> int:
+        match amount:
+            case {"value": int(value), "currency": payment.currency} if value > 0:
+                try:
+                    return self.units.to_minor(value, payment.currency)
+                except ValueError as error:
+                    raise Refusal(422, "137", str(error)) from None
+        raise Refusal(422, "137", "The amount must be above 0, and in the payment's currency.")
+
+
+def _read(body: bytes) -> dict[str, Any]:
+    given = json_object(body, Refusal(400, message="The body must be a JSON object."))
+    if given.get("merchantAccount") != MERCHANT:
+        raise Refusal(403, "901", "This key has no such merchant account.")
+    return given
+
+
+def _event_code(change: Change) -> tuple[str, str]:
+    """With its `success`, which on a late failure says that the failure happened."""
+    if change.refund is None:
+        return "CHARGEBACK", "true"
+    if change.previous != "succeeded":
+        return "REFUND", "true" if change.refund.status == "succeeded" else "false"
+    return "REFUNDED_REVERSED" if change.refund.reason == "reversed" else "REFUND_FAILED", "true"
+
+
+def _row(movement: Movement) -> list[object]:
+    payment, refund, subject = movement.payment, movement.refund, movement.subject
+    amount = major(subject.amount_minor, subject.currency)
+    money = (subject.currency, amount, "") if movement.is_debit else (subject.currency, "", amount)
+    local = movement.at.astimezone(ZoneInfo(REPORT_ZONE))
+    return [
+        *("SimulatedCompany", MERCHANT, payment.id, payment.other_id, "visa"),
+        *(f"{local:%Y-%m-%d %H:%M:%S}", local.tzname(), ROW_TYPES[movement.kind]),
+        refund.id if refund else f"M{movement.position[1]:015}",
+        *(*money, 1, *money, "", "", "", "", "visacredit"),
+        refund.marker if refund else "",
+        int(movement.at.astimezone(UTC).timestamp()) // 86400,  # One payout batch a day.
+    ]
+
+
+DIALECT = Adyen
