@@ -1,0 +1,1 @@
+"""Settlement reports: reading them, matching their rows, and what they cover."""

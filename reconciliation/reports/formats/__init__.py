@@ -1,0 +1,76 @@
+"""Reads a provider's report into neutral entries. A new format is one class, listed here."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import tzinfo
+from typing import IO
+
+from reconciliation.reports.formats.adyen import AdyenSettlement
+from reconciliation.reports.formats.base import Entry, Format
+from reconciliation.reports.formats.paypal import PayPalActivity, PayPalSettlement
+from reconciliation.reports.formats.stripe import StripeBalance
+from refunds.domain.errors import InvalidInput
+from refunds.tables.reading import Limits, Row, TableError, open_table
+
+FORMATS: tuple[type[Format], ...] = (
+    StripeBalance,
+    AdyenSettlement,
+    PayPalSettlement,
+    PayPalActivity,
+)
+LIMITS = Limits(rows=5_000_000, bytes=2 * 1024**3, unpacked_bytes=2 * 1024**3)
+
+
+def formats_of(provider: str) -> list[type[Format]]:
+    return [format_ for format_ in FORMATS if format_.provider == provider]
+
+
+@contextmanager
+def open_report(
+    open_file: Callable[[], IO[bytes]], *, provider: str, zone: tzinfo, merchant: str = ""
+) -> Iterator[Format]:
+    """`open_file` gives a new handle each time. `zone` applies to times that state none."""
+    if not formats_of(provider):
+        raise InvalidInput("no_reports", f"The desk reads no report of the provider {provider}.")
+    # Other providers' layouts are tried too, so that a refusal can say whose report this is.
+    candidates = sorted(FORMATS, key=lambda format_: format_.provider != provider)
+    layouts = [format_.layout for format_ in candidates]
+
+    def rescan() -> Iterator[Row]:
+        with open_file() as again, open_table(again, *layouts, limits=LIMITS) as rows:
+            yield from rows
+
+    with open_file() as file, open_table(file, *layouts, limits=LIMITS) as table:
+        format_ = candidates[layouts.index(table.layout)]
+        if format_.provider != provider:
+            raise TableError(
+                f"The file's format is the {format_.label}, "
+                f"and this account needs the {candidates[0].label}."
+            )
+        yield format_(table, zone=zone, merchant=merchant, rescan=rescan)
+
+
+def entries(report: Format) -> Iterator[Entry]:
+    """Raises at the first bad line, so nothing may be kept until this has run to its end."""
+    for row in report.table:
+        try:
+            entry = report.read(row)
+        except InvalidInput as error:
+            if row.looks_cut_off:
+                raise _cut_off(row) from None
+            if isinstance(error, TableError):
+                raise
+            raise row.error(error.message) from None
+        if entry is None:
+            continue
+        if row.looks_cut_off:
+            raise _cut_off(row)
+        yield entry
+    report.check_end()
+
+
+def _cut_off(row: Row) -> TableError:
+    return row.error(
+        "The file looks cut off in the middle of this row. Download it again or, "
+        "if the row is whole, give it every cell and end it with a line break."
+    )

@@ -1,0 +1,68 @@
+"""Stripe's itemised balance change from activity."""
+
+from datetime import timedelta
+
+from reconciliation.reports.formats.base import (
+    Entry,
+    Format,
+    Kind,
+    Movement,
+    filled,
+    identifier,
+    unsigned,
+)
+from refunds.tables.reading import Layout, Row
+
+_MARKER = "refund_metadata[refund_desk_key]"
+_KINDS = {"refund": Kind.REFUND, "refund_failure": Kind.RETURN}
+
+
+class StripeBalance(Format):
+    provider = "stripe"
+    label = "Stripe balance report"
+    layout = Layout(
+        required=[
+            "balance_transaction_id",
+            "reporting_category",
+            "source_id",
+            "customer_facing_amount",
+            "customer_facing_currency",
+        ],
+        optional=[
+            "created_utc",
+            "created",
+            "currency",
+            "gross",
+            "payment_intent_id",
+            "charge_id",
+            _MARKER,
+        ],
+    )
+    date_columns = ("created_utc", "created")
+    amount_columns = ("customer_facing_amount", "gross")
+    booking_lag = timedelta(hours=1)
+
+    def read(self, row: Row) -> Entry:
+        category = filled(row, "reporting_category").lower().replace(" ", "_")
+        if created := row["created_utc"]:
+            at = self.in_zone(row, self.moment(created), "UTC")
+        elif created := row["created"]:
+            at = self.in_zone(row, self.moment(created))
+        else:
+            raise row.error("It has no date. The report needs the column created_utc.")
+        if category not in _KINDS:
+            return Entry(row.line, at, None)
+        if amount := row["customer_facing_amount"]:
+            money = self.amount(amount, row["customer_facing_currency"])
+        else:
+            money = self.amount(row["gross"], row["currency"])
+        movement = Movement(
+            kind=_KINDS[category],
+            identity=filled(row, "balance_transaction_id"),
+            refund_id=filled(row, "source_id"),
+            payment_id=identifier(row, "payment_intent_id") or identifier(row, "charge_id"),
+            marker=row[_MARKER],
+            money=unsigned(money),
+            label=category,
+        )
+        return Entry(row.line, at, movement)

@@ -1,0 +1,1 @@
+"""Tables as people save them: one reader for CSV and XLSX, and writers that emit no formula."""
