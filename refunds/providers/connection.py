@@ -46,6 +46,8 @@ def _proxy_for(url: httpx.URL) -> httpcore.Proxy | None:
     if not address or urllib.request.proxy_bypass(url.host):
         return None
     proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
+    if proxy.url.scheme not in ("http", "https"):
+        raise ValueError("only HTTP proxies are supported")
     return httpcore.Proxy(str(proxy.url), auth=proxy.raw_auth)
 
 
@@ -55,8 +57,8 @@ class _Network(httpcore.SyncBackend):
     deadline = 0.0
     wrote = False
 
-    def begin_call(self, seconds: float) -> None:
-        self.deadline = time.monotonic() + seconds
+    def begin_call(self, deadline: float) -> None:
+        self.deadline = deadline
         self.wrote = False
 
     def time_left(self, timeout_error: type[Exception]) -> float:

@@ -1,6 +1,7 @@
 """The HTTP that all adapters share: paced, bounded in time and size, and sent exactly once."""
 
 import math
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -118,6 +119,7 @@ class Http:
             raise CallFailed("The address or a credential is not valid in a request.") from None
         if paced:
             self._pace()
+        started = time.monotonic()  # First, so that a freeze from here on counts against the call.
         seconds = min(self.timeout, seconds_left())
         if seconds <= 0:
             raise CallFailed("The attempt's deadline passed before anything was sent.")
@@ -125,8 +127,8 @@ class Http:
         try:
             connection = idle.pop()
         except IndexError:
-            connection = Connection(request.url)
-        connection.network.begin_call(seconds)
+            connection = _open(request.url)
+        connection.network.begin_call(started + seconds)
         try:
             return _read(connection.handle_request(request))
         except httpx.TransportError as error:
@@ -151,6 +153,13 @@ class Http:
         if isinstance(error, httpx.TimeoutException):
             return f"No complete answer in {seconds:.3g} s."
         return "The connection broke before the answer was complete."
+
+
+def _open(url: httpx.URL) -> Connection:
+    try:
+        return Connection(url)
+    except (ValueError, OSError, httpx.InvalidURL):
+        raise CallFailed("HTTPS_PROXY or SSL_CERT_FILE cannot be used as it is set.") from None
 
 
 def _read(response: httpx.Response) -> Answer:

@@ -1,5 +1,6 @@
 """Fragment's GraphQL endpoint: what payments and the ledger have in common."""
 
+import re
 from typing import Any, NamedTuple
 
 import orjson
@@ -11,6 +12,8 @@ from refunds.providers.http import Answer
 from refunds.providers.wire import Id, Unreadable, Wire, Word
 
 HEADERS = {"Content-Type": "application/json"}
+# The codes are not documented, so any that could mean "this key is taken" counts as such.
+_ABOUT_THE_KEY = re.compile(r"(^|[^a-z])ik|idempoten|conflict|409", re.IGNORECASE)
 
 
 def encode(query: str, **variables: Any) -> bytes:
@@ -81,7 +84,6 @@ def judge_mutation(answer: Answer, *, field: str, success: str) -> Judgement:
     if typename == success:
         return Judgement(Outcome.MADE, result=result)
     error = _Error.read(result)
-    words = error.code.lower().replace("-", "_").split("_")
-    key_is_taken = "ik" in words or "idempoten" in error.code.lower()
+    key_is_taken = _ABOUT_THE_KEY.search(error.code)
     refused = typename == "BadRequestError" and not error.retryable and not key_is_taken
     return Judgement(Outcome.REFUSED if refused else Outcome.UNKNOWN, error.code, error.message)

@@ -90,8 +90,9 @@ class PayPalAdapter(HttpAdapter):
             "invoice_id": key,
             "custom_id": key,
         }
+        capture = quote(payment_id, safe="")
         return RefundRequest(
-            url=f"{self.settings.base_url}/v2/payments/captures/{quote(payment_id, safe='')}/refund",
+            url=f"{self.settings.base_url}/v2/payments/captures/{capture}/refund",
             headers={
                 "Content-Type": "application/json",
                 "PayPal-Request-Id": key,

@@ -20,7 +20,7 @@ class _Info(Wire):
     transaction_id: PayPalId
     transaction_event_code: str = _REFUND
     transaction_status: str = ""
-    paypal_reference_id: PayPalId | None = None
+    paypal_reference_id: Text | None = None
     invoice_id: Text = ""
     custom_field: Text = ""
 

@@ -11,13 +11,8 @@ from refunds.domain.money import Money
 from refunds.providers.news import SeenDispute
 from refunds.providers.wire import Instant, Text, Units, Unreadable, Wire, Word
 
-CURRENCIES = frozenset(
-    re.findall(
-        r"\w+",
-        "AUD BRL CAD CHF CNY CZK DKK EUR GBP HKD HUF ILS JPY MXN MYR NOK NZD PHP PLN RUB SEK SGD "
-        "THB TWD USD",
-    )
-)
+_CODES = "AUD BRL CAD CHF CNY CZK DKK EUR GBP HKD HUF ILS JPY MXN MYR NOK NZD PHP PLN RUB SEK"
+CURRENCIES = frozenset(f"{_CODES} SGD THB TWD USD".split())
 _WHOLE_UNITS = Units("PayPal", exponents={"HUF": 0, "JPY": 0, "TWD": 0})
 ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,254}"
 PayPalId = Annotated[str, Field(pattern=f"^{ID}$")]

@@ -1,8 +1,8 @@
 """A capture and its refunds. PayPal lists them only on the capture's order."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from re import fullmatch
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -37,7 +37,7 @@ def read_capture(
     listed = _refunds_on(order, get, capture_id, until_key) if order else ()
     found = {refund.id: refund for refund in listed}
     for refund_id in known_refund_ids:
-        if refund_id not in found and fullmatch(ID, refund_id):
+        if refund_id not in found and re.fullmatch(ID, refund_id):
             try:
                 found[refund_id] = _fetch(get, refund_id).seen(capture_id)
             except NotFound:

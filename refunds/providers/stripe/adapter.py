@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from urllib.parse import quote, urlencode
 
+from pydantic import field_validator
+
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.config.fields import BaseUrl, Secret
 from refunds.domain.evidence import Outcome, Reply, SeenPayment, SeenRefund, Trouble
@@ -43,6 +45,13 @@ _OPTIONS = {
 class StripeSettings(AccountSettings):
     base_url: BaseUrl = "https://api.stripe.com"
     api_key: Secret
+
+    @field_validator("base_url")
+    @classmethod
+    def _has_no_version(cls, url: str) -> str:
+        if url.endswith("/v1"):
+            raise ValueError("must not end in /v1")
+        return url
 
 
 class StripeAdapter(HttpAdapter):
