@@ -1,0 +1,162 @@
+"""One account's work in one worker. A slow account delays no other, since each has its own lane."""
+
+import logging
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.db import InterfaceError, OperationalError, connection
+
+from reconciliation import resolver
+from refunds import configuration
+from refunds.models import Account, Refund
+from refunds.operations.lookups import Errand
+from refunds.transitions.commit import commit
+from refunds.transitions.unit import Unit
+
+logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+MAX_IN_FLIGHT = 64
+FIRST_IN_FLIGHT = 4  # It grows with each answer, so a dead provider leaves few refunds unknown.
+POLL_SECONDS = 1.0
+RECONNECT_SECONDS = 0.5
+STEP_PATIENCE_SECONDS = 60  # How long a reply waits in memory for the database to come back.
+
+
+@dataclass(slots=True)
+class Step:
+    refund_id: UUID
+    run: Callable[[Unit, Refund], Any]
+    result: Future[Any] = field(default_factory=Future)
+    queued_at: float = field(default_factory=time.monotonic)
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    was_answered: bool
+
+
+class Lane:
+    """Many threads wait on the provider. One holds the database connection, and commits together
+    all the steps that they have ready, so a busy lane pays for few commits."""
+
+    def __init__(self, account: str) -> None:
+        self.account = account
+        rate = configuration.account_settings(account).requests_per_second
+        self._most = min(MAX_IN_FLIGHT, math.ceil(rate))
+        self._window = min(FIRST_IN_FLIGHT, self._most)
+        self._in_flight = 0
+        self._claim_at = 0.0
+        self._stopping = threading.Event()
+        self._inbox: queue.SimpleQueue[Step | Finished | None] = queue.SimpleQueue()
+
+    def wake(self) -> None:
+        self._inbox.put(None)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.wake()
+
+    def run(self) -> None:
+        """Returns once stopped, and all calls in flight have been recorded."""
+        with ThreadPoolExecutor(self._most, thread_name_prefix=self.account) as callers:
+            while self._in_flight or not self._stopping.is_set():
+                try:
+                    self._commit(self._collect())
+                    for errand in self._claim():
+                        self._in_flight += 1
+                        callers.submit(self._advance, errand)
+                except Exception:
+                    logger.exception("The lane will try again.", extra={"account": self.account})
+                    connection.close()
+                    time.sleep(RECONNECT_SECONDS)
+        connection.close()
+
+    def _collect(self) -> list[Step]:
+        has_room = self._in_flight < self._window and not self._stopping.is_set()
+        wait = max(0.0, self._claim_at - time.monotonic()) if has_room else POLL_SECONDS
+        steps = []
+        try:
+            message = self._inbox.get(timeout=wait)
+            while True:
+                if isinstance(message, Step):
+                    steps.append(message)
+                else:
+                    self._claim_at = 0.0
+                if isinstance(message, Finished):
+                    self._in_flight -= 1
+                    self._window += 2 if message.was_answered else -1
+                    self._window = min(max(self._window, FIRST_IN_FLIGHT), self._most)
+                message = self._inbox.get_nowait()
+        except queue.Empty:
+            return steps
+
+    def _claim(self) -> list[Errand]:
+        room = self._window - self._in_flight
+        if room <= 0 or time.monotonic() < self._claim_at or self._stopping.is_set():
+            return []
+        account = Account.objects.get(pk=self.account)
+        if account.trouble:
+            self._window = min(FIRST_IN_FLIGHT, self._most)
+            room = self._window - self._in_flight
+        errands = resolver.claim(account, limit=room) if room > 0 else []
+        if len(errands) < room:
+            self._claim_at = time.monotonic() + POLL_SECONDS
+        if not errands and not self._in_flight:
+            self._window = min(FIRST_IN_FLIGHT, self._most)
+        return errands
+
+    def _commit(self, steps: list[Step]) -> None:
+        def run_all(unit: Unit) -> list[Any]:
+            unit.lock_refunds([step.refund_id for step in steps])
+            return [step.run(unit, unit.refund(step.refund_id)) for step in steps]
+
+        if not steps:
+            return
+        try:
+            results = commit(run_all, durable=True)
+        except Exception as error:
+            self._recover(steps, error)
+        else:
+            for step, result in zip(steps, results, strict=True):
+                step.result.set_result(result)
+
+    def _recover(self, steps: list[Step], error: Exception) -> None:
+        if isinstance(error, OperationalError | InterfaceError):
+            # If the commit did get through, a step that runs again finds its work done.
+            for step in steps:
+                if time.monotonic() - step.queued_at < STEP_PATIENCE_SECONDS:
+                    self._inbox.put(step)
+                else:
+                    step.result.set_exception(error)
+            logger.warning("The database is away: %s", error, extra={"account": self.account})
+            connection.close()
+            time.sleep(RECONNECT_SECONDS)
+        elif len(steps) == 1:
+            steps[0].result.set_exception(error)
+        else:
+            for step in steps:  # One bad step must not take the others with it.
+                self._commit([step])
+
+    def _advance(self, errand: Errand) -> None:
+        was_answered = False
+        try:
+            was_answered = resolver.advance(errand, self._commit_on)
+        except Exception:
+            about = {"refund_id": str(errand.refund_id), "account": self.account}
+            logger.exception("This refund is taken up again when its lease ends.", extra=about)
+        finally:
+            self._inbox.put(Finished(was_answered))
+
+    def _commit_on(self, refund_id: UUID, run: Callable[[Unit, Refund], Result], /) -> Result:
+        step = Step(refund_id, run)
+        self._inbox.put(step)
+        result: Result = step.result.result()
+        return result

@@ -1,0 +1,34 @@
+"""The one clock. It follows the database's time, so that all machines agree on a deadline."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
+
+from refunds import configuration
+
+_SLOWEST_USEFUL_READING_SECONDS = 0.25
+_offset_seconds = 0.0
+
+
+def _database_time() -> datetime:
+    return datetime.fromtimestamp(time.time() + _offset_seconds, UTC)
+
+
+source: Callable[[], datetime] = _database_time  # Tests replace this.
+
+
+def now() -> datetime:
+    return source()
+
+
+def local_date(moment: datetime) -> date:
+    return moment.astimezone(ZoneInfo(configuration.current().time_zone)).date()
+
+
+def align(read_database_time: Callable[[], datetime]) -> None:
+    global _offset_seconds
+    asked_at = time.time()
+    database_time = read_database_time()
+    if time.time() - asked_at < _SLOWEST_USEFUL_READING_SECONDS:
+        _offset_seconds = database_time.timestamp() - asked_at

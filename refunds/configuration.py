@@ -1,0 +1,101 @@
+"""Reads config.toml. Loading needs no Django set-up, since the settings call it."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+from zoneinfo import available_timezones
+
+from django.conf import settings
+from pydantic import BeforeValidator, ValidationError, field_validator
+
+from refunds.domain.config.account import AccountSettings
+from refunds.domain.config.approval import ApprovalSettings
+from refunds.domain.config.fields import BaseUrl, Section
+from refunds.domain.errors import InvalidInput
+from refunds.providers.registry import ADAPTERS
+
+_ACCOUNT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+def _provider_settings(section: object) -> AccountSettings:
+    provider = section.get("provider") if isinstance(section, dict) else None
+    if not isinstance(provider, str) or provider not in ADAPTERS:
+        raise ValueError(f"provider must be one of {', '.join(ADAPTERS)}")
+    account = ADAPTERS[provider].settings_class.model_validate(section)
+    longest = ADAPTERS[provider].capabilities.replay_window_seconds
+    if (account.replay_window_seconds or 0) > longest:
+        raise ValueError(f"replay_window_seconds can be at most {longest} for this provider")
+    return account
+
+
+class Config(Section):
+    public_url: BaseUrl | None = None
+    time_zone: str = "UTC"
+    accounts: dict[str, Annotated[AccountSettings, BeforeValidator(_provider_settings)]] = {}
+    approval: ApprovalSettings = ApprovalSettings()
+
+    @field_validator("public_url")
+    @classmethod
+    def _host_alone(cls, url: str | None) -> str | None:
+        if url is not None and any(urlsplit(url)[2:]):
+            raise ValueError("must have no path: the desk needs a host name of its own")
+        return url
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_time_zone(cls, name: str) -> str:
+        if name not in available_timezones():
+            raise ValueError("must be an IANA time zone, such as Europe/Berlin")
+        return name
+
+    @field_validator("accounts")
+    @classmethod
+    def _names_fit_in_urls(cls, accounts: dict[str, AccountSettings]) -> dict[str, AccountSettings]:
+        for name in accounts:
+            if not _ACCOUNT_NAME.fullmatch(name):
+                raise ValueError(f"the name {name[:70]!r} must be 1 to 64 letters, digits, - or _")
+        return accounts
+
+
+def load(path: Path) -> Config:
+    """A missing file is an empty config."""
+    try:
+        return parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except FileNotFoundError:
+        return Config()
+    except UnicodeDecodeError:
+        raise InvalidInput("bad_config", f"{path.name} must be saved as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput("bad_config", f"{path.name} is not valid TOML: {error}.") from None
+
+
+def parse(tables: dict[str, Any]) -> Config:
+    try:
+        return Config.model_validate(tables)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, and the misspelling is the cause.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in first["loc"])[1:]
+        problem = {"extra_forbidden": "no such key", "missing": "this key is required"}.get(
+            first["type"], first["msg"].removeprefix("Value error, ")
+        )
+        raise InvalidInput("bad_config", f"config.toml, {key}: {problem}.", field=key) from None
+
+
+def current() -> Config:
+    config: Config = settings.DESK_CONFIG
+    return config
+
+
+def account_settings(name: str) -> AccountSettings:
+    accounts = current().accounts
+    if name not in accounts:
+        raise InvalidInput(
+            "unknown_account",
+            f"The account {name[:70]!r} is not in the config. "
+            f"It has: {', '.join(accounts) or 'none'}.",
+            field="account",
+        )
+    return accounts[name]

@@ -1,0 +1,90 @@
+"""What a caller asks for, checked before anything is stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from refunds.domain.errors import InvalidInput
+from refunds.domain.identity import fold_reference
+from refunds.domain.money import Money
+from refunds.domain.text import MAX_NAME_LENGTH, clean_identifier, clean_text
+
+MAX_REASON_LENGTH = 1000
+MAX_METADATA_BYTES = 16 * 1024
+MAX_METADATA_DEPTH = 5
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Intent:
+    reference: str
+    account: str
+    payment: str
+    money: Money
+    reason: str
+    on_behalf_of: str
+    customer: str
+    order: str
+    metadata: dict[str, Any]
+    provider_options: dict[str, Any]
+
+    @property
+    def folded_reference(self) -> str:
+        return fold_reference(self.reference)
+
+
+def make_intent(
+    *,
+    reference: str,
+    account: str,
+    payment: str,
+    money: Money,
+    reason: str,
+    on_behalf_of: str = "",
+    customer: str = "",
+    order: str = "",
+    metadata: Mapping[str, Any] | None = None,
+    provider_options: Mapping[str, Any] | None = None,
+) -> Intent:
+    reference = clean_identifier(reference, field="reference")
+    clean_identifier(fold_reference(reference), field="reference")  # Folding can lengthen it.
+    return Intent(
+        reference=reference,
+        account=clean_identifier(account, field="account"),
+        payment=clean_identifier(payment, field="payment"),
+        money=money,
+        reason=clean_text(reason, field="reason", limit=MAX_REASON_LENGTH, required=True),
+        on_behalf_of=clean_text(on_behalf_of, field="on_behalf_of", limit=MAX_NAME_LENGTH),
+        customer=clean_text(customer, field="customer", limit=MAX_NAME_LENGTH),
+        order=clean_text(order, field="order", limit=MAX_NAME_LENGTH),
+        metadata=_clean_object(metadata or {}, field="metadata"),
+        provider_options=_clean_object(provider_options or {}, field="provider_options"),
+    )
+
+
+def _clean_object(value: Mapping[str, Any], *, field: str) -> dict[str, Any]:
+    _check_nested(dict(value), field=field, depth=0)
+    try:
+        size = len(orjson.dumps(dict(value)))
+    except orjson.JSONEncodeError:
+        raise InvalidInput(
+            "invalid", f"The {field} holds a value that JSON cannot carry.", field=field
+        ) from None
+    if size > MAX_METADATA_BYTES:
+        raise InvalidInput(
+            "too_long", f"The {field} is over {MAX_METADATA_BYTES} bytes as JSON.", field=field
+        )
+    return dict(value)
+
+
+def _check_nested(value: object, *, field: str, depth: int) -> None:
+    if isinstance(value, str):
+        clean_text(value, field=field, limit=MAX_METADATA_BYTES)
+    elif isinstance(value, dict | list):
+        if depth == MAX_METADATA_DEPTH:
+            raise InvalidInput(
+                "too_deep", f"The {field} nests over {MAX_METADATA_DEPTH} levels.", field=field
+            )
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_nested(item, field=field, depth=depth + 1)

@@ -1,0 +1,41 @@
+from refunds.models.account import Account, Heartbeat, RateBudget
+from refunds.models.approval import Approval, DailyTotal, Decision
+from refunds.models.audit import AuditEntry, SystemTrail
+from refunds.models.batch import Batch
+from refunds.models.case import Case, CaseNote
+from refunds.models.event import Event
+from refunds.models.evidence import Attachment, Attempt, Claim, Finding, Observation, Sighting
+from refunds.models.journal import EntryKind, JournalEntry
+from refunds.models.payment import Payment, ProviderRefund
+from refunds.models.people import ApiToken, User
+from refunds.models.refund import Refund, SearchEntry, Work
+
+__all__ = [
+    "Account",
+    "ApiToken",
+    "Approval",
+    "Attachment",
+    "Attempt",
+    "AuditEntry",
+    "Batch",
+    "Case",
+    "CaseNote",
+    "Claim",
+    "DailyTotal",
+    "Decision",
+    "EntryKind",
+    "Event",
+    "Finding",
+    "Heartbeat",
+    "JournalEntry",
+    "Observation",
+    "Payment",
+    "ProviderRefund",
+    "RateBudget",
+    "Refund",
+    "SearchEntry",
+    "Sighting",
+    "SystemTrail",
+    "User",
+    "Work",
+]

@@ -1,0 +1,62 @@
+from django.db import models
+
+from refunds.models.people import User
+
+
+class Account(models.Model):
+    """What the desk remembers of a configured account. Its secrets stay in the config."""
+
+    name = models.TextField(primary_key=True)
+    provider = models.TextField()
+    mode = models.TextField()
+    is_configured = models.BooleanField(default=True)
+    created_at = models.DateTimeField()
+
+    paused_at = models.DateTimeField(null=True)
+    paused_by = models.TextField(default="")
+    pause_reason = models.TextField(default="")
+
+    last_answer_at = models.DateTimeField(null=True)
+    read_trouble = models.TextField(default="")
+    send_trouble = models.TextField(default="")
+    trouble_detail = models.TextField(default="")
+    failed_reads = models.IntegerField(default=0)  # In a row.
+    failed_sends = models.IntegerField(default=0)  # In a row.
+    probe_at = models.DateTimeField(null=True)  # While sends are in trouble: when one may go.
+    calm_until = models.DateTimeField(null=True)  # The worker makes no call before this.
+
+    restored_at = models.DateTimeField(null=True)  # Set until the account has caught up.
+    backup_taken_at = models.DateTimeField(null=True)
+    caught_up_to = models.DateTimeField(null=True)
+    early_resume_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+
+    closed_through = models.DateField(null=True)  # The last day of the last closed month.
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def paused(self) -> bool:
+        return self.paused_at is not None
+
+    @property
+    def trouble(self) -> str:
+        return self.send_trouble or self.read_trouble
+
+    @property
+    def may_send(self) -> bool:
+        return self.is_configured and self.mode != "watch" and not self.paused
+
+
+class RateBudget(models.Model):
+    """Apart from Account, so that waiting for a turn to call never waits on a lock."""
+
+    account_name = models.TextField(primary_key=True)
+    next_slot_at = models.DateTimeField()
+
+
+class Heartbeat(models.Model):
+    SILENT_AFTER_SECONDS = 30
+
+    worker = models.TextField(primary_key=True)
+    seen_at = models.DateTimeField()

@@ -1,0 +1,35 @@
+from enum import StrEnum
+
+from django.db import models
+
+from refunds.models.account import Account
+from refunds.models.base import Amount, Record, append_only, one_of
+from refunds.models.evidence import Observation
+from refunds.models.payment import ProviderRefund
+from refunds.models.refund import Refund
+
+
+class EntryKind(StrEnum):
+    REFUND = "refund"
+    REVERSAL = "reversal"
+
+
+class JournalEntry(Record, Amount):
+    kind = models.TextField()
+    account = models.ForeignKey(Account, models.PROTECT, db_index=False)
+    # None: a provider refund that the desk did not ask for, accepted when its case was closed.
+    refund = models.ForeignKey(Refund, models.PROTECT, null=True, related_name="journal_entries")
+    provider_refund = models.ForeignKey(
+        ProviderRefund, models.PROTECT, null=True, related_name="journal_entries"
+    )
+    observation = models.ForeignKey(Observation, models.PROTECT, db_index=False, related_name="+")
+    debit_account = models.TextField()
+    credit_account = models.TextField()
+    happened_on = models.DateField()  # The provider's date, in the desk's time zone.
+    posted_on = models.DateField()  # Later than that where its month was already closed.
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [one_of("kind", EntryKind, name="journal_kind")]
+        indexes = [models.Index(fields=["account", "posted_on"], name="journal_by_date")]
+        triggers = [append_only()]

@@ -1,0 +1,77 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from refunds.domain.evidence import Status
+from refunds.domain.money import Money
+from refunds.models.account import Account
+from refunds.models.base import Amount, Record, never_deleted, one_of
+
+
+class Payment(Record):
+    """As last seen at the provider. Its row is the lock on everything about its refunds."""
+
+    account = models.ForeignKey(Account, models.PROTECT, db_index=False)
+    provider_id = models.TextField()
+    # Set once a read shows that `provider_id` is a second name. The row then holds nothing.
+    same_as = models.ForeignKey("self", models.PROTECT, null=True, related_name="aliases")
+    read_at = models.DateTimeField(null=True)
+    is_missing = models.BooleanField(default=False)
+    captured_minor = models.BigIntegerField(null=True)
+    currency = models.CharField(max_length=3, default="")
+    unlisted_minor = models.BigIntegerField(default=0)  # In its refunded total, not in its list.
+    customer = models.TextField(default="")
+    customer_erased = models.BooleanField(default=False)
+    disputed = models.BooleanField(default=False)
+    choices = ArrayField(models.TextField(), default=list)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["provider_id", "account"], name="payment_once")
+        ]
+
+    @property
+    def captured(self) -> Money | None:
+        return None if self.captured_minor is None else Money(self.captured_minor, self.currency)
+
+
+class ProviderRefund(Record, Amount):
+    """A refund seen at a provider, ours or not."""
+
+    account = models.ForeignKey(Account, models.PROTECT, db_index=False)
+    provider_id = models.TextField()
+    payment = models.ForeignKey(Payment, models.PROTECT, related_name="provider_refunds")
+    refund = models.ForeignKey(
+        "refunds.Refund", models.PROTECT, null=True, related_name="provider_refunds"
+    )
+    marker = models.TextField(default="")
+    other_payment = models.TextField(default="")  # It has our key, but refunds this payment.
+    status = models.TextField()
+    provider_status = models.TextField(default="")
+    failure = models.TextField(default="")
+    trace_number = models.TextField(default="")
+    created_at = models.DateTimeField()  # The provider's time, or else when first seen.
+    changed_at = models.DateTimeField()  # Likewise, for its present status.
+    learned_at = models.DateTimeField()
+    observation = models.ForeignKey(
+        "refunds.Observation", models.PROTECT, db_index=False, related_name="+"
+    )
+    has_succeeded = models.BooleanField(default=False)
+    by_finding = models.BooleanField(default=False)  # The status is people's word alone.
+    overruled = models.BooleanField(default=False)  # It counts for nothing until seen again.
+    is_recent = models.BooleanField(default=False)  # Made since the desk began to look.
+    is_swept = models.BooleanField(default=False)
+    # One that no refund of the desk's accounts for is booked once people have accepted it.
+    is_accepted = models.BooleanField(default=False)
+    is_booked = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["provider_id", "account"], name="provider_refund_once"),
+            one_of("status", Status, name="provider_refund_status"),
+        ]
+        indexes = [models.Index(fields=["account", "created_at"], name="provider_refund_by_date")]
+        triggers = [never_deleted()]
+
+    @property
+    def is_live(self) -> bool:
+        return self.status != Status.FAILED and not self.overruled

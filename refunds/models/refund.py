@@ -1,0 +1,147 @@
+from enum import IntEnum
+
+import pgtrigger
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.db import models
+
+from refunds.domain.states import State
+from refunds.models.account import Account
+from refunds.models.audit import ChainHead
+from refunds.models.base import Amount, Record, never_deleted, one_of
+from refunds.models.batch import Batch
+from refunds.models.payment import Payment
+from refunds.models.people import User
+
+# What was asked for and approved. A trigger keeps these, and the first audit entry repeats them.
+BUSINESS_FIELDS = (
+    "reference",
+    "folded_reference",
+    "generation",
+    "key",
+    "account",
+    "payment_reference",
+    "amount_minor",
+    "currency",
+    "reason",
+    "order",
+    "provider_options",
+    "requested_by",
+    "on_behalf_of",
+    "batch",
+    "least_approvals",
+)
+
+
+class Work(IntEnum):
+    """What a due refund needs, most urgent first. A batch never delays a single refund."""
+
+    EXPIRE = 0
+    RESOLVE = 1
+    SEND = 2
+    READ = 3
+    FOLLOW = 4
+    SEND_BATCH = 5
+    READ_BATCH = 6
+
+
+class Refund(Record, Amount, ChainHead):
+    """One generation of an intent. The row is also the work queue."""
+
+    reference = models.TextField()
+    folded_reference = models.TextField()
+    generation = models.IntegerField()
+    key = models.TextField()
+    account = models.ForeignKey(Account, models.PROTECT, db_index=False)
+    payment_reference = models.TextField()  # The payment's id as the caller gave it.
+    payment = models.ForeignKey(Payment, models.PROTECT, related_name="refunds")
+    reason = models.TextField()
+    order = models.TextField(default="")
+    provider_options = models.JSONField(default=dict)
+    requested_by = models.ForeignKey(User, models.PROTECT, db_index=False, related_name="+")
+    on_behalf_of = models.ForeignKey(
+        User, models.PROTECT, null=True, db_index=False, related_name="+"
+    )
+    batch = models.ForeignKey(
+        Batch, models.PROTECT, null=True, db_index=False, related_name="refunds"
+    )
+    least_approvals = models.IntegerField(default=0)  # What its batch's total asks for.
+    created_at = models.DateTimeField()
+
+    # Erasable, so never copied into a record that is kept for ever.
+    customer = models.TextField(default="")
+    metadata = models.JSONField(default=dict)
+
+    state = models.TextField()
+    state_since = models.DateTimeField()
+    updated_at = models.DateTimeField()
+    hold = models.TextField(default="")
+    failure = models.TextField(default="")
+    waiting_for = models.TextField(default="")  # Why an approved refund has not gone yet.
+    provider_refund_id = models.TextField(default="")
+    has_succeeded = models.BooleanField(default=False)
+    last_evidence = models.TextField(default="")
+    last_evidence_at = models.DateTimeField(null=True)
+
+    approvals_needed = models.IntegerField(default=1)
+    approvals_given = models.IntegerField(default=0)
+    approved_at = models.DateTimeField(null=True)
+    concerns = models.JSONField(default=dict)  # Token to sentence: what an approver should see.
+    accepted_concerns = ArrayField(models.TextField(), default=list)
+
+    attempts_made = models.IntegerField(default=0)
+    attempt_deadline = models.DateTimeField(null=True)  # Set while the last attempt is open.
+    first_sent_at = models.DateTimeField(null=True)  # Of the first that may have arrived.
+    quiet_since = models.DateTimeField(null=True)  # The end of the last that may have arrived.
+    replay_until = models.DateTimeField(null=True)
+
+    work = models.SmallIntegerField(default=Work.READ.value)
+    next_action_at = models.DateTimeField(null=True)
+    rechecks = models.IntegerField(default=0)
+    follow_until = models.DateTimeField(null=True)  # Looked up until then, although it has ended.
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["folded_reference", "generation"], name="one_refund_per_reference"
+            ),
+            models.UniqueConstraint(fields=["key"], name="one_refund_per_key"),
+            models.CheckConstraint(condition=models.Q(amount_minor__gt=0), name="refund_positive"),
+            one_of("state", State, name="refund_state"),
+        ]
+        indexes = [
+            models.Index(
+                fields=["account", "work", "next_action_at"],
+                condition=models.Q(next_action_at__isnull=False),
+                name="refund_due",
+            ),
+            models.Index(fields=["state", "id"], name="refund_by_state"),
+            models.Index(fields=["account", "id"], name="refund_by_account"),
+            models.Index(
+                fields=["batch", "state"],
+                condition=models.Q(batch__isnull=False),
+                name="refund_by_batch",
+            ),
+        ]
+        triggers = [
+            never_deleted(),
+            pgtrigger.ReadOnly(name="intent_is_fixed", fields=[*BUSINESS_FIELDS, "created_at"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.reference
+
+    @property
+    def stem(self) -> str:
+        return self.key.partition("-")[0]
+
+
+class SearchEntry(Record):
+    """Apart from Refund, so that a change of state does not rewrite a text index."""
+
+    refund = models.ForeignKey(Refund, models.PROTECT, related_name="search_entries")
+    words = ArrayField(models.TextField())
+    is_personal = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [GinIndex(fields=["words"], name="search_words", fastupdate=False)]

@@ -1,0 +1,172 @@
+"""Pausing and resuming an account, also after a restore, and keeping up with the config."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import orjson
+
+from refunds import configuration
+from refunds.domain.errors import Conflict, InvalidInput
+from refunds.domain.roles import Role
+from refunds.domain.text import clean_text
+from refunds.lines import capabilities_of
+from refunds.models import Account, AuditEntry, SystemTrail, User
+from refunds.operations.access import require_person, require_role
+from refunds.transitions import health
+from refunds.transitions.commit import commit
+from refunds.transitions.payment_file import settings_of
+from refunds.transitions.unit import Unit
+
+_CONFIG_TRAIL = "config:desk"
+
+
+def pause_account(*, name: str, actor: User, reason: str = "") -> Account:
+    require_role(actor, Role.OPERATOR)
+    reason = clean_text(reason, field="reason")
+
+    def step(unit: Unit) -> Account:
+        health.pause(unit, name, reason=reason, actor=actor)
+        return unit.account(name)
+
+    return commit(step)
+
+
+def resume_account(*, name: str, actor: User) -> Account:
+    """It also ends the wait after an outage: if the outage goes on, sending stops again."""
+    require_role(actor, Role.OPERATOR)
+
+    def step(unit: Unit) -> Account:
+        account = unit.lock_account(name)
+        if why := why_not_resumable(account):
+            raise Conflict("restore_wait", why)
+        if account.paused or account.trouble:
+            _resume(unit, account, actor, "resumed")
+        return account
+
+    return commit(step)
+
+
+def end_restore_wait(*, name: str, actor: User) -> Account:
+    """Resume before the quiet period is over. The first call proposes; another person's does it."""
+    require_person(actor, Role.OPERATOR, Role.APPROVER)
+
+    def step(unit: Unit) -> Account:
+        account = unit.lock_account(name)
+        if account.restored_at is None:
+            raise Conflict("wrong_state", "This account is not waiting after a restore.")
+        if account.caught_up_to is None or account.caught_up_to < account.restored_at:
+            message = f"First {_how_to_catch_up(account)} must cover the time since the backup."
+            raise Conflict("restore_wait", message)
+        if account.early_resume_by_id is None:
+            account.early_resume_by_id = actor.pk
+            unit.audit(f"account:{name}", "early_resume_proposed", actor=actor)
+        elif account.early_resume_by_id != actor.pk:
+            _resume(unit, account, actor, "resumed_early")
+        return account
+
+    return commit(step)
+
+
+def why_not_resumable(account: Account) -> str | None:
+    quiet_ends_at = restore_quiet_ends_at(account)
+    if quiet_ends_at is None or (account.caught_up_to and account.caught_up_to >= quiet_ends_at):
+        return None
+    return (
+        f"The database was restored, and a refund that it never knew could appear until "
+        f"{quiet_ends_at:%F %R} UTC. After that, {_how_to_catch_up(account)} must cover the time "
+        f"since the backup."
+    )
+
+
+def restore_quiet_ends_at(account: Account) -> datetime | None:
+    if account.restored_at is None:
+        return None
+    return account.restored_at + timedelta(seconds=settings_of(account).quiet_period_seconds)
+
+
+def pause_after_restore(*, backup_taken_at: datetime) -> None:
+    def step(unit: Unit) -> None:
+        for name in Account.objects.order_by("pk").values_list("pk", flat=True):
+            account = unit.lock_account(name)
+            health.pause(unit, name, reason="The database was restored from a backup.")
+            # A backup made during an earlier wait is as far behind as that one was.
+            behind_since = min(backup_taken_at, account.backup_taken_at or backup_taken_at)
+            account.restored_at, account.backup_taken_at = unit.now, behind_since
+            account.caught_up_to = account.early_resume_by_id = None
+            unit.audit(f"account:{name}", "restored", after={"backup": behind_since.isoformat()})
+
+    commit(step)
+
+
+def note_coverage(*, name: str, since: datetime, until: datetime) -> None:
+    """A sweep or a report has brought in every refund that the provider made in this time."""
+
+    def step(unit: Unit) -> None:
+        account = unit.lock_account(name)
+        if account.backup_taken_at and since <= account.backup_taken_at:
+            account.caught_up_to = max(until, account.caught_up_to or until)
+
+    commit(step)
+
+
+def register_configured_accounts() -> None:
+    """Give each account in the config its row, and put any change of config on the record."""
+    config = configuration.current()
+    # Secrets come out as stars. Floats become text, which reads back exactly.
+    shown = _flatten(orjson.loads(config.model_dump_json(serialize_as_any=True)))
+
+    def step(unit: Unit) -> None:
+        unit.lock(SystemTrail, _CONFIG_TRAIL, create=True)
+        for name, settings in config.accounts.items():
+            defaults = {
+                "provider": settings.provider,
+                "mode": settings.mode,
+                "created_at": unit.now,
+            }
+            Account.objects.get_or_create(name=name, defaults=defaults)
+        for name in Account.objects.order_by("pk").values_list("pk", flat=True):
+            _follow_config(unit.lock_account(name))
+        last = AuditEntry.objects.filter(subject=_CONFIG_TRAIL).order_by("number").last()
+        before = last.after if last else {}
+        if before != shown:
+            changed = {key: value for key, value in before.items() if shown.get(key) != value}
+            unit.audit(_CONFIG_TRAIL, "config_changed", before=changed, after=shown)
+
+    commit(step)
+
+
+def _follow_config(account: Account) -> None:
+    settings = configuration.current().accounts.get(account.name)
+    account.is_configured = settings is not None
+    if settings is None:
+        return
+    if settings.provider != account.provider and account.payment_set.exists():
+        raise InvalidInput(
+            "bad_config",
+            f"config.toml, accounts.{account.name}.provider: this account has records at "
+            f"{account.provider}. Give the new account another name.",
+        )
+    account.provider, account.mode = settings.provider, settings.mode
+
+
+def _flatten(value: Any, path: str = "") -> dict[str, str]:
+    if not isinstance(value, dict | list):
+        # An address can carry a secret in its path, as a chat webhook's does.
+        text = "/".join(str(value).split("/")[:3]) if "://" in str(value) else str(value)
+        return {} if value is None else {path[1:]: text}
+    items = value.items() if isinstance(value, dict) else enumerate(value, start=1)
+    return {k: v for key, item in items for k, v in _flatten(item, f"{path}.{key}").items()}
+
+
+def _resume(unit: Unit, account: Account, actor: User, action: str) -> None:
+    unit.audit(f"account:{account.name}", action, actor=actor)
+    account.paused_at, account.paused_by, account.pause_reason = None, "", ""
+    account.restored_at = account.backup_taken_at = account.caught_up_to = None
+    account.early_resume_by_id = account.probe_at = account.calm_until = None
+    account.read_trouble = account.send_trouble = ""
+    account.failed_reads = account.failed_sends = 0
+    unit.wake.add(account.name)
+
+
+def _how_to_catch_up(account: Account) -> str:
+    return "a sweep" if capabilities_of(account.provider).has_lookup else "a settlement report"

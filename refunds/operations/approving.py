@@ -1,0 +1,201 @@
+"""Decisions about a refund: approve, reject, release and cancel."""
+
+from collections.abc import Collection
+from typing import Any
+from uuid import UUID
+
+from refunds import clock
+from refunds.audit import DESK
+from refunds.domain.errors import Conflict, NotAllowed
+from refunds.domain.money import Money
+from refunds.domain.roles import Role
+from refunds.domain.states import LIVE, State, Trigger, next_state
+from refunds.domain.text import clean_text
+from refunds.models import Approval, DailyTotal, Decision, Refund, User
+from refunds.operations import lookups
+from refunds.operations.access import require_person, require_role
+from refunds.transitions import concerns, moves, schedule
+from refunds.transitions.commit import commit_on
+from refunds.transitions.concerns import Concern
+from refunds.transitions.payment_file import PaymentFile
+from refunds.transitions.unit import Unit
+
+
+def approve_refund(
+    *, refund_id: UUID, actor: User, note: str = "", seen: Collection[str] | None = None
+) -> Refund:
+    """`seen` is the tokens of the concerns that the approver was shown; None is all known now."""
+    require_person(actor, Role.APPROVER)
+    note = clean_text(note, field="note")
+    if seen is None:
+        lookups.read_if_unread(refund_id)
+
+    def step(unit: Unit, refund: Refund) -> Refund:
+        _require_bystander(unit.file_of(refund), refund, actor)
+        was_adopted = refund.state in LIVE and refund.approved_at is None
+        if not was_adopted and not _has_decided(refund, actor, Decision.APPROVED):
+            add_approval(unit, refund, actor=actor, note=note, seen=seen)
+        return refund
+
+    return commit_on(refund_id, step)
+
+
+def add_approval(
+    unit: Unit, refund: Refund, *, actor: User, note: str, seen: Collection[str] | None
+) -> None:
+    """For a caller that knows this person has not approved this refund before."""
+    require_person(actor, Role.APPROVER)
+    file = unit.file_of(refund)
+    _require_bystander(file, refund, actor)
+    next_state(refund.state, Trigger.APPROVED)
+    concerns.refresh_one(unit, file, refund)
+    _accept(refund, concerns.ACCEPTED_BY_APPROVING, seen)
+    refund.approvals_given += 1
+    _record(unit, refund, Decision.APPROVED, actor, note)
+    if refund.approvals_given >= refund.approvals_needed:
+        _become_approved(unit, refund, actor)
+    else:
+        unit.audit(refund, "approval_added", actor=actor, after=_tally(refund))
+
+
+def approve_by_policy(unit: Unit, refund: Refund) -> None:
+    """Approve with no person, if a tier allows it and the day's total has room."""
+    if refund.state != State.AWAITING_APPROVAL or refund.least_approvals:
+        return
+    file = unit.file_of(refund)
+    daily_total = concerns.tier_for(file, refund).daily_total
+    alike = concerns.look_alikes(file, refund)
+    outside_alike = any(r.is_live and r.money == refund.money for r in file.provider_refunds)
+    if daily_total is None or outside_alike or any(concerns.is_ahead(a, refund) for a in alike):
+        return
+    today = unit.lock(DailyTotal, f"{refund.currency} {clock.local_date(unit.now)}", create=True)
+    if today.amount_minor + refund.amount_minor > Money.parse(daily_total, refund.currency).minor:
+        return
+    today.amount_minor += refund.amount_minor
+    refund.approvals_needed = 0
+    _record(unit, refund, Decision.APPROVED, None, "")
+    _become_approved(unit, refund, DESK)
+
+
+def reject_refund(*, refund_id: UUID, actor: User, note: str = "") -> Refund:
+    note = clean_text(note, field="note")
+
+    def step(unit: Unit, refund: Refund) -> Refund:
+        add_rejection(unit, refund, actor=actor, note=note)
+        return refund
+
+    require_person(actor, Role.APPROVER)
+    return commit_on(refund_id, step)
+
+
+def add_rejection(unit: Unit, refund: Refund, *, actor: User, note: str) -> None:
+    require_person(actor, Role.APPROVER)
+    if refund.state != State.REJECTED:
+        moves.move(unit, refund, Trigger.REJECTED, actor=actor)
+        _record(unit, refund, Decision.REJECTED, actor, note)
+
+
+def cancel_refund(*, refund_id: UUID, actor: User, note: str = "") -> Refund:
+    """Under the same lock as a send, so either this wins and nothing is sent, or it is refused."""
+    require_role(actor, Role.REQUESTER, Role.OPERATOR, Role.APPROVER)
+    note = clean_text(note, field="note")
+
+    def step(unit: Unit, refund: Refund) -> Refund:
+        if refund.state != State.CANCELLED:
+            moves.move(unit, refund, Trigger.CANCELLED, actor=actor, detail={"note": note})
+        return refund
+
+    return commit_on(refund_id, step)
+
+
+def release_refund(
+    *, refund_id: UUID, actor: User, note: str = "", seen: Collection[str] | None = None
+) -> Refund:
+    """Accept the concerns behind a hold. One that the approver was not shown keeps it held."""
+    require_person(actor, Role.APPROVER)
+    note = clean_text(note, field="note")
+
+    def step(unit: Unit, refund: Refund) -> Refund:
+        file = unit.file_of(refund)
+        _require_bystander(file, refund, actor)
+        if not refund.hold:
+            if _has_decided(refund, actor, Decision.RELEASED):
+                return refund
+            raise Conflict("not_held", "This refund is not held.")
+        concerns.refresh_one(unit, file, refund)
+        if why := why_not_releasable(refund):
+            raise Conflict("not_releasable", why)
+        if f"{Concern.MORE_APPROVERS}:" in refund.concerns:
+            if _has_decided(refund, actor, Decision.APPROVED):
+                raise NotAllowed("already_approved", "It needs an approver other than you.")
+            refund.approvals_given += 1
+            _record(unit, refund, Decision.APPROVED, actor, note)
+        _accept(refund, concerns.ACCEPTED_BY_RELEASING, seen)
+        _record(unit, refund, Decision.RELEASED, actor, note)
+        unit.audit(refund, "released", actor=actor, before={"hold": refund.hold})
+        refund.hold = ""
+        schedule.at_once(unit, refund)
+        return refund
+
+    return commit_on(refund_id, step)
+
+
+def why_not_releasable(refund: Refund) -> str | None:
+    for token, sentence in refund.concerns.items():
+        if token.startswith(concerns.NEVER_RELEASED):
+            return f"It cannot be released. {sentence}"
+    return None
+
+
+def is_party_to(file: PaymentFile, refund: Refund, person: User) -> bool:
+    """In any generation, so that cancelling and replacing makes nobody their own approver."""
+    family = file.generations_of(refund)
+    return any(person.pk in (each.requested_by_id, each.on_behalf_of_id) for each in family)
+
+
+def _require_bystander(file: PaymentFile, refund: Refund, actor: User) -> None:
+    if is_party_to(file, refund, actor):
+        raise NotAllowed(
+            "own_request", "You cannot approve a refund that was requested by you or for you."
+        )
+
+
+def _has_decided(refund: Refund, actor: User, decision: Decision) -> bool:
+    return Approval.objects.filter(refund=refund.pk, approver=actor, decision=decision).exists()
+
+
+def _accept(refund: Refund, kinds: tuple[str, ...], seen: Collection[str] | None) -> None:
+    shown = [t for t in refund.concerns if t.startswith(kinds) and (seen is None or t in seen)]
+    refund.accepted_concerns = sorted({*refund.accepted_concerns, *shown})
+
+
+def _become_approved(unit: Unit, refund: Refund, actor: object) -> None:
+    refund.approved_at = unit.now
+    moves.move(unit, refund, Trigger.APPROVED, actor=actor, detail=_tally(refund))
+
+
+def _tally(refund: Refund) -> dict[str, int]:
+    return {"approvals_given": refund.approvals_given, "approvals_needed": refund.approvals_needed}
+
+
+def _record(unit: Unit, refund: Refund, decision: Decision, actor: User | None, note: str) -> None:
+    file = unit.file_of(refund)
+    captured, balance = file.payment.captured, file.balance_beside(refund)
+    shown: dict[str, Any] = {
+        "read_at": file.payment.read_at,
+        "captured": captured.decimal if captured else None,
+        "other_refunds": Money(balance.settled + balance.in_doubt, refund.currency).decimal,
+        "concerns": list(refund.concerns.values()),
+    }
+    tier = concerns.tier_for(file, refund).model_dump(exclude_none=True)
+    unit.add(
+        Approval(
+            refund_id=refund.pk,
+            approver_id=actor.pk if actor else None,
+            decision=decision,
+            note=note,
+            policy={"tier": tier, "approvals_needed": refund.approvals_needed},
+            payment_shown=shown,
+            created_at=unit.now,
+        )
+    )

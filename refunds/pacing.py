@@ -1,0 +1,78 @@
+"""One rate limit per account, shared by every process through the database."""
+
+import math
+import threading
+import time
+
+from django.db import DatabaseError, InterfaceError, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+SHARE_OF_LIMIT = 0.975  # The rest absorbs jitter between our clock and the provider's.
+RESERVE_SECONDS = 0.05  # Turns are fetched this far ahead, to spare a query a call.
+LATE_SECONDS = 0.015  # A turn missed by more is dropped, or late calls would bunch up.
+
+_RESERVE = """
+    INSERT INTO refunds_ratebudget AS budget (account_name, next_slot_at)
+    VALUES (%(name)s, clock_timestamp() + %(span)s * interval '1 second')
+    ON CONFLICT (account_name) DO UPDATE SET next_slot_at =
+        greatest(budget.next_slot_at, clock_timestamp()) + %(span)s * interval '1 second'
+    RETURNING extract(epoch FROM next_slot_at - clock_timestamp())::float8 - %(span)s
+"""
+
+
+class Pacer:
+    """Has a connection of its own, so that the many threads that wait on a call need none."""
+
+    def __init__(self, *, account: str, requests_per_second: float) -> None:
+        self._account = account
+        self._interval = 1 / (requests_per_second * SHARE_OF_LIMIT)
+        self._block = max(1, math.floor(RESERVE_SECONDS / self._interval))
+        self._next = self._end = 0.0
+        self._lock = threading.Lock()
+        self._connection: BaseDatabaseWrapper | None = None
+
+    def wait_for_turn(self) -> None:
+        while True:
+            turn = self._take_turn()
+            if (wait := turn - time.monotonic()) <= 0:
+                return
+            time.sleep(wait)
+            if time.monotonic() - turn <= LATE_SECONDS:
+                return
+
+    def close(self) -> None:
+        with self._lock:
+            self._disconnect()
+
+    def _take_turn(self) -> float:
+        with self._lock:
+            self._next = max(self._next, time.monotonic() - LATE_SECONDS / 3)
+            if self._next > self._end:
+                self._next = self._reserve() + time.monotonic()
+                self._end = self._next + (self._block - 0.5) * self._interval
+            turn = self._next
+            self._next += self._interval
+            return turn
+
+    def _reserve(self) -> float:
+        try:
+            return self._seconds_to_next_block()
+        except (DatabaseError, InterfaceError):  # The server may have restarted while we idled.
+            self._disconnect()
+            return self._seconds_to_next_block()
+
+    def _seconds_to_next_block(self) -> float:
+        if self._connection is None:
+            self._connection = connections.create_connection("default")
+            self._connection.inc_thread_sharing()
+            with self._connection.cursor() as cursor:
+                # Turns last a moment, so a crash can lose none that matters.
+                cursor.execute("SET synchronous_commit = off")
+        with self._connection.cursor() as cursor:
+            cursor.execute(_RESERVE, {"name": self._account, "span": self._block * self._interval})
+            return float(cursor.fetchone()[0])
+
+    def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()

@@ -1,0 +1,48 @@
+from django.db.models import Q, QuerySet
+
+from refunds.domain.identity import fold_reference
+from refunds.domain.text import MAX_NAME_LENGTH, clean_text, search_words
+from refunds.models import Payment, ProviderRefund, Refund, SearchEntry
+from refunds.transitions.payment_file import PaymentFile
+
+MAX_MATCHES = 1000
+
+
+def file_of(refund: Refund) -> PaymentFile:
+    """The payment's file to look at, holding this very `refund` object."""
+    payment = refund.payment
+    siblings = payment.refunds.order_by("pk")
+    return PaymentFile(
+        refund.account,
+        payment,
+        [refund if each.pk == refund.pk else each for each in siblings],
+        list(payment.provider_refunds.order_by("pk")),
+        list(payment.cases.order_by("pk")),
+    )
+
+
+def with_reference(reference: str) -> Q:
+    return Q(folded_reference=fold_reference(reference))
+
+
+def of_payment(provider_id: str) -> Q:
+    """By either of the payment's ids."""
+    named = Payment.objects.filter(provider_id=provider_id).values_list("pk", "same_as")
+    return Q(payment__in=[same_as or pk for pk, same_as in named])
+
+
+def search(text: str) -> QuerySet[Refund]:
+    """By whole words of reference, order, customer or payment id, or by a provider's id."""
+    text = clean_text(text, field="search", limit=MAX_NAME_LENGTH)
+    words = search_words(text)
+    entries = SearchEntry.objects.filter(words__contains=words).order_by("-pk")
+    exact = Refund.objects.filter(with_reference(text) | of_payment(text))
+    by_provider_id = ProviderRefund.objects.filter(provider_id=text).values("payment")
+    ids = {
+        *(entries.values_list("refund", flat=True)[:MAX_MATCHES] if words else ()),
+        *exact.values_list("pk", flat=True),
+        *Refund.objects.filter(payment__in=by_provider_id)
+        .filter(Q(provider_refund_id=text) | Q(provider_refund_id=""))
+        .values_list("pk", flat=True),
+    }
+    return Refund.objects.filter(pk__in=ids)

@@ -1,0 +1,57 @@
+"""Opens and closes one case, on the record."""
+
+from typing import Any
+
+from refunds.audit import DESK
+from refunds.domain.cases import CaseKind, Resolution
+from refunds.domain.money import Money
+from refunds.models import Case, ProviderRefund, Refund
+from refunds.transitions.payment_file import PaymentFile
+from refunds.transitions.unit import Unit
+
+
+def open_case(
+    unit: Unit,
+    kind: CaseKind,
+    *,
+    subject: str,
+    summary: str,
+    account: str,
+    file: PaymentFile | None = None,
+    refund: Refund | None = None,
+    made: ProviderRefund | None = None,
+    money: Money | None = None,
+) -> Case:
+    """With a file, a case that is open or that people have closed is not opened again."""
+    for case in file.cases if file else ():
+        same = case.kind == kind and case.subject == subject
+        if same and (case.is_open or case.was_closed_by_hand):
+            return case
+    case = unit.add(
+        Case(
+            kind=kind,
+            subject=subject,
+            summary=summary,
+            account_id=account,
+            payment_id=file.payment.pk if file else None,
+            refund_id=refund.pk if refund else None,
+            provider_refund_id=made.pk if made else None,
+            amount_minor=money.minor if money else None,
+            currency=money.currency if money else "",
+            opened_at=unit.now,
+        )
+    )
+    audit_case(unit, case, "case_opened", summary=summary)
+    return case
+
+
+def end_case(unit: Unit, case: Case, *, why: str = "") -> None:
+    """The desk closes a case whose condition has ended."""
+    case.resolution, case.closing_note = Resolution.ENDED, why
+    case.closed_by_id, case.closed_at = None, unit.now
+    audit_case(unit, case, "case_closed", resolution=case.resolution, note=why)
+
+
+def audit_case(unit: Unit, case: Case, action: str, *, actor: object = DESK, **after: Any) -> None:
+    subject = unit.refund(case.refund_id) if case.refund_id else f"case:{case.pk}"
+    unit.audit(subject, action, actor=actor, after={"case": case.pk, "kind": case.kind, **after})

@@ -1,0 +1,155 @@
+"""What an approver must know about a refund. One that no approver accepted holds it back."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+from refunds import configuration
+from refunds.domain.cases import CaseKind
+from refunds.domain.config.approval import Tier
+from refunds.domain.identity import stem_of
+from refunds.domain.money import Money
+from refunds.domain.states import IN_DOUBT, REPLACEABLE, UNSENT, State
+from refunds.models import Refund
+from refunds.transitions.payment_file import PaymentFile, is_as_asked
+from refunds.transitions.unit import Unit
+
+
+class Concern(StrEnum):
+    """A concern's token is one of these, a colon, and what it is about."""
+
+    OTHER_GENERATION = "other_generation"
+    MISMATCH = "mismatch"
+    CHOICE = "choice"
+    DISPUTE = "dispute"
+    OUTSIDE_REFUND = "outside_refund"
+    LOOK_ALIKE = "look_alike"
+    MORE_APPROVERS = "more_approvers"
+    DOES_NOT_FIT = "does_not_fit"
+
+
+NEVER_RELEASED = (Concern.OTHER_GENERATION, Concern.MISMATCH, Concern.CHOICE)
+ACCEPTED_BY_APPROVING = (Concern.OUTSIDE_REFUND, Concern.LOOK_ALIKE)
+ACCEPTED_BY_RELEASING = (*ACCEPTED_BY_APPROVING, Concern.DISPUTE)
+
+
+def refresh(unit: Unit, file: PaymentFile) -> None:
+    for refund in file.refunds:
+        refresh_one(unit, file, refund)
+
+
+def refresh_one(unit: Unit, file: PaymentFile, refund: Refund) -> None:
+    """Only an approver lifts a hold, even when its cause has gone."""
+    if refund.state not in UNSENT and refund.state != State.UNKNOWN:
+        return
+    refund.concerns = dict(find(file, refund))
+    if refund.state == State.AWAITING_APPROVAL:
+        refund.approvals_needed = approvals_needed(file, refund)
+        return
+    unaccepted = [
+        t for token, t in refund.concerns.items() if token not in refund.accepted_concerns
+    ]
+    if unaccepted and (hold := " ".join(unaccepted[:5])) != refund.hold:
+        unit.audit(refund, "held", before={"hold": refund.hold}, after={"hold": hold})
+        refund.hold = hold
+
+
+def find(file: PaymentFile, refund: Refund) -> Iterator[tuple[str, str]]:
+    """Each concern's token and sentence."""
+    payment, label = file.payment, file.capabilities.label
+    family = {each.pk: each for each in file.generations_of(refund)}
+    for made in file.provider_refunds:
+        if not made.is_live:
+            continue
+        about = f"{made.provider_id} ({made.money})"
+        owner = family.get(made.refund_id) if made.refund_id else None
+        if owner and not is_as_asked(made, owner):
+            yield f"{Concern.OUTSIDE_REFUND}:{made.pk}", f"{about} is not what was asked for."
+        elif owner is not refund and (owner or stem_of(made.marker) == refund.stem):
+            sentence = f"Another try at this same refund was made at {label}: {about}."
+            yield f"{Concern.OTHER_GENERATION}:{made.pk}", sentence
+        elif made.refund_id is None:
+            sentence = f"The payment has a refund made outside the desk: {about}."
+            yield f"{Concern.OUTSIDE_REFUND}:{made.pk}", sentence
+    for other in family.values():
+        if other is not refund and other.state in IN_DOUBT:
+            sentence = "Another try at this same refund may have been made."
+            yield f"{Concern.OTHER_GENERATION}:{other.pk}", sentence
+    for case in file.cases:
+        if case.kind == CaseKind.MISMATCH and case.is_open and case.refund_id in family:
+            yield f"{Concern.MISMATCH}:{case.pk}", "Its mismatch case is still open."
+    if unexplained := file.unexplained_minor():
+        amount = Money(unexplained, payment.currency)
+        sentence = f"{label} counts {amount} as refunded that it does not list yet."
+        yield f"{Concern.OUTSIDE_REFUND}:unlisted-{unexplained}", sentence
+    if payment.disputed:
+        yield f"{Concern.DISPUTE}:", "The payment is disputed, so the customer may be paid twice."
+    if refund.state in UNSENT:
+        yield from _before_sending(file, refund)
+
+
+def _before_sending(file: PaymentFile, refund: Refund) -> Iterator[tuple[str, str]]:
+    is_awaiting = refund.state == State.AWAITING_APPROVAL
+    for choice in file.payment.choices:
+        if choice not in refund.provider_options:
+            sentence = f"This payment needs the choice {choice}: cancel, and replace with it set."
+            yield f"{Concern.CHOICE}:{choice}", sentence
+    for other in look_alikes(file, refund):
+        if is_awaiting or is_ahead(other, refund):
+            sentence = f"It looks like {other.reference}: the same payment and amount."
+            yield f"{Concern.LOOK_ALIKE}:{other.pk}", sentence
+    if is_awaiting:
+        if why := why_it_cannot_fit(file, refund):
+            yield f"{Concern.DOES_NOT_FIT}:", why
+    elif (needed := approvals_needed(file, refund)) > refund.approvals_given:
+        sentence = f"With the payment's other refunds, it needs {needed} approver(s)."
+        yield f"{Concern.MORE_APPROVERS}:", sentence
+
+
+def why_it_cannot_fit(file: PaymentFile, refund: Refund) -> str | None:
+    """Why the payment cannot take this refund, however the refunds in doubt end."""
+    captured = file.payment.captured
+    if file.payment.is_missing:
+        return f"{file.capabilities.label} has no payment {refund.payment_reference}."
+    if captured is None:
+        return None
+    if captured.currency != refund.currency:
+        return f"The payment is in {captured.currency}, not {refund.currency}."
+    left = max(0, captured.minor - file.balance_beside(refund).settled)
+    if refund.amount_minor > left:
+        return f"Only {Money(left, captured.currency)} of the payment is left to refund."
+    return None
+
+
+def look_alikes(file: PaymentFile, refund: Refund) -> list[Refund]:
+    return [other for other in _siblings(file, refund) if other.money == refund.money]
+
+
+def is_ahead(other: Refund, refund: Refund) -> bool:
+    """Requested or approved first. One that came after is the other's approver's concern."""
+    if (other.created_at, other.pk) < (refund.created_at, refund.pk):
+        return True
+    if other.approved_at is None:
+        return False
+    return refund.approved_at is None or other.approved_at < refund.approved_at
+
+
+def tier_for(file: PaymentFile, refund: Refund) -> Tier:
+    """By the payment's refunds together, so that splitting a refund dodges no approver."""
+    ours = sum(other.amount_minor for other in _siblings(file, refund) if is_ahead(other, refund))
+    outside = sum(r.amount_minor for r in file.provider_refunds if r.is_live and not r.refund_id)
+    total = Money(refund.amount_minor + ours + outside, refund.currency)
+    return configuration.current().approval.tier_for(total)
+
+
+def approvals_needed(file: PaymentFile, refund: Refund) -> int:
+    needed = max(tier_for(file, refund).approvers, refund.least_approvals)
+    # Had a tier with no approver applied to it, it would not be waiting for one.
+    return max(needed, 1) if refund.state == State.AWAITING_APPROVAL else needed
+
+
+def _siblings(file: PaymentFile, refund: Refund) -> list[Refund]:
+    return [
+        other
+        for other in file.refunds
+        if other.folded_reference != refund.folded_reference and other.state not in REPLACEABLE
+    ]

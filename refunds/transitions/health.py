@@ -1,0 +1,133 @@
+"""How an account is doing: its pause, its trouble, and the one case that stands for both."""
+
+from datetime import timedelta
+
+from refunds.audit import DESK
+from refunds.domain.cases import CaseKind
+from refunds.domain.evidence import FailedLookup, Outcome, Reply, Trouble
+from refunds.models import Account, Case
+from refunds.transitions import cases
+from refunds.transitions.payment_file import settings_of
+from refunds.transitions.unit import Unit
+
+FAILURES_IN_A_ROW = 5
+# A first send that probes an outage may end unknown too, so these are few.
+RISKY_PROBE_SECONDS = (10, 30, 120, 300, 600)
+HARMLESS_PROBE_SECONDS = 5
+LONGEST_CALM_SECONDS = 3600
+_ANSWER_NOTED_EVERY = timedelta(seconds=2)
+_CASE_COLUMNS = {"paused_at", "read_trouble", "send_trouble", "is_configured"}
+_TROUBLE = {
+    Trouble.CREDENTIALS.value: "The provider refuses the credentials.",
+    Trouble.BALANCE.value: "The balance at the provider is too low.",
+    Trouble.OUTAGE.value: "The provider is not answering.",
+}
+
+
+def pause(unit: Unit, name: str, *, reason: str, actor: object = DESK) -> None:
+    account = unit.lock_account(name)
+    if not account.paused:
+        account.paused_at, account.paused_by, account.pause_reason = unit.now, str(actor), reason
+        unit.audit(f"account:{name}", "paused", actor=actor, after={"reason": reason})
+
+
+def may_start_first_send(unit: Unit, name: str, *, seconds: float) -> bool:
+    """While sends are in trouble, one goes now and then as a probe, lasting at most `seconds`."""
+    if not unit.account(name).send_trouble:
+        return True
+    account = unit.lock_account(name)
+    if account.probe_at and unit.now < account.probe_at:
+        return False
+    account.probe_at = unit.now + timedelta(seconds=seconds)
+    return True
+
+
+def note_read(unit: Unit, name: str, failure: FailedLookup | None) -> None:
+    if failure is None or failure.no_such_payment:
+        if unit.account(name).failed_reads:
+            account = unit.lock_account(name)
+            account.failed_reads, account.read_trouble = 0, ""
+        _note_answer(unit, name)
+        return
+    account = unit.lock_account(name)
+    was_told_already = account.calm_until is not None and unit.now < account.calm_until
+    _calm(unit, account, failure.retry_after_seconds)
+    if failure.retry_after_seconds is not None and was_told_already:
+        return  # Calls that met one rate limit together are one failure.
+    account.failed_reads += 1
+    if failure.trouble == Trouble.CREDENTIALS or account.failed_reads >= FAILURES_IN_A_ROW:
+        account.read_trouble = failure.trouble or Trouble.OUTAGE
+        account.trouble_detail = failure.detail
+        _calm(unit, account, _harmless_wait(account))
+
+
+def note_reply(unit: Unit, name: str, reply: Reply, *, is_replay: bool) -> None:
+    if reply.retry_after_seconds is not None:
+        _calm(unit, unit.lock_account(name), reply.retry_after_seconds)
+    is_certain = reply.trouble in (Trouble.CREDENTIALS, Trouble.BALANCE)
+    if reply.outcome in (Outcome.MADE, Outcome.REFUSED) and not is_certain:
+        note_recovery(unit, name)
+        _note_answer(unit, name)
+        return
+    was_only_throttled = reply.outcome == Outcome.NOT_SENT and reply.http_status == 429
+    # A replay can fail for ever on a healthy account: the provider may have cached an error.
+    if was_only_throttled or (is_replay and not is_certain):
+        return
+    account = unit.lock_account(name)
+    account.failed_sends += 1
+    if is_certain or account.failed_sends >= FAILURES_IN_A_ROW:
+        account.send_trouble = reply.trouble or Trouble.OUTAGE
+        account.trouble_detail = reply.detail
+        wait = _harmless_wait(account)
+        if reply.outcome == Outcome.UNKNOWN:
+            probes = max(0, account.failed_sends - FAILURES_IN_A_ROW)
+            wait = RISKY_PROBE_SECONDS[min(probes, len(RISKY_PROBE_SECONDS) - 1)]
+        account.probe_at = unit.now + timedelta(seconds=wait)
+
+
+def note_recovery(unit: Unit, name: str) -> None:
+    """A send got through, so first sends may go on."""
+    if unit.account(name).failed_sends:
+        account = unit.lock_account(name)
+        if account.send_trouble:
+            unit.wake.add(name)
+        account.failed_sends, account.send_trouble, account.probe_at = 0, "", None
+
+
+def review_account_case(unit: Unit, account: Account) -> None:
+    if not unit.writer.changes(account) & _CASE_COLUMNS:
+        return
+    problems = []
+    if account.paused:
+        problems.append(f"Paused: {account.pause_reason or 'no reason given.'}")
+    if account.trouble:
+        problems.append(f"{_TROUBLE[account.trouble]} {account.trouble_detail}")
+    if not account.is_configured and account.refund_set.exclude(next_action_at=None).exists():
+        problems.append("It has left the config, with refunds that are not finished.")
+    summary, subject = " ".join(problems), f"account:{account.name}"
+    open_cases = Case.objects.filter(kind=CaseKind.ACCOUNT, subject=subject, closed_at=None)
+    case_id = open_cases.values_list("pk", flat=True).first()
+    if case_id and problems:
+        unit.lock(Case, case_id).summary = summary
+    elif case_id:
+        cases.end_case(unit, unit.lock(Case, case_id), why="The account is working again.")
+    elif problems:
+        cases.open_case(
+            unit, CaseKind.ACCOUNT, subject=subject, summary=summary, account=account.name
+        )
+
+
+def _note_answer(unit: Unit, name: str) -> None:
+    last = unit.account(name).last_answer_at
+    if last is None or unit.now - last > _ANSWER_NOTED_EVERY:
+        unit.lock_account(name).last_answer_at = unit.now
+
+
+def _harmless_wait(account: Account) -> float:
+    return min(HARMLESS_PROBE_SECONDS, settings_of(account).recheck_seconds[0])
+
+
+def _calm(unit: Unit, account: Account, seconds: float | None) -> None:
+    if seconds is not None:
+        until = unit.now + timedelta(seconds=min(seconds, LONGEST_CALM_SECONDS))
+        account.calm_until = max(until, account.calm_until or until)
