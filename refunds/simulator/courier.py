@@ -1,10 +1,11 @@
 """Posts an account's webhooks to a URL on this machine, in the background."""
 
 import threading
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
-import httpx
-
+from refunds.simulator.dialects.base import Webhook
 from refunds.simulator.gateway import Gateway
 
 POLL_SECONDS = 0.05
@@ -28,13 +29,11 @@ class Courier:
             self._thread.start()
 
     def _run(self) -> None:
-        # No TLS is ever spoken, so loading certificates would only cost time.
-        with httpx.Client(trust_env=False, verify=False, timeout=10) as client:
-            pause = 0.0
-            while not self._gateway.closing.wait(pause):
-                pause = self._deliver_one(client)
+        pause = 0.0
+        while not self._gateway.closing.wait(pause):
+            pause = self._deliver_one()
 
-    def _deliver_one(self, client: httpx.Client) -> float:
+    def _deliver_one(self) -> float:
         """Say how long to wait before the next. One that is refused goes to the back."""
         gateway, outbox = self._gateway, self._gateway.processor.outbox
         with gateway.lock:
@@ -43,11 +42,18 @@ class Courier:
                 return POLL_SECONDS
             change = outbox.popleft()
             hook = gateway.dialect.webhook(change)
-        try:
-            if hook:
-                client.post(url, content=hook.body, headers=hook.headers).raise_for_status()
-        except httpx.HTTPError:
-            with gateway.lock:
-                outbox.append(change)
-            return RETRY_SECONDS
-        return 0
+        if hook is None or _is_accepted(url, hook):
+            return 0
+        with gateway.lock:
+            outbox.append(change)
+        return RETRY_SECONDS
+
+
+def _is_accepted(url: str, hook: Webhook) -> bool:
+    parts = urlsplit(url)
+    try:
+        with closing(HTTPConnection(parts.netloc, timeout=10)) as connection:
+            connection.request("POST", url.partition(parts.netloc)[2], hook.body, hook.headers)
+            return 200 <= connection.getresponse().status < 300
+    except (OSError, HTTPException):
+        return False

@@ -41,6 +41,7 @@ class Rule:
     fault: str
     kinds: Collection[str]
     times: int | None = 1  # None: no limit.
+    skip: int = 0
     probability: float = 1
     new_keys_only: bool = False
     page: int | None = None
@@ -102,6 +103,9 @@ class Faults:
                     and (key_is_new or not rule.new_keys_only)
                     and (rule.probability == 1 or self._dice.random() < rule.probability)
                 ):
+                    if rule.skip:
+                        rule.skip -= 1
+                        continue
                     if rule.times is not None:
                         rule.times -= 1
                         if rule.times == 0:

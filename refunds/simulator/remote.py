@@ -20,7 +20,7 @@ from refunds.simulator.gateway import Received
 from refunds.simulator.wire import Request, Response, json_response
 
 # A gate is shared between threads, so it cannot cross to another process.
-METHODS = frozenset(name for name in vars(Provider) if name[0] != "_") - {"block_next_send"}
+METHODS = frozenset(name for name in dir(Provider) if name[0] != "_") - {"block_next_send"}
 _RECORDS = {each.__name__: each for each in (Refund, LedgerEntry, Webhook, Received)}
 
 

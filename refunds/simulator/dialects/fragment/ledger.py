@@ -1,6 +1,6 @@
 """Fragment's ledger: the entries that native payments post, and those that a client posts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
@@ -99,7 +99,7 @@ class Ledger:
         if after is not None and after not in self._index:
             raise GraphQLError("The cursor is not valid.")
         start, size = self._index[after] if after else len(self.entries), documents.page_size(first)
-        walk = (self.entries[index] for index in range(start - 1, -1, -1))
+        walk = (self.entries[index] for index in self._candidates(filter or {}, start))
         kept = (self.show(entry) for entry in walk if _passes(entry, filter or {}))
         return documents.connection(list(islice(kept, size + 1)), size, after)
 
@@ -128,6 +128,18 @@ class Ledger:
             ),
         }
 
+    def _candidates(self, wanted: Json, before: int) -> Iterable[int]:
+        """Indexes, newest first. A filter that names entries spares the walk through all."""
+        named = wanted.get("ledgerEntry") or {}
+        names = [named["equalTo"]] if named.get("equalTo") else named.get("in")
+        if names is None:
+            return range(before - 1, -1, -1)
+        ids = {name.get("id") for name in names} | {
+            entry.id for name in names for entry in self._history.get(str(name.get("ik")), ())
+        }
+        indexes = (self._index[each] for each in ids if each in self._index)
+        return sorted((index for index in indexes if index < before), reverse=True)
+
     def _by_id(self, entry_id: str | None) -> LedgerEntry | None:
         return self.entries[self._index[entry_id]] if entry_id in self._index else None
 
@@ -155,16 +167,10 @@ class Ledger:
 
 def _passes(entry: LedgerEntry, wanted: Json) -> bool:
     is_reversal, is_reversed = entry.reverses is not None, entry.reversed_by is not None
-    named = wanted.get("ledgerEntry") or {}
-    names = [named["equalTo"]] if named.get("equalTo") else named.get("in")
     return (
         (wanted.get("showHidden") or not (is_reversal or is_reversed))
         and wanted.get("isReversal") in (None, is_reversal)
         and wanted.get("isReversed") in (None, is_reversed)
         and documents.matches(entry.type, wanted.get("type"))
         and documents.is_within(entry.posted, wanted.get("posted"))
-        and (
-            names is None
-            or any(each.get("id") == entry.id or each.get("ik") == entry.ik for each in names)
-        )
     )

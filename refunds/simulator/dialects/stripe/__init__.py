@@ -119,7 +119,7 @@ class Stripe(Dialect):
         secret = self.account_config()["webhook_secret"].encode()
         signature = hmac.digest(secret, b"%d.%b" % (sent, body), "sha256").hex()
         headers = {"Stripe-Signature": f"t={sent},v1={signature}"}
-        return webhook_for(change, event["type"], body, headers)
+        return webhook_for(change, objects.event_type(change), body, headers)
 
     def report(self, start: datetime, end: datetime) -> str:
         return balance_report(self.books.movements(start, end))
