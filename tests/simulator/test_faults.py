@@ -273,3 +273,39 @@ def test_a_disputed_payment_is_not_refunded(provider, caller, payment):
 def test_a_mistaken_order_is_refused_by_name(provider, mistake, words):
     with pytest.raises(ValueError, match=words):
         mistake(provider)
+
+
+def test_already_refunded_is_said_in_the_providers_words(provider, caller, payment, name):
+    provider.inject("already_refunded")
+
+    assert (
+        caller.code(caller.send(payment))
+        == {
+            "stripe": "charge_already_refunded",
+            "fragment": "refund_exceeds_payment",
+            "adyen": "137",
+            "paypal": "CAPTURE_FULLY_REFUNDED",
+        }[name]
+    )
+    assert provider.all_refunds() == []
+
+
+@on_stripe
+@pytest.mark.parametrize(
+    "stall", [lambda p: p.go_down("hang"), lambda p: p.set_latency(60)], ids=["hang", "latency"]
+)
+def test_a_stalled_account_outlasts_the_caller(provider, caller, payment, stall):
+    stall(provider)
+    caller.http.timeout = httpx.Timeout(5, read=0.1)
+
+    with pytest.raises(httpx.ReadTimeout):
+        caller.listed(payment)
+
+
+@on_stripe
+def test_settling_what_is_pending_leaves_failures(provider, payment):
+    for status in ("pending", "failed"):
+        provider.add_outside_refund(payment, 1, status=status)
+    provider.settle_pending()
+
+    assert [refund.status for refund in provider.all_refunds()] == ["succeeded", "failed"]

@@ -1,7 +1,7 @@
 """Checks requests and replies against the providers' published schemas.
 
 The schemas are not part of this project. They are read from `../shared/providers/specs`, or from
-REFUND_DESK_SPECS, and a test that needs them skips without them.
+DESK_TESTS_SPECS, and a test that needs them skips without them.
 """
 
 import json
@@ -16,7 +16,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 SPECS = Path(
-    os.environ.get("REFUND_DESK_SPECS")
+    os.environ.get("DESK_TESTS_SPECS")
     or Path(__file__).resolve().parents[3] / "shared" / "providers" / "specs"
 )
 
