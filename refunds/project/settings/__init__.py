@@ -25,6 +25,7 @@ INSTALLED_APPS = [
     "pgtrigger",
 ]
 MIDDLEWARE = [
+    "refunds.project.monitoring.middleware.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     *API_MIDDLEWARE,
@@ -54,7 +55,8 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 *DASHBOARD_CONTEXT_PROCESSORS,
-            ]
+            ],
+            "builtins": DASHBOARD_TEMPLATE_TAGS,
         },
     }
 ]

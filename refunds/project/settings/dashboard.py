@@ -1,5 +1,6 @@
 """Settings of the dashboard. Every upper-case name here becomes a setting."""
 
-DASHBOARD_APPS: list[str] = []
+DASHBOARD_APPS = ["unfold.apps.BasicAppConfig"]
 DASHBOARD_MIDDLEWARE: list[str] = []
-DASHBOARD_CONTEXT_PROCESSORS: list[str] = []
+DASHBOARD_CONTEXT_PROCESSORS = ["refunds.admin.frame.frame"]
+DASHBOARD_TEMPLATE_TAGS = ["django.templatetags.static", "refunds.admin.tags"]

@@ -1,5 +1,16 @@
-"""Routes of the dashboard, with their full paths."""
+"""Routes of the dashboard. Importing a module of an admin package declares its pages."""
 
-from django.urls import URLPattern, URLResolver
+from importlib import import_module
+from pkgutil import walk_packages
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from django.urls import URLPattern, URLResolver, path
+
+import reconciliation.admin
+import refunds.admin
+from refunds.admin.site import site
+
+for package in (refunds.admin, reconciliation.admin):
+    for module in walk_packages(package.__path__, f"{package.__name__}."):
+        import_module(module.name)
+
+urlpatterns: list[URLPattern | URLResolver] = [path("", site.urls)]

@@ -1,0 +1,1 @@
+"""Pages about outside evidence and the books."""

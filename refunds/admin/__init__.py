@@ -1,0 +1,1 @@
+"""Pages about one refund. Each parses, calls one operation, and presents."""

@@ -1,0 +1,44 @@
+"""What surrounds every page: the navigation and the worker's pulse."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from refunds import clock
+from refunds.admin.site import site
+from refunds.models import Heartbeat, User
+
+
+def frame(request: HttpRequest) -> dict[str, Any]:
+    """Templates call these, so a page with no frame pays for no query."""
+    user = getattr(request, "user", None)
+    if not isinstance(user, User) or user.is_service:
+        return {}
+    return {
+        "navigation": lambda: _navigation(user, request.path),
+        "worker_is_silent": _worker_is_silent,
+        "may": {role: True for role in user.roles},
+    }
+
+
+def _navigation(user: User, path: str) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = [
+        {
+            "nav": page.nav,
+            "url": reverse(f"admin:{name}"),
+            "count": page.nav.count(user) if page.nav.count else 0,
+        }
+        for name, page in site.pages.items()
+        if page.nav and user.has_role(*page.roles)
+    ]
+    if above := [entry for entry in entries if path.startswith(entry["url"])]:
+        nearest = max(above, key=lambda entry: len(entry["url"]))
+        nearest["is_current"] = nearest["url"] != "/" or path == "/" or path.startswith("/cases/")
+    return sorted(entries, key=lambda entry: entry["nav"].order)
+
+
+def _worker_is_silent() -> bool:
+    lately = clock.now() - timedelta(seconds=Heartbeat.SILENT_AFTER_SECONDS)
+    return not Heartbeat.objects.filter(seen_at__gte=lately).exists()

@@ -1,0 +1,122 @@
+"""The admin site. It registers no models: a page exists only where a decorator declares it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import URLPattern, path
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+from unfold.sites import UnfoldAdminSite
+
+from refunds.domain.errors import Conflict, DeskError, NotAllowed, NotFound
+from refunds.domain.roles import Role
+from refunds.models import User
+from refunds.operations.access import require_person
+
+EVERYONE = tuple(Role)
+_STATUS: dict[type[DeskError], int] = {NotAllowed: 403, NotFound: 404, Conflict: 409}
+
+View = Callable[..., HttpResponseBase]
+
+
+class DeskRequest(HttpRequest):
+    """What a view gets: somebody is signed in."""
+
+    user: User
+
+
+@dataclass(frozen=True, slots=True)
+class Nav:
+    label: str
+    icon: str  # A Material Symbols name.
+    order: int
+    count: Callable[[User], int | str] | None = None  # Runs on every page.
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    pattern: URLPattern
+    roles: Sequence[Role]
+    nav: Nav | None
+
+
+class DeskSite(UnfoldAdminSite):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.pages: dict[str, Page] = {}
+
+    def page(
+        self,
+        route: str,
+        *,
+        name: str,
+        roles: Sequence[Role] = EVERYONE,
+        nav: Nav | None = None,
+        methods: Sequence[str] = ("GET", "HEAD"),
+    ) -> Callable[[View], View]:
+        def register(view: View) -> View:
+            guarded = _for_roles(require_http_methods(list(methods))(view), roles)
+            self.pages[name] = Page(path(route, never_cache(guarded), name=name), roles, nav)
+            return view
+
+        return register
+
+    def form(
+        self, route: str, *, name: str, roles: Sequence[Role], nav: Nav | None = None
+    ) -> Callable[[View], View]:
+        """A page that posts to itself."""
+        return self.page(route, name=name, roles=roles, nav=nav, methods=("GET", "HEAD", "POST"))
+
+    def action(self, route: str, *, name: str, roles: Sequence[Role]) -> Callable[[View], View]:
+        """A button. A refusal becomes a message on the page that it was pressed on."""
+
+        def register(view: View) -> View:
+            @wraps(view)
+            def act(request: DeskRequest, **arguments: Any) -> HttpResponseBase:
+                try:
+                    return view(request, **arguments)
+                except DeskError as error:
+                    messages.error(request, error.message)
+                    return back(request)
+
+            self.page(route, name=name, roles=roles, methods=("POST",))(act)
+            return view
+
+        return register
+
+    def get_urls(self) -> list[URLPattern]:
+        return [page.pattern for page in self.pages.values()]
+
+
+def _for_roles(view: View, roles: Sequence[Role]) -> View:
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        if not isinstance(request.user, User):
+            return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+        try:
+            require_person(request.user, *roles)
+            return view(request, **arguments)
+        except DeskError as error:
+            status = _STATUS.get(type(error), 400)
+            return render(request, "desk/refused.html", {"reason": error.message}, status=status)
+
+    return guarded
+
+
+def back(request: HttpRequest, message: str = "") -> HttpResponse:
+    """Returns to the page that the form was on."""
+    if message:
+        messages.success(request, message)
+    origin = request.headers.get("Referer", "")
+    is_ours = url_has_allowed_host_and_scheme(origin, {request.get_host()})
+    return redirect(origin if is_ours and "://" in origin else "admin:index")
+
+
+site = DeskSite()

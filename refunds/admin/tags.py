@@ -1,0 +1,61 @@
+"""Tags and filters that every template has."""
+
+from datetime import datetime, timedelta
+
+import orjson
+from django import template
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
+
+from refunds import clock
+from refunds.domain import states
+from refunds.domain.states import State
+
+register = template.Library()
+register.filter("spoken", states.spoken)
+
+_UNITS = ((172_800, 86_400, "days"), (3600, 3600, "h"), (60, 60, "min"), (0, 1, "s"))
+STATE_LABELS: dict[str, tuple[str, str]] = {
+    State.AWAITING_APPROVAL: ("Awaiting approval", "info"),
+    State.APPROVED: ("Approved", "info"),
+    State.SENDING: ("Sending", "info"),
+    State.UNKNOWN: ("Outcome unknown", "warn"),
+    State.PENDING: ("On its way", "info"),
+    State.SUCCEEDED: ("Refunded", "good"),
+    State.FAILED: ("Failed", "bad"),
+    State.REJECTED: ("Rejected", "plain"),
+    State.CANCELLED: ("Cancelled", "plain"),
+}
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html('<span class="icon" aria-hidden="true" data-icon="{}"></span>', name)
+
+
+@register.simple_tag
+def state_badge(state: str, hold: str = "") -> str:
+    is_held = hold and state in states.UNSENT
+    label, tone = ("On hold", "warn") if is_held else STATE_LABELS[state]
+    return format_html('<span class="badge {}">{}</span>', tone, label)
+
+
+def span(length: timedelta) -> str:
+    """Rounded down, so that a deadline never looks further off than it is."""
+    seconds = max(int(length.total_seconds()), 0)
+    return next(f"{seconds // size} {unit}" for least, size, unit in _UNITS if seconds >= least)
+
+
+@register.filter
+def age(moment: datetime) -> str:
+    return span(clock.now() - moment)
+
+
+@register.filter
+def when(moment: datetime | None) -> str:
+    return dateformat.format(timezone.localtime(moment), "j M Y, H:i") if moment else ""
+
+
+@register.filter
+def as_json(value: object) -> str:
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()

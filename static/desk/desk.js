@@ -1,0 +1,101 @@
+// What any page can ask for with a data- attribute.
+
+export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+export function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const target = event.target.closest?.(selector);
+    if (target) handle(target, event);
+  });
+}
+
+export function confirmed(sentence, label) {
+  const dialog = document.getElementById("confirm");
+  dialog.querySelector("p").textContent = sentence;
+  dialog.querySelector(".primary").textContent = label;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+  });
+}
+
+on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
+on("click", "[data-closes]", (button) => button.closest("dialog").close());
+on("click", "[data-prints]", () => print());
+on("click", "[data-toggles]", (button) => {
+  button.ariaExpanded = String(button.ariaExpanded !== "true");
+});
+on("click", "[data-copies]", async (button) => {
+  const source = document.getElementById(button.dataset.copies);
+  getSelection().selectAllChildren(source);
+  if (!navigator.clipboard) return; // Plain http has none: the text stays selected.
+  await navigator.clipboard.writeText(source.textContent.trim());
+  button.textContent = "Copied";
+});
+on("click", "button[data-confirm]", async (button, event) => {
+  event.preventDefault();
+  if (!button.form.reportValidity()) return;
+  if (await confirmed(button.dataset.confirm, button.textContent.trim())) {
+    button.form.requestSubmit(button);
+  }
+});
+
+// The server takes a repeat as the same request; this only spares the second message.
+const REPEAT_MILLISECONDS = 1500;
+const sentAt = new WeakMap();
+on("submit", "form[method=post]", (form, event) => {
+  if (Date.now() - sentAt.get(form) < REPEAT_MILLISECONDS) event.preventDefault();
+  else sentAt.set(form, Date.now());
+});
+
+// Refreshing: every element with an id and data-refreshed is replaced by the server's newest.
+const FOCUSABLE = "a, button, input, select, textarea, summary";
+const isTyping = (field) => field === document.activeElement || field.value !== field.defaultValue;
+const isBusy = () =>
+  document.querySelector("dialog[open], [data-refreshed] select:focus") ||
+  !getSelection().isCollapsed ||
+  all("[data-refreshed] :is(textarea, input[type=text], input[type=file])").some(isTyping);
+const identity = (element) => `${element.tagName} ${element.name} ${element.value} ${element.href}`;
+
+function swap(old, fresh) {
+  const ticked = new Set(all("input:checked", old).map(identity));
+  for (const box of all("input[type=checkbox]", fresh)) box.checked = ticked.has(identity(box));
+  for (const { id } of all("details[id][open]", old)) {
+    fresh.querySelector(`#${CSS.escape(id)}`)?.setAttribute("open", "");
+  }
+  const focused = document.activeElement;
+  const place = all(FOCUSABLE, old).indexOf(focused);
+  old.replaceWith(fresh);
+  const successor = all(FOCUSABLE, fresh)[place];
+  if (successor && identity(successor) === identity(focused)) {
+    successor.focus({ preventScroll: true });
+  }
+}
+
+export async function refresh() {
+  const headers = { "X-Desk-Refresh": "1" };
+  const reply = await fetch(location.href, { headers, redirect: "manual" }).catch(() => null);
+  document.getElementById("stale").hidden = Boolean(reply?.ok);
+  if (!reply?.ok) return;
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (isBusy()) return;
+  for (const old of all("[data-refreshed]")) {
+    const fresh = page.getElementById(old.id);
+    if (fresh) swap(old, fresh);
+  }
+  document.dispatchEvent(new Event("desk:refreshed"));
+}
+
+function keepRefreshing() {
+  const seconds = document.querySelector("[data-refresh-seconds]")?.dataset.refreshSeconds;
+  if (!seconds) return;
+  setTimeout(async () => {
+    try {
+      if (!document.hidden && !isBusy()) await refresh();
+    } finally {
+      keepRefreshing();
+    }
+  }, seconds * 1000);
+}
+keepRefreshing();
