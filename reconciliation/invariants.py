@@ -27,7 +27,8 @@ _CHECKS = [
         JOIN refunds_attempt before
             ON before.refund_id = again.refund_id AND before.number = again.number - 1
         WHERE again.is_replay AND (again.started_at >= r.replay_until
-            OR (again.url, again.headers, again.body) <> (before.url, before.headers, before.body))""",
+            OR (again.url, again.headers, again.body)
+                <> (before.url, before.headers, before.body))""",
     ),
     (
         "Approved first",
@@ -38,7 +39,7 @@ _CHECKS = [
         AND greatest(r.approvals_needed, r.approvals_given, r.least_approvals, 1) > (
             SELECT count(*) FROM refunds_approval a
             WHERE a.refund_id = r.id AND a.decision = 'approved'
-            AND CASE WHEN a.approver_id IS NULL THEN r.approvals_needed = 0
+            AND CASE WHEN a.approver_id IS NULL THEN r.approvals_needed + r.approvals_given = 0
                 ELSE a.approver_id <> r.requested_by_id
                     AND a.approver_id IS DISTINCT FROM r.on_behalf_of_id END)""",
     ),
@@ -103,7 +104,7 @@ _CHECKS = [
     ),
     (
         "Booked once",
-        """SELECT r.reference || ' is ' || r.state || ', and its journal entries do not add up to that'
+        """SELECT r.reference || ' is ' || r.state || ', and its journal does not add up to that'
         FROM refunds_refund r LEFT JOIN refunds_journalentry j ON j.refund_id = r.id
         WHERE r.account_id <> ALL(%(unbooked)s) GROUP BY r.id
         HAVING coalesce(sum(CASE j.kind WHEN 'refund' THEN 1 ELSE -1 END * j.amount_minor), 0)
@@ -121,7 +122,7 @@ _CHECKS = [
     ),
     (
         "Booked once",
-        """SELECT 'account ' || account_id || ' has journal entries beside its provider''s own ledger'
+        """SELECT 'account ' || account_id || ' is booked beside its provider''s own ledger'
         FROM refunds_journalentry WHERE account_id = ANY(%(unbooked)s) GROUP BY account_id""",
     ),
     (

@@ -1,4 +1,4 @@
-"""What a provider showed, in the desk's own terms. Adapters produce these; nothing else does I/O."""
+"""What a provider showed, in the desk's own terms. Adapters produce these."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,5 +1,6 @@
 """What a caller asks for, checked before anything is stored."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -81,6 +82,8 @@ def _clean_object(value: Mapping[str, Any], *, field: str) -> dict[str, Any]:
 def _check_nested(value: object, *, field: str, depth: int) -> None:
     if isinstance(value, str):
         clean_text(value, field=field, limit=MAX_METADATA_BYTES)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise InvalidInput("invalid", f"The {field} holds a number out of range.", field=field)
     elif isinstance(value, dict | list):
         if depth == MAX_METADATA_DEPTH:
             raise InvalidInput(

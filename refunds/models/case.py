@@ -50,7 +50,8 @@ class Case(Record):
                 name="closed_is_final",
                 operation=pgtrigger.Update,
                 condition=pgtrigger.Condition(
-                    "OLD.closed_at IS NOT NULL AND (OLD.closed_at, OLD.resolution, OLD.closed_by_id)"
+                    "OLD.closed_at IS NOT NULL"
+                    " AND (OLD.closed_at, OLD.resolution, OLD.closed_by_id)"
                     " IS DISTINCT FROM (NEW.closed_at, NEW.resolution, NEW.closed_by_id)"
                 ),
             ),
