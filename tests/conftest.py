@@ -6,19 +6,18 @@ from urllib.parse import quote
 
 import psycopg
 import pytest
-from django.conf import settings
 from django.db import connection
 
 from refunds.project.postgres import embedded, keeper
 
-pytest_plugins = ["tests.support.fixtures"] if os.path.exists("tests/support/fixtures.py") else []
+pytest_plugins = ["tests.support.fixtures"]
 
 # Processes that tests start get the product's own settings.
 os.environ["DJANGO_SETTINGS_MODULE"] = "refunds.project.settings"
 
 
 def url_of(database):
-    host = embedded.server_in(settings.DESK_HOME).attach()
+    host = embedded.server_in(connection.settings_dict["HOME"]).attach()
     return f"postgresql://{keeper.USER}@{quote(host, safe='')}/{database}"
 
 

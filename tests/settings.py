@@ -8,15 +8,15 @@ import tempfile
 for _name in [name for name in os.environ if name.startswith(("REFUND_DESK_", "DATABASE_URL"))]:
     del os.environ[_name]
 
-# xdist's workers inherit the run's home, and so share its PostgreSQL.
-if "DESK_TESTS_HOME" not in os.environ:
-    os.environ["DESK_TESTS_HOME"] = tempfile.mkdtemp(prefix="desk-tests-")
-    atexit.register(shutil.rmtree, os.environ["DESK_TESTS_HOME"], ignore_errors=True)
-os.environ["REFUND_DESK_HOME"] = os.environ["DESK_TESTS_HOME"]
+# xdist's workers take the home of the process that started them, and so share its PostgreSQL.
+_owner, _, _home = os.environ.get("DESK_TESTS_HOME", "").partition(":")
+if _owner != str(os.getppid()) or "PYTEST_XDIST_WORKER" not in os.environ:
+    _home = tempfile.mkdtemp(prefix="desk-tests-")
+    atexit.register(shutil.rmtree, _home, ignore_errors=True)
+    os.environ["DESK_TESTS_HOME"] = f"{os.getpid()}:{_home}"
+os.environ["REFUND_DESK_HOME"] = _home
 
-if all(map(os.path.exists, ["refunds/configuration.py", "refunds/migrations/0001_initial.py"])):  # TEMP
-    from refunds.project.settings import *
-else:
-    SECRET_KEY = "until the core exists"
+from refunds.project.settings import *  # noqa: E402
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+SECOND_FACTOR_REQUIRED = False  # So that force_login is enough. tests/people/ turns it on.

@@ -1,14 +1,14 @@
 import pytest
 
-from tests.project.desk import Desk
+from tests.project.installation import Installation
 
 
 @pytest.fixture
-def new_desk(tmp_path):
+def install(tmp_path):
     desks = []
 
     def make(name="home", **variables):
-        desks.append(Desk(tmp_path / name, **variables))
+        desks.append(Installation(tmp_path / name, **variables))
         return desks[-1]
 
     yield make

@@ -10,29 +10,29 @@ from django.db.migrations.recorder import MigrationRecorder
 from refunds import configuration
 
 
-def test_help_lists_the_desks_commands_and_leaves_the_home_alone(new_desk):
-    desk = new_desk()
+def test_help_lists_the_desks_commands_and_leaves_the_home_alone(install):
+    desk = install()
     listed = re.findall(r"^  (\w+)", desk.run("--help"), re.MULTILINE)
     assert {"serve", "worker", "backup", "verify"} <= set(listed)
     assert "flush" not in listed
     assert not desk.home.exists()
 
 
-def test_bad_config_is_one_line_that_names_the_key(new_desk):
-    desk = new_desk()
+def test_bad_config_is_one_line_that_names_the_key(install):
+    desk = install()
     desk.configure('time_zoen = "UTC"')
     assert "time_zoen" in desk.refusal("verify")
 
 
 @pytest.mark.parametrize("url", ["mysql://desk:hush-hush@localhost/desk", "hush-hush"])
-def test_bad_database_url_is_refused_without_being_shown(new_desk, url):
-    refusal = new_desk(DATABASE_URL=url).refusal("verify")
+def test_bad_database_url_is_refused_without_being_shown(install, url):
+    refusal = install(DATABASE_URL=url).refusal("verify")
     assert "DATABASE_URL" in refusal
     assert "hush" not in refusal
 
 
-def test_missing_database_is_one_line(new_desk, empty_database_url):
-    assert "does not exist" in new_desk(DATABASE_URL=f"{empty_database_url}x").refusal("verify")
+def test_missing_database_is_one_line(install, empty_database_url):
+    assert "does not exist" in install(DATABASE_URL=f"{empty_database_url}x").refusal("verify")
 
 
 def test_init_writes_examples_that_load_and_never_overwrites(tmp_path, settings, monkeypatch):
@@ -69,7 +69,7 @@ def test_port_in_use_is_named(db):
             call_command("serve", port=port)
 
 
-def test_deployment_check_is_clean_behind_a_tls_proxy(new_desk):
-    desk = new_desk()
+def test_deployment_check_is_clean_behind_a_tls_proxy(install):
+    desk = install()
     desk.configure('public_url = "https://refunds.shop.example"')
     assert "no issues (0 silenced)" in desk.run("check", "--deploy", "--fail-level=WARNING")

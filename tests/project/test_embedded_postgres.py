@@ -10,7 +10,7 @@ import pytest
 from refunds.domain.errors import DeskError
 from refunds.project.postgres import programs
 from refunds.project.postgres.embedded import Server
-from tests.project.desk import eventually, is_running
+from tests.project.installation import eventually, is_running
 
 HOLD = """
 import pathlib, sys
@@ -52,8 +52,8 @@ def postmaster(home):
     return psutil.Process(int((home / "postgres/data/postmaster.pid").read_text().split()[0]))
 
 
-def test_processes_that_start_together_share_one_server_until_the_last_ends(home, new_desk):
-    desk = new_desk()
+def test_processes_that_start_together_share_one_server_until_the_last_ends(home, install):
+    desk = install()
     first, last = (desk.start_python("-c", HOLD, home) for _ in range(2))
     assert first.stdout.readline() and last.stdout.readline()
     shared = postmaster(home)
@@ -67,8 +67,8 @@ def test_processes_that_start_together_share_one_server_until_the_last_ends(home
     assert not is_running(shared)
 
 
-def test_server_stops_when_its_last_user_is_killed(home, new_desk):
-    user = new_desk().start_python("-c", HOLD, home)
+def test_server_stops_when_its_last_user_is_killed(home, install):
+    user = install().start_python("-c", HOLD, home)
     link = user.stdout.readline().strip()
     running = postmaster(home)
     user.kill()

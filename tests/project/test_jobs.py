@@ -11,7 +11,7 @@ from django_q.models import OrmQ
 from reconciliation.jobs import Job
 from refunds.project.models import JobState
 from refunds.project.running import jobs, leases
-from tests.project.desk import eventually, family_of, is_running
+from tests.project.installation import eventually, family_of, is_running
 
 JOBS = """
 import os, pathlib, time
@@ -48,9 +48,9 @@ jobs.run()
 
 
 @pytest.fixture
-def start(new_desk, database_url, tmp_path):
+def start(install, database_url, tmp_path):
     (tmp_path / "examples.py").write_text(JOBS)
-    desk = new_desk(DATABASE_URL=database_url)
+    desk = install(DATABASE_URL=database_url)
     return lambda lease_seconds: desk.start_python("-c", RUN, tmp_path, lease_seconds)
 
 

@@ -28,7 +28,8 @@ WHERE link.refclassid = 'pg_namespace'::regclass AND link.deptype = 'n'
   AND link.refobjid = current_schema()::regnamespace AND object.type <> 'extension'
   AND NOT EXISTS (
     SELECT FROM pg_depend WHERE (classid, objid, deptype) = (link.classid, link.objid, 'e')
-  ) \gexec
+  )
+ORDER BY object.type <> 'table' \gexec
 """
 
 

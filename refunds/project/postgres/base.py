@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.db.backends.postgresql import base
 
 from refunds.project.postgres.embedded import server_in
@@ -10,5 +9,5 @@ from refunds.project.postgres.embedded import server_in
 
 class DatabaseWrapper(base.DatabaseWrapper):
     def get_connection_params(self) -> dict[str, Any]:
-        self.settings_dict["HOST"] = server_in(settings.DESK_HOME).attach()
+        self.settings_dict["HOST"] = server_in(self.settings_dict["HOME"]).attach()
         return super().get_connection_params()

@@ -4,7 +4,6 @@ import logging
 import threading
 
 from reconciliation.dispatcher import Dispatcher
-
 from refunds.project.running import jobs
 from refunds.project.running.processes import Child, Stop, longest_call_seconds
 

@@ -5,6 +5,7 @@ import dj_database_url
 
 from refunds.domain.errors import InvalidInput
 from refunds.project.postgres import embedded, keeper
+from refunds.project.settings.environment import DESK_HOME
 
 # A server that vanishes without closing its connections is noticed in under a minute.
 _OPTIONS = {
@@ -22,6 +23,7 @@ def _server() -> dict[str, Any]:
     if not url:
         return {
             "ENGINE": "refunds.project.postgres",
+            "HOME": DESK_HOME,
             "NAME": embedded.DATABASE,
             "USER": keeper.USER,
             "PORT": 5432,

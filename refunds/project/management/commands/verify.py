@@ -1,8 +1,8 @@
 from typing import Any
 
 from django.core.management.base import CommandError
-from reconciliation.invariants import find_breaches
 
+from reconciliation.invariants import find_breaches
 from refunds.project.management.base import DeskCommand
 
 

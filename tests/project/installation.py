@@ -1,5 +1,6 @@
 """Runs the real command line in a home of its own."""
 
+import json
 import os
 import re
 import subprocess
@@ -32,7 +33,7 @@ def family_of(process):
     return psutil.Process(process.pid).children(recursive=True)
 
 
-class Desk:
+class Installation:
     def __init__(self, home, **variables):
         self.home = home
         self.env = {**os.environ, "REFUND_DESK_HOME": str(home), **variables}
@@ -41,6 +42,11 @@ class Desk:
     def configure(self, text):
         self.home.mkdir(parents=True, exist_ok=True)
         (self.home / "config.toml").write_text(text)
+
+    def configure_stripe(self, provider, top="", **changes):
+        section = {**provider.account_config(), "requests_per_second": 1000, **changes}
+        lines = (f"{key} = {json.dumps(value)}" for key, value in section.items())
+        self.configure("\n".join([top, "[accounts.stripe]", *lines]))
 
     def python(self, *arguments):
         return subprocess.run(
