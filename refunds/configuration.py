@@ -13,6 +13,8 @@ from pydantic import BeforeValidator, ValidationError, field_validator
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.config.approval import ApprovalSettings
 from refunds.domain.config.fields import BaseUrl, Section
+from refunds.domain.config.integration import ApiSettings
+from refunds.domain.config.signin import SigninSettings
 from refunds.domain.errors import InvalidInput
 from refunds.providers.registry import ADAPTERS
 
@@ -35,6 +37,11 @@ class Config(Section):
     time_zone: str = "UTC"
     accounts: dict[str, Annotated[AccountSettings, BeforeValidator(_provider_settings)]] = {}
     approval: ApprovalSettings = ApprovalSettings()
+    api: ApiSettings = ApiSettings()
+    signin: SigninSettings = SigninSettings()
+
+    def link(self, path: str, *, origin: str | None = None) -> str:
+        return (self.public_url or origin or "http://127.0.0.1:8000") + path
 
     @field_validator("public_url")
     @classmethod

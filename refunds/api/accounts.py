@@ -1,0 +1,79 @@
+from typing import Any
+
+from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
+from rest_framework import serializers
+from rest_framework.decorators import action
+
+from refunds.api.access import ANY_ROLE
+from refunds.api.endpoints import Endpoints, Reply, endpoint, one, page_of
+from refunds.api.parsing import OPTIONAL, Input, Text
+from refunds.api.replies import Moment, TextOrNull
+from refunds.domain.roles import Role
+from refunds.models import Account
+from refunds.operations import accounts
+
+_SHOWN = Account.objects.select_related("early_resume_by").order_by("name")
+
+
+@extend_schema_serializer(examples=[OpenApiExample("A reason", {"reason": "Changing the key"})])
+class PauseBody(Input):
+    aliases = {"note": "reason"}
+    reason = Text(**OPTIONAL)
+
+
+class AccountReply(Reply):
+    name = serializers.CharField()
+    provider = serializers.CharField()
+    mode = serializers.CharField(help_text="`sole`, `shared` or `watch`.")
+    configured = serializers.BooleanField(source="is_configured")
+    paused = serializers.BooleanField()
+    paused_at = Moment(allow_null=True)
+    paused_by = TextOrNull()
+    pause_reason = TextOrNull()
+    trouble = TextOrNull(help_text="What is wrong with calls to the provider.")
+    last_answer_at = Moment(allow_null=True)
+    restored_at = Moment(allow_null=True, help_text="Set while it waits after a restore.")
+    early_resume_by = TextOrNull(help_text="Who has proposed to end that wait.")
+
+
+class Accounts(Endpoints):
+    lookup_url_kwarg = "name"
+    lookup_value_converter = "slug"
+
+    @endpoint(*ANY_ROLE, reply=page_of(AccountReply))
+    def list(self) -> dict[str, Any]:
+        """List the accounts, all on one page."""
+        return {"results": _SHOWN.all(), "next": None}
+
+    @endpoint(*ANY_ROLE, reply=AccountReply)
+    def retrieve(self, name: str) -> Account:
+        """Get an account."""
+        return one(_SHOWN, name)
+
+    @endpoint(Role.OPERATOR, body=PauseBody, reply=AccountReply)
+    @action(["post"], detail=True)
+    def pause(self, name: str, reason: str = "") -> Account:
+        """Stop sends and replays.
+
+        Requests, approvals and lookups go on.
+        """
+        return accounts.pause_account(name=one(_SHOWN, name).name, actor=self.actor, reason=reason)
+
+    @endpoint(Role.OPERATOR, body=Input, reply=AccountReply)
+    @action(["post"], detail=True)
+    def resume(self, name: str) -> Account:
+        """Send again.
+
+        409 while the account waits after a restore.
+        """
+        return accounts.resume_account(name=one(_SHOWN, name).name, actor=self.actor)
+
+    @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=AccountReply)
+    @action(["post"], detail=True, url_path="end-restore-wait")
+    def end_restore_wait(self, name: str) -> Account:
+        """End the wait after a restore early.
+
+        It needs a sweep or report since the restore. The first call proposes, and another
+        person's call resumes the account.
+        """
+        return accounts.end_restore_wait(name=one(_SHOWN, name).name, actor=self.actor)

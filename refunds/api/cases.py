@@ -1,0 +1,129 @@
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Prefetch
+from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
+from rest_framework import serializers
+from rest_framework.decorators import action
+
+from refunds.api.access import ANY_ROLE
+from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, known_account, one, page_of
+from refunds.api.parsing import OPTIONAL, Input, Text
+from refunds.api.replies import Moment, TextOrNull
+from refunds.domain.cases import CaseKind
+from refunds.domain.errors import InvalidInput
+from refunds.domain.roles import Role
+from refunds.models import Case, CaseNote, User
+from refunds.operations import cases
+
+_SHOWN = Case.objects.select_related("owner", "closed_by", "seconded_by").prefetch_related(
+    Prefetch("notes", CaseNote.objects.select_related("author").order_by("pk"))
+)
+_CLOSING = {"resolution": "paid_another_way", "note": "Bank transfer of 12 March"}
+
+
+@extend_schema_serializer(examples=[OpenApiExample("To a colleague", {"owner": "maria"})])
+class AssignmentBody(Input):
+    aliases = {"assignee": "owner", "user": "owner"}
+    nullable = ("owner",)
+    owner = Text(**OPTIONAL, help_text="A user's name. Left out: you. Null: nobody.")
+
+
+@extend_schema_serializer(examples=[OpenApiExample("A note", {"text": "Asked the provider"})])
+class CaseNoteBody(Input):
+    aliases = {"note": "text"}
+    text = Text()
+
+
+@extend_schema_serializer(examples=[OpenApiExample("Paid another way", _CLOSING)])
+class ClosingBody(Input):
+    aliases = {"reason": "note"}
+    resolution = Text(
+        **OPTIONAL,
+        help_text="For a failed refund, `paid_another_way` or `not_owed`. Otherwise `reviewed`, "
+        "which is the default.",
+    )
+    note = Text(**OPTIONAL)
+
+
+class CaseNoteReply(Reply):
+    id = serializers.UUIDField()
+    author = serializers.CharField()
+    text = serializers.CharField()
+    created_at = Moment()
+
+
+class CaseReply(Reply):
+    id = serializers.UUIDField()
+    kind = serializers.ChoiceField(list(CaseKind))
+    open = serializers.BooleanField(source="is_open")
+    summary = serializers.CharField()
+    account = serializers.CharField(source="account_id")
+    refund = serializers.UUIDField(source="refund_id", allow_null=True)
+    amount = TextOrNull(source="money.decimal", help_text="What is at risk.")
+    currency = TextOrNull()
+    owner = TextOrNull()
+    notes = CaseNoteReply(many=True)
+    resolution = TextOrNull(help_text="On an open case: proposed, and awaiting a second person.")
+    closing_note = TextOrNull()
+    closed_by = TextOrNull()
+    seconded_by = TextOrNull()
+    opened_at = Moment()
+    closed_at = Moment(allow_null=True)
+
+
+class CaseQuery(PageQuery):
+    open = serializers.BooleanField(required=False)
+    refund = serializers.UUIDField(required=False)
+    kind = serializers.ChoiceField(list(CaseKind), required=False)
+    account = Text(required=False, validators=[known_account])
+
+
+class Cases(Endpoints):
+    @endpoint(*ANY_ROLE, query=CaseQuery, reply=page_of(CaseReply))
+    def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
+        """List cases, newest first."""
+        if "open" in filters:
+            filters["closed_at__isnull"] = filters.pop("open")
+        return self.page(_SHOWN.filter(**filters), limit=limit, cursor=cursor)
+
+    @endpoint(*ANY_ROLE, reply=CaseReply)
+    def retrieve(self, id: UUID) -> Case:
+        """Get a case."""
+        return one(_SHOWN, id)
+
+    @endpoint(Role.OPERATOR, body=AssignmentBody, reply=CaseReply)
+    @action(["post"], detail=True)
+    def assign(self, id: UUID, **fields: str | None) -> Case:
+        """Give a case an owner."""
+        name = fields.get("owner", self.actor.username)
+        owner = User.objects.filter(username__iexact=name.strip()).first() if name else None
+        if name and owner is None:
+            raise InvalidInput("unknown_user", f"There is no user {name[:70]!r}.", field="owner")
+        cases.assign_case(case_id=id, actor=self.actor, owner=owner)
+        return one(_SHOWN, id)
+
+    @endpoint(Role.OPERATOR, body=CaseNoteBody, reply=CaseNoteReply, statuses=(201,))
+    @action(["post"], detail=True)
+    def notes(self, id: UUID, text: str) -> CaseNote:
+        """Add a note to a case."""
+        return cases.add_note(case_id=id, actor=self.actor, text=text)
+
+    @endpoint(Role.OPERATOR, Role.APPROVER, body=ClosingBody, reply=CaseReply)
+    @action(["post"], detail=True)
+    def close(self, id: UUID, resolution: str = "", note: str = "") -> Case:
+        """Close a case by hand.
+
+        Where it takes two people, an operator's call proposes and leaves the case open. The same
+        call by another operator, or by an approver, closes it. 409: this kind closes by itself.
+        """
+        resolution = "_".join(resolution.lower().split())
+        cases.close_case(case_id=id, actor=self.actor, resolution=resolution, note=note)
+        return one(_SHOWN, id)
+
+    @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=CaseReply)
+    @action(["post"], detail=True, url_path="withdraw-closing")
+    def withdraw_closing(self, id: UUID) -> Case:
+        """Turn down a proposal to close a case."""
+        cases.withdraw_closing(case_id=id, actor=self.actor)
+        return one(_SHOWN, id)

@@ -1,0 +1,132 @@
+"""What every endpoint is made of: its roles, its input, its reply and its part of the schema."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from django.db.models import Model, QuerySet
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+from rest_framework.viewsets import ViewSet
+
+from refunds.api.parsing import Input, body_of, query_of
+from refunds.domain.errors import InvalidInput, NotFound
+from refunds.models import Account, User
+
+Row = TypeVar("Row", bound=Model)
+Reply = serializers.Serializer[Any]
+PAGE_SIZE = 50
+MAX_PAGE_SIZE = 500
+
+
+class ErrorDetail(Reply):
+    code = serializers.CharField(help_text="Stable: match on this.")
+    message = serializers.CharField(help_text="A sentence that names the cause.")
+    field = serializers.CharField(allow_null=True)
+
+
+class Error(Reply):
+    error = ErrorDetail()
+
+
+_REFUSALS = {
+    400: "Bad input.",
+    401: "No valid token.",
+    403: "Not this person.",
+    404: "No such record.",
+    429: "Too many requests.",
+    503: "The database does not answer. Send the same request again.",
+}
+_POST_REFUSALS = {409: "Not in this state.", 413: "The body is too large.", 415: "Not JSON."}
+
+
+def endpoint(
+    *roles: str,
+    reply: type[Reply],
+    body: type[Input] | None = None,
+    query: type[Input] = Input,
+    statuses: Sequence[int] = (200,),
+) -> Callable[[Callable[..., Any]], Any]:
+    """Goes above `@action`. A POST names its `body`, which is `Input` where it takes none.
+
+    The handler gets the parsed fields as keywords. It returns what `reply` presents, or a pair of
+    that and the status. Its docstring's first line is the summary in the schema.
+    """
+
+    def decorate(handler: Callable[..., Any]) -> Any:
+        @functools.wraps(handler)
+        def handle(view: ViewSet, request: Request, **path: Any) -> Response:
+            fields = query.parse(query_of(request)) | (body.parse(body_of(request)) if body else {})
+            result = handler(view, **path, **fields)
+            subject, status = result if isinstance(result, tuple) else (result, statuses[0])
+            return Response(reply(subject).data, status, headers={"Cache-Control": "no-store"})
+
+        handle.roles = roles  # type: ignore[attr-defined]
+        refusals = _REFUSALS | (_POST_REFUSALS if body else {})
+        summary, _, details = (inspect.getdoc(handler) or "").partition("\n")
+        return extend_schema(
+            summary=summary.removesuffix("."),
+            description=f"{details}\n\nRole: {' or '.join(roles)}.".strip(),
+            request=None if body is Input else body,
+            parameters=[query],
+            responses={
+                **{s: OpenApiResponse(reply, "Made." if s == 201 else "Done.") for s in statuses},
+                **{status: OpenApiResponse(Error, why) for status, why in refusals.items()},
+            },
+        )(handle)
+
+    return decorate
+
+
+class SizedQuery(Input):
+    limit = serializers.IntegerField(min_value=1, max_value=MAX_PAGE_SIZE, default=PAGE_SIZE)
+
+
+class PageQuery(SizedQuery):
+    cursor = serializers.UUIDField(required=False, help_text="Comes with `next`.")
+
+
+@functools.cache
+def page_of(item: type[Reply]) -> type[Reply]:
+    fields = {"results": item(many=True), "next": serializers.CharField(allow_null=True)}
+    return type(f"{item.__name__.removesuffix('Reply')}Page", (serializers.Serializer,), fields)
+
+
+class Endpoints(ViewSet):
+    http_method_names = ["get", "head", "post"]
+    lookup_url_kwarg = "id"
+    lookup_value_converter = "uuid"
+
+    @property
+    def actor(self) -> User:
+        user: User = self.request.user  # type: ignore[assignment]
+        return user
+
+    def page(self, rows: QuerySet[Row], *, limit: int, cursor: object = None) -> dict[str, Any]:
+        """Newest first. A page starts after a key, so a deep one costs what the first does."""
+        older = rows if cursor is None else rows.filter(pk__lt=cursor)
+        found = list(older.order_by("-pk")[: limit + 1])
+        more = self.link("cursor", found[limit - 1].pk) if len(found) > limit else None
+        return {"results": found[:limit], "next": more}
+
+    def link(self, parameter: str, value: object) -> str:
+        return replace_query_param(self.request.build_absolute_uri(), parameter, str(value))
+
+
+def one(rows: QuerySet[Row], key: object) -> Row:
+    row = rows.filter(pk=key).first()
+    if row is None:
+        raise NotFound("not_found", f"There is no such {rows.model._meta.verbose_name}.")
+    return row
+
+
+def known_account(name: str) -> str:
+    """A filter's validator. A misspelt name must not pass for an account with no records."""
+    if not Account.objects.filter(pk=name.replace("\x00", " ")).exists():
+        message = f"There is no account {name[:70]!r}."
+        raise InvalidInput("unknown_account", message, field="account")
+    return name

@@ -1,0 +1,53 @@
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from refunds.api.access import ANY_ROLE
+from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, known_account, page_of
+from refunds.api.parsing import Text
+from refunds.api.replies import Moment
+from refunds.domain.money import Money
+from refunds.models import EntryKind, JournalEntry
+
+
+class JournalLineReply(Reply):
+    account = serializers.CharField(help_text="An account of your books.")
+    debit = serializers.CharField()
+    credit = serializers.CharField()
+
+
+class JournalEntryReply(Reply):
+    id = serializers.UUIDField()
+    kind = serializers.ChoiceField(list(EntryKind))
+    account = serializers.CharField(source="account_id")
+    refund = serializers.UUIDField(
+        source="refund_id", allow_null=True, help_text="Null: an outside refund that was accepted."
+    )
+    amount = serializers.CharField(source="money.decimal")
+    currency = serializers.CharField()
+    lines = serializers.SerializerMethodField()
+    happened_on = serializers.DateField(help_text="The provider's date.")
+    posted_on = serializers.DateField(help_text="Later, where that month was already closed.")
+    created_at = Moment()
+
+    @extend_schema_field(JournalLineReply(many=True))
+    def get_lines(self, entry: JournalEntry) -> list[dict[str, str]]:
+        amount, zero = entry.money.decimal, Money(0, entry.currency).decimal
+        return [
+            {"account": entry.debit_account, "debit": amount, "credit": zero},
+            {"account": entry.credit_account, "debit": zero, "credit": amount},
+        ]
+
+
+class JournalQuery(PageQuery):
+    refund = serializers.UUIDField(required=False)
+    account = Text(required=False, validators=[known_account])
+
+
+class Journal(Endpoints):
+    @endpoint(*ANY_ROLE, query=JournalQuery, reply=page_of(JournalEntryReply))
+    def list(self, limit: int, cursor: UUID | None = None, **exact: Any) -> dict[str, Any]:
+        """List journal entries, newest first."""
+        return self.page(JournalEntry.objects.filter(**exact), limit=limit, cursor=cursor)

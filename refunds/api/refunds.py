@@ -1,0 +1,187 @@
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
+from rest_framework import serializers
+from rest_framework.decorators import action
+
+from refunds.api.access import ANY_ROLE
+from refunds.api.endpoints import Endpoints, PageQuery, endpoint, known_account, one, page_of
+from refunds.api.findings import FindingBody, FindingReply
+from refunds.api.parsing import OPTIONAL, Input, Text
+from refunds.api.replies import RefundReply
+from refunds.domain.errors import InvalidInput
+from refunds.domain.intent import MAX_REASON_LENGTH, make_intent
+from refunds.domain.money import Money
+from refunds.domain.roles import Role
+from refunds.domain.states import State
+from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
+from refunds.models import Finding, Refund
+from refunds.operations import approving, findings, lookups, replaying, requesting
+from refunds.queries.listing import matching, shown
+
+_NAME = f"Up to {MAX_NAME_LENGTH} characters."
+_AMOUNT = 'A decimal string in major units, such as "12.50". It is never rounded.'
+_OPTIONS = "What only one provider takes: see its page in the docs."
+EXAMPLE_REQUEST = {
+    "reference": "order-1042-return-1",
+    "account": "stripe-us",
+    "payment": "pi_123",
+    "amount": "100.00",
+    "currency": "USD",
+    "reason": "Item returned",
+}
+
+
+@extend_schema_serializer(examples=[OpenApiExample("A return", EXAMPLE_REQUEST)])
+class RefundBody(Input):
+    reference = Text(help_text=f"Your name for this one refund, unique for ever. {_NAME}")
+    account = Text(help_text="An account in the desk's config.")
+    payment = Text(help_text="The provider's id of the payment.")
+    amount = Text(help_text=_AMOUNT)
+    currency = Text(help_text="An ISO 4217 code.")
+    reason = Text(help_text=f"Up to {MAX_REASON_LENGTH} characters.")
+    on_behalf_of = Text(**OPTIONAL, help_text="The user who asked, and so cannot approve.")
+    customer = Text(**OPTIONAL, help_text=_NAME)
+    order = Text(**OPTIONAL, help_text=_NAME)
+    metadata = serializers.DictField(**OPTIONAL, help_text="Yours. It never goes to the provider.")
+    provider_options = serializers.DictField(**OPTIONAL, help_text=_OPTIONS)
+
+
+@extend_schema_serializer(examples=[OpenApiExample("A corrected amount", {"amount": "80.00"})])
+class ReplacementBody(Input):
+    amount = Text(**OPTIONAL, help_text=_AMOUNT)
+    currency = Text(**OPTIONAL, help_text="Only with `amount`.")
+    reason = Text(**OPTIONAL)
+    provider_options = serializers.DictField(**OPTIONAL, help_text=_OPTIONS)
+
+
+@extend_schema_serializer(examples=[OpenApiExample("A note", {"note": "Checked with the depot"})])
+class NoteBody(Input):
+    aliases = {"reason": "note"}
+    note = Text(**OPTIONAL, help_text=f"Up to {MAX_NOTE_LENGTH} characters.")
+
+
+class ConsentBody(NoteBody):
+    seen = serializers.ListField(
+        child=Text(),
+        **OPTIONAL,
+        help_text="The ids of the concerns that the approver was shown. Any other holds the "
+        "refund. Left out: all that the desk knows of now.",
+    )
+
+
+class RefundQuery(PageQuery):
+    reference = Text(required=False, help_text="In any letter case. Gives every generation.")
+    state = serializers.ChoiceField(list(State), required=False)
+    account = Text(required=False, validators=[known_account])
+    payment = Text(required=False, help_text="Either of the payment's ids.")
+    batch = serializers.UUIDField(required=False)
+    q = Text(
+        required=False,
+        max_length=MAX_NAME_LENGTH,
+        help_text="Whole words of a reference, order or customer, or a provider's id.",
+    )
+
+
+class Refunds(Endpoints):
+    @endpoint(Role.REQUESTER, body=RefundBody, reply=RefundReply, statuses=(201, 200))
+    def create(self, amount: str, currency: str, **fields: Any) -> tuple[Refund, int]:
+        """Request a refund.
+
+        The same request again gives 200 and the newest generation, so repeat it until you hear.
+        409 means that the reference is taken by another account, payment, amount or currency.
+        """
+        intent = make_intent(money=Money.parse(amount, currency), **fields)
+        return _stored(requesting.request_refund(intent=intent, actor=self.actor))
+
+    @endpoint(*ANY_ROLE, query=RefundQuery, reply=page_of(RefundReply))
+    def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
+        """List refunds, newest first."""
+        return self.page(shown(matching(**filters)), limit=limit, cursor=cursor)
+
+    @endpoint(*ANY_ROLE, reply=RefundReply)
+    def retrieve(self, id: UUID) -> Refund:
+        """Get a refund."""
+        return one(shown(), id)
+
+    @endpoint(Role.APPROVER, body=ConsentBody, reply=RefundReply)
+    @action(["post"], detail=True)
+    def approve(self, id: UUID, **fields: Any) -> Refund:
+        """Approve a refund.
+
+        It takes a person who is neither the requester nor the one it was requested for.
+        """
+        approving.approve_refund(refund_id=id, actor=self.actor, **fields)
+        return one(shown(), id)
+
+    @endpoint(Role.APPROVER, body=NoteBody, reply=RefundReply)
+    @action(["post"], detail=True)
+    def reject(self, id: UUID, **fields: Any) -> Refund:
+        """Reject a refund that awaits approval."""
+        approving.reject_refund(refund_id=id, actor=self.actor, **fields)
+        return one(shown(), id)
+
+    @endpoint(Role.APPROVER, body=ConsentBody, reply=RefundReply)
+    @action(["post"], detail=True)
+    def release(self, id: UUID, **fields: Any) -> Refund:
+        """Release a held refund."""
+        approving.release_refund(refund_id=id, actor=self.actor, **fields)
+        return one(shown(), id)
+
+    @endpoint(Role.REQUESTER, Role.OPERATOR, Role.APPROVER, body=NoteBody, reply=RefundReply)
+    @action(["post"], detail=True)
+    def cancel(self, id: UUID, **fields: Any) -> Refund:
+        """Cancel a refund that has not been sent."""
+        approving.cancel_refund(refund_id=id, actor=self.actor, **fields)
+        return one(shown(), id)
+
+    @endpoint(
+        Role.REQUESTER, Role.OPERATOR, body=ReplacementBody, reply=RefundReply, statuses=(201, 200)
+    )
+    @action(["post"], detail=True)
+    def replace(
+        self, id: UUID, amount: str | None = None, currency: str = "", **fields: Any
+    ) -> tuple[Refund, int]:
+        """Replace a failed, rejected or cancelled refund.
+
+        The next generation has a new key and needs new approvals. What is left out carries over.
+        """
+        if amount is not None:
+            fields["money"] = Money.parse(amount, currency or one(shown(), id).currency)
+        elif currency:
+            raise InvalidInput("required", "A currency needs an amount with it.", field="amount")
+        return _stored(requesting.replace_refund(refund_id=id, actor=self.actor, **fields))
+
+    @endpoint(Role.OPERATOR, body=Input, reply=RefundReply)
+    @action(["post"], detail=True)
+    def lookup(self, id: UUID) -> Refund:
+        """Ask the provider now.
+
+        A provider that is down also gives 200, and the timeline says so.
+        """
+        lookups.look_up(refund_id=id, actor=self.actor)
+        return one(shown(), id)
+
+    @endpoint(Role.OPERATOR, body=Input, reply=RefundReply)
+    @action(["post"], detail=True)
+    def replay(self, id: UUID) -> Refund:
+        """Look up, then send the stored request again under the same key.
+
+        409 says why that is not safe. A provider that is down gives 200, and the timeline says so.
+        """
+        replaying.replay(refund_id=id, actor=self.actor)
+        return one(shown(), id)
+
+    @endpoint(Role.OPERATOR, body=FindingBody, reply=FindingReply, statuses=(201,))
+    @action(["post"], detail=True)
+    def findings(self, id: UUID, **fields: Any) -> Finding:
+        """Record whether a refund in doubt was made.
+
+        It changes nothing until another person confirms it.
+        """
+        return findings.record_finding(refund_id=id, actor=self.actor, **fields)
+
+
+def _stored(requested: requesting.Requested) -> tuple[Refund, int]:
+    return one(shown(), requested.refund.pk), 201 if requested.is_new else 200

@@ -1,0 +1,80 @@
+"""The kinds of value that replies share, and the refund as the API and webhooks show it."""
+
+from datetime import UTC
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from refunds.api.endpoints import Reply
+from refunds.domain.states import UNSENT, State
+from refunds.models import Decision, Refund
+
+
+class Moment(serializers.DateTimeField):
+    def default_timezone(self) -> Any:
+        return UTC
+
+
+class TextOrNull(serializers.CharField):
+    """Null where there is nothing to say. A user is shown by name."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, **options)
+
+    def to_representation(self, value: object) -> Any:
+        return str(value) or None
+
+
+class ApprovalReply(Reply):
+    approver = TextOrNull(help_text="Null: approved by a tier that asks for no approver.")
+    decision = serializers.ChoiceField(list(Decision))
+    note = TextOrNull()
+    created_at = Moment()
+
+
+class ConcernReply(Reply):
+    id = serializers.CharField(help_text="Pass it in `seen` when approving or releasing.")
+    message = serializers.CharField()
+
+
+class RefundSnapshotReply(Reply):
+    """A refund as it was at one change of state."""
+
+    id = serializers.UUIDField()
+    reference = serializers.CharField()
+    generation = serializers.IntegerField(help_text="1, and one more with each replacement.")
+    key = serializers.CharField(help_text="The idempotency key, and the marker at the provider.")
+    account = serializers.CharField(source="account_id")
+    payment = serializers.CharField(source="payment_reference")
+    amount = serializers.CharField(source="money.decimal")
+    currency = serializers.CharField()
+    reason = serializers.CharField()
+    on_behalf_of = TextOrNull()
+    customer = TextOrNull()
+    order = TextOrNull()
+    metadata = serializers.DictField()
+    provider_options = serializers.DictField()
+    batch = serializers.UUIDField(source="batch_id", allow_null=True)
+    state = serializers.ChoiceField(list(State))
+    hold = TextOrNull(help_text="Why it waits for an approver to release it.")
+    failure = TextOrNull(help_text="Why it failed.")
+    provider_refund_id = TextOrNull()
+    replay_until = Moment(allow_null=True)
+    requested_by = serializers.CharField()
+    approvals = ApprovalReply(many=True, source="decisions")
+    created_at = Moment()
+    updated_at = Moment()
+
+
+class RefundReply(RefundSnapshotReply):
+    """A refund as it is now."""
+
+    approvals_needed = serializers.IntegerField()
+    waiting_for = TextOrNull(help_text="Why an approved refund has not been sent yet.")
+    concerns = serializers.SerializerMethodField(help_text="What an approver should see first.")
+
+    @extend_schema_field(ConcernReply(many=True))
+    def get_concerns(self, refund: Refund) -> list[dict[str, str]]:
+        current = refund.concerns if refund.state in (*UNSENT, State.UNKNOWN) else {}
+        return [{"id": token, "message": sentence} for token, sentence in current.items()]
