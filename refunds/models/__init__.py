@@ -7,7 +7,7 @@ from refunds.models.event import Event
 from refunds.models.evidence import Attachment, Attempt, Claim, Finding, Observation, Sighting
 from refunds.models.journal import EntryKind, JournalEntry
 from refunds.models.payment import Payment, ProviderRefund
-from refunds.models.people import ApiToken, User
+from refunds.models.people import ApiToken, CacheEntry, User
 from refunds.models.refund import Refund, SearchEntry, Work
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Attempt",
     "AuditEntry",
     "Batch",
+    "CacheEntry",
     "Case",
     "CaseNote",
     "Claim",

@@ -1,5 +1,37 @@
-"""Routes of signing in, with their full paths."""
+"""Routes of signing in. Those of allauth that are missing, such as sign-up, stay closed."""
 
-from django.urls import URLPattern, URLResolver
+from allauth.account import views as account
+from allauth.mfa.base import views as mfa
+from allauth.mfa.recovery_codes.views import view_recovery_codes
+from django.contrib.auth.decorators import login_required
+from django.urls import URLPattern, URLResolver, path
+from django.views.decorators.cache import never_cache
+from django.views.generic import RedirectView
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from refunds.project.signin import sso, views
+
+_own_account = {
+    "": (mfa.index, "mfa_index"),
+    "password/": (account.password_change, "account_change_password"),
+    "password/none/": (RedirectView.as_view(pattern_name="mfa_index"), "account_set_password"),
+    "confirm/": (account.reauthenticate, "account_reauthenticate"),
+    "confirm/code/": (mfa.reauthenticate, "mfa_reauthenticate"),
+    "second-factor/add/": (views.AddSecondFactor.as_view(), "mfa_activate_totp"),
+    "second-factor/remove/": (views.RemoveSecondFactor.as_view(), "mfa_deactivate_totp"),
+    "recovery-codes/": (view_recovery_codes, "mfa_view_recovery_codes"),
+    "recovery-codes/renew/": (views.RenewRecoveryCodes.as_view(), "mfa_generate_recovery_codes"),
+}
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("signin/", account.login, name="account_login"),
+    path("signin/code/", never_cache(mfa.authenticate), name="mfa_authenticate"),
+    path("signin/disabled/", account.account_inactive, name="account_inactive"),
+    path("signin/link/<int:user_id>/<str:key>/", views.set_password, name="set_password"),
+    path("signin/<slug:provider_id>/start/", sso.start, name="openid_connect_login"),
+    path("signin/<slug:provider_id>/callback/", sso.callback, name="openid_connect_callback"),
+    path("signout/", account.logout, name="account_logout"),
+    *(
+        path(f"account/{route}", never_cache(login_required(view)), name=name)
+        for route, (view, name) in _own_account.items()
+    ),
+]

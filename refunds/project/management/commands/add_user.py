@@ -1,0 +1,43 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from refunds.domain.roles import Role
+from refunds.operations import signins, users
+from refunds.project.management.base import DeskCommand
+
+
+def add_role_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--role",
+        dest="roles",
+        action="extend",
+        nargs="+",
+        required=True,
+        metavar="ROLE",
+        help=f"one or more of: {', '.join(Role)}",
+    )
+
+
+class Command(DeskCommand):
+    help = "Add a user. A person gets a one-time link to set a password."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        add_role_option(parser)
+        parser.add_argument("--service", action="store_true", help="a program: API only")
+        parser.add_argument("--email", default="", help="the address that single sign-on matches")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        user = users.add_user(
+            name=options["name"],
+            roles=options["roles"],
+            is_service=options["service"],
+            email=options["email"],
+            actor=users.COMMAND_LINE,
+        )
+        added = f"Added {user} as {', '.join(user.roles)}."
+        if user.is_service:
+            self.stdout.write(f"{added} For a token: refund-desk add_token {user}")
+        else:
+            self.stdout.write(f"{added} This link sets their password, once, within 3 days:")
+            self.stdout.write(signins.password_link(user))

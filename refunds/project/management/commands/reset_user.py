@@ -1,0 +1,21 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from refunds.operations import signins, users
+from refunds.project.management.base import DeskCommand
+
+
+class Command(DeskCommand):
+    help = "Print a new link to set a password. The old password and all sessions end."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--second-factor", action="store_true", help="remove that too")
+        parser.add_argument("--email", help="a new address for single sign-on to match")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        user = users.reset_user(
+            name=options["name"], second_factor=options["second_factor"], email=options["email"]
+        )
+        self.stdout.write(f"{user} is signed out. This link sets a password, once, within 3 days:")
+        self.stdout.write(signins.password_link(user))

@@ -1,0 +1,20 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from refunds.operations import users
+from refunds.project.management.base import DeskCommand
+from refunds.project.management.commands.add_user import add_role_option
+
+
+class Command(DeskCommand):
+    help = "Replace a user's roles."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        add_role_option(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        user = users.set_roles(
+            name=options["name"], roles=options["roles"], actor=users.COMMAND_LINE
+        )
+        self.stdout.write(f"{user} is now {', '.join(user.roles)}.")

@@ -1,0 +1,35 @@
+from typing import Any
+
+from allauth.account import forms as account
+from allauth.core import context
+from allauth.mfa.base import forms as mfa
+from allauth.mfa.models import Authenticator
+from django.db import transaction
+
+from refunds.project.signin.adapters import cipher, record_failure
+
+
+class SignInForm(account.LoginForm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["login"].label = "User name"
+        self.fields["login"].widget.attrs |= {"autofocus": True, "autocapitalize": "none"}
+
+
+class CodeForm(mfa.AuthenticateForm):  # type: ignore[misc]
+    def _emit_authentication_failed(self, authenticator: Authenticator) -> None:
+        key = f"mfa-auth-user-{self.user.pk}"
+        record_failure(context.request, self.user, factor="code", limit_key=key)
+
+    @transaction.atomic
+    def save(self) -> None:
+        """Moves the user's secrets to the desk's newest key, so that a leaked one opens none."""
+        super().save()
+        for each in Authenticator.objects.filter(user=self.user).select_for_update():
+            for name in each.data.keys() & {"secret", "seed"}:
+                each.data[name] = cipher().rotate(each.data[name]).decode()
+            each.save(update_fields=["data"])
+
+
+class ConfirmCodeForm(mfa.ReauthenticateForm):  # type: ignore[misc]
+    _emit_authentication_failed = CodeForm._emit_authentication_failed
