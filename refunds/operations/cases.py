@@ -16,7 +16,12 @@ from refunds.transitions.commit import commit
 from refunds.transitions.unit import Unit
 
 Result = TypeVar("Result")
-_ACCEPTS_ITS_REFUND = (CaseKind.OUTSIDE_REFUND, CaseKind.DUPLICATE, CaseKind.MISMATCH)
+_ACCEPTS_ITS_REFUND = (
+    CaseKind.OUTSIDE_REFUND,
+    CaseKind.DUPLICATE,
+    CaseKind.MISMATCH,
+    CaseKind.UNMATCHED_REPORT_ROW,
+)
 
 
 def assign_case(*, case_id: UUID, actor: User, owner: User | None) -> Case:

@@ -116,6 +116,11 @@ class Table:
         pairs = zip(self.header, self._columns, strict=True)
         return [cell.strip() for cell, name in pairs if cell.strip() and not name]
 
+    @property
+    def percent_read(self) -> int:
+        """Roughly how far the current pass has come."""
+        return self._source.percent_read()
+
     def __iter__(self) -> Iterator[Row]:
         last: Row | None = None
         endings: set[tuple[int, bool, int]] = set()

@@ -62,6 +62,8 @@ class Source(Protocol):
     def records(self, *, columns: int, header_line: int) -> Generator[Record, None, None]:
         """Down to `header_line`, bad quoting is a title's or a wrong separator's, and passes."""
 
+    def percent_read(self) -> int: ...
+
 
 @contextmanager
 def open_sources(file: IO[bytes], limits: Limits) -> Iterator[list[Source]]:
@@ -73,7 +75,7 @@ def open_sources(file: IO[bytes], limits: Limits) -> Iterator[list[Source]]:
     if start == b"\xd0\xcf\x11\xe0":
         raise TableError(f"This is an .xls workbook, or one with a password. {_SAVE_AS}")
     if start != b"PK\x03\x04":
-        yield [_Text(file, separator) for separator in _separators(file)]
+        yield [_Text(file, size, separator) for separator in _separators(file)]
         return
     with _workbook_faults(), warnings.catch_warnings(action="ignore", category=UserWarning):
         _check_archive(file, size, limits)
@@ -108,6 +110,7 @@ def _lines(file: IO[bytes]) -> Generator[str, None, None]:
 @dataclass
 class _Text:
     file: IO[bytes]
+    size: int
     separator: str
     sheet: str = ""
     ends_mid_line: bool = False
@@ -127,6 +130,9 @@ class _Text:
                     raise TableError(_quoting_problem(error), line=start) from None
                 yield start, []
             start = reader.line_num + 1
+
+    def percent_read(self) -> int:
+        return 100 * self.file.tell() // self.size
 
     def _watched_lines(self) -> Iterator[str]:
         line = ""
@@ -148,12 +154,17 @@ class _Sheet:
     def __init__(self, sheet: Any) -> None:
         self.sheet: str = sheet.title
         self._cells = sheet
+        self._line, self._stated_lines = 0, sheet.max_row or 0
         sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
 
     def records(self, *, columns: int, header_line: int) -> Generator[Record, None, None]:
         with _workbook_faults():
             for line, cells in enumerate(self._cells.iter_rows(max_col=columns), 1):
+                self._line = line
                 yield line, [_cell_text(cell) for cell in cells]
+
+    def percent_read(self) -> int:
+        return min(100, 100 * self._line // self._stated_lines) if self._stated_lines else 0
 
 
 def _cell_text(cell: Any) -> str:

@@ -143,7 +143,8 @@ def _of_outside_refunds(file: PaymentFile, now: datetime) -> Iterator[Matter]:
         subject = str(made.pk)
         if made.is_live:
             twin = _twin_of(file, made)
-            if twin or (made.is_recent and file.account.mode == "sole"):
+            is_unexpected = made.is_recent and file.account.mode == "sole"
+            if twin or (is_unexpected and not _has_report_case(file, made)):
                 summary = f"{about} was made outside the desk."
                 if twin:
                     summary = f"Suspected double: {about} has the same amount as {twin}."
@@ -160,6 +161,16 @@ def _of_outside_refunds(file: PaymentFile, now: datetime) -> Iterator[Matter]:
             kind = CaseKind.LATE_FAILURE if made.has_succeeded else CaseKind.FAILED
             summary = f"{about} failed, and no later refund of the payment makes up for it."
             yield Matter(kind, subject, summary, made.money, made=made)
+
+
+def _has_report_case(file: PaymentFile, made: ProviderRefund) -> bool:
+    """A refund that only a settlement report shows has one case, not two."""
+    return any(
+        case.kind == CaseKind.UNMATCHED_REPORT_ROW
+        and case.provider_refund_id == made.pk
+        and (case.is_open or case.was_closed_by_hand)
+        for case in file.cases
+    )
 
 
 def _twin_of(file: PaymentFile, made: ProviderRefund) -> str | None:

@@ -25,13 +25,18 @@ def formats_of(provider: str) -> list[type[Format]]:
     return [format_ for format_ in FORMATS if format_.provider == provider]
 
 
+def require_formats(provider: str) -> None:
+    if not formats_of(provider):
+        message = f"The desk reads no report of the provider {provider}."
+        raise InvalidInput("no_reports", message, field="account")
+
+
 @contextmanager
 def open_report(
     open_file: Callable[[], IO[bytes]], *, provider: str, zone: tzinfo, merchant: str = ""
 ) -> Iterator[Format]:
     """`open_file` gives a new handle each time. `zone` applies to times that state none."""
-    if not formats_of(provider):
-        raise InvalidInput("no_reports", f"The desk reads no report of the provider {provider}.")
+    require_formats(provider)
     # Other providers' layouts are tried too, so that a refusal can say whose report this is.
     candidates = sorted(FORMATS, key=lambda format_: format_.provider != provider)
     layouts = [format_.layout for format_ in candidates]

@@ -41,6 +41,7 @@ class AdyenSettlement(Format):
     date_columns = ("Creation Date",)
     amount_columns = (_DEBIT, _CREDIT)
     booking_lag = timedelta(days=3)
+    marker_column = "Modification Merchant Reference"
 
     def read(self, row: Row) -> Entry:
         label = filled(row, "Type")

@@ -62,6 +62,9 @@ class Format(ABC):
     amount_columns: ClassVar[tuple[str, ...]] = ()
     # How long after a refund succeeds its row may be dated. These are our margins.
     booking_lag: ClassVar[timedelta]
+    marker_column: ClassVar[str]
+    lists_returns: ClassVar[bool] = True  # A refund that fails later gets a second row.
+    lists_pending: ClassVar[bool] = False  # A refund may have its row before it has succeeded.
 
     def __init__(
         self, table: Table, *, zone: tzinfo, merchant: str, rescan: Callable[[], Iterator[Row]]

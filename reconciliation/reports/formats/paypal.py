@@ -44,6 +44,8 @@ class PayPalSettlement(Format):
     )
     date_columns = ("Transaction Initiation Date", "Transaction Completion Date")
     booking_lag = timedelta(days=1)
+    marker_column = "Custom Field"
+    lists_returns = False
 
     _section_rows = 0
     _ended = False
@@ -116,6 +118,8 @@ class PayPalActivity(Format):
     date_columns = ("Date",)
     amount_columns = ("Gross",)
     booking_lag = timedelta(days=1)
+    marker_column = "Custom Number"
+    lists_returns = False
 
     def read(self, row: Row) -> Entry:
         label = filled(row, "Type")

@@ -41,6 +41,8 @@ class StripeBalance(Format):
     date_columns = ("created_utc", "created")
     amount_columns = ("customer_facing_amount", "gross")
     booking_lag = timedelta(hours=1)
+    marker_column = _MARKER
+    lists_pending = True
 
     def read(self, row: Row) -> Entry:
         category = filled(row, "reporting_category").lower().replace(" ", "_")
@@ -56,11 +58,15 @@ class StripeBalance(Format):
             money = self.amount(amount, row["customer_facing_currency"])
         else:
             money = self.amount(row["gross"], row["currency"])
+        # A charge is the payment's canonical id only where the file shows it to have no intent.
+        payment_id = identifier(row, "payment_intent_id")
+        if not payment_id and "payment_intent_id" in self.table.positions:
+            payment_id = identifier(row, "charge_id")
         movement = Movement(
             kind=_KINDS[category],
             identity=filled(row, "balance_transaction_id"),
             refund_id=filled(row, "source_id"),
-            payment_id=identifier(row, "payment_intent_id") or identifier(row, "charge_id"),
+            payment_id=payment_id,
             marker=row[_MARKER],
             money=unsigned(money),
             label=category,

@@ -1,0 +1,67 @@
+"""Imports uploaded reports, finishes interrupted imports, and keeps their cases up to date."""
+
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.db.models import QuerySet
+
+from reconciliation.jobs import TIME_BOX, Job
+from reconciliation.models.reports import Report, ReportRow, ReportState
+from reconciliation.reports import differences, importing, missing, uploads
+from refunds.domain.cases import CaseKind
+from refunds.models import Account, Case
+
+_REPORT_CASES = (CaseKind.UNMATCHED_REPORT_ROW, CaseKind.MISSING_FROM_REPORT, CaseKind.MISMATCH)
+
+
+def import_waiting() -> None:
+    deadline = time.monotonic() + TIME_BOX.total_seconds()
+    for account in _turns(Account.objects.filter(pk__in=_unfinished().values("account"))):
+        uploads.take_in_next(account.name)
+        importing.finish(account.name, deadline=deadline)
+        if time.monotonic() > deadline:
+            return
+
+
+def end_agreed_cases() -> None:
+    for account in _turns(_settled_accounts().filter(pk__in=_open_cases().values("account"))):
+        shared = f"{differences.SHARED_SUBJECT}{account.name}"
+        own_cases = _open_cases().filter(account=account).exclude(subject=shared)
+        importing.settle_cases(account, ReportRow.objects.filter(case__in=own_cases))
+
+
+def review_everything() -> None:
+    for account in _turns(_settled_accounts()):
+        importing.settle_cases(account, ReportRow.objects.all())
+        missing.open_missing(account)
+
+
+def _turns(accounts: QuerySet[Account]) -> Iterator[Account]:
+    for account in accounts.order_by("?"):  # No account's long import always goes first.
+        with importing.turn_at(account.name, wait=False) as is_ours:
+            if is_ours:
+                yield account
+
+
+def _unfinished() -> QuerySet[Report]:
+    return Report.objects.filter(finished_at=None)
+
+
+def _settled_accounts() -> QuerySet[Account]:
+    imported = Report.objects.filter(state=ReportState.IMPORTED)
+    accounts = Account.objects.filter(pk__in=imported.values("account"))
+    return accounts.exclude(pk__in=_unfinished().values("account"))
+
+
+def _open_cases() -> QuerySet[Case]:
+    return Case.objects.filter(closed_at=None, kind__in=_REPORT_CASES)
+
+
+JOBS = [
+    Job("import_reports", import_waiting, timedelta(seconds=1), lambda: _unfinished().exists()),
+    Job(
+        "end_report_cases", end_agreed_cases, timedelta(seconds=10), lambda: _open_cases().exists()
+    ),
+    Job("review_reports", review_everything, timedelta(hours=1), lambda: Report.objects.exists()),
+]

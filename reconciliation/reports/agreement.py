@@ -1,0 +1,76 @@
+"""When a row and the desk agree. It is SQL, so that rows which tell nothing new cost little."""
+
+from collections.abc import Sequence
+
+from django.db import connection
+
+from reconciliation.reports.formats.base import Format
+
+# The desk knows this refund from somewhere other than a report, or it is one of the desk's own.
+_IS_ACCOUNTED_FOR = """
+CASE WHEN made.refund_id IS NULL THEN made.is_swept OR NOT EXISTS (
+    SELECT FROM refunds_case c
+    WHERE c.provider_refund_id = made.id AND c.kind = 'unmatched_report_row'
+        AND (c.closed_at IS NULL OR c.closed_by_id IS NOT NULL)
+) ELSE (
+    SELECT (ours.amount_minor, ours.currency) = (made.amount_minor, made.currency)
+    FROM refunds_refund ours WHERE ours.id = made.refund_id
+) END"""
+
+# How often the reports show this refund's money going out, less how often they show it back.
+_TIMES_PAID = """(
+    SELECT count(*) FILTER (WHERE kind = 'refund') - count(*) FILTER (WHERE kind = 'return')
+    FROM reconciliation_reportrow other
+    WHERE other.provider_id = r.provider_id AND other.account_id = r.account_id
+)"""
+
+_HAS_THAT_STATUS = f"""
+CASE r.kind
+    WHEN 'pending' THEN true
+    WHEN 'refund' THEN CASE
+        WHEN made.has_succeeded THEN {_TIMES_PAID} <= 1
+        WHEN made.status = 'pending' THEN %(lists_pending)s
+        ELSE {_TIMES_PAID} <= 0
+    END
+    WHEN 'return' THEN CASE
+        WHEN made.status = 'succeeded' THEN {_TIMES_PAID} > 0
+        ELSE made.has_succeeded OR (made.status = 'failed' AND NOT EXISTS (
+            SELECT FROM refunds_providerrefund twin
+            WHERE twin.refund_id = made.refund_id AND twin.status = 'succeeded'
+        ))
+    END
+    ELSE false
+END"""
+
+_MARK = f"""
+UPDATE reconciliation_reportrow r SET outcome = 'matched', provider_refund_id = made.id,
+    case_id = NULL
+FROM refunds_providerrefund made
+WHERE r.id = ANY(%(ids)s::bigint[])
+    AND made.provider_id = r.provider_id AND made.account_id = r.account_id
+    AND (made.amount_minor, made.currency) = (r.amount_minor, r.currency)
+    AND made.other_payment = '' AND NOT made.by_finding AND NOT made.overruled
+    AND (r.marker = '' OR made.marker <> '')
+    AND {_IS_ACCOUNTED_FOR} AND {_HAS_THAT_STATUS}
+RETURNING r.id"""
+
+_TAKE_OTHER_SCALE = """
+UPDATE reconciliation_reportrow r SET amount_minor = other_scale_minor
+WHERE r.id = ANY(%(ids)s::bigint[]) AND r.other_scale_minor IS NOT NULL
+    AND r.other_scale_minor = coalesce(
+        (SELECT amount_minor FROM refunds_providerrefund
+            WHERE provider_id = r.provider_id AND account_id = r.account_id),
+        (SELECT amount_minor FROM refunds_refund WHERE key = r.marker)
+    )"""
+
+
+def mark_agreeing(ids: Sequence[int], format_: type[Format]) -> list[int]:
+    """Mark as matched those of these rows that agree with the desk, and give the others."""
+    if not ids:
+        return []
+    values = {"ids": list(ids), "lists_pending": format_.lists_pending}
+    with connection.cursor() as cursor:
+        cursor.execute(_TAKE_OTHER_SCALE, values)
+        cursor.execute(_MARK, values)
+        matched = {pk for (pk,) in cursor.fetchall()}
+    return [pk for pk in ids if pk not in matched]

@@ -1,0 +1,154 @@
+"""Cases for rows that disagree with the desk. Each ends once no row points to it."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from reconciliation.models.reports import ReportRow, RowOutcome
+from reconciliation.reports.formats.base import Kind
+from refunds import clock
+from refunds.domain.cases import CaseKind
+from refunds.domain.evidence import Status
+from refunds.models import Case, ProviderRefund
+from refunds.transitions import cases
+from refunds.transitions.commit import commit
+from refunds.transitions.unit import Unit
+
+ROW_SUBJECT = "report-row:"
+SHARED_SUBJECT = "report-rows:"
+_COMMIT_CASES = 250
+
+
+def lock_provider_refunds(
+    unit: Unit, account: str, rows: Sequence[ReportRow]
+) -> dict[str, ProviderRefund]:
+    known = ProviderRefund.objects.filter(
+        account=account, provider_id__in={row.provider_id for row in rows}
+    )
+    unit.lock_payments(set(known.values_list("payment", flat=True)))
+    return {made.provider_id: made for file in unit.files for made in file.provider_refunds}
+
+
+def open_cases(unit: Unit, *, account: str, ids: Collection[int]) -> None:
+    """These rows still disagree after all that they prove has been applied."""
+    rows = list(ReportRow.objects.filter(pk__in=ids).order_by("pk"))
+    known = lock_provider_refunds(unit, account, rows)
+    for row in rows:
+        made = known.get(row.provider_id)
+        unit.writer.track(row)
+        row.outcome = RowOutcome.UNMATCHED
+        row.provider_refund_id = made.pk if made else None
+        row.case_id = (_case_about(unit, row, made) if made else _case_without_file(unit, row)).pk
+
+
+def open_unmatched(unit: Unit, row: ReportRow, made: ProviderRefund) -> Case:
+    return cases.open_case(
+        unit,
+        CaseKind.UNMATCHED_REPORT_ROW,
+        subject=f"{ROW_SUBJECT}{made.pk}",
+        summary=f"{_quote(row)}, and no refund of the desk's has that id or marker.",
+        account=row.account_id,
+        file=unit.file_of(made),
+        made=made,
+        money=row.money,
+    )
+
+
+def share_one_case(unit: Unit, *, account: str, ids: Collection[int]) -> None:
+    kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{SHARED_SUBJECT}{account}"
+    case = Case.objects.filter(kind=kind, subject=subject, closed_at=None).first()
+    case = case or cases.open_case(
+        unit,
+        kind,
+        subject=subject,
+        summary="The settlement reports hold many more refunds, of payments that the desk has "
+        "never seen. The page of each report lists them.",
+        account=account,
+    )
+    ReportRow.objects.filter(pk__in=ids).update(outcome=RowOutcome.UNMATCHED, case_id=case.pk)
+
+
+def open_row_cases(account: str) -> QuerySet[Case]:
+    return Case.objects.filter(account=account, closed_at=None, subject__startswith="report-row")
+
+
+def end_agreed(account: str) -> None:
+    unused = open_row_cases(account).filter(~Exists(ReportRow.objects.filter(case=OuterRef("pk"))))
+    end_cases(unused, why="The report and the desk now agree.")
+
+
+def end_cases(ended: QuerySet[Case], *, why: str) -> None:
+    def step(unit: Unit, page: list[tuple[UUID, UUID | None]]) -> None:
+        unit.lock_payments({payment for _, payment in page if payment})
+        filed = {case.pk: case for file in unit.files for case in file.cases}
+        for pk, _ in page:
+            case = filed.get(pk) or unit.lock(Case, pk)
+            if case.is_open:
+                cases.end_case(unit, case, why=why)
+
+    found = list(ended.values_list("pk", "payment"))
+    for start in range(0, len(found), _COMMIT_CASES):
+        commit(partial(step, page=found[start : start + _COMMIT_CASES]))
+
+
+def _case_about(unit: Unit, row: ReportRow, made: ProviderRefund) -> Case:
+    file = unit.file_of(made)
+    refund = unit.refund(made.refund_id) if made.refund_id else None
+    if row.kind == Kind.UNCLEAR:
+        problem = "and the desk cannot tell from that what happened to the money"
+    elif row.money != made.money:
+        problem = f"and the desk has it as {made.money}"
+    elif earlier := _standing_case(file.cases, made):
+        return earlier
+    elif row.kind == Kind.RETURN:
+        problem = "and the desk cannot tie that to the refund that it has as paid"
+    elif made.status == Status.FAILED and not made.has_succeeded:
+        problem = "and no report shows the money coming back, although the refund failed"
+    elif made.has_succeeded:
+        problem = "and the reports show that money leaving more than once"
+    else:
+        problem = f"and the desk has it as {made.status}"
+    return cases.open_case(
+        unit,
+        CaseKind.MISMATCH,
+        subject=f"{ROW_SUBJECT}{made.pk}:{row.kind}:{row.amount_minor}{row.currency}",
+        summary=f"{_quote(row)}, {problem}.",
+        account=row.account_id,
+        file=file,
+        refund=refund,
+        made=made,
+        money=row.money,
+    )
+
+
+def _standing_case(filed: list[Case], made: ProviderRefund) -> Case | None:
+    """The case that was opened when the refund itself was recorded."""
+    subject = f"{made.pk}:terms" if made.refund_id else f"{ROW_SUBJECT}{made.pk}"
+    standing = (case for case in filed if case.is_open or case.was_closed_by_hand)
+    return next((case for case in standing if case.subject == subject), None)
+
+
+def _case_without_file(unit: Unit, row: ReportRow) -> Case:
+    """The row names no payment, or proves nothing."""
+    kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{ROW_SUBJECT}{row.pk}"
+    standing = Case.objects.filter(kind=kind, subject=subject).exclude(
+        closed_at__isnull=False, closed_by=None
+    )
+    return standing.first() or cases.open_case(
+        unit,
+        kind,
+        subject=subject,
+        summary=f"{_quote(row)}, and no refund of the desk's has that id.",
+        account=row.account_id,
+        money=row.money,
+    )
+
+
+def _quote(row: ReportRow) -> str:
+    payment = f" of payment {row.payment_reference}" if row.payment_reference else ""
+    return (
+        f"A settlement report shows {row.provider_id}{payment} as {row.label!r} "
+        f"for {row.money} on {clock.local_date(row.happened_at)}"
+    )

@@ -1,0 +1,160 @@
+"""Imports a settlement report: reads it whole, stores its rows, matches them, and concludes."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+
+from reconciliation.models.reports import Report, ReportRow, ReportState
+from reconciliation.reports import differences, matching, missing, queries, staging
+from reconciliation.reports.formats import require_formats
+from refunds import clock, configuration
+from refunds.domain.errors import InvalidInput
+from refunds.domain.roles import Role
+from refunds.lines import capabilities_of
+from refunds.models import Account, User
+from refunds.operations.access import require_role
+from refunds.operations.accounts import note_coverage
+from refunds.transitions.commit import commit
+from refunds.transitions.unit import Unit
+
+Progress = Callable[[Report], None]
+
+COMMAND_LINE = "(command line)"
+MAX_STATED_DAYS = 3660
+_IMPORT_LOCK = 0x52_50_52_54
+
+
+def import_report(
+    *,
+    account: str,
+    path: Path,
+    actor: User | None,
+    days: tuple[date, date] | None = None,
+    progress: Progress = lambda report: None,
+) -> Report:
+    """`actor` is None only for the command line. `days` are the first and last that it covers."""
+    report = new_report(account=account, file_name=path.name, actor=actor, days=days)
+    with turn_at(account):
+        take_in(report, path, progress)
+        finish(account, progress=progress)
+    report.refresh_from_db()
+    return report
+
+
+def new_report(
+    *, account: str, file_name: str, actor: User | None, days: tuple[date, date] | None
+) -> Report:
+    if actor:
+        require_role(actor, Role.OPERATOR)
+    require_formats(configuration.account_settings(account).provider)
+    report = Report(
+        account_id=account,
+        file_name="".join(filter(str.isprintable, file_name))[:200],
+        uploaded_by=actor,
+        created_at=clock.now(),
+        state=ReportState.UPLOADED,
+    )
+    if days:
+        first, last = days
+        if last > clock.local_date(report.created_at):
+            raise InvalidInput("invalid", "A report cannot cover a day to come.", field="last_day")
+        if not 0 <= (last - first).days <= MAX_STATED_DAYS:
+            message = "The first day must not be after the last, or over ten years before it."
+            raise InvalidInput("invalid", message, field="first_day")
+        report.starts_at = queries.start_of(first)
+        end = queries.start_of(last + timedelta(days=1)) - timedelta(microseconds=1)
+        report.ends_at = min(end, report.created_at)
+    return report
+
+
+@contextmanager
+def turn_at(account: str, *, wait: bool = True) -> Iterator[bool]:
+    """One process at a time works on an account's reports. The turn ends with its connection."""
+    function = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {function}(%s, hashtext(%s))", [_IMPORT_LOCK, account])
+        is_ours = cursor.fetchone()[0] is not False
+    try:
+        yield is_ours
+    finally:
+        if is_ours and connection.is_usable():
+            with connection.cursor() as cursor:
+                cursor.execute(
+                    "SELECT pg_advisory_unlock(%s, hashtext(%s))", [_IMPORT_LOCK, account]
+                )
+
+
+def take_in(report: Report, path: Path, progress: Progress) -> None:
+    """Store all of the file's rows, or raise and store none."""
+    with staging.staged(report, path, progress), transaction.atomic():
+        staging.store(report)
+        report.state, report.percent = ReportState.MATCHING, 0
+        report.save()
+        report.chunks.all().delete()
+        commit(lambda unit: _audit_stored(unit, report))
+
+
+def finish(
+    account_name: str, *, progress: Progress = lambda report: None, deadline: float = math.inf
+) -> None:
+    """Match the stored rows of every unfinished import, also of one that was interrupted."""
+    account = Account.objects.get(pk=account_name)
+    unfinished = account.reports.filter(state=ReportState.MATCHING).order_by("pk")
+    reports = list(unfinished)
+    left = matching.waiting_rows(account_name).count()
+    total = max(left, sum(report.new_rows for report in reports), 1)
+    for count in matching.match_waiting(account):
+        left -= count
+        percent = 100 * (total - left) // total
+        if reports and percent != reports[-1].percent:
+            unfinished.update(percent=percent)
+            reports[-1].percent = percent
+            progress(reports[-1])
+        if time.monotonic() > deadline:
+            return
+    settle_cases(account, ReportRow.objects.all())
+    missing.open_missing(account)
+    _tell_restore_wait(account)
+    for report in reports:  # Last, so that a crash above leaves it to be finished again.
+        commit(partial(_conclude, report=report, counts=asdict(queries.tally(report))))
+
+
+def settle_cases(account: Account, rows: QuerySet[ReportRow]) -> None:
+    """Look again at those of `rows` that are unmatched, and end the cases that now agree."""
+    matching.review_unmatched(account, rows)
+    for _ in matching.match_waiting(account):
+        pass
+    differences.end_agreed(account.name)
+    missing.end_found(account)
+
+
+def actor_of(report: Report) -> object:
+    return report.uploaded_by or COMMAND_LINE
+
+
+def _audit_stored(unit: Unit, report: Report) -> None:
+    facts = ("account_id", "file_name", "sha256", "starts_at", "ends_at", "rows_read", "new_rows")
+    after = {name.removesuffix("_id"): str(getattr(report, name)) for name in facts}
+    unit.audit(f"report:{report.pk}", "report_stored", actor=actor_of(report), after=after)
+
+
+def _conclude(unit: Unit, *, report: Report, counts: dict[str, int]) -> None:
+    locked = unit.lock(Report, report.pk)
+    locked.state, locked.finished_at, locked.percent = ReportState.IMPORTED, unit.now, 100
+    unit.audit(f"report:{report.pk}", "report_imported", after=counts)
+
+
+def _tell_restore_wait(account: Account) -> None:
+    if account.backup_taken_at is None or capabilities_of(account.provider).has_lookup:
+        return
+    for span in queries.unbroken_coverage(account.name):
+        if span.start <= account.backup_taken_at <= span.end:
+            note_coverage(name=account.name, since=span.start, until=span.end)

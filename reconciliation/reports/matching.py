@@ -1,0 +1,131 @@
+"""Matches stored rows by the provider's id or our marker, and applies them as evidence."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from reconciliation.models.reports import ReportRow, RowOutcome
+from reconciliation.reports import differences
+from reconciliation.reports.agreement import mark_agreeing
+from reconciliation.reports.formats import formats_of
+from reconciliation.reports.formats.base import Format, Kind
+from refunds.domain.cases import CaseKind
+from refunds.domain.evidence import SeenRefund, Source, Status
+from refunds.models import Account, Case, Payment, ProviderRefund
+from refunds.transitions import evidence
+from refunds.transitions.commit import commit
+from refunds.transitions.unit import Unit
+
+PAGE_ROWS = 5_000
+COMMIT_ROWS = 250  # Each holds its payment's lock until the commit.
+# Past this many open cases, further refunds of payments that the desk never heard of share one.
+MAX_OPEN_CASES = 1_000
+
+_STATUSES: dict[str, Status] = {
+    Kind.REFUND: Status.SUCCEEDED,
+    Kind.RETURN: Status.FAILED,
+    Kind.PENDING: Status.PENDING,
+}
+
+
+def waiting_rows(account: str) -> QuerySet[ReportRow]:
+    return ReportRow.objects.filter(account=account, outcome=RowOutcome.WAITING)
+
+
+def match_waiting(account: Account) -> Iterator[int]:
+    """Yields how many rows each step dealt with. It may be dropped, or killed, at any point."""
+    format_ = formats_of(account.provider)[0]
+    for page in pages_of(waiting_rows(account.name)):
+        left = mark_agreeing(page, format_)
+        yield len(page) - len(left)
+        while left:
+            count = len(left)
+            left = _set_strangers_aside(account.name, left)
+            ids, left = left[:COMMIT_ROWS], left[COMMIT_ROWS:]
+            if ids:
+                commit(partial(_apply, account=account.name, ids=ids, format_=format_))
+            if differing := mark_agreeing(ids, format_):
+                commit(partial(differences.open_cases, account=account.name, ids=differing))
+            yield count - len(left)
+
+
+def review_unmatched(account: Account, rows: QuerySet[ReportRow]) -> None:
+    """The desk may have learned more since these rows were matched."""
+    format_ = formats_of(account.provider)[0]
+    rows = rows.filter(account=account, case__isnull=False, outcome=RowOutcome.UNMATCHED)
+    for page in pages_of(rows.filter(_is_known())):
+        left = ReportRow.objects.filter(pk__in=mark_agreeing(page, format_))
+        left.filter(provider_refund=None).update(outcome=RowOutcome.WAITING)
+
+
+def pages_of(rows: QuerySet[ReportRow]) -> Iterator[list[int]]:
+    ids = rows.order_by("pk").values_list("pk", flat=True)
+    page = [0]
+    while page := list(ids.filter(pk__gt=page[-1])[:PAGE_ROWS]):
+        yield page
+
+
+def _is_known() -> Exists:
+    return Exists(
+        ProviderRefund.objects.filter(
+            account=OuterRef("account"), provider_id=OuterRef("provider_id")
+        )
+    )
+
+
+def _set_strangers_aside(account: str, ids: list[int]) -> list[int]:
+    """Years of history from before the desk must not bury the queue. Gives the other rows."""
+    open_cases = Case.objects.filter(
+        account=account, kind=CaseKind.UNMATCHED_REPORT_ROW, closed_at=None
+    )
+    if open_cases[:MAX_OPEN_CASES].count() < MAX_OPEN_CASES:
+        return ids
+    payments = Payment.objects.filter(account=account, provider_id=OuterRef("payment_reference"))
+    rows = ReportRow.objects.filter(~_is_known(), ~Exists(payments), pk__in=ids, marker="")
+    strangers = set(rows.values_list("pk", flat=True))
+    if strangers:
+        commit(partial(differences.share_one_case, account=account, ids=strangers))
+    return [pk for pk in ids if pk not in strangers]
+
+
+def _apply(unit: Unit, *, account: str, ids: Sequence[int], format_: type[Format]) -> None:
+    rows = list(ReportRow.objects.filter(pk__in=ids).order_by("pk"))
+    known = differences.lock_provider_refunds(unit, account, rows)
+    provider_ids = {row.provider_id for row in rows}
+    all_rows = ReportRow.objects.filter(account=account, provider_id__in=provider_ids)
+    seen = Counter(all_rows.values_list("provider_id", "kind"))
+
+    def is_evidence(row: ReportRow) -> bool:
+        made = known.get(row.provider_id)
+        if row.kind == Kind.UNCLEAR or (made and made.money != row.money):
+            return False
+        if row.kind == Kind.RETURN:  # Unless the money has gone out again since.
+            return seen[row.provider_id, Kind.REFUND] <= seen[row.provider_id, Kind.RETURN]
+        is_followed = made is not None and made.status == Status.PENDING and not made.overruled
+        return not (format_.lists_pending and is_followed)
+
+    # Returns go second, so that the journal shows the money leaving and then coming back.
+    for returns in (False, True):
+        part = [row for row in rows if (row.kind == Kind.RETURN) == returns and is_evidence(row)]
+        sightings = [_sighting(row, known.get(row.provider_id)) for row in part]
+        taken = evidence.take(unit, account, sightings, source=Source.REPORT, asked_at=unit.now)
+        for row, made in zip(part, taken, strict=True):
+            if made and made.refund_id is None and row.provider_id not in known:
+                differences.open_unmatched(unit, row, made)
+
+
+def _sighting(row: ReportRow, made: ProviderRefund | None) -> SeenRefund:
+    is_return = row.kind == Kind.RETURN
+    return SeenRefund(
+        id=row.provider_id,
+        payment_id=made.other_payment if made else row.payment_reference,
+        marker=row.marker,
+        money=row.money,
+        status=_STATUSES[row.kind],
+        provider_status=row.label,
+        failure="The settlement report shows that the money came back." if is_return else "",
+        created_at=row.happened_at,
+        changed_at=row.happened_at,
+    )

@@ -1,0 +1,132 @@
+"""What the imported reports say: the time they cover, their totals, and how their rows fared."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from itertools import starmap
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models.functions import Least
+
+from reconciliation.models.reports import Report, ReportRow, ReportState, RowOutcome
+from reconciliation.reports.formats.base import Kind
+from refunds import clock, configuration
+
+_TOUCHING = timedelta(seconds=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    start: datetime
+    end: datetime
+
+    @property
+    def first_day(self) -> date:
+        return clock.local_date(self.start)
+
+    @property
+    def last_day(self) -> date:
+        return clock.local_date(self.end)
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """In minor units of the customer's currency."""
+
+    refunded: int
+    returned: int
+    refunds: int
+    returns: int
+
+    @property
+    def net(self) -> int:
+        return self.refunded - self.returned
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """Every row of a file is in exactly one of these."""
+
+    matched: int
+    unmatched: int
+    waiting: int
+    not_refunds: int
+
+
+def start_of(day: date) -> datetime:
+    return datetime.combine(day, time(), ZoneInfo(configuration.current().time_zone))
+
+
+def coverage(account: str) -> list[Span]:
+    """Oldest first. Reports join up unless a whole day lies between them."""
+    return _join(_stored(account).values_list("starts_at", "ends_at"), by_day=True)
+
+
+def unbroken_coverage(account: str) -> list[Span]:
+    """Only reports that show markers and leave no second between them, up to their import."""
+    reports = _stored(account).filter(has_markers=True)
+    return _join(reports.values_list("starts_at", Least("ends_at", "created_at")), by_day=False)
+
+
+def uncovered_days(account: str, first: date, last: date) -> list[date]:
+    spans = [(span.first_day, span.last_day) for span in coverage(account)]
+    days = (first + timedelta(days=n) for n in range((last - first).days + 1))
+    return [day for day in days if not any(start <= day <= end for start, end in spans)]
+
+
+def rows_between(account: str, first: date, last: date) -> QuerySet[ReportRow]:
+    """By the provider's date in the desk's time zone, both days included."""
+    return ReportRow.objects.filter(
+        account=account,
+        happened_at__gte=start_of(first),
+        happened_at__lt=start_of(last + timedelta(days=1)),
+    )
+
+
+def provider_totals(account: str, first: date, last: date) -> dict[str, Totals]:
+    """By currency. A row counts whether or not it is matched."""
+    out, back = Q(kind=Kind.REFUND), Q(kind=Kind.RETURN)
+    sums = (
+        rows_between(account, first, last)
+        .filter(out | back)
+        .values_list("currency")
+        .annotate(
+            refunded=Sum("amount_minor", filter=out, default=0),
+            returned=Sum("amount_minor", filter=back, default=0),
+            refunds=Count("pk", filter=out),
+            returns=Count("pk", filter=back),
+        )
+    )
+    return {currency: Totals(*figures) for currency, *figures in sums}
+
+
+def tally(report: Report) -> Tally:
+    """As of now: a row that came to agree after the import counts as matched."""
+    counts = dict(report.lines.values_list("row__outcome").annotate(Count("pk")))
+    return Tally(
+        matched=counts.get(RowOutcome.MATCHED, 0),
+        unmatched=counts.get(RowOutcome.UNMATCHED, 0),
+        waiting=counts.get(RowOutcome.WAITING, 0),
+        not_refunds=report.rows_read - report.refund_rows,
+    )
+
+
+def _stored(account: str) -> QuerySet[Report]:
+    states = (ReportState.MATCHING, ReportState.IMPORTED)
+    return Report.objects.filter(account=account, state__in=states)
+
+
+def _join(periods: Iterable[tuple[Any, Any]], *, by_day: bool) -> list[Span]:
+    spans: list[Span] = []
+    for span in starmap(Span, sorted(periods)):
+        if spans and (
+            (span.first_day - spans[-1].last_day).days <= 1
+            if by_day
+            else span.start - spans[-1].end <= _TOUCHING
+        ):
+            spans[-1] = Span(spans[-1].start, max(spans[-1].end, span.end))
+        else:
+            spans.append(span)
+    return spans

@@ -1,0 +1,139 @@
+"""Reads a whole file into a temporary table, and only then stores its rows, in one commit."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.db import connection
+
+from reconciliation.models.reports import Report
+from reconciliation.reports.formats import entries, open_report
+from reconciliation.reports.formats.base import Entry, Movement
+from refunds import configuration
+from refunds.domain.identity import stem_of
+from refunds.tables.reading import TableError
+
+BATCH_ROWS = 10_000
+
+_CREATE = """
+CREATE TEMPORARY TABLE staged (
+    line integer, provider_id text, identity text, kind text, label text, happened_at timestamptz,
+    payment_reference text, marker text, amount_minor bigint, currency text,
+    other_scale_minor bigint
+)"""
+
+_CONTRADICTION = """
+SELECT min(line), max(line) FROM staged GROUP BY provider_id, identity
+HAVING min(amount_minor) <> max(amount_minor) OR min(currency) <> max(currency) LIMIT 1"""
+
+# Ids follow time, so that a refund is matched before its return. A row that is already here
+# changes only if this file corrects its amount or adds what an earlier file lacked.
+_STORE_ROWS = """
+INSERT INTO reconciliation_reportrow AS old (
+    account_id, outcome, provider_id, identity, kind, label, happened_at, payment_reference, marker,
+    amount_minor, currency, other_scale_minor
+)
+SELECT %(account)s, 'waiting', provider_id, identity, kind, label, happened_at, payment_reference,
+    marker, amount_minor, currency, other_scale_minor
+FROM (SELECT DISTINCT ON (provider_id, identity) * FROM staged
+    ORDER BY provider_id, identity, marker DESC) once
+ORDER BY happened_at, kind
+ON CONFLICT (provider_id, account_id, identity) DO UPDATE SET
+    outcome = 'waiting',
+    amount_minor = excluded.amount_minor,
+    currency = excluded.currency,
+    other_scale_minor = excluded.other_scale_minor,
+    marker = coalesce(nullif(old.marker, ''), excluded.marker),
+    payment_reference = coalesce(nullif(old.payment_reference, ''), excluded.payment_reference)
+WHERE old.currency <> excluded.currency
+    OR old.amount_minor NOT IN (excluded.amount_minor, coalesce(excluded.other_scale_minor, -1))
+    OR (old.marker = '' AND excluded.marker <> '')
+    OR (old.payment_reference = '' AND excluded.payment_reference <> '')"""
+
+_STORE_LINES = """
+INSERT INTO reconciliation_reportline (report_id, number, row_id)
+SELECT %(report)s, line, stored.id
+FROM staged JOIN reconciliation_reportrow stored USING (provider_id, identity)
+WHERE stored.account_id = %(account)s ORDER BY line"""
+
+
+@contextmanager
+def staged(report: Report, path: Path, progress: Callable[[Report], None]) -> Iterator[None]:
+    """Fills in what the file says of itself, without saving `report`."""
+    with connection.cursor() as cursor:
+        cursor.execute("DROP TABLE IF EXISTS pg_temp.staged")
+        cursor.execute(_CREATE)
+        _read(report, path, progress)
+        cursor.execute("ANALYZE staged")
+        cursor.execute(_CONTRADICTION)
+        if lines := cursor.fetchone():
+            raise TableError(f"It repeats line {lines[0]} with another amount.", line=lines[1])
+        yield
+        cursor.execute("DROP TABLE staged")
+        if report.new_rows >= BATCH_ROWS:  # Matching is planned before autovacuum comes round.
+            cursor.execute("ANALYZE reconciliation_reportrow, reconciliation_reportline")
+
+
+def store(report: Report) -> None:
+    names = {"account": report.account_id, "report": report.pk}
+    with connection.cursor() as cursor:
+        cursor.execute(_STORE_ROWS, names)
+        report.new_rows = cursor.rowcount
+        cursor.execute(_STORE_LINES, names)
+
+
+def _read(report: Report, path: Path, progress: Callable[[Report], None]) -> None:
+    with path.open("rb") as file:
+        report.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    settings = configuration.account_settings(report.account_id)
+    report.rows_read = report.refund_rows = 0
+    with open_report(
+        lambda: path.open("rb"),
+        provider=settings.provider,
+        zone=ZoneInfo(configuration.current().time_zone),
+        merchant=getattr(settings, "merchant_account", ""),
+    ) as source:
+        report.format = source.label
+        report.has_markers = source.marker_column in source.table.positions
+        stream = entries(source)
+        while batch := list(islice(stream, BATCH_ROWS)):
+            rows = [_columns(entry, entry.movement) for entry in batch if entry.movement]
+            _copy(rows)
+            _widen(report, [entry.at for entry in batch])
+            report.rows_read += len(batch)
+            report.refund_rows += len(rows)
+            report.percent = source.table.percent_read
+            progress(report)
+        _widen(report, list(source.period or ()))
+    if report.starts_at is None:
+        raise TableError("The report has no rows. If that is right, state the days that it covers.")
+
+
+def _widen(report: Report, moments: list[datetime]) -> None:
+    if moments := [*moments, *filter(None, (report.starts_at, report.ends_at))]:
+        report.starts_at, report.ends_at = min(moments), max(moments)
+
+
+def _copy(rows: list[tuple[Any, ...]]) -> None:
+    with (
+        connection.wrap_database_errors,
+        connection.cursor() as cursor,
+        cursor.copy("COPY staged FROM STDIN") as copy,
+    ):
+        for row in rows:
+            copy.write_row(row)
+
+
+def _columns(entry: Entry, row: Movement) -> tuple[Any, ...]:
+    marker = row.marker.lower()
+    return (
+        *(entry.line, row.refund_id, row.identity, row.kind.value, row.label, entry.at),
+        # Any other text in the marker's place is somebody's own, and may name a customer.
+        *(row.payment_id, marker if stem_of(marker) else ""),
+        *(row.money.minor, row.money.currency, row.other_scale_minor),
+    )
