@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import socket
 import ssl
@@ -22,6 +23,10 @@ NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
 EXAMPLE = Path(__file__).parents[2] / "deploy/nginx.conf"
 REFUNDS = int(os.environ.get("NGINX_TEST_REFUNDS", 60))
 TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+CERTIFY = (
+    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost "
+    "-addext subjectAltName=DNS:localhost -keyout key.pem -out fullchain.pem"
+)
 
 pytestmark = pytest.mark.skipif(not NGINX, reason="nginx is not installed")
 
@@ -32,29 +37,7 @@ def free_port():
 
 
 def start_nginx(directory, port, upstreams):
-    subprocess.run(
-        [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-            "-nodes",
-            "-subj",
-            "/CN=localhost",
-            "-addext",
-            "subjectAltName=DNS:localhost",
-            "-keyout",
-            "key.pem",
-            "-out",
-            "fullchain.pem",
-        ],
-        cwd=directory,
-        capture_output=True,
-        check=True,
-    )
+    subprocess.run(shlex.split(CERTIFY), cwd=directory, capture_output=True, check=True)
     site = re.sub(r"/etc/ssl/refund-desk|/var/log/nginx", str(directory), EXAMPLE.read_text())
     site = re.sub(r"127\.0\.0\.1:800([01])", lambda found: upstreams[int(found[1])], site)
     site = site.replace("listen 443", f"listen 127.0.0.1:{port}")
