@@ -1,7 +1,7 @@
 from refunds.models.account import Account, Heartbeat, RateBudget
 from refunds.models.approval import Approval, DailyTotal, Decision
 from refunds.models.audit import AuditEntry, SystemTrail
-from refunds.models.batch import Batch
+from refunds.models.batch import Batch, BatchDecision, BatchUpload
 from refunds.models.case import Case, CaseNote
 from refunds.models.event import Event
 from refunds.models.evidence import Attachment, Attempt, Claim, Finding, Observation, Sighting
@@ -18,6 +18,8 @@ __all__ = [
     "Attempt",
     "AuditEntry",
     "Batch",
+    "BatchDecision",
+    "BatchUpload",
     "CacheEntry",
     "Case",
     "CaseNote",
