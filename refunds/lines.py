@@ -8,20 +8,36 @@ from refunds.pacing import Pacer
 from refunds.providers.base import Adapter, Capabilities
 from refunds.providers.registry import ADAPTERS
 
-_lines: dict[str, tuple[Adapter, Pacer]] = {}
+SWEEP_SHARE = 0.25
+
+_lines: dict[tuple[str, bool], tuple[Adapter, list[Pacer]]] = {}
 _lock = threading.Lock()
 _inherited: list[object] = []
 
 
-def adapter_for(account: str) -> Adapter:
-    settings = configuration.account_settings(account)
+class _TurnByTurn(Pacer):
+    """Reserves no turns ahead: a slow caller would waste them, and sending would go short."""
+
+    def __init__(self, *, account: str, requests_per_second: float) -> None:
+        super().__init__(account=account, requests_per_second=requests_per_second)
+        self._block = 1
+
+
+def adapter_for(account: str, *, for_sweep: bool = False) -> Adapter:
+    """Calls `for_sweep` also wait for their own share of the limit."""
+    settings, key = configuration.account_settings(account), (account, for_sweep)
     with _lock:
-        if account in _lines and _lines[account][0].settings is not settings:
-            _close(account)
-        if account not in _lines:
-            pacer = Pacer(account=account, requests_per_second=settings.requests_per_second)
-            _lines[account] = ADAPTERS[settings.provider](settings, pace=pacer.wait_for_turn), pacer
-        return _lines[account][0]
+        if key in _lines and _lines[key][0].settings is not settings:
+            _close(key)
+        if key not in _lines:
+            pacers = _pacers(account, settings.requests_per_second, for_sweep=for_sweep)
+
+            def pace() -> None:
+                for pacer in pacers:
+                    pacer.wait_for_turn()
+
+            _lines[key] = ADAPTERS[settings.provider](settings, pace=pace), pacers
+        return _lines[key][0]
 
 
 def capabilities_of(provider: str) -> Capabilities:
@@ -30,13 +46,24 @@ def capabilities_of(provider: str) -> Capabilities:
 
 def close_all() -> None:
     with _lock:
-        for account in list(_lines):
-            _close(account)
+        for key in list(_lines):
+            _close(key)
 
 
-def _close(account: str) -> None:
-    for part in _lines.pop(account):
-        part.close()
+def _pacers(account: str, rate: float, *, for_sweep: bool) -> list[Pacer]:
+    if not for_sweep:
+        return [Pacer(account=account, requests_per_second=rate)]
+    return [
+        Pacer(account=f"{account}:sweep", requests_per_second=rate * SWEEP_SHARE),
+        _TurnByTurn(account=account, requests_per_second=rate),
+    ]
+
+
+def _close(key: tuple[str, bool]) -> None:
+    adapter, pacers = _lines.pop(key)
+    adapter.close()
+    for pacer in pacers:
+        pacer.close()
 
 
 def _leave_to_parent() -> None:

@@ -26,6 +26,8 @@ class Capabilities:
     why_no_lookup: str = ""  # A sentence for the lookup button.
     lists_changes: bool = False  # Whether `list_changes` works, and so sweeps and `sync`.
     listing_reads_everything: bool = False  # Each walk costs the whole history: sweep rarely.
+    listing_misses_changes: bool = False  # It goes by a refund's own date: look back daily.
+    sub_account_option: str = ""  # The provider option that names an account with its own lists.
     takes_postings: bool = False  # Whether `ledger` gives one.
 
 
@@ -102,12 +104,18 @@ class Adapter(ABC):
         """What a verified body says. Makes no call. An event that we do not use gives nothing."""
 
     def list_changes(
-        self, *, since: datetime, cursor: Cursor | None = None, options: Options | None = None
+        self,
+        *,
+        since: datetime,
+        cursor: Cursor | None = None,
+        options: Options | None = None,
+        now: datetime | None = None,
     ) -> Changes | FailedLookup:
         """One page of the refunds and disputes that are new or changed, account-wide.
 
         Pass each page's cursor back with the same `since`; a failed page can be asked for again.
         `options` are a notice's or a refund's, to walk the sub-account that they name.
+        `now` is the desk's time.
         """
         return FailedLookup(detail=f"{self.capabilities.label} has no call that lists refunds.")
 

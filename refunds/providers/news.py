@@ -47,6 +47,9 @@ class Notice:
     refund_id: str = ""
     marker: str = ""
     claimed_status: Status | None = None  # Possibly stale. If we hold it already, nothing is new.
+    reopened: bool = False  # The claimed status is a way back from success.
+    claimed_total: Money | None = None  # All that the payment has had refunded.
+    event_id: str = ""  # Of a listed event, to tell it from an earlier one that said the same.
     refund: SeenRefund | None = None  # Where there is no lookup, the event itself is the evidence.
     dispute: SeenDispute | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # What a lookup needs to reach it.

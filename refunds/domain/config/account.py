@@ -17,6 +17,7 @@ class AccountSettings(Section):
     recheck_seconds: tuple[Seconds, ...] = Field((5, 30, 120, 600, 3600, 21600), min_length=1)
     quiet_period_seconds: Annotated[float, Field(ge=0, le=A_YEAR, strict=True)] = 86400
     requests_per_second: Annotated[float, Field(ge=0.1, le=1_000_000, strict=True)] = 20
+    sweep_seconds: Seconds | None = None  # Default: by what the provider's lists cost.
     unsent_overdue_seconds: Seconds = 3600
     pending_overdue_seconds: Seconds = 3 * 86400
     refunds_account: Label = "Refunds"

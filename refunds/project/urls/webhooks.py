@@ -1,5 +1,10 @@
 """Routes of providers' webhooks, with their full paths."""
 
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from reconciliation.webhooks import receive
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("webhooks/<str:account>/", receive, name="webhook"),
+    path("webhooks/<str:account>", receive),  # Providers follow no redirect.
+]

@@ -73,6 +73,7 @@ class FragmentAdapter(HttpAdapter):
         keeps_own_ledger=True,
         replay_marker="isIkReplay",
         lists_changes=True,
+        listing_misses_changes=True,
         listing_reads_everything=True,
         takes_postings=True,
     )
@@ -140,7 +141,12 @@ class FragmentAdapter(HttpAdapter):
 
     @lookup
     def list_changes(
-        self, *, since: datetime, cursor: Cursor | None = None, options: Options | None = None
+        self,
+        *,
+        since: datetime,
+        cursor: Cursor | None = None,
+        options: Options | None = None,
+        now: datetime | None = None,
     ) -> Changes:
         """Fragment filters by the payment's date only, and a new refund may be of any payment."""
         after = cursor["after"] if cursor else None

@@ -30,7 +30,7 @@ LIST_PAYMENTS = (
 READ_LEDGER = "query DeskCheck($ledger: LedgerMatchInput!) { ledger(ledger: $ledger) { id } }"
 
 Cents = Annotated[str, Field(pattern=r"^[0-9]{1,15}$")]
-_STATUSES = {"settled": Status.SUCCEEDED, "failed": Status.FAILED}
+STATUSES = {"settled": Status.SUCCEEDED, "failed": Status.FAILED}
 
 
 class Refund(Wire):
@@ -41,7 +41,7 @@ class Refund(Wire):
     created: Instant | None = None
 
     def seen(self, payment_key: str) -> SeenRefund:
-        status = _STATUSES.get(self.status, Status.PENDING)
+        status = STATUSES.get(self.status, Status.PENDING)
         return SeenRefund(
             id=self.id,
             payment_id=payment_key,

@@ -4,10 +4,15 @@ import base64
 import hmac
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from typing import Any
 
+from refunds.domain.evidence import Status
 from refunds.providers import signatures
+from refunds.providers.fragment.objects import STATUSES
 from refunds.providers.news import Notice, WebhookCheck
 from refunds.providers.wire import Id, Wire, Word
+
+_CLAIMS = {**STATUSES, "processing": Status.PENDING}
 
 
 class _Keyed(Wire):
@@ -19,9 +24,13 @@ class _Payment(_Keyed):
     ledger: _Keyed | None = None
 
 
+class _Refund(_Keyed):
+    status: Any = None
+
+
 class _Data(Wire):
     payment: _Payment | None = None
-    refund: _Keyed | None = None
+    refund: _Refund | None = None
     ledger: _Keyed | None = None
 
 
@@ -53,7 +62,7 @@ def read(body: bytes, *, ledger: str) -> tuple[Notice, ...]:
     event = _Event.read_if_valid(body)
     if event is None:
         return ()
-    payment, refund = event.data.payment or _Payment(), event.data.refund or _Keyed()
+    payment, refund = event.data.payment or _Payment(), event.data.refund or _Refund()
     if not (payment.ik or refund.id or refund.ik):
         return ()
     named = event.data.ledger or payment.ledger
@@ -65,5 +74,6 @@ def read(body: bytes, *, ledger: str) -> tuple[Notice, ...]:
             payment_id=payment.ik or "",
             refund_id=refund.id or "",
             marker=refund.ik or "",
+            claimed_status=_CLAIMS.get(str(refund.status)),
         ),
     )

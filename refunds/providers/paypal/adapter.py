@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -54,6 +54,7 @@ class PayPalAdapter(HttpAdapter):
         replay_window_seconds=44 * 86400,
         documents_key_retention=True,
         lists_changes=True,
+        listing_misses_changes=True,
     )
 
     def __init__(self, settings: AccountSettings, *, pace: Callable[[], None]) -> None:
@@ -144,9 +145,16 @@ class PayPalAdapter(HttpAdapter):
 
     @lookup
     def list_changes(
-        self, *, since: datetime, cursor: Cursor | None = None, options: Options | None = None
+        self,
+        *,
+        since: datetime,
+        cursor: Cursor | None = None,
+        options: Options | None = None,
+        now: datetime | None = None,
     ) -> Changes:
-        return changes.read_page(self._get, since=since, cursor=cursor)
+        return changes.read_page(
+            self._get, since=since, cursor=cursor, now=now or datetime.now(UTC)
+        )
 
     def _probe(self) -> None:
         Disputes.read(self._get("/v1/customer/disputes?page_size=1"))

@@ -34,15 +34,15 @@ class _Search(Wire):
     total_pages: int
 
 
-def read_page(get: Get, *, since: datetime, cursor: Cursor | None) -> Changes:
+def read_page(get: Get, *, since: datetime, cursor: Cursor | None, now: datetime) -> Changes:
     if cursor is None:
         cursor = {"start": int((since - SEARCH_LAG).timestamp()), "page": 1}
     if "start" in cursor:
-        return _refunds(get, cursor["start"], cursor["page"])
-    return _disputes(get, since, cursor["token"])
+        return _refunds(get, cursor["start"], cursor["page"], now)
+    return _disputes(get, since, cursor["token"], now)
 
 
-def _refunds(get: Get, start: int, page: int) -> Changes:
+def _refunds(get: Get, start: int, page: int, now: datetime) -> Changes:
     """The search is hours behind, so a row is a reason to look up and not evidence."""
     first = datetime.fromtimestamp(start, UTC)
     last = first + SEARCH_SPAN
@@ -57,7 +57,7 @@ def _refunds(get: Get, start: int, page: int) -> Changes:
     cursor: Cursor = {"token": ""}
     if page < search.total_pages:
         cursor = {"start": start, "page": page + 1}
-    elif last < datetime.now(UTC) - SEARCH_LAG:
+    elif last < now:
         cursor = {"start": int(last.timestamp()), "page": 1}
     rows = (transaction.transaction_info for transaction in search.transaction_details)
     notices = tuple(
@@ -74,8 +74,8 @@ def _refunds(get: Get, start: int, page: int) -> Changes:
     return Changes(notices=notices, cursor=cursor)
 
 
-def _disputes(get: Get, since: datetime, token: str) -> Changes:
-    first = max(since, datetime.now(UTC) - DISPUTE_HISTORY).astimezone(UTC)
+def _disputes(get: Get, since: datetime, token: str, now: datetime) -> Changes:
+    first = max(since, now - DISPUTE_HISTORY).astimezone(UTC)
     query = {"start_time": f"{first:%Y-%m-%dT%H:%M:%S}.000Z", "page_size": "20"}
     if token:
         query["next_page_token"] = token

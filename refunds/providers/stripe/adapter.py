@@ -66,6 +66,7 @@ class StripeAdapter(HttpAdapter):
         documents_key_retention=True,
         replay_marker="Idempotent-Replayed",
         lists_changes=True,
+        sub_account_option="connected_account",
     )
 
     @classmethod
@@ -212,7 +213,12 @@ class StripeAdapter(HttpAdapter):
 
     @lookup
     def list_changes(
-        self, *, since: datetime, cursor: Cursor | None = None, options: Options | None = None
+        self,
+        *,
+        since: datetime,
+        cursor: Cursor | None = None,
+        options: Options | None = None,
+        now: datetime | None = None,
     ) -> Changes:
         def fetch(path: str, query: changes.Query) -> tuple[Page, str]:
             answer = self._get(path, query, options or {})
@@ -261,12 +267,15 @@ class StripeAdapter(HttpAdapter):
         if body is None:
             raise self.read_failed(answer)
         missing = answer.status in (400, 404) and body.error.code == "resource_missing"
-        raise self.read_failed(
+        failure = self.read_failed(
             answer,
             body.error.code or body.error.type,
             body.error.sentence,
             no_such_payment=about_payment and missing,
         )
+        if answer.status == 403 and "connected_account" in options:
+            failure.trouble = None  # That account has cut us off. The key itself may be good.
+        raise failure
 
 
 def _parameter_for(payment_id: str) -> str:

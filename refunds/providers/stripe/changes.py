@@ -1,6 +1,7 @@
 """What changed on a Stripe account: new refunds, then changes to older ones, then disputes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +10,7 @@ from refunds.providers.base import Options
 from refunds.providers.news import Changes, Cursor, Notice, SeenDispute
 from refunds.providers.stripe.events import Event
 from refunds.providers.stripe.objects import Dispute, Item, Page, Refund
-from refunds.providers.wire import Unreadable
+from refunds.providers.wire import Unreadable, from_unix
 
 _NEXT_LIST = {"refunds": "events", "events": "disputes", "disputes": None}
 Query = list[tuple[str, str]]
@@ -48,7 +49,8 @@ def _read_item(
     try:
         if name == "disputes":
             return Dispute.read(item).seen()
-        refund = Refund.read(Event.read(item).data.object if name == "events" else item)
+        event = Event.read(item) if name == "events" else None
+        refund = Refund.read(event.data.object if event else item)
         if not refund.payment_ids():
             return None
         seen = refund.seen()
@@ -56,8 +58,10 @@ def _read_item(
         # One odd item must not stop the walk for ever.
         return Notice(kind=name, unreadable=f"{Item.read(item).id} is unreadable: {problem}.")
     # An event shows the refund as it was. Only a failure, being final, is sure to hold still.
-    if name == "refunds" or seen.status is Status.FAILED:
+    if event is None:
         return seen
+    if seen.status is Status.FAILED:
+        return replace(seen, changed_at=from_unix(event.created))
     return Notice(
         kind="refund.updated",
         payment_id=seen.payment_id,
@@ -65,5 +69,7 @@ def _read_item(
         refund_id=seen.id,
         marker=seen.marker,
         claimed_status=seen.status,
+        reopened=seen.reopened,
+        event_id=Item.read(item).id,
         options={key: value for key, value in options.items() if key == "connected_account"},
     )

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.news import Notice, WebhookCheck
-from refunds.providers.stripe.objects import Dispute, Item, Refund
-from refunds.providers.wire import Id, Unreadable, Wire, Word
+from refunds.providers.stripe.objects import UNITS, Dispute, Item, Refund
+from refunds.providers.wire import Id, UnixTime, Unreadable, Wire, Word
 
 _REFUND_EVENTS = ("refund.created", "refund.updated", "refund.failed", "charge.refund.updated")
 
@@ -19,10 +20,17 @@ class _Data(Wire):
 
 class _RefundedCharge(Item):
     payment_intent: Id | None = None
+    amount_refunded: int | None = None
+    currency: str = ""
+
+    def total(self) -> Money | None:
+        is_told = self.amount_refunded and self.currency
+        return UNITS.read(self.amount_refunded or 0, self.currency) if is_told else None
 
 
 class Event(Wire):
     type: Word
+    created: UnixTime | None = None
     livemode: bool | None = None
     account: Id | None = None
     data: _Data
@@ -50,6 +58,7 @@ class Event(Wire):
                 refund_id=seen.id,
                 marker=seen.marker,
                 claimed_status=seen.status,
+                reopened=seen.reopened,
                 options=options,
             )
         if self.type == "charge.refunded":
@@ -58,6 +67,7 @@ class Event(Wire):
                 kind=self.type,
                 payment_id=charge.payment_intent or charge.id,
                 payment_aliases=(charge.id,) if charge.payment_intent else (),
+                claimed_total=charge.total(),
                 options=options,
             )
         if self.type.startswith("charge.dispute."):

@@ -1,0 +1,192 @@
+"""When each account is swept, from where, and what follows when a walk ends or fails."""
+
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db.models import Max, Min, Q
+from django.db.models.fields.json import KeyTextTransform
+
+from reconciliation import notices
+from reconciliation.models import Sweep
+from reconciliation.sweep import pages
+from refunds import clock, configuration, lines
+from refunds.domain.cases import CaseKind
+from refunds.domain.evidence import FailedLookup, Source
+from refunds.models import Account, Case, ProviderRefund
+from refunds.operations.accounts import note_coverage, restore_quiet_ends_at
+from refunds.transitions import cases
+from refunds.transitions.commit import commit
+from refunds.transitions.unit import Unit
+
+INTERVAL = timedelta(minutes=5)
+SLOW_FACTOR = 12  # For a sub-account, and by default where each walk reads the whole history.
+OVERLAP = timedelta(minutes=15)
+LOOK_BACK_EVERY = timedelta(days=1)
+LATE_FAILURES_WITHIN = timedelta(days=45)
+SUB_ACCOUNT_SWEPT_FOR = timedelta(days=120)  # After the desk's last refund on it.
+FAILURES_BEFORE_A_CASE = 5
+_AN_HOUR_OF_IDS = 3_600_000 << 80  # An id begins with its time in milliseconds.
+
+
+def interval_of(account: Account) -> timedelta:
+    if seconds := configuration.account_settings(account.name).sweep_seconds:
+        return timedelta(seconds=seconds)
+    is_costly = lines.capabilities_of(account.provider).listing_reads_everything
+    return INTERVAL * SLOW_FACTOR if is_costly else INTERVAL
+
+
+def main_sweep(account: Account) -> Sweep:
+    start = _starting_at(account.created_at)
+    return Sweep.objects.get_or_create(account=account, sub_account="", defaults=start)[0]
+
+
+def next_due(account: Account) -> Sweep | None:
+    if not lines.capabilities_of(account.provider).lists_changes:
+        return None
+    main_sweep(account)
+    now, interval = clock.now(), interval_of(account)
+    due = (
+        Q(started_at__isnull=False)
+        | Q(sub_account="", covered_to__lte=now - interval)
+        | Q(covered_to__lte=now - interval * SLOW_FACTOR)
+    )
+    if milestone := _restore_milestone(account):
+        due |= Q(covered_to__lt=milestone) | Q(sub_account="", watched_since__gt=_backup(account))
+    sweeps = Sweep.objects.filter(due, account=account).exclude(retry_at__gt=now)
+    return sweeps.order_by("sub_account").first()
+
+
+def advance(account: Account, sweep: Sweep) -> None:
+    """One page. The place is stored after it, so a crash repeats a page and skips none."""
+    if sweep.started_at is None or sweep.since is None:
+        if not sweep.sub_account:
+            find_sub_accounts(account, sweep)
+        sweep.started_at, sweep.since = clock.now(), _start_of_walk(account, sweep)
+    walk = pages.Walk(
+        account=account.name,
+        sub_account=sweep.sub_account,
+        since=sweep.since,
+        watched_since=sweep.watched_since,
+        started_at=sweep.started_at,
+    )
+    _book_retry(sweep)
+    page = pages.read_page(walk, sweep.cursor)
+    if isinstance(page, FailedLookup):
+        if sweep.failures >= FAILURES_BEFORE_A_CASE:
+            commit(lambda unit: _review_case(unit, sweep, problem=page.detail))
+        return
+    if sweep.failures > FAILURES_BEFORE_A_CASE:
+        commit(lambda unit: _review_case(unit, sweep))
+    sweep.failures, sweep.retry_at, sweep.cursor = 0, None, page.cursor
+    if page.cursor is None:
+        if not sweep.sub_account:
+            overdue = configuration.account_settings(account.name).pending_overdue_seconds
+            pages.review_pending(account.name, made_since=walk.since - timedelta(seconds=overdue))
+        sweep.covered_to, sweep.started_at, sweep.since = walk.started_at, None, None
+    _save(sweep)
+
+
+def note_if_caught_up(account: Account) -> None:
+    """After a restore: once the walks have ended, and all that they found is looked up."""
+    if account.restored_at is None or not lines.capabilities_of(account.provider).lists_changes:
+        return
+    # A sub-account that has cut us off must not keep the whole account waiting.
+    counted = Q(sub_account="") | Q(failures__lt=FAILURES_BEFORE_A_CASE)
+    since = main_sweep(account).watched_since
+    until = Sweep.objects.filter(counted, account=account).aggregate(at=Min("covered_to"))["at"]
+    is_further = until > (account.caught_up_to or account.restored_at)
+    if is_further and not notices.waiting(account.name, Source.SWEEP).filter(has_case=False):
+        note_coverage(name=account.name, since=since, until=until)
+
+
+def find_sub_accounts(account: Account, main: Sweep) -> None:
+    """Give a sweep to each sub-account that the desk has refunded on lately."""
+    option = lines.capabilities_of(account.provider).sub_account_option
+    newest = ProviderRefund.objects.order_by("pk").values_list("pk", flat=True).last()
+    if not option or newest is None:
+        return
+    # A row can commit long after its id was made.
+    start = UUID(int=main.scanned_to.int - _AN_HOUR_OF_IDS if main.scanned_to else 0)
+    made = ProviderRefund.objects.filter(
+        pk__gt=start, account=account, refund__provider_options__has_key=option
+    )
+    named = made.values(name=KeyTextTransform(option, "refund__provider_options"))
+    for row in named.annotate(first=Min("created_at"), last=Max("created_at")):
+        needed = {"needed_until": row["last"] + SUB_ACCOUNT_SWEPT_FOR}
+        Sweep.objects.update_or_create(
+            account=account,
+            sub_account=row["name"],
+            defaults=needed,
+            create_defaults=needed | _starting_at(row["first"]),
+        )
+    Sweep.objects.filter(pk=main.pk).update(scanned_to=newest)
+    for sweep in Sweep.objects.filter(account=account, needed_until__lt=clock.now()):
+        commit(lambda unit, sweep=sweep: _review_case(unit, sweep))  # type: ignore[misc]
+        sweep.delete()
+
+
+def _starting_at(moment: datetime) -> dict[str, datetime]:
+    return dict.fromkeys(("watched_since", "covered_to", "looked_back_at"), moment)
+
+
+def _start_of_walk(account: Account, sweep: Sweep) -> datetime:
+    now, start = clock.now(), sweep.covered_to
+    if now - sweep.looked_back_at >= LOOK_BACK_EVERY:
+        # A list may lag by as much as the quiet period.
+        reach = timedelta(seconds=configuration.account_settings(account.name).quiet_period_seconds)
+        if lines.capabilities_of(account.provider).listing_misses_changes:
+            reach = max(reach, LATE_FAILURES_WITHIN)
+        start, sweep.looked_back_at = max(sweep.looked_back_at - reach, sweep.watched_since), now
+    if milestone := _restore_milestone(account):
+        backup = _backup(account)
+        if sweep.covered_to < milestone or sweep.watched_since > backup:
+            start, sweep.watched_since = min(start, backup), min(sweep.watched_since, backup)
+            watch_from(sweep, backup)
+    return start - OVERLAP
+
+
+def watch_from(sweep: Sweep, moment: datetime) -> None:
+    Sweep.objects.filter(pk=sweep.pk, watched_since__gt=moment).update(watched_since=moment)
+
+
+def _restore_milestone(account: Account) -> datetime | None:
+    """A walk over all the time since the backup must begin after this."""
+    quiet_ends_at = restore_quiet_ends_at(account)
+    return quiet_ends_at if quiet_ends_at and clock.now() >= quiet_ends_at else account.restored_at
+
+
+def _backup(account: Account) -> datetime:
+    return account.backup_taken_at or account.created_at
+
+
+def _book_retry(sweep: Sweep) -> None:
+    """A page counts as failed until it has worked, so that a crash backs off too."""
+    steps = configuration.account_settings(sweep.account_id).recheck_seconds
+    wait = min(steps[min(sweep.failures, len(steps) - 1)], notices.LONGEST_WAIT_SECONDS)
+    sweep.failures, sweep.retry_at = sweep.failures + 1, clock.now() + timedelta(seconds=wait)
+    is_stale = sweep.started_at and clock.now() - sweep.started_at > LOOK_BACK_EVERY
+    if is_stale and sweep.failures == FAILURES_BEFORE_A_CASE:
+        sweep.cursor = None  # The provider may have forgotten it.
+    _save(sweep)
+
+
+def _save(sweep: Sweep) -> None:
+    place = ("covered_to", "looked_back_at", "started_at", "since", "cursor")
+    sweep.save(update_fields=[*place, "failures", "retry_at"])
+
+
+def _review_case(unit: Unit, sweep: Sweep, *, problem: str = "") -> None:
+    subject = f"sweep:{sweep.account_id}:{sweep.sub_account}"
+    case = Case.objects.filter(kind=CaseKind.ACCOUNT, subject=subject, closed_at=None).first()
+    has_own_case = unit.account(sweep.account_id).trouble
+    if problem and not has_own_case and not case:
+        summary = (
+            f"The refunds of {sweep.sub_account or 'the account'} cannot be listed, so late "
+            f"failures and outside refunds may go unseen. {problem}"
+        )
+        cases.open_case(
+            unit, CaseKind.ACCOUNT, subject=subject, summary=summary, account=sweep.account_id
+        )
+    elif case and (has_own_case or not problem):
+        why = "The account's own case covers it." if problem else "The sweep has stopped failing."
+        cases.end_case(unit, unit.lock(Case, case.pk), why=why)
