@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, ValidationError, field_validator
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.config.approval import ApprovalSettings
 from refunds.domain.config.fields import BaseUrl, Section
-from refunds.domain.config.integration import ApiSettings
+from refunds.domain.config.integration import ApiSettings, Subscribers
 from refunds.domain.config.signin import SigninSettings
 from refunds.domain.errors import InvalidInput
 from refunds.providers.registry import ADAPTERS
@@ -38,6 +38,7 @@ class Config(Section):
     accounts: dict[str, Annotated[AccountSettings, BeforeValidator(_provider_settings)]] = {}
     approval: ApprovalSettings = ApprovalSettings()
     api: ApiSettings = ApiSettings()
+    subscribers: Subscribers = ()
     signin: SigninSettings = SigninSettings()
 
     def link(self, path: str, *, origin: str | None = None) -> str:

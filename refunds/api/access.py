@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from rest_framework import exceptions
 from rest_framework.authentication import BaseAuthentication
@@ -18,6 +19,15 @@ from refunds.operations.access import require_role
 from refunds.operations.tokens import authenticate
 
 ANY_ROLE = tuple(Role)
+Handler = TypeVar("Handler")
+
+
+def for_roles(*roles: Role) -> Callable[[Handler], Handler]:
+    def mark(handler: Handler) -> Handler:
+        vars(handler)["roles"] = roles
+        return handler
+
+    return mark
 
 
 class BearerToken(BaseAuthentication):

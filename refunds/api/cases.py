@@ -7,13 +7,13 @@ from rest_framework import serializers
 from rest_framework.decorators import action
 
 from refunds.api.access import ANY_ROLE
-from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, known_account, one, page_of
+from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, one, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
 from refunds.domain.cases import CaseKind
 from refunds.domain.errors import InvalidInput
 from refunds.domain.roles import Role
-from refunds.models import Case, CaseNote, User
+from refunds.models import Account, Case, CaseNote, User
 from refunds.operations import cases
 
 _SHOWN = Case.objects.select_related("owner", "closed_by", "seconded_by").prefetch_related(
@@ -76,7 +76,7 @@ class CaseQuery(PageQuery):
     open = serializers.BooleanField(required=False)
     refund = serializers.UUIDField(required=False)
     kind = serializers.ChoiceField(list(CaseKind), required=False)
-    account = Text(required=False, validators=[known_account])
+    account = Text(required=False, validators=[existing(Account)])
 
 
 class Cases(Endpoints):

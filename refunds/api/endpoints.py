@@ -13,9 +13,11 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.viewsets import ViewSet
 
+from refunds.api.access import for_roles
 from refunds.api.parsing import Input, body_of, query_of
 from refunds.domain.errors import InvalidInput, NotFound
-from refunds.models import Account, User
+from refunds.domain.roles import Role
+from refunds.models import User
 
 Row = TypeVar("Row", bound=Model)
 Reply = serializers.Serializer[Any]
@@ -45,7 +47,7 @@ _POST_REFUSALS = {409: "Not in this state.", 413: "The body is too large.", 415:
 
 
 def endpoint(
-    *roles: str,
+    *roles: Role,
     reply: type[Reply],
     body: type[Input] | None = None,
     query: type[Input] = Input,
@@ -58,6 +60,7 @@ def endpoint(
     """
 
     def decorate(handler: Callable[..., Any]) -> Any:
+        @for_roles(*roles)
         @functools.wraps(handler)
         def handle(view: ViewSet, request: Request, **path: Any) -> Response:
             fields = query.parse(query_of(request)) | (body.parse(body_of(request)) if body else {})
@@ -65,14 +68,13 @@ def endpoint(
             subject, status = result if isinstance(result, tuple) else (result, statuses[0])
             return Response(reply(subject).data, status, headers={"Cache-Control": "no-store"})
 
-        handle.roles = roles  # type: ignore[attr-defined]
         refusals = _REFUSALS | (_POST_REFUSALS if body else {})
         summary, _, details = (inspect.getdoc(handler) or "").partition("\n")
         return extend_schema(
             summary=summary.removesuffix("."),
             description=f"{details}\n\nRole: {' or '.join(roles)}.".strip(),
             request=None if body is Input else body,
-            parameters=[query],
+            parameters=[] if query is Input else [query],
             responses={
                 **{s: OpenApiResponse(reply, "Made." if s == 201 else "Done.") for s in statuses},
                 **{status: OpenApiResponse(Error, why) for status, why in refusals.items()},
@@ -124,9 +126,12 @@ def one(rows: QuerySet[Row], key: object) -> Row:
     return row
 
 
-def known_account(name: str) -> str:
-    """A filter's validator. A misspelt name must not pass for an account with no records."""
-    if not Account.objects.filter(pk=name.replace("\x00", " ")).exists():
-        message = f"There is no account {name[:70]!r}."
-        raise InvalidInput("unknown_account", message, field="account")
-    return name
+def existing(model: type[Model]) -> Callable[[str], None]:
+    """A filter's validator: a misspelt name must not pass for one with no records."""
+    kind = str(model._meta.verbose_name)
+
+    def validate(name: str) -> None:
+        if not (name.isprintable() and model._default_manager.filter(pk=name).exists()):
+            raise InvalidInput(f"unknown_{kind}", f"There is no {kind} {name[:70]!r}.", field=kind)
+
+    return validate

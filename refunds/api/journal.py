@@ -5,11 +5,11 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from refunds.api.access import ANY_ROLE
-from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, known_account, page_of
+from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, page_of
 from refunds.api.parsing import Text
 from refunds.api.replies import Moment
 from refunds.domain.money import Money
-from refunds.models import EntryKind, JournalEntry
+from refunds.models import Account, EntryKind, JournalEntry
 
 
 class JournalLineReply(Reply):
@@ -43,7 +43,7 @@ class JournalEntryReply(Reply):
 
 class JournalQuery(PageQuery):
     refund = serializers.UUIDField(required=False)
-    account = Text(required=False, validators=[known_account])
+    account = Text(required=False, validators=[existing(Account)])
 
 
 class Journal(Endpoints):

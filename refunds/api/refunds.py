@@ -5,35 +5,29 @@ from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 from rest_framework.decorators import action
 
+from refunds.api import examples
 from refunds.api.access import ANY_ROLE
-from refunds.api.endpoints import Endpoints, PageQuery, endpoint, known_account, one, page_of
+from refunds.api.endpoints import Endpoints, PageQuery, endpoint, existing, one, page_of
 from refunds.api.findings import FindingBody, FindingReply
 from refunds.api.parsing import OPTIONAL, Input, Text
-from refunds.api.replies import RefundReply
+from refunds.api.replies import RefundReply, TimelineEntryReply
 from refunds.domain.errors import InvalidInput
 from refunds.domain.intent import MAX_REASON_LENGTH, make_intent
 from refunds.domain.money import Money
 from refunds.domain.roles import Role
 from refunds.domain.states import State
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
-from refunds.models import Finding, Refund
+from refunds.models import Account, Finding, Refund
 from refunds.operations import approving, findings, lookups, replaying, requesting
 from refunds.queries.listing import matching, shown
+from refunds.queries.timeline import timeline
 
 _NAME = f"Up to {MAX_NAME_LENGTH} characters."
 _AMOUNT = 'A decimal string in major units, such as "12.50". It is never rounded.'
 _OPTIONS = "What only one provider takes: see its page in the docs."
-EXAMPLE_REQUEST = {
-    "reference": "order-1042-return-1",
-    "account": "stripe-us",
-    "payment": "pi_123",
-    "amount": "100.00",
-    "currency": "USD",
-    "reason": "Item returned",
-}
 
 
-@extend_schema_serializer(examples=[OpenApiExample("A return", EXAMPLE_REQUEST)])
+@extend_schema_serializer(examples=[OpenApiExample("A return", examples.REQUEST)])
 class RefundBody(Input):
     reference = Text(help_text=f"Your name for this one refund, unique for ever. {_NAME}")
     account = Text(help_text="An account in the desk's config.")
@@ -74,7 +68,7 @@ class ConsentBody(NoteBody):
 class RefundQuery(PageQuery):
     reference = Text(required=False, help_text="In any letter case. Gives every generation.")
     state = serializers.ChoiceField(list(State), required=False)
-    account = Text(required=False, validators=[known_account])
+    account = Text(required=False, validators=[existing(Account)])
     payment = Text(required=False, help_text="Either of the payment's ids.")
     batch = serializers.UUIDField(required=False)
     q = Text(
@@ -104,6 +98,15 @@ class Refunds(Endpoints):
     def retrieve(self, id: UUID) -> Refund:
         """Get a refund."""
         return one(shown(), id)
+
+    @endpoint(*ANY_ROLE, reply=page_of(TimelineEntryReply))
+    @action(["get"], detail=True)
+    def timeline(self, id: UUID) -> dict[str, Any]:
+        """Get all that happened to a refund.
+
+        Oldest first, over every generation of its reference, on one page.
+        """
+        return {"results": timeline(one(Refund.objects.all(), id)), "next": None}
 
     @endpoint(Role.APPROVER, body=ConsentBody, reply=RefundReply)
     @action(["post"], detail=True)

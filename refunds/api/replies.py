@@ -3,12 +3,14 @@
 from datetime import UTC
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
+from drf_spectacular.utils import OpenApiExample, extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
+from refunds.api import examples
 from refunds.api.endpoints import Reply
 from refunds.domain.states import UNSENT, State
 from refunds.models import Decision, Refund
+from refunds.queries.timeline import Kind
 
 
 class Moment(serializers.DateTimeField):
@@ -67,6 +69,7 @@ class RefundSnapshotReply(Reply):
     updated_at = Moment()
 
 
+@extend_schema_serializer(examples=[OpenApiExample("Succeeded", examples.REFUND)])
 class RefundReply(RefundSnapshotReply):
     """A refund as it is now."""
 
@@ -78,3 +81,16 @@ class RefundReply(RefundSnapshotReply):
     def get_concerns(self, refund: Refund) -> list[dict[str, str]]:
         current = refund.concerns if refund.state in (*UNSENT, State.UNKNOWN) else {}
         return [{"id": token, "message": sentence} for token, sentence in current.items()]
+
+
+class TimelineEntryReply(Reply):
+    at = Moment()
+    kind = serializers.ChoiceField(list(Kind))
+    action = serializers.CharField(help_text="What was done, or an observation's source.")
+    summary = serializers.CharField()
+    note = TextOrNull()
+    actor = TextOrNull(help_text="Null where no user acted.")
+    state = TextOrNull(help_text="The state that it led to, if that changed.")
+    refund = serializers.UUIDField(source="refund_id")
+    generation = serializers.IntegerField()
+    details = serializers.DictField(help_text="The evidence. Its keys vary with kind and provider.")

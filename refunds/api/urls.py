@@ -1,10 +1,10 @@
 from typing import Any
 
-from django.urls import re_path
+from django.urls import path, re_path
 from rest_framework.routers import SimpleRouter
 from rest_framework.views import APIView
 
-from refunds.api import accounts, cases, findings, journal, refunds
+from refunds.api import accounts, cases, deliveries, docs, events, findings, journal, refunds
 from refunds.domain.errors import NotFound
 
 
@@ -22,6 +22,13 @@ router.register("findings", findings.Findings, "api-findings")
 router.register("cases", cases.Cases, "api-cases")
 router.register("accounts", accounts.Accounts, "api-accounts")
 router.register("journal", journal.Journal, "api-journal")
+router.register("events", events.Events, "api-events")
+router.register("deliveries", deliveries.Deliveries, "api-deliveries")
+router.register("subscribers", deliveries.Subscribers, "api-subscribers")
 
-urlpatterns = router.urls
+urlpatterns = [
+    *router.urls,
+    path("schema/", docs.Schema.as_view(), name="api-schema"),
+    path("docs/", docs.Docs.as_view(), name="api-docs"),
+]
 anything_else = re_path("^api/", NoSuchCall.as_view())

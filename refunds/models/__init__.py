@@ -3,6 +3,7 @@ from refunds.models.approval import Approval, DailyTotal, Decision
 from refunds.models.audit import AuditEntry, SystemTrail
 from refunds.models.batch import Batch, BatchDecision, BatchUpload
 from refunds.models.case import Case, CaseNote
+from refunds.models.delivery import Delivery, DeliveryStatus, Subscriber
 from refunds.models.event import Event
 from refunds.models.evidence import Attachment, Attempt, Claim, Finding, Observation, Sighting
 from refunds.models.journal import EntryKind, JournalEntry
@@ -26,6 +27,8 @@ __all__ = [
     "Claim",
     "DailyTotal",
     "Decision",
+    "Delivery",
+    "DeliveryStatus",
     "EntryKind",
     "Event",
     "Finding",
@@ -38,6 +41,7 @@ __all__ = [
     "Refund",
     "SearchEntry",
     "Sighting",
+    "Subscriber",
     "SystemTrail",
     "User",
     "Work",

@@ -9,7 +9,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from refunds.domain.errors import Conflict
-from refunds.operations import accounts
+from refunds.operations import accounts, deliveries
 
 OUR_APPS = ("refunds", "reconciliation", "project")
 SCHEMA_LOCK = int.from_bytes(b"desk-ddl")
@@ -39,6 +39,7 @@ def prepare_database() -> None:
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         with transaction.atomic():
             accounts.register_configured_accounts()
+            deliveries.register_configured_subscribers()
             _finish_restore()
 
 

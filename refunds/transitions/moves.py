@@ -47,6 +47,7 @@ def announce(unit: Unit, refund: Refund) -> None:
         "failure": refund.failure,
         "provider_refund_id": refund.provider_refund_id,
         "replay_until": refund.replay_until,
+        "approvals_given": refund.approvals_given,
     }
     unit.add(Event(refund_id=refund.pk, state=refund.state, snapshot=snapshot, created_at=unit.now))
 

@@ -1,0 +1,47 @@
+from typing import Any
+
+from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
+from rest_framework import serializers
+
+from refunds.api import examples
+from refunds.api.access import ANY_ROLE
+from refunds.api.endpoints import Endpoints, Reply, SizedQuery, endpoint, page_of
+from refunds.api.replies import Moment, RefundSnapshotReply
+from refunds.domain.states import State
+from refunds.models import Event
+from refunds.operations import feed
+from refunds.queries.events import changes
+
+
+class EventReply(Reply):
+    """A change of state. It is also the body of an outbound webhook."""
+
+    id = serializers.CharField(help_text="The cursor: digits, and greater with each event.")
+    type = serializers.ChoiceField([f"refund.{state}" for state in State])
+    timestamp = Moment()
+    data = RefundSnapshotReply()
+
+
+EventPage = extend_schema_serializer(
+    examples=[OpenApiExample("One event", {"results": [examples.EVENT], "next": None})]
+)(page_of(EventReply))
+
+
+class EventQuery(SizedQuery):
+    after = serializers.IntegerField(
+        min_value=0, max_value=2**63 - 1, default=0, help_text="The last `id` that you handled."
+    )
+
+
+class Events(Endpoints):
+    @endpoint(*ANY_ROLE, query=EventQuery, reply=EventPage)
+    def list(self, after: int, limit: int) -> dict[str, Any]:
+        """Follow every change of state, oldest first.
+
+        None is skipped. When `next` is null you have caught up: ask again later, with the last
+        `id` as `after`.
+        """
+        feed.place_events()
+        found = list(Event.objects.filter(position__gt=after).order_by("position")[: limit + 1])
+        more = self.link("after", found[limit - 1].position) if len(found) > limit else None
+        return {"results": changes(found[:limit]), "next": more}

@@ -1,0 +1,44 @@
+"""The schema's larger examples. A test holds them to the schema."""
+
+REQUEST = {
+    "reference": "order-1042-return-1",
+    "account": "stripe-us",
+    "payment": "pi_123",
+    "amount": "100.00",
+    "currency": "USD",
+    "reason": "Item returned",
+}
+_APPROVAL = {
+    "approver": "maria",
+    "decision": "approved",
+    "note": None,
+    "created_at": "2026-03-10T09:04:10Z",
+}
+_SUCCEEDED = {
+    "id": "019cd6f9-5a80-7515-bde9-80c7eb590147",
+    **REQUEST,
+    "generation": 1,
+    "key": "1e9c9c8784a48ed2b36ebc086be8e3d1-1",
+    "on_behalf_of": None,
+    "customer": None,
+    "order": None,
+    "metadata": {},
+    "provider_options": {},
+    "batch": None,
+    "state": "succeeded",
+    "hold": None,
+    "failure": None,
+    "provider_refund_id": "re_123",
+    "replay_until": "2026-03-11T08:04:11Z",
+    "requested_by": "shop",
+    "approvals": [_APPROVAL],
+    "created_at": "2026-03-10T09:00:00Z",
+    "updated_at": "2026-03-10T09:04:12Z",
+}
+REFUND = {**_SUCCEEDED, "approvals_needed": 1, "waiting_for": None, "concerns": []}
+EVENT = {
+    "id": "1773133452500001",
+    "type": "refund.succeeded",
+    "timestamp": "2026-03-10T09:04:12Z",
+    "data": _SUCCEEDED,
+}

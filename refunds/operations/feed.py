@@ -1,0 +1,45 @@
+"""Gives committed events their places in the feed.
+
+An event's id is drawn before its commit, so a reader that followed ids would pass over one that
+commits late. Positions are given after the commit, by one process at a time.
+"""
+
+from django.db import connection, transaction
+from django.db.models import Max
+
+from refunds import clock
+from refunds.models import Event
+
+FEED_LOCK = int.from_bytes(b"deskfeed")
+PLACED_AT_ONCE = 2000  # More than a page, so a reader's page is full while any are left.
+
+
+def has_unplaced() -> bool:
+    return Event.objects.filter(position=None).order_by("pk").values("pk").first() is not None
+
+
+def last_position() -> int:
+    return int(Event.objects.aggregate(last=Max("position", default=0))["last"])
+
+
+def place_events() -> None:
+    if not has_unplaced():
+        return
+    table = Event._meta.db_table
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [FEED_LOCK])
+        # Never behind the time in microseconds: a restored database must not give out positions
+        # that a reader has already passed.
+        start = max(last_position(), int(clock.now().timestamp() * 1_000_000))
+        # One refund's events are written under its lock, so their ids are in their true order.
+        cursor.execute(
+            f"""
+            UPDATE {table} SET position = %s + next.number
+            FROM (
+                SELECT id, row_number() OVER (ORDER BY id) AS number
+                FROM {table} WHERE position IS NULL ORDER BY id LIMIT %s
+            ) next
+            WHERE {table}.id = next.id
+            """,
+            [start, PLACED_AT_ONCE],
+        )

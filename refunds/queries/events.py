@@ -1,0 +1,82 @@
+"""Events with the refund as it was then, and their deliveries."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from refunds import configuration
+from refunds.domain.states import State
+from refunds.models import Delivery, DeliveryStatus, Event, Refund, Subscriber
+from refunds.queries.listing import shown
+
+MOST_COUNTED = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    id: str
+    type: str
+    timestamp: datetime
+    data: Refund
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    name: str
+    since: datetime
+    configured: bool
+    waiting: int
+    failed: int
+
+
+def changes(events: Iterable[Event]) -> list[Change]:
+    """In a fixed number of queries."""
+    events = list(events)
+    refunds = shown().in_bulk({event.refund_id for event in events})
+    return [
+        Change(str(e.position), f"refund.{e.state}", e.created_at, _as_at(e, refunds[e.refund_id]))
+        for e in events
+    ]
+
+
+def deliveries(*, refund: object = None, **exact: object) -> QuerySet[Delivery]:
+    rows = Delivery.objects.filter(**exact).select_related("event__refund")
+    return rows.filter(event__refund=refund) if refund else rows
+
+
+def standings() -> list[Standing]:
+    configured = {each.identity for each in configuration.current().subscribers}
+
+    def count(subscriber: Subscriber, status: DeliveryStatus) -> int:
+        return subscriber.delivery_set.filter(status=status)[:MOST_COUNTED].count()
+
+    return [
+        Standing(
+            each.name,
+            each.since,
+            each.name in configured,
+            count(each, DeliveryStatus.WAITING),
+            count(each, DeliveryStatus.FAILED),
+        )
+        for each in Subscriber.objects.order_by("name")
+    ]
+
+
+def _as_at(event: Event, refund: Refund) -> Refund:
+    then: Any = copy.copy(refund)
+    vars(then).update(event.snapshot, state=event.state, updated_at=event.created_at)
+    if then.replay_until:
+        then.replay_until = datetime.fromisoformat(then.replay_until)
+    # By number as well as by time: of two approvers at once, the later clock may commit first.
+    then.decisions = [
+        decision
+        for number, decision in enumerate(then.decisions, start=1)
+        if event.state != State.AWAITING_APPROVAL
+        and (decision.created_at <= event.created_at or number <= then.approvals_given)
+    ]
+    result: Refund = then
+    return result
