@@ -11,6 +11,7 @@ from django.conf import settings
 from pydantic import BeforeValidator, ValidationError, field_validator
 
 from refunds.domain.config.account import AccountSettings
+from refunds.domain.config.alerts import AlertSettings
 from refunds.domain.config.approval import ApprovalSettings
 from refunds.domain.config.fields import BaseUrl, Section
 from refunds.domain.config.integration import ApiSettings, Subscribers
@@ -39,6 +40,7 @@ class Config(Section):
     approval: ApprovalSettings = ApprovalSettings()
     api: ApiSettings = ApiSettings()
     subscribers: Subscribers = ()
+    alerts: AlertSettings = AlertSettings()
     signin: SigninSettings = SigninSettings()
 
     def link(self, path: str, *, origin: str | None = None) -> str:
