@@ -39,12 +39,13 @@ CASE r.kind
             WHERE twin.refund_id = made.refund_id AND twin.status = 'succeeded'
         ))
     END
+    WHEN 'credit' THEN made.status = 'failed'
     ELSE false
 END"""
 
 _MARK = f"""
 UPDATE reconciliation_reportrow r SET outcome = 'matched', provider_refund_id = made.id,
-    case_id = NULL
+    case_id = NULL, kind = CASE r.kind WHEN 'credit' THEN 'return' ELSE r.kind END
 FROM refunds_providerrefund made
 WHERE r.id = ANY(%(ids)s::bigint[])
     AND made.provider_id = r.provider_id AND made.account_id = r.account_id

@@ -12,7 +12,7 @@ from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Status
 from refunds.models import Case, ProviderRefund
-from refunds.transitions import cases
+from refunds.transitions import cases, schedule
 from refunds.transitions.commit import commit
 from refunds.transitions.unit import Unit
 
@@ -96,7 +96,9 @@ def end_cases(ended: QuerySet[Case], *, why: str) -> None:
 def _case_about(unit: Unit, row: ReportRow, made: ProviderRefund) -> Case:
     file = unit.file_of(made)
     refund = unit.refund(made.refund_id) if made.refund_id else None
-    if row.kind == Kind.UNCLEAR:
+    if row.kind in (Kind.CREDIT, Kind.UNCLEAR):
+        if refund and file.capabilities.has_lookup:
+            schedule.at_once(unit, refund)
         problem = "and the desk cannot tell from that what happened to the money"
     elif row.money != made.money:
         problem = f"and the desk has it as {made.money}"

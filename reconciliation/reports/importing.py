@@ -28,8 +28,8 @@ from refunds.transitions.unit import Unit
 Progress = Callable[[Report], None]
 
 COMMAND_LINE = "(command line)"
-MAX_STATED_DAYS = 3660
-_IMPORT_LOCK = 0x52_50_52_54
+OLDEST_DAY = timedelta(days=3660)
+IMPORT_LOCK = 0x52_50_52_54
 
 
 def import_report(
@@ -64,10 +64,11 @@ def new_report(
     )
     if days:
         first, last = days
-        if last > clock.local_date(report.created_at):
+        today = clock.local_date(report.created_at)
+        if last > today:
             raise InvalidInput("invalid", "A report cannot cover a day to come.", field="last_day")
-        if not 0 <= (last - first).days <= MAX_STATED_DAYS:
-            message = "The first day must not be after the last, or over ten years before it."
+        if not today - OLDEST_DAY <= first <= last:
+            message = "The first day must not be after the last, or over ten years ago."
             raise InvalidInput("invalid", message, field="first_day")
         report.starts_at = queries.start_of(first)
         end = queries.start_of(last + timedelta(days=1)) - timedelta(microseconds=1)
@@ -80,7 +81,7 @@ def turn_at(account: str, *, wait: bool = True) -> Iterator[bool]:
     """One process at a time works on an account's reports. The turn ends with its connection."""
     function = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {function}(%s, hashtext(%s))", [_IMPORT_LOCK, account])
+        cursor.execute(f"SELECT {function}(%s, hashtext(%s))", [IMPORT_LOCK, account])
         is_ours = cursor.fetchone()[0] is not False
     try:
         yield is_ours
@@ -88,7 +89,7 @@ def turn_at(account: str, *, wait: bool = True) -> Iterator[bool]:
         if is_ours and connection.is_usable():
             with connection.cursor() as cursor:
                 cursor.execute(
-                    "SELECT pg_advisory_unlock(%s, hashtext(%s))", [_IMPORT_LOCK, account]
+                    "SELECT pg_advisory_unlock(%s, hashtext(%s))", [IMPORT_LOCK, account]
                 )
 
 

@@ -99,7 +99,7 @@ def _apply(unit: Unit, *, account: str, ids: Sequence[int], format_: type[Format
 
     def is_evidence(row: ReportRow) -> bool:
         made = known.get(row.provider_id)
-        if row.kind == Kind.UNCLEAR or (made and made.money != row.money):
+        if row.kind not in _STATUSES or (made and made.money != row.money):
             return False
         if row.kind == Kind.RETURN:  # Unless the money has gone out again since.
             return seen[row.provider_id, Kind.REFUND] <= seen[row.provider_id, Kind.RETURN]

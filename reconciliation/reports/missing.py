@@ -25,7 +25,7 @@ _CAN_BE_MISSING = (Kind.REFUND, Kind.RETURN)
 def open_missing(account: Account) -> None:
     """A row is due only if the reports cover every moment at which it could be dated."""
     format_ = formats_of(account.provider)[0]
-    for span in coverage(account.name):
+    for span in coverage(account.name, with_unfinished=True):
         paid = ProviderRefund.objects.filter(
             Q(refund__isnull=False) | Q(is_accepted=True),
             account=account,

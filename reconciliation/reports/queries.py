@@ -1,6 +1,6 @@
 """What the imported reports say: the time they cover, their totals, and how their rows fared."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from itertools import starmap
@@ -10,9 +10,13 @@ from zoneinfo import ZoneInfo
 from django.db.models import Count, Q, QuerySet, Sum
 from django.db.models.functions import Least
 
-from reconciliation.models.reports import Report, ReportRow, ReportState, RowOutcome
+from reconciliation.models.reports import Report, ReportLine, ReportRow, ReportState, RowOutcome
 from reconciliation.reports.formats.base import Kind
 from refunds import clock, configuration
+from refunds.domain.cases import CaseKind
+from refunds.domain.money import Money
+from refunds.models import Case
+from refunds.tables.writing import Cell
 
 _TOUCHING = timedelta(seconds=1)
 
@@ -59,9 +63,10 @@ def start_of(day: date) -> datetime:
     return datetime.combine(day, time(), ZoneInfo(configuration.current().time_zone))
 
 
-def coverage(account: str) -> list[Span]:
+def coverage(account: str, *, with_unfinished: bool = False) -> list[Span]:
     """Oldest first. Reports join up unless a whole day lies between them."""
-    return _join(_stored(account).values_list("starts_at", "ends_at"), by_day=True)
+    reports = _stored(account) if with_unfinished else _stored(account).exclude(finished_at=None)
+    return _join(reports.values_list("starts_at", "ends_at"), by_day=True)
 
 
 def unbroken_coverage(account: str) -> list[Span]:
@@ -111,6 +116,27 @@ def tally(report: Report) -> Tally:
         waiting=counts.get(RowOutcome.WAITING, 0),
         not_refunds=report.rows_read - report.refund_rows,
     )
+
+
+def lines_of(report: Report) -> QuerySet[ReportLine]:
+    return report.lines.select_related("row__case", "row__provider_refund__refund").order_by(
+        "number"
+    )
+
+
+def exported_rows(report: Report) -> Iterator[list[Cell]]:
+    columns = ("happened_at", "label", "provider_id", "payment_reference", "amount_minor")
+    columns_of_row = (*columns, "currency", "outcome", "provider_refund__refund__reference")
+    lines = report.lines.order_by("number").values_list(
+        "number", *(f"row__{name}" for name in columns_of_row)
+    )
+    for number, at, *names, minor, currency, outcome, reference in lines.iterator():
+        amount = Money(minor, currency).major
+        yield [number, clock.local_date(at), *names, amount, currency, outcome, reference]
+
+
+def missing_cases(account: str) -> QuerySet[Case]:
+    return Case.objects.filter(account=account, kind=CaseKind.MISSING_FROM_REPORT, closed_at=None)
 
 
 def _stored(account: str) -> QuerySet[Report]:

@@ -18,7 +18,7 @@ _KINDS = {
     "refunded": (Kind.REFUND, _DEBIT),
     "refundedreversed": (Kind.RETURN, _CREDIT),
     "refundfailed": (Kind.RETURN, _CREDIT),
-    "refundnotcleared": (Kind.UNCLEAR, _CREDIT),
+    "refundnotcleared": (Kind.CREDIT, _CREDIT),
 }
 
 

@@ -28,7 +28,9 @@ class Kind(StrEnum):
     REFUND = "refund"  # Money went out to the customer.
     RETURN = "return"  # A refund's money came back.
     PENDING = "pending"
-    UNCLEAR = "unclear"  # About a refund, in words whose meaning is undocumented. Never evidence.
+    # The meaning of these two is undocumented, so they are never evidence.
+    CREDIT = "credit"  # It becomes a return once other evidence shows that the refund failed.
+    UNCLEAR = "unclear"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -68,7 +68,7 @@ class PayPalSettlement(Format):
         money, other_scale = self._gross(row)
         movement = _movement(
             row,
-            kind=Kind.REFUND if is_debit else Kind.UNCLEAR,
+            kind=Kind.REFUND if is_debit else Kind.CREDIT,
             payment_id=identifier(row, "PayPal Reference ID"),
             markers=(row["Custom Field"], row["Invoice ID"]),
             money=money,
@@ -128,9 +128,10 @@ class PayPalActivity(Format):
             return Entry(row.line, at, None)
         money = self.amount(row["Gross"], row["Currency"])
         status = filled(row, "Status")
+        kinds = _STATUSES if money.minor < 0 else {"completed": Kind.CREDIT}
         movement = _movement(
             row,
-            kind=_STATUSES.get(status.lower(), Kind.UNCLEAR) if money.minor < 0 else Kind.UNCLEAR,
+            kind=kinds.get(status.lower(), Kind.UNCLEAR),
             payment_id=identifier(row, "Reference Txn ID"),
             markers=(row["Custom Number"], row["Invoice Number"]),
             money=unsigned(money),

@@ -9,8 +9,6 @@ from reconciliation.models.reports import Report, ReportState
 from reconciliation.reports import queries
 from reconciliation.reports.importing import import_report
 from refunds import clock
-from refunds.domain.cases import CaseKind
-from refunds.models import Case
 from refunds.project.management.base import DeskCommand
 
 PROGRESS_SECONDS = 2
@@ -63,9 +61,7 @@ class Command(DeskCommand):
             f"{tally.not_refunds:,} not a refund\n"
             f"  {report.new_rows:,} of the {report.refund_rows:,} refund rows are new"
         )
-        missing = Case.objects.filter(
-            account=report.account_id, kind=CaseKind.MISSING_FROM_REPORT, closed_at=None
-        ).count()
+        missing = queries.missing_cases(report.account_id).count()
         if missing:
             self.stdout.write(f"  {missing:,} missing from this account's reports")
         if missing or tally.unmatched:

@@ -1,0 +1,22 @@
+from django.core.files.base import ContentFile
+
+from reconciliation.jobs.reports import import_waiting
+from reconciliation.reports.uploads import upload_report
+from tests.admin.rules import EVERYONE, Rule
+from tests.reports import files
+
+
+def imported(world):
+    text = files.stripe(files.stripe_row(world.desk.clock.now()))
+    file = ContentFile(text.encode(), name="march.csv")
+    report = upload_report(account=world.desk.account, file=file, actor=world.cast.operator)
+    import_waiting()
+    return {"report_id": report.pk}
+
+
+RULES = {
+    "reports": Rule(EVERYONE),
+    "report_upload": Rule("operator", "GET POST"),
+    "report": Rule(EVERYONE, "GET", imported),
+    "report_rows": Rule(EVERYONE, "GET", imported),
+}
