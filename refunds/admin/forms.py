@@ -1,0 +1,30 @@
+"""What the dashboard's forms share."""
+
+from collections.abc import Iterable
+from typing import Any
+from uuid import UUID
+
+from django import forms
+
+from refunds.domain.errors import DeskError, InvalidInput
+
+
+def show_error(form: forms.BaseForm, error: DeskError) -> None:
+    """Beside the field that it names, or else above the form."""
+    form.add_error(error.field if error.field in form.fields else None, error.message)
+
+
+def ids_from(texts: Iterable[str], *, limit: int) -> list[UUID]:
+    try:
+        ids = list(dict.fromkeys(map(UUID, texts)))
+    except ValueError:
+        raise InvalidInput("invalid", "That is not the id of a record.") from None
+    if not ids:
+        raise InvalidInput("required", "Tick at least one row first.")
+    if len(ids) > limit:
+        raise InvalidInput("too_many", f"Tick at most {limit} rows at a time.")
+    return ids
+
+
+def text_area(rows: int = 3, **attributes: Any) -> forms.Textarea:
+    return forms.Textarea({"rows": rows, **attributes})
