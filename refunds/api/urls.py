@@ -4,7 +4,17 @@ from django.urls import path, re_path
 from rest_framework.routers import SimpleRouter
 from rest_framework.views import APIView
 
-from refunds.api import accounts, cases, deliveries, docs, events, findings, journal, refunds
+from refunds.api import (
+    accounts,
+    batches,
+    cases,
+    deliveries,
+    docs,
+    events,
+    findings,
+    journal,
+    refunds,
+)
 from refunds.domain.errors import NotFound
 
 
@@ -20,6 +30,7 @@ router = SimpleRouter(use_regex_path=False)
 router.register("refunds", refunds.Refunds, "api-refunds")
 router.register("findings", findings.Findings, "api-findings")
 router.register("cases", cases.Cases, "api-cases")
+router.register("batches", batches.Batches, "api-batches")
 router.register("accounts", accounts.Accounts, "api-accounts")
 router.register("journal", journal.Journal, "api-journal")
 router.register("events", events.Events, "api-events")

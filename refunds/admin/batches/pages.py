@@ -1,0 +1,115 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from refunds.admin.batches.downloads import download
+from refunds.admin.forms import ids_from
+from refunds.admin.site import DeskRequest, Nav, back, site
+from refunds.admin.slots import APPROVAL_CONTEXT
+from refunds.domain.roles import Role
+from refunds.domain.states import REPLACEABLE, UNSENT, State
+from refunds.models import Batch, Refund
+from refunds.operations.batches import deciding
+from refunds.queries import batches
+
+BATCHES_SHOWN = 20
+REFUNDS_SHOWN = 50
+
+APPROVAL_CONTEXT.append(lambda user: {"batches": batches.awaiting_approver(user)})
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    batch: Batch
+    counts: Mapping[str, int]
+
+    @property
+    def by_state(self) -> list[tuple[str, int]]:
+        return [(state, self.counts[state]) for state in State if state in self.counts]
+
+    @property
+    def ended(self) -> int:
+        return sum(self.counts.get(state, 0) for state in (State.SUCCEEDED, *REPLACEABLE))
+
+    @property
+    def unsent(self) -> int:
+        return sum(self.counts.get(state, 0) for state in UNSENT)
+
+
+@site.page("batches/", name="batches", nav=Nav("Batches", "stacks", 50))
+def batch_list(request: DeskRequest) -> HttpResponse:
+    rows = Batch.objects.select_related("requested_by").order_by("-pk")
+    found = list(rows.filter(**_cursor(request, "pk__lt"))[: BATCHES_SHOWN + 1])
+    shown = found[:BATCHES_SHOWN]
+    states = batches.states_of(shown)
+    context = {
+        "rows": [Progress(batch, states[batch.pk]) for batch in shown],
+        "next": shown[-1].pk if len(found) > BATCHES_SHOWN else None,
+    }
+    return render(request, "desk/batches/list.html", context)
+
+
+@site.page("batches/<uuid:batch_id>/", name="batch")
+def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
+    batch = batches.get(batch_id)
+    decisions = list(batch.decisions.select_related("actor").defer("seen").order_by("pk"))
+    progress = Progress(batch, batches.states_of([batch])[batch.pk])
+    held = batch.refunds.filter(state=State.APPROVED).exclude(hold="")
+    show = request.GET.get("show", "")
+    refunds = held if show == "held" else batch.refunds.all()
+    if show in progress.counts:
+        refunds = refunds.filter(state=show)
+    ids = refunds.filter(**_cursor(request, "pk__gt")).order_by("pk").values("pk")
+    found = list(Refund.objects.filter(pk__in=ids[: REFUNDS_SHOWN + 1]).order_by("pk"))
+    own = batches.awaiting_approver(request.user, pk=batch.pk)
+    context = {
+        "batch": batch,
+        "progress": progress,
+        "held": held.count(),
+        "decisions": decisions,
+        "is_working": any(decision.finished_at is None for decision in decisions),
+        "awaiting": own[0] if own else batches.awaiting(batch),
+        "may_approve": bool(own),
+        "may_cancel": request.user.has_role(*deciding.CANCELLERS),
+        "show": show,
+        "refunds": found[:REFUNDS_SHOWN],
+        "next": found[REFUNDS_SHOWN - 1].pk if len(found) > REFUNDS_SHOWN else None,
+    }
+    return render(request, "desk/batches/batch.html", context)
+
+
+@site.page("batches/<uuid:batch_id>/results/", name="batch_results")
+def results(request: DeskRequest, batch_id: UUID) -> HttpResponseBase:
+    batch = batches.get(batch_id)
+    kind = "xlsx" if request.GET.get("as") == "xlsx" else "csv"
+    name = f"{batch.name.rpartition('.')[0] or batch.name}-results.{kind}"
+    return download(name, batches.RESULT_COLUMNS, batches.results(batch))
+
+
+@site.action("batches/<uuid:batch_id>/approve/", name="batch_approve", roles=[Role.APPROVER])
+def approve(request: DeskRequest, batch_id: UUID) -> HttpResponse:
+    seen, note = request.POST.get("seen", "").split(), request.POST.get("note", "")
+    batch = deciding.approve_batch(batch_id=batch_id, actor=request.user, note=note, seen=seen)
+    return back(request, f"You approved {batch.name}.")
+
+
+@site.action("batches/<uuid:batch_id>/reject/", name="batch_reject", roles=[Role.APPROVER])
+def reject(request: DeskRequest, batch_id: UUID) -> HttpResponse:
+    note = request.POST.get("note", "")
+    batch = deciding.reject_batch(batch_id=batch_id, actor=request.user, note=note)
+    return back(request, f"You rejected {batch.name}.")
+
+
+@site.action("batches/<uuid:batch_id>/cancel/", name="batch_cancel", roles=deciding.CANCELLERS)
+def cancel(request: DeskRequest, batch_id: UUID) -> HttpResponse:
+    batch = deciding.cancel_batch(batch_id=batch_id, actor=request.user)
+    return back(request, f"You cancelled what was still unsent of {batch.name}.")
+
+
+def _cursor(request: DeskRequest, lookup: str) -> dict[str, Any]:
+    after = request.GET.get("after")
+    return {lookup: ids_from([after], limit=1)[0]} if after else {}

@@ -1,0 +1,122 @@
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
+from rest_framework import serializers
+from rest_framework.decorators import action
+
+from refunds.api.access import ANY_ROLE
+from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, page_of
+from refunds.api.parsing import OPTIONAL, Input, Text
+from refunds.api.replies import Moment
+from refunds.domain.roles import Role
+from refunds.models import Batch
+from refunds.operations.batches import deciding
+from refunds.queries import batches
+
+
+@extend_schema_serializer(examples=[OpenApiExample("With a note", {"note": "Event cancelled"})])
+class BatchNoteBody(Input):
+    note = Text(**OPTIONAL)
+
+
+@extend_schema_serializer(examples=[OpenApiExample("Accept no exception", {"seen": []})])
+class BatchApprovalBody(BatchNoteBody):
+    seen = serializers.ListField(
+        child=Text(), **OPTIONAL, help_text="The ids of the exceptions that you accept."
+    )
+
+
+class BatchTotalReply(Reply):
+    amount = serializers.CharField(source="decimal")
+    currency = serializers.CharField()
+
+
+class BatchExceptionReply(Reply):
+    id = serializers.CharField(help_text="Pass it in `seen` when approving.")
+    refund = serializers.UUIDField(source="refund.pk")
+    reference = serializers.CharField(source="refund.reference")
+    message = serializers.CharField(source="sentence")
+
+
+class BatchReply(Reply):
+    id = serializers.UUIDField(source="batch.pk")
+    name = serializers.CharField(source="batch.name")
+    count = serializers.IntegerField(source="batch.size")
+    totals = BatchTotalReply(many=True, source="batch.totals")
+    approvals_needed = serializers.IntegerField(
+        source="batch.least_approvals", help_text="For its total. A refund may need more."
+    )
+    states = serializers.DictField(
+        child=serializers.IntegerField(), help_text="How many of its refunds are in each state."
+    )
+    working = serializers.BooleanField(help_text="A decision has yet to reach all its refunds.")
+    requested_by = serializers.CharField(source="batch.requested_by")
+    created_at = Moment(source="batch.created_at")
+
+
+class BatchDetailReply(BatchReply):
+    unread = serializers.IntegerField(
+        source="awaiting.unread", help_text="Awaiting refunds whose payment is not read yet."
+    )
+    exceptions = BatchExceptionReply(
+        many=True,
+        source="awaiting.exceptions",
+        help_text=f"Of the first {batches.MAX_EXCEPTIONS_SHOWN} awaiting refunds that have any.",
+    )
+    refunds_with_exceptions = serializers.IntegerField(source="awaiting.exceptional")
+
+
+def _shown(found: Sequence[Batch]) -> list[dict[str, Any]]:
+    due = deciding.due_decisions().filter(batch__in=found)
+    working = set(due.values_list("batch", flat=True))  # First: false must mean final counts.
+    states = batches.states_of(found)
+    return [
+        {
+            "batch": batch,
+            "states": states[batch.pk],
+            "working": batch.pk in working,
+            "awaiting": batches.awaiting(batch),
+        }
+        for batch in found
+    ]
+
+
+class Batches(Endpoints):
+    @endpoint(*ANY_ROLE, query=PageQuery, reply=page_of(BatchReply))
+    def list(self, limit: int, cursor: UUID | None = None) -> dict[str, Any]:
+        """List batches, newest first."""
+        page = self.page(Batch.objects.select_related("requested_by"), limit=limit, cursor=cursor)
+        return page | {"results": _shown(page["results"])}
+
+    @endpoint(*ANY_ROLE, reply=BatchDetailReply)
+    def retrieve(self, id: UUID) -> dict[str, Any]:
+        """Get a batch, with its exceptions.
+
+        `refunds/?batch=ID` lists its refunds.
+        """
+        return _shown([batches.get(id)])[0]
+
+    @endpoint(Role.APPROVER, body=BatchApprovalBody, reply=BatchDetailReply)
+    @action(["post"], detail=True)
+    def approve(self, id: UUID, note: str = "", seen: Sequence[str] = ()) -> dict[str, Any]:
+        """Approve the refunds of a batch that await your approval.
+
+        A refund with an exception that is not in `seen` is held. The worker finishes a large
+        batch, and `working` is true until then.
+        """
+        batch = deciding.approve_batch(batch_id=id, actor=self.actor, note=note, seen=seen)
+        return _shown([batch])[0]
+
+    @endpoint(Role.APPROVER, body=BatchNoteBody, reply=BatchDetailReply)
+    @action(["post"], detail=True)
+    def reject(self, id: UUID, note: str = "") -> dict[str, Any]:
+        """Reject the refunds of a batch that await approval."""
+        return _shown([deciding.reject_batch(batch_id=id, actor=self.actor, note=note)])[0]
+
+    @endpoint(*deciding.CANCELLERS, body=BatchNoteBody, reply=BatchDetailReply)
+    @action(["post"], detail=True)
+    def cancel(self, id: UUID, note: str = "") -> dict[str, Any]:
+        """Cancel the refunds of a batch that are still unsent."""
+        return _shown([deciding.cancel_batch(batch_id=id, actor=self.actor, note=note)])[0]

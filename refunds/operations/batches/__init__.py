@@ -1,0 +1,1 @@
+"""Many refunds from one file: previewed, stored all or none, and decided together."""

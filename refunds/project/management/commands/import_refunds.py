@@ -1,0 +1,58 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from refunds.operations.batches.importing import Imported, import_file
+from refunds.operations.batches.previewing import Preview, preview_file
+from refunds.operations.batches.rows import LAYOUT
+from refunds.operations.requesting import find_person
+from refunds.project.management.base import DeskCommand
+
+
+class Command(DeskCommand):
+    help = (
+        "Request the refunds of a CSV or XLSX file, as one batch. "
+        f"Columns: {', '.join(LAYOUT.required)}. Optional: {', '.join(LAYOUT.optional)}."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument(
+            "--as", dest="user", metavar="NAME", required=True, help="the requester's user name"
+        )
+        parser.add_argument("--commit", action="store_true", help="store it; otherwise a preview")
+
+    def handle(self, *, file: Path, user: str, commit: bool, **options: Any) -> None:
+        actor = find_person(user)
+        with file.open("rb") as content:
+            if not content.seekable():
+                raise CommandError(f"{file} is a pipe. Save it as a file first.")
+            if commit:
+                imported = import_file(file=content, name=file.name, actor=actor)
+            else:
+                imported = Imported(preview_file(file=content, actor=actor), None)
+        preview = imported.preview
+        for warning in preview.warnings:
+            self.stdout.write(warning)
+        for line, problem in preview.problems:
+            self.stderr.write(f"Line {line}: {problem}" if line else problem)
+        if preview.problems:
+            raise CommandError(f"Nothing was stored. Problems: {len(preview.problems):,}.")
+        self._describe(preview)
+        if imported.batch:
+            self.stdout.write(f"Stored as batch {imported.batch.pk}")
+        elif preview.new:
+            self.stdout.write("This was a preview. Add --commit to store the batch.")
+        else:
+            self.stdout.write("Nothing is new, so no batch is made.")
+
+    def _describe(self, preview: Preview) -> None:
+        self.stdout.write(f"New refunds: {preview.new:,}")
+        self.stdout.write(f"Stored before: {preview.stored_before:,}")
+        for total in preview.totals:
+            self.stdout.write(f"Total: {total.decimal} {total.currency}")
+        if preview.new:
+            needed = preview.least_approvals or "none, within the day's automatic total"
+            self.stdout.write(f"Approvers for this total: {needed}")

@@ -1,0 +1,143 @@
+"""What pages and the API show of a batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery, Sum
+
+from refunds.domain.errors import NotFound
+from refunds.domain.money import Money
+from refunds.domain.roles import Role
+from refunds.domain.states import REPLACEABLE, State
+from refunds.models import Approval, Batch, BatchDecision, Decision, Refund, User
+from refunds.tables.writing import Cell
+
+MAX_EXCEPTIONS_SHOWN = 500  # Refunds with exceptions, on one page or in one answer.
+_COPIED = ("reason", "order", "customer", "state", "hold", "failure", "provider_refund_id")
+RESULT_COLUMNS = (
+    *("reference", "account", "payment", "amount", "currency"),
+    *_COPIED,
+    *("exceptions", "replacement_state"),
+)
+
+
+def get(batch_id: UUID) -> Batch:
+    batch = Batch.objects.select_related("requested_by").filter(pk=batch_id).first()
+    if batch is None:
+        raise NotFound("not_found", "There is no such batch.")
+    return batch
+
+
+def states_of(batches: Sequence[Batch]) -> dict[UUID, dict[str, int]]:
+    """How many refunds of each batch are in each state."""
+    states: dict[UUID, dict[str, int]] = {batch.pk: {} for batch in batches}
+    counted = Refund.objects.filter(batch__in=batches).values_list("batch", "state")
+    for batch_id, state, count in counted.annotate(count=Count("*")):
+        states[batch_id][state] = count
+    return states
+
+
+def approvable_by(person: User) -> QuerySet[Refund]:
+    """It only ever shrinks within a batch, so an approval covers no more than was shown."""
+    given = Approval.objects.filter(
+        refund=OuterRef("pk"), approver=person, decision=Decision.APPROVED
+    )
+    awaiting = Refund.objects.filter(~Exists(given), state=State.AWAITING_APPROVAL)
+    return awaiting.exclude(requested_by=person).exclude(on_behalf_of=person)
+
+
+@dataclass(frozen=True, slots=True)
+class BatchException:
+    refund: Refund
+    token: str
+    sentence: str
+
+    @property
+    def id(self) -> str:
+        return f"{self.refund.pk}/{self.token}"
+
+
+@dataclass
+class Awaiting:
+    """Refunds of one batch that await approval. Each figure is read when it is first asked for."""
+
+    batch: Batch
+    refunds: QuerySet[Refund]
+
+    @cached_property
+    def _by_currency(self) -> list[tuple[str, int, int]]:
+        grouped = self.refunds.values_list("currency").order_by("currency")
+        return list(grouped.annotate(count=Count("*"), total=Sum("amount_minor")))
+
+    @property
+    def count(self) -> int:
+        return sum(count for _, count, _ in self._by_currency)
+
+    @property
+    def totals(self) -> list[Money]:
+        return [Money(int(total), currency) for currency, _, total in self._by_currency]
+
+    @cached_property
+    def unread(self) -> int:
+        """The worker has yet to read their payments, so they may have exceptions to come."""
+        return self.refunds.exclude(next_action_at=None).count()
+
+    @cached_property
+    def exceptional(self) -> int:
+        return self.refunds.exclude(concerns={}).count()
+
+    @property
+    def exceptional_not_shown(self) -> int:
+        return max(0, self.exceptional - MAX_EXCEPTIONS_SHOWN)
+
+    @cached_property
+    def exceptions(self) -> list[BatchException]:
+        ids = sorted(self.refunds.exclude(concerns={}).values_list("pk", flat=True))
+        shown = Refund.objects.filter(pk__in=ids[:MAX_EXCEPTIONS_SHOWN]).select_related("payment")
+        return [
+            BatchException(refund, token, sentence)
+            for refund in shown.order_by("pk")
+            for token, sentence in refund.concerns.items()
+        ]
+
+
+def awaiting(batch: Batch) -> Awaiting:
+    return Awaiting(batch, batch.refunds.filter(state=State.AWAITING_APPROVAL))
+
+
+def awaiting_approver(person: User, **which: object) -> list[Awaiting]:
+    """The batches that this person can approve now, oldest first."""
+    if not person.has_role(Role.APPROVER):
+        return []
+    refunds = approvable_by(person)
+    standing = BatchDecision.objects.filter(stopped_because="")
+    undecided = (
+        Batch.objects.filter(**which)
+        .exclude(requested_by=person)
+        .exclude(pk__in=standing.filter(actor=person).values("batch"))
+        .exclude(pk__in=standing.exclude(verdict=Decision.APPROVED).values("batch"))
+        .filter(Exists(refunds.filter(batch=OuterRef("pk"))))
+    )
+    found = undecided.select_related("requested_by").order_by("pk")
+    return [Awaiting(batch, refunds.filter(batch=batch)) for batch in found]
+
+
+def results(batch: Batch) -> Iterator[list[Cell]]:
+    """With each replacement's state, so that nobody pays a "failed" row that was made good."""
+    later = Refund.objects.filter(
+        folded_reference=OuterRef("folded_reference"), generation__gt=OuterRef("generation")
+    )
+    refunds = batch.refunds.annotate(
+        replacement_state=Subquery(later.order_by("-generation").values("state")[:1])
+    )
+    for refund in refunds.defer("metadata").order_by("pk").iterator():
+        is_awaiting = refund.state == State.AWAITING_APPROVAL
+        yield [
+            *(refund.reference, refund.account_id, refund.payment_reference),
+            *(refund.money.major, refund.currency),
+            *(getattr(refund, column) for column in _COPIED),
+            " ".join(refund.concerns.values()) if is_awaiting else "",
+            refund.replacement_state if refund.state in REPLACEABLE else "",
+        ]
