@@ -29,6 +29,7 @@ class Refund:
     position: Position = (0, 0)
     reason: str = ""  # Why it is pending or failed.
     outside: bool = False  # Made by add_outside_refund, not over the API.
+    has_succeeded: bool = False  # At any time, whatever it is now.
     visible: bool = True  # False while lookups lag behind.
     details: dict[str, Any] = field(default_factory=dict)  # What only its provider knows.
 
@@ -122,6 +123,7 @@ class Books:
             file_in_order(payment.disputes, change)
             file_in_order(self.disputes_by_time[payment.connected_account], change)
             return
+        self.refunds[change.refund.id].has_succeeded |= change.refund.status == "succeeded"
         was_live = change.previous in ("pending", "succeeded")
         is_live = change.refund.status != "failed"
         payment.refunded_minor += (is_live - was_live) * change.refund.amount_minor

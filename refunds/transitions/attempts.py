@@ -67,6 +67,8 @@ def begin(
     was_quiet_since = refund.quiet_since
     refund.attempt_deadline = refund.quiet_since = deadline
     if attempt.is_replay:
+        # Should the provider have lost the key, a second refund may yet show.
+        refund.follow_until = deadline + timedelta(seconds=file.settings.quiet_period_seconds)
         unit.audit(refund, "replayed", actor=actor, after={"attempt": attempt.number})
     else:
         window = file.settings.replay_window_seconds
@@ -140,9 +142,6 @@ def _take_reply(unit: Unit, refund: Refund, ticket: Ticket, reply: Reply) -> boo
     is_stale = ticket.is_replay if reply.replayed is None else reply.replayed
     if is_stale and seen.status == Status.SUCCEEDED:
         seen = replace(seen, status=Status.PENDING, provider_status="", changed_at=None)
-    if ticket.is_replay and not is_stale:
-        # Should the provider have lost the key, the first attempt's refund may yet show.
-        refund.follow_until = unit.now + timedelta(seconds=file.settings.quiet_period_seconds)
     evidence.take(
         unit,
         refund.account_id,

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from refunds.domain.cases import STILL_OWED, CaseKind
 from refunds.domain.evidence import Status
@@ -15,6 +16,7 @@ from refunds.transitions import cases, health
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
 
+SUSPECTED_DOUBLE = "Suspected double"
 _END_BY_THEMSELVES = {CaseKind.UNKNOWN, CaseKind.OVERDUE, CaseKind.HELD, CaseKind.DUPLICATE}
 
 
@@ -31,7 +33,7 @@ class Matter:
 def review_cases(unit: Unit, file: PaymentFile) -> None:
     matters = {
         (matter.kind.value, matter.subject): matter
-        for finder in (_of_our_refunds, _still_owed, _duplicates, _of_outside_refunds, _dispute)
+        for finder in _FINDERS
         for matter in finder(file, unit.now)
     }
     for case in file.cases:
@@ -57,15 +59,20 @@ def review_cases(unit: Unit, file: PaymentFile) -> None:
 
 
 def _may_end(file: PaymentFile, case: Case) -> bool:
-    if case.kind == CaseKind.OUTSIDE_REFUND:  # It has turned out to be ours.
-        return any(r.pk == case.provider_refund_id and r.refund_id for r in file.provider_refunds)
+    if case.kind == CaseKind.OUTSIDE_REFUND:
+        has_failed = any(not r.is_live and r.money == case.money for r in file.provider_refunds)
+        return _is_ours(file, case) or (has_failed and case.summary.startswith(SUSPECTED_DOUBLE))
     return case.kind in _END_BY_THEMSELVES or case.kind in STILL_OWED
 
 
+def _is_ours(file: PaymentFile, case: Case) -> bool:
+    return any(r.pk == case.provider_refund_id and r.refund_id for r in file.provider_refunds)
+
+
 def _why_ended(unit: Unit, file: PaymentFile, case: Case) -> str:
-    if case.kind == CaseKind.OUTSIDE_REFUND:
+    if case.kind == CaseKind.OUTSIDE_REFUND and _is_ours(file, case):
         return "It carries the key of one of the desk's refunds."
-    if case.kind == CaseKind.DUPLICATE:
+    if case.kind in (CaseKind.DUPLICATE, CaseKind.OUTSIDE_REFUND):
         return "Only one of them still stands."
     if case.refund_id is None:
         return "The provider shows that it has moved on."
@@ -93,6 +100,8 @@ def _why_overdue(file: PaymentFile, refund: Refund, now: datetime) -> str | None
     if refund.state == State.PENDING:
         if now >= refund.state_since + timedelta(seconds=file.settings.pending_overdue_seconds):
             return f"{file.capabilities.label} has taken the refund, but has not finished it."
+    elif refund.state == State.APPROVED and file.account.mode == "watch":
+        return "Approved, but the account is now in watch mode and will not send it."
     elif refund.state == State.APPROVED and refund.approved_at:
         # While the account is stopped, its own case stands for all of its refunds.
         is_stopped = not file.account.may_send or file.account.trouble
@@ -135,7 +144,20 @@ def _duplicates(file: PaymentFile, now: datetime) -> Iterator[Matter]:
             yield Matter(CaseKind.DUPLICATE, subject, summary, made.money, owner, made)
 
 
+def _made_after_all(file: PaymentFile, now: datetime) -> Iterator[Matter]:
+    """People settled a failed refund some other way, and then the provider showed it."""
+    for case in file.cases:
+        if case.kind in STILL_OWED and case.was_closed_by_hand and case.refund_id:
+            owed = next(refund for refund in file.refunds if refund.pk == case.refund_id)
+            for refund in file.generations_of(owed):
+                if refund.state in LIVE and (made := file.proof_of(refund)):
+                    closed_as = spoken(case.resolution)
+                    summary = f"It was closed as {closed_as}, yet was made: {made.provider_id}."
+                    yield Matter(CaseKind.DUPLICATE, str(made.pk), summary, made.money, refund)
+
+
 def _of_outside_refunds(file: PaymentFile, now: datetime) -> Iterator[Matter]:
+    unpaid = _never_repaid(file)
     for made in file.provider_refunds:
         if made.refund_id:
             continue
@@ -147,7 +169,7 @@ def _of_outside_refunds(file: PaymentFile, now: datetime) -> Iterator[Matter]:
             if twin or (is_unexpected and not _has_report_case(file, made)):
                 summary = f"{about} was made outside the desk."
                 if twin:
-                    summary = f"Suspected double: {about} has the same amount as {twin}."
+                    summary = f"{SUSPECTED_DOUBLE}: {about} has the same amount as {twin}."
                 waiting = [each for each in file.refunds if each.hold]
                 ours = next(iter(waiting or reversed(file.refunds)), None)
                 yield Matter(CaseKind.OUTSIDE_REFUND, subject, summary, made.money, ours, made)
@@ -157,9 +179,11 @@ def _of_outside_refunds(file: PaymentFile, now: datetime) -> Iterator[Matter]:
         if made.status == Status.PENDING and now >= overdue_at:
             summary = f"{about} has been pending since {made.created_at:%Y-%m-%d}."
             yield Matter(CaseKind.OVERDUE, subject, summary, made.money, made=made)
-        elif made.status == Status.FAILED and not _was_repaid(file, made):
+        elif made in unpaid:
             kind = CaseKind.LATE_FAILURE if made.has_succeeded else CaseKind.FAILED
             summary = f"{about} failed, and no later refund of the payment makes up for it."
+            if file.payment.disputed:
+                summary += " The payment is disputed, so the customer may have the money."
             yield Matter(kind, subject, summary, made.money, made=made)
 
 
@@ -179,22 +203,31 @@ def _twin_of(file: PaymentFile, made: ProviderRefund) -> str | None:
         if refund.state in LIVE and refund.money == made.money:
             return refund.reference
     for other in file.provider_refunds:
-        if other.is_live and other.money == made.money and _is_before(other, made):
+        if other.is_live and other.money == made.money and _age(other) < _age(made):
             return other.provider_id
     return None
 
 
-def _was_repaid(file: PaymentFile, failed: ProviderRefund) -> bool:
-    """A later try that also failed has the case in its place."""
-    later = [row for row in file.provider_refunds if _is_before(failed, row)]
-    if any(row.money == failed.money for row in later):
-        return True
-    return sum(row.amount_minor for row in later if row.is_live) >= failed.amount_minor
+def _never_repaid(file: PaymentFile) -> set[ProviderRefund]:
+    """A later refund makes up for one failure only. One that also failed takes its place."""
+    owed: dict[ProviderRefund, int] = {}
+    for made in sorted(file.provider_refunds, key=_age):
+        tried_again = next((failed for failed in owed if failed.money == made.money), None)
+        if tried_again:
+            del owed[tried_again]
+        if made.status == Status.FAILED:
+            owed[made] = made.amount_minor
+        elif made.is_live and not tried_again:
+            left = made.amount_minor
+            for failed, minor in owed.items():
+                owed[failed], left = max(0, minor - left), max(0, left - minor)
+            owed = {failed: minor for failed, minor in owed.items() if minor}
+    return set(owed)
 
 
-def _is_before(one: ProviderRefund, other: ProviderRefund) -> bool:
+def _age(made: ProviderRefund) -> tuple[datetime, bool, UUID]:
     """Providers give whole seconds. In a tie, a failed one is taken to be the earlier try."""
-    return (one.created_at, one.is_live, one.pk) < (other.created_at, other.is_live, other.pk)
+    return made.created_at, made.is_live, made.pk
 
 
 def _dispute(file: PaymentFile, now: datetime) -> Iterator[Matter]:
@@ -210,3 +243,13 @@ def _dispute(file: PaymentFile, now: datetime) -> Iterator[Matter]:
         ours = next((refund for refund in file.refunds if refund.state in LIVE), None)
         made = live[0] if live else None
         yield Matter(CaseKind.DISPUTE, str(file.payment.pk), summary, total, ours, made)
+
+
+_FINDERS = (
+    _of_our_refunds,
+    _still_owed,
+    _duplicates,
+    _made_after_all,
+    _of_outside_refunds,
+    _dispute,
+)
