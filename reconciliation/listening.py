@@ -14,7 +14,7 @@ from refunds.models import Account
 
 def has_work(name: str) -> bool:
     account = Account.objects.get(pk=name)
-    return account.restored_at is not None or _next_step(account) is not None
+    return bool(_next_step(account) or rounds.newly_covered_to(account))
 
 
 def drain(name: str, *, time_box: timedelta) -> int:

@@ -105,11 +105,15 @@ def _take_as_evidence(unit: Unit, stored: StoredNotice, notice: Notice) -> None:
     if notice.dispute:
         unit.files_named(account, [notice.payment_id])[notice.payment_id].payment.disputed = True
     seen = [notice.refund] if notice.refund else []
+    before = _named(account, notice) if notice.contradicts else None
     for made in evidence.take(
         unit, account, seen, source=Source.WEBHOOK, asked_at=stored.received_at
     ):
         if made:
             made.is_swept = True
+            if before and before.provider_status == notice.contradicts:
+                problem = "is reported both as made and as refused"
+                evidence.open_mismatch(unit, made, problem, about="status")
     _finish(unit, stored)
 
 
@@ -129,7 +133,8 @@ def _look_up(stored: StoredNotice, notice: Notice) -> None:
         problem = (
             f"It is about the refund {notice.refund_id or notice.marker}, of no known payment."
         )
-        commit(lambda unit: _hand_over(unit, stored, problem))
+        if stored.tries >= TRIES:  # Until then, a reply or a sweep may tell us the payment.
+            commit(lambda unit: _hand_over(unit, stored, problem))
         return
     adapter = lines.adapter_for(account, for_sweep=stored.source == Source.SWEEP)
     asked_at = clock.now()
@@ -193,13 +198,14 @@ def _ask_a_person(unit: Unit, stored: StoredNotice, problem: str) -> None:
     case = _cases_of(stored).last()
     if case is None:
         summary = f"A {stored.source} told of a change that the desk could not follow. {problem}"
+        if stored.source == Source.WEBHOOK:
+            event = stored.key.rpartition(":")[0]
+            summary += f" It came at {stored.received_at:%F %T} UTC, as event {event}."
         cases.open_case(
             unit,
             CaseKind.MISMATCH,
             subject=_subject(stored),
-            summary=f"{summary} Look for it at the provider ({stored.key.partition(':')[0]})."
-            if stored.source == Source.WEBHOOK
-            else summary,
+            summary=summary,
             account=stored.account_id,
         )
     StoredNotice.objects.filter(pk=stored.pk).update(has_case=True)

@@ -1,6 +1,8 @@
 """When each account is swept, from where, and what follows when a walk ends or fails."""
 
+import logging
 from datetime import datetime, timedelta
+from functools import partial
 from uuid import UUID
 
 from django.db.models import Max, Min, Q
@@ -17,6 +19,8 @@ from refunds.operations.accounts import note_coverage, restore_quiet_ends_at
 from refunds.transitions import cases
 from refunds.transitions.commit import commit
 from refunds.transitions.unit import Unit
+
+logger = logging.getLogger(__name__)
 
 INTERVAL = timedelta(minutes=5)
 SLOW_FACTOR = 12  # For a sub-account, and by default where each walk reads the whole history.
@@ -70,13 +74,17 @@ def advance(account: Account, sweep: Sweep) -> None:
         started_at=sweep.started_at,
     )
     _book_retry(sweep)
-    page = pages.read_page(walk, sweep.cursor)
+    try:
+        page = pages.read_page(walk, sweep.cursor)
+    except Exception:
+        logger.exception("A page will be read again.", extra={"account": account.name})
+        page = FailedLookup(detail="The desk's log has the error.")
     if isinstance(page, FailedLookup):
         if sweep.failures >= FAILURES_BEFORE_A_CASE:
-            commit(lambda unit: _review_case(unit, sweep, problem=page.detail))
+            commit(partial(_review_case, sweep=sweep, problem=page.detail))
         return
     if sweep.failures > FAILURES_BEFORE_A_CASE:
-        commit(lambda unit: _review_case(unit, sweep))
+        commit(partial(_review_case, sweep=sweep))
     sweep.failures, sweep.retry_at, sweep.cursor = 0, None, page.cursor
     if page.cursor is None:
         if not sweep.sub_account:
@@ -87,16 +95,23 @@ def advance(account: Account, sweep: Sweep) -> None:
 
 
 def note_if_caught_up(account: Account) -> None:
+    if until := newly_covered_to(account):
+        note_coverage(name=account.name, since=main_sweep(account).watched_since, until=until)
+
+
+def newly_covered_to(account: Account) -> datetime | None:
     """After a restore: once the walks have ended, and all that they found is looked up."""
     if account.restored_at is None or not lines.capabilities_of(account.provider).lists_changes:
-        return
+        return None
     # A sub-account that has cut us off must not keep the whole account waiting.
     counted = Q(sub_account="") | Q(failures__lt=FAILURES_BEFORE_A_CASE)
-    since = main_sweep(account).watched_since
-    until = Sweep.objects.filter(counted, account=account).aggregate(at=Min("covered_to"))["at"]
-    is_further = until > (account.caught_up_to or account.restored_at)
-    if is_further and not notices.waiting(account.name, Source.SWEEP).filter(has_case=False):
-        note_coverage(name=account.name, since=since, until=until)
+    until: datetime | None = Sweep.objects.filter(counted, account=account).aggregate(
+        at=Min("covered_to")
+    )["at"]
+    if until is None or until <= (account.caught_up_to or account.restored_at):
+        return None
+    is_behind = notices.waiting(account.name, Source.SWEEP).filter(has_case=False).exists()
+    return None if is_behind else until
 
 
 def find_sub_accounts(account: Account, main: Sweep) -> None:
@@ -121,7 +136,7 @@ def find_sub_accounts(account: Account, main: Sweep) -> None:
         )
     Sweep.objects.filter(pk=main.pk).update(scanned_to=newest)
     for sweep in Sweep.objects.filter(account=account, needed_until__lt=clock.now()):
-        commit(lambda unit, sweep=sweep: _review_case(unit, sweep))  # type: ignore[misc]
+        commit(partial(_review_case, sweep=sweep))
         sweep.delete()
 
 

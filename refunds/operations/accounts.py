@@ -1,6 +1,7 @@
 """Pausing and resuming an account, also after a restore, and keeping up with the config."""
 
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -8,9 +9,10 @@ import orjson
 from refunds import configuration
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.roles import Role
+from refunds.domain.states import State
 from refunds.domain.text import clean_text
 from refunds.lines import capabilities_of
-from refunds.models import Account, AuditEntry, SystemTrail, User
+from refunds.models import Account, AuditEntry, Refund, SystemTrail, User
 from refunds.operations.access import require_person, require_role
 from refunds.transitions import health
 from refunds.transitions.commit import commit
@@ -132,7 +134,14 @@ def register_configured_accounts() -> None:
             changed = {key: value for key, value in before.items() if shown.get(key) != value}
             unit.audit(_CONFIG_TRAIL, "config_changed", before=changed, after=shown)
 
+    watched = Account.objects.filter(mode="watch").values_list("pk", flat=True)
+    watched_before = set(watched.all())
     commit(step)
+    # No worker takes up a watched account's approved refunds, so their cases are derived here.
+    unsent = Refund.objects.filter(account__in=watched_before ^ set(watched), state=State.APPROVED)
+    ids = unsent.values_list("pk", flat=True).iterator()
+    while some := list(islice(ids, 500)):
+        commit(lambda unit: unit.lock_refunds(some))
 
 
 def _follow_config(account: Account) -> None:

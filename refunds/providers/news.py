@@ -51,6 +51,7 @@ class Notice:
     claimed_total: Money | None = None  # All that the payment has had refunded.
     event_id: str = ""  # Of a listed event, to tell it from an earlier one that said the same.
     refund: SeenRefund | None = None  # Where there is no lookup, the event itself is the evidence.
+    contradicts: str = ""  # A `provider_status` that the same refund cannot also have had.
     dispute: SeenDispute | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # What a lookup needs to reach it.
     not_ours: str = ""  # Why it is another merchant's, or another mode's. Nothing else is set.

@@ -51,7 +51,7 @@ def _settle_one(unit: Unit, file: PaymentFile, refund: Refund, rows: list[Provid
     for made in rows:
         if not is_as_asked(made, refund):
             what = f"{made.money}" + (f" of {made.other_payment}" if made.other_payment else "")
-            _open_mismatch(unit, made, f"has our key, but is for {what}, not {refund.money}")
+            open_mismatch(unit, made, f"has our key, but is for {what}, not {refund.money}")
         elif made.by_finding and any(not other.by_finding for other in rows):
             made.overruled = True
     proof = file.proof_of(refund)
@@ -174,7 +174,7 @@ def _accepts(
     if (seen.money, other_payment) != (made.money, made.other_payment):
         if not (fresh_lookup and _has_settled_mismatch(file, made)):
             what = f"{seen.money}" + (f" of {other_payment}" if other_payment else "")
-            _open_mismatch(unit, made, f"was shown as {made.money}, and in a {source} as {what}")
+            open_mismatch(unit, made, f"was shown as {made.money}, and in a {source} as {what}")
             return False
         books.set_booked(unit, made, False)
         made.amount_minor, made.currency = seen.money.minor, seen.money.currency
@@ -183,7 +183,7 @@ def _accepts(
     if made.by_finding or made.overruled:  # The provider's word outranks a person's.
         return fresh_lookup or seen.status != Status.PENDING
     if made.status == Status.FAILED and seen.status == Status.SUCCEEDED and fresh_lookup:
-        _open_mismatch(unit, made, "had failed, and is now shown as succeeded", about="status")
+        open_mismatch(unit, made, "had failed, and is now shown as succeeded", about="status")
     reopened = made.has_succeeded and made.status == Status.PENDING
     return news.is_news(known=made.status, reopened=reopened, seen=seen, fresh_lookup=fresh_lookup)
 
@@ -205,7 +205,7 @@ def _other_payment(file: PaymentFile, seen: SeenRefund) -> str:
     return "" if is_this_one else seen.payment_id
 
 
-def _open_mismatch(unit: Unit, made: ProviderRefund, problem: str, about: str = "terms") -> None:
+def open_mismatch(unit: Unit, made: ProviderRefund, problem: str, about: str = "terms") -> None:
     file = unit.file_of(made)
     cases.open_case(
         unit,

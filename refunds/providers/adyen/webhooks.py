@@ -20,6 +20,7 @@ _REFUND_STATUSES = {
     ("REFUND_FAILED", "true"): Status.FAILED,
     ("REFUNDED_REVERSED", "true"): Status.FAILED,
 }
+_OPPOSITES = {"REFUND": "REFUND refused", "REFUND refused": "REFUND"}
 _DISPUTE_EVENTS = (
     "NOTIFICATION_OF_CHARGEBACK",
     "CHARGEBACK",
@@ -161,4 +162,5 @@ def _notice(item: _Item) -> Notice:
         marker=refund.marker,
         claimed_status=status,
         refund=refund,
+        contradicts=_OPPOSITES.get(refund.provider_status, ""),
     )

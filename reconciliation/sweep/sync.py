@@ -1,0 +1,149 @@
+"""Reads an account's history in one go, and says what in it needs attention."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Q, QuerySet
+
+from reconciliation import notices
+from reconciliation.models import Sweep
+from reconciliation.sweep import pages, rounds
+from refunds import clock, lines
+from refunds.domain.cases import STILL_OWED, CaseKind
+from refunds.domain.errors import Conflict
+from refunds.domain.evidence import Source, Trouble
+from refunds.models import Account, Case
+from refunds.operations.accounts import note_coverage
+from refunds.providers.news import Changes, Cursor
+from refunds.transitions.review import SUSPECTED_DOUBLE
+
+DEFAULT_REACH = timedelta(days=90)
+PAUSES_SECONDS = (1, 2, 4, 8)  # Between tries of one page.
+
+_GROUPS = {
+    "Looks like a double": Q(kind=CaseKind.DUPLICATE)
+    | Q(kind=CaseKind.OUTSIDE_REFUND, summary__startswith=SUSPECTED_DOUBLE),
+    "Failed and never repaid": Q(kind__in=STILL_OWED),
+    "Stuck pending": Q(kind=CaseKind.OVERDUE) & ~Q(subject__endswith=":unsent"),
+    "Refunded and charged back": Q(kind=CaseKind.DISPUTE),
+    "Made outside the desk": Q(kind=CaseKind.OUTSIDE_REFUND)
+    & ~Q(summary__startswith=SUSPECTED_DOUBLE),
+    "Does not add up": Q(kind=CaseKind.MISMATCH),
+}
+
+
+@dataclass(slots=True)
+class Progress:
+    since: datetime
+    refunds: int = 0  # A refund counts once for each list that names it.
+    lookups: int = 0
+
+
+def require_listing(name: str) -> None:
+    capabilities = lines.adapter_for(name).capabilities
+    if not capabilities.lists_changes:
+        raise Conflict(
+            "no_listing",
+            f"{capabilities.label} has no call that lists refunds, so {name} cannot be synced. "
+            "Its webhooks and import_report bring its refunds in.",
+        )
+
+
+def sync(*, name: str, since: datetime | None = None) -> Iterator[Progress]:
+    """Only reads. Gives its progress after each call, and raises Conflict if it cannot finish."""
+    require_listing(name)
+    account, started_at = Account.objects.get(pk=name), clock.now()
+    if since is None:
+        since = min(started_at - DEFAULT_REACH, account.backup_taken_at or started_at)
+    progress = Progress(since)
+    yield progress
+    main = rounds.main_sweep(account)
+    rounds.find_sub_accounts(account, main)
+    unread = []
+    for sweep in Sweep.objects.filter(account=account).order_by("sub_account"):
+        walk = pages.Walk(
+            account=name,
+            sub_account=sweep.sub_account,
+            since=since,
+            watched_since=since,
+            started_at=started_at,
+        )
+        try:
+            yield from _follow(walk, progress)
+        except Conflict as refusal:
+            if not sweep.sub_account:
+                raise
+            unread.append(f"{sweep.sub_account}: {refusal.message}")
+        else:
+            rounds.watch_from(sweep, since)
+    yield from _finish_lookups(name, progress)
+    pages.review_pending(name, made_since=since)
+    if unread:
+        raise Conflict("incomplete", unread[0])
+    note_coverage(name=name, since=since, until=started_at)
+
+
+def suspicions(name: str) -> Iterator[tuple[str, QuerySet[Case]]]:
+    """The account's open cases about money at the provider, under their headings."""
+    found = Case.objects.filter(account=name, closed_at=None).order_by("pk")
+    for heading, which in _GROUPS.items():
+        yield heading, found.filter(which).select_related("provider_refund", "refund")
+
+
+def _follow(walk: pages.Walk, progress: Progress) -> Iterator[Progress]:
+    cursor = None
+    while True:
+        page = _read_patiently(walk, cursor)
+        cursor = page.cursor
+        progress.refunds += len(page.refunds) + len(page.notices)
+        yield progress
+        while stored := notices.next_due(walk.account, Source.SWEEP):
+            _wait_for_calm(walk.account)
+            notices.act_on(stored)
+            progress.lookups += 1
+            yield progress
+            if (account := Account.objects.get(pk=walk.account)).read_trouble:
+                raise _stopped(account.trouble_detail)
+        if cursor is None:
+            return
+
+
+def _read_patiently(walk: pages.Walk, cursor: Cursor | None) -> Changes:
+    pauses = iter(PAUSES_SECONDS)
+    while True:
+        _wait_for_calm(walk.account)
+        page = pages.read_page(walk, cursor)
+        if isinstance(page, Changes):
+            return page
+        pause = next(pauses, None)
+        if pause is None or page.trouble == Trouble.CREDENTIALS:
+            raise _stopped(page.detail)
+        time.sleep(pause)
+
+
+def _finish_lookups(name: str, progress: Progress) -> Iterator[Progress]:
+    """There may be no worker to take up those that failed, so they are tried again now."""
+    left = notices.waiting(name, Source.SWEEP).filter(has_case=False)
+    for pause in PAUSES_SECONDS:
+        if not left.exists():
+            return
+        time.sleep(pause)
+        for stored in left.iterator():
+            _wait_for_calm(name)
+            notices.act_on(stored)
+            progress.lookups += 1
+            yield progress
+    if count := left.count():
+        raise _stopped(f"{count:,} of the payments that the lists name could not be read.")
+
+
+def _wait_for_calm(name: str) -> None:
+    until = Account.objects.get(pk=name).calm_until
+    if until and (seconds := (until - clock.now()).total_seconds()) > 0:
+        time.sleep(seconds)
+
+
+def _stopped(why: str) -> Conflict:
+    return Conflict("incomplete", f"The sync is not complete; what it read is kept. {why}")

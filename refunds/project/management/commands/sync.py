@@ -1,0 +1,93 @@
+import re
+import time
+from argparse import ArgumentParser
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from reconciliation.sweep import sync
+from refunds import clock, configuration
+from refunds.domain.errors import Conflict, InvalidInput
+from refunds.models import Case
+from refunds.project.management.base import DeskCommand
+from refunds.tables.dates import AmbiguousDate, read_moment
+
+PROGRESS_EVERY_SECONDS = 2
+_DAYS_AGO = re.compile(r"([0-9]{1,4}) ?d(?:ays?)?(?: ago)?")
+_ORDINAL_ENDING = re.compile(r"(?<=[0-9])(st|nd|rd|th)\b", re.IGNORECASE)
+
+
+class Command(DeskCommand):
+    help = "Read an account's refunds and print what needs attention. Sends nothing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("account", metavar="ACCOUNT")
+        parser.add_argument("--since", metavar="DATE", help="2026-03-02 or 30d (default: 90d)")
+
+    def handle(self, *, account: str, since: str | None, **options: Any) -> None:
+        sync.require_listing(account)
+        start = None if since is None else _read_since(since)
+        try:
+            self._read(account, start)
+        except Conflict:
+            self._print_suspicions(account)
+            raise
+        if count := self._print_suspicions(account):
+            self.stdout.write(f"\n{count:,} to check. Each is a suspicion, and has an open case.")
+        else:
+            self.stdout.write("Nothing needs attention.")
+
+    def _read(self, account: str, since: datetime | None) -> None:
+        steps = sync.sync(name=account, since=since)
+        progress, shown_at = next(steps), time.monotonic()
+        self._tell(f"Reading {account} since {clock.local_date(progress.since)}. Nothing is sent.")
+        for progress in steps:
+            if time.monotonic() - shown_at >= PROGRESS_EVERY_SECONDS:
+                shown_at = time.monotonic()
+                self._tell(f"So far: {_counts(progress)}")
+        self._tell(f"Done: {_counts(progress)}")
+
+    def _tell(self, line: str) -> None:
+        self.stdout.write(line)
+        self.stdout.flush()
+
+    def _print_suspicions(self, account: str) -> int:
+        total = 0
+        for heading, found in sync.suspicions(account):
+            if count := found.count():
+                total += count
+                self.stdout.write(f"\n{heading} ({count:,})")
+                for case in found.iterator(chunk_size=200):
+                    self.stdout.write(f"  {_line(case)}")
+        return total
+
+
+def _counts(progress: sync.Progress) -> str:
+    return f"{progress.refunds:,} refunds and changes, {progress.lookups:,} payments looked up."
+
+
+def _line(case: Case) -> str:
+    name = case.provider_refund.provider_id if case.provider_refund else ""
+    if case.refund and not name:
+        name = case.refund.provider_refund_id or case.refund.reference
+    amount = f"{case.money.decimal} {case.currency}" if case.money else ""
+    return "  ".join(filter(None, (name, amount, case.summary)))
+
+
+def _read_since(text: str) -> datetime:
+    now, words = clock.now(), " ".join(text.casefold().split())
+    if days := _DAYS_AGO.fullmatch(words):
+        return now - timedelta(days=int(days[1]))
+    if words in ("today", "yesterday"):
+        text = str(clock.local_date(now) - timedelta(days=words == "yesterday"))
+    try:
+        moment = read_moment(_ORDINAL_ENDING.sub("", text))
+    except InvalidInput as refusal:
+        is_ambiguous = isinstance(refusal, AmbiguousDate)
+        problem = "could have the day or the month first" if is_ambiguous else "is not a date"
+        message = f"--since {text[:40]!r} {problem}. Write it as 2026-03-02, or as 30d."
+        raise InvalidInput(refusal.code, message) from None
+    moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(configuration.current().time_zone))
+    if moment > now:
+        raise InvalidInput("invalid_date", f"--since {moment:%Y-%m-%d %H:%M} is in the future.")
+    return moment
