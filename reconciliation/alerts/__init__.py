@@ -1,0 +1,1 @@
+"""Tells people, by email and webhook, what needs them."""

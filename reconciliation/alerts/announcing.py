@@ -1,0 +1,84 @@
+"""Sends each channel one message with all that it has not heard yet."""
+
+import logging
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from reconciliation.alerts import channels
+from reconciliation.alerts.channels import Part, Send, Undelivered
+from reconciliation.alerts.topics import Topic, topics
+from reconciliation.models import AlertChannel, Announcement
+from refunds import clock, configuration
+from refunds.domain.states import State
+from refunds.models import Refund
+
+logger = logging.getLogger(__name__)
+
+LINES_SHOWN = 10
+RETRY_SECONDS = (30, 60, 120, 300)
+News = list[tuple[Topic, list[UUID]]]
+
+
+def announce() -> None:
+    for name, send in channels.configured().items():
+        AlertChannel.objects.get_or_create(name=name)
+        with transaction.atomic():
+            free = AlertChannel.objects.select_for_update(skip_locked=True).filter(name=name)
+            if channel := free.exclude(quiet_until__gt=clock.now()).first():
+                _tell(channel, send)
+
+
+def forget_decided() -> None:
+    """Nearly every refund is announced once, and none awaits approval a second time."""
+    awaiting = Refund.objects.filter(pk=OuterRef("subject"), state=State.AWAITING_APPROVAL)
+    Announcement.objects.filter(~Exists(awaiting), topic="approval").delete()
+
+
+def _tell(channel: AlertChannel, send: Send) -> None:
+    """Recorded after it is sent: a crash between the two repeats a message, and loses none."""
+    now, settings = clock.now(), configuration.current().alerts
+    news = _news(channel, now, ripe_at=now - timedelta(seconds=settings.gather_seconds))
+    if not news:
+        return
+    try:
+        send([_part(topic, ids) for topic, ids in news])
+    except Undelivered as failure:
+        logger.warning("An alert by %s will be tried again. %s", channel.name, failure)
+        wait: float = RETRY_SECONDS[min(channel.failures, len(RETRY_SECONDS) - 1)]
+        channel.failures += 1
+    else:
+        wait, channel.failures = settings.gap_seconds, 0
+        told = (
+            Announcement(channel=channel.name, topic=topic.name, subject=pk)
+            for topic, ids in news
+            for pk in ids
+        )
+        Announcement.objects.bulk_create(told, batch_size=5000)
+    channel.quiet_until = now + timedelta(seconds=wait)
+    channel.save()
+
+
+def _news(channel: AlertChannel, now: datetime, *, ripe_at: datetime) -> News:
+    """Nothing, until the oldest of it has had time to pass by itself or to be joined."""
+    news, is_ripe = News(), False
+    for topic in topics(now):
+        told = Announcement.objects.filter(
+            channel=channel.name, topic=topic.name, subject=OuterRef("pk")
+        )
+        if rows := sorted(topic.rows.filter(~Exists(told)).values_list(topic.since, "pk")):
+            news.append((topic, [pk for _, pk in rows]))
+            is_ripe |= rows[0][0] <= ripe_at
+    return news if is_ripe else []
+
+
+def _part(topic: Topic, ids: Sequence[UUID]) -> Part:
+    shown = topic.rows.model.objects.filter(pk__in=ids[:LINES_SHOWN]).order_by("pk")
+    lines = [topic.describe(row) for row in shown]
+    if len(ids) > LINES_SHOWN:
+        lines.append(f"and {len(ids) - LINES_SHOWN:,} more")
+    heading = f"{len(ids):,} {topic.heading[len(ids) > 1]}"
+    return Part(heading, lines, configuration.current().link(topic.path))

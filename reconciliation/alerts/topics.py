@@ -1,0 +1,145 @@
+"""What is worth an alert, read from the present state, so that nothing stale is announced."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from refunds import configuration
+from refunds.domain.cases import CaseKind
+from refunds.domain.states import State
+from refunds.models import Account, Batch, Case, Finding, Refund
+from refunds.operations.replaying import window_closes_at
+from refunds.providers.registry import ADAPTERS
+from refunds.queries.refunds import file_of
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    name: str
+    heading: tuple[str, str]  # For one, and for several.
+    path: str
+    rows: QuerySet[Any]
+    since: str  # The column that says when a row came about.
+    describe: Callable[[Any], str]
+
+
+def topics(now: datetime) -> list[Topic]:
+    """Most urgent first."""
+    cases = Case.objects.filter(closed_at=None)
+    of_accounts = cases.filter(kind=CaseKind.ACCOUNT)
+    working = Account.objects.filter(read_trouble="", send_trouble="", is_configured=True)
+    # While an account is down, its own alert stands for what the outage causes.
+    not_by_outage = Q(account__in=working) | ~Q(kind__in=[CaseKind.UNKNOWN, CaseKind.OVERDUE])
+    retried_by_desk = Q(kind=CaseKind.UNKNOWN) & _replayed_by_desk(now)
+    warning = timedelta(seconds=configuration.current().alerts.window_warning_seconds)
+    awaiting = Refund.objects.filter(state=State.AWAITING_APPROVAL)
+    return [
+        Topic(
+            "trouble",
+            ("account is in trouble", "accounts are in trouble"),
+            "/",
+            of_accounts.exclude(account__in=working),
+            "opened_at",
+            _case,
+        ),
+        Topic(
+            "pause",
+            ("account is paused", "accounts are paused"),
+            "/",
+            of_accounts.filter(account__in=working.exclude(paused_at=None)),
+            "opened_at",
+            _case,
+        ),
+        Topic(
+            "window",
+            ("replay window is about to close", "replay windows are about to close"),
+            "/",
+            Refund.objects.filter(_open_at(now), ~_open_at(now + warning), state=State.UNKNOWN),
+            "state_since",
+            _window,
+        ),
+        Topic(
+            "case",
+            ("case needs a person", "cases need a person"),
+            "/",
+            cases.filter(not_by_outage, closed_by=None)
+            .exclude(kind=CaseKind.ACCOUNT)
+            .exclude(retried_by_desk),
+            "opened_at",
+            _case,
+        ),
+        Topic(
+            "closing",
+            ("case needs a second person to close", "cases need a second person to close"),
+            "/",
+            cases.exclude(closed_by=None),
+            "opened_at",
+            _case,
+        ),
+        Topic(
+            "finding",
+            ("finding needs a second person", "findings need a second person"),
+            "/",
+            Finding.objects.filter(
+                confirmed_at=None,
+                dismissed_at=None,
+                refund__state__in=[State.UNKNOWN, State.PENDING],
+            ),
+            "recorded_at",
+            lambda finding: _refund(finding.refund),
+        ),
+        Topic(
+            "approval",
+            ("refund is waiting for approval", "refunds are waiting for approval"),
+            "/approvals/",
+            # Until the worker has read the payment, a tier may yet approve it with no person.
+            awaiting.filter(Q(next_action_at=None) | Q(rechecks__gt=0), batch=None),
+            "created_at",
+            _refund,
+        ),
+        Topic(
+            "batch",
+            ("batch is waiting for approval", "batches are waiting for approval"),
+            "/approvals/",
+            Batch.objects.filter(Exists(awaiting.filter(batch=OuterRef("pk")))),
+            "created_at",
+            lambda batch: f"{batch.name}: {' and '.join(map(str, batch.totals))}",
+        ),
+    ]
+
+
+def _open_at(moment: datetime, prefix: str = "") -> Q:
+    """`window_closes_at`, as a condition on refunds."""
+    is_open = Q(**{f"{prefix}replay_until__gt": moment})
+    for name, account in configuration.current().accounts.items():
+        if account.replay_window_seconds is not None:
+            earliest = moment - timedelta(seconds=account.replay_window_seconds)
+            is_open &= ~Q(**{f"{prefix}account": name, f"{prefix}first_sent_at__lte": earliest})
+    return is_open
+
+
+def _replayed_by_desk(now: datetime) -> Q:
+    accounts = configuration.current().accounts
+    names = [
+        name
+        for name, account in accounts.items()
+        if ADAPTERS[account.provider].capabilities.documents_key_retention
+    ]
+    return Q(account__in=names) & _open_at(now, "refund__")
+
+
+def _refund(refund: Refund) -> str:
+    return f"{refund.reference}, {refund.money}"
+
+
+def _case(case: Case) -> str:
+    return f"{_refund(case.refund) if case.refund else case.account_id}: {case.summary}"
+
+
+def _window(refund: Refund) -> str:
+    closes_at = timezone.localtime(window_closes_at(file_of(refund), refund))
+    return f"{_refund(refund)}: outcome unknown, safe to retry until {closes_at:%d %b %H:%M %Z}"

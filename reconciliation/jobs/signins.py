@@ -1,0 +1,15 @@
+from datetime import timedelta
+
+from django.contrib.sessions.backends.db import SessionStore
+from django.db.models.functions import Now
+
+from reconciliation.jobs import Job
+from refunds.models import CacheEntry
+
+
+def delete_expired() -> None:
+    SessionStore.clear_expired()
+    CacheEntry.objects.filter(expires__lt=Now()).delete()
+
+
+JOBS = [Job("expired_sign_ins", delete_expired, timedelta(minutes=15))]

@@ -1,0 +1,34 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from refunds.admin.forms import ids_from, show_error
+from refunds.admin.site import DeskRequest, site
+from refunds.domain.errors import DeskError
+from refunds.domain.roles import Role
+from refunds.operations import erasure
+
+
+class CustomerForm(forms.Form):
+    customer = forms.CharField(label="Name, email address or the provider's customer id")
+
+
+# A POST, so that the name stays out of the browser's history and the proxy's log.
+@site.form("people/erase/", name="erasure", roles=[Role.ADMIN])
+def find(request: DeskRequest) -> HttpResponse:
+    form, payments = CustomerForm(request.POST or None), None
+    if form.is_valid():
+        try:
+            payments = erasure.find_customer(text=form.cleaned_data["customer"], actor=request.user)
+        except DeskError as error:
+            show_error(form, error)
+    return render(request, "desk/people/erase.html", {"form": form, "payments": payments})
+
+
+@site.action("people/erase/confirm/", name="erase", roles=[Role.ADMIN])
+def erase(request: DeskRequest) -> HttpResponse:
+    ids = ids_from(request.POST.getlist("payment"), limit=erasure.MAX_PAYMENTS)
+    count = erasure.erase_customer(payment_ids=ids, actor=request.user)
+    messages.success(request, f"Erased from {count} {'refund' if count == 1 else 'refunds'}.")
+    return redirect("admin:erasure")

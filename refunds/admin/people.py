@@ -1,0 +1,117 @@
+"""The admins' pages: users, their roles and service tokens."""
+
+from typing import Any
+from uuid import UUID
+
+from allauth.mfa.models import Authenticator
+from django import forms
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Lower
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from refunds.admin.forms import show_error
+from refunds.admin.site import DeskRequest, Nav, back, site
+from refunds.domain.errors import DeskError
+from refunds.domain.roles import Role
+from refunds.models import AuditEntry, User
+from refunds.operations import signins, tokens, users
+
+ADMINS = [Role.ADMIN]
+HISTORY_LENGTH = 30
+ROLES = {
+    Role.REQUESTER: "asks for refunds",
+    Role.APPROVER: "approves other people's requests",
+    Role.OPERATOR: "works the review queue",
+    Role.AUDITOR: "reads, and changes nothing",
+    Role.ADMIN: "manages users",
+}
+
+
+class NewUserForm(forms.Form):
+    name = forms.CharField(label="User name", help_text="No spaces. It cannot be changed later.")
+    email = forms.CharField(required=False, help_text="Single sign-on finds a person by it.")
+    roles = forms.MultipleChoiceField(choices=[(role, role) for role in Role], required=False)
+    is_service = forms.BooleanField(
+        label="This is a program, which uses the API and never signs in", required=False
+    )
+
+
+def _users() -> QuerySet[Any]:
+    apps = Authenticator.objects.filter(user=OuterRef("pk"), type=Authenticator.Type.TOTP)
+    live_tokens = Count("tokens", filter=Q(tokens__revoked_at=None))
+    return User.objects.annotate(has_second_factor=Exists(apps), token_count=live_tokens)
+
+
+@site.page("people/", name="people", roles=ADMINS, nav=Nav("People", "group", 90))
+def people(request: DeskRequest) -> HttpResponse:
+    everyone = _users().order_by("-is_active", "is_service", Lower("username"))
+    return render(request, "desk/people/list.html", {"people": everyone})
+
+
+@site.form("people/new/", name="person_add", roles=ADMINS)
+def add(request: DeskRequest) -> HttpResponse:
+    form = NewUserForm(request.POST or None)
+    if form.is_valid():
+        try:
+            added = users.add_user(**form.cleaned_data, actor=request.user)
+        except DeskError as error:
+            show_error(form, error)
+        else:
+            if added.is_service:
+                return redirect("admin:person", added.pk)
+            origin = request.build_absolute_uri("/").rstrip("/")
+            link = signins.password_link(added, origin=origin)
+            return render(request, "desk/people/once.html", {"person": added, "secret": link})
+    context = {"form": form, "roles": ROLES, "held": form["roles"].value() or ()}
+    return render(request, "desk/people/new.html", context)
+
+
+@site.page("people/<int:user_id>/", name="person", roles=ADMINS)
+def person(request: DeskRequest, user_id: int) -> HttpResponse:
+    user = get_object_or_404(_users(), pk=user_id)
+    history = AuditEntry.objects.filter(subject=users.subject_of(user)).order_by("-number")
+    context = {
+        "person": user,
+        "roles": ROLES,
+        "held": user.roles,
+        "tokens": user.tokens.filter(revoked_at=None).order_by("pk"),
+        "why_no_token": tokens.why_no_token(user, request.user),
+        "history": history[:HISTORY_LENGTH],
+    }
+    return render(request, "desk/people/person.html", context)
+
+
+def _name(user_id: int) -> str:
+    return get_object_or_404(User, pk=user_id).username
+
+
+@site.action("people/<int:user_id>/roles/", name="person_roles", roles=ADMINS)
+def set_roles(request: DeskRequest, user_id: int) -> HttpResponse:
+    users.set_roles(name=_name(user_id), roles=request.POST.getlist("roles"), actor=request.user)
+    return back(request, "The roles are saved.")
+
+
+@site.action("people/<int:user_id>/disable/", name="person_disable", roles=ADMINS)
+def disable(request: DeskRequest, user_id: int) -> HttpResponse:
+    users.disable_user(name=_name(user_id), actor=request.user)
+    return back(request, "Disabled. Their sessions and tokens have ended.")
+
+
+@site.action("people/<int:user_id>/enable/", name="person_enable", roles=ADMINS)
+def enable(request: DeskRequest, user_id: int) -> HttpResponse:
+    users.enable_user(name=_name(user_id), actor=request.user)
+    return back(request, "Enabled.")
+
+
+@site.action("people/<int:user_id>/tokens/", name="token_add", roles=ADMINS)
+def add_token(request: DeskRequest, user_id: int) -> HttpResponse:
+    user = get_object_or_404(User, pk=user_id)
+    token = tokens.issue_service_token(name=user.username, actor=request.user)
+    return render(request, "desk/people/once.html", {"person": user, "secret": token})
+
+
+@site.action("people/<int:user_id>/tokens/<uuid:token_id>/", name="token_revoke", roles=ADMINS)
+def revoke_token(request: DeskRequest, user_id: int, token_id: UUID) -> HttpResponse:
+    tokens.revoke_tokens(name=_name(user_id), token_id=token_id, actor=request.user)
+    return back(request, "The token is revoked.")
