@@ -10,16 +10,13 @@ from pathlib import Path
 
 import django
 
-# No worker runs, so nothing calls this account.
-CONFIG = """[accounts.shop]
-provider = "stripe"
-api_key = "sk_test_unused"
-base_url = "http://127.0.0.1:9"
-"""
+from refunds.simulator import Simulator
 
 
 def measure(size, home):
-    (home / "config.toml").write_text(CONFIG)
+    account = Simulator().provider("stripe").account_config()
+    lines = (f'{key} = "{value}"' for key, value in account.items())
+    (home / "config.toml").write_text("\n".join(["[accounts.shop]", *lines]))
     with (home / "rows.csv").open("w") as file:
         file.write("reference,account,payment,amount,currency,reason,customer\n")
         for n in range(size):

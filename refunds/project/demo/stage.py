@@ -1,0 +1,138 @@
+"""Sets up the simulated accounts and the real desk, and leaves nothing of either behind."""
+
+import fcntl
+import json
+import logging
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import httpx
+from django.conf import settings
+from django.core.management.base import CommandError
+from django.db import connections
+from django.test import RequestFactory
+
+from reconciliation import webhooks
+from refunds import clock, configuration, lines
+from refunds.project.demo.cast import Cast, add_cast
+from refunds.project.demo.clock import DemoClock
+from refunds.project.demo.isolation import stay_on_this_machine
+from refunds.project.management.commands import serve
+from refunds.project.postgres import embedded, keeper
+from refunds.project.running.processes import Child
+from refunds.project.schema import prepare_database
+from refunds.simulator import Provider, Simulator, Webhook
+
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+START_SECONDS = 60
+_GO = signal.SIGUSR1
+
+
+@dataclass(frozen=True)
+class Stage:
+    url: str
+    providers: Mapping[str, Provider]  # By the account's name.
+    cast: Cast
+    clock: DemoClock
+    desk: Child
+
+    def open_desk(self) -> None:
+        """Starts the web server and the worker, and waits for an answer."""
+        self.clock.go_back()
+        os.kill(self.desk.pid, _GO)
+        try:
+            httpx.get(f"{self.url}/healthz", timeout=START_SECONDS).raise_for_status()
+        except httpx.HTTPError as error:
+            raise CommandError(f"The demo's web server did not start: {error}") from None
+
+    def deliver(self, account: str, hook: Webhook) -> None:
+        """Straight to the desk's view, so that it also works before the desk is open."""
+        request = RequestFactory().post("/", hook.body, "application/json", headers=hook.headers)
+        webhooks.receive(request, account)
+
+
+@contextmanager
+def set_stage(
+    listener: socket.socket, accounts: Mapping[str, Mapping[str, Any]], more_config: str = ""
+) -> Iterator[Stage]:
+    """`accounts` are config tables, to which the simulator adds addresses and credentials."""
+    if not settings.DEMO or (settings.DESK_HOME / "postgres").exists():
+        raise CommandError("The demo needs a home of its own. Start it with: refund-desk demo")
+    stay_on_this_machine()
+    logging.disable(logging.WARNING)
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    with ExitStack() as cleanup:
+        cleanup.callback(_stop_database)
+        desk = _fork_desk(listener)  # First: forking is safe only while no threads run.
+        demo_clock = DemoClock()
+        simulator = cleanup.enter_context(Simulator(now=demo_clock.now))
+        cleanup.callback(desk.join, 0)  # Its records go too, so it has nothing to finish.
+        cleanup.callback(_set_signals, signal.SIG_IGN)
+        _set_signals(lambda number, frame: sys.exit(128 + number))
+        providers = {
+            name: simulator.provider(table["provider"], name) for name, table in accounts.items()
+        }
+        tables = {name: providers[name].account_config() | {**accounts[name]} for name in accounts}
+        with (settings.DESK_HOME / "config.toml").open("x") as file:
+            file.write(f'public_url = "{url}"\n{more_config}\n{_as_toml(tables)}')
+        _load_config()
+        clock.source = demo_clock.now
+        last_month = (demo_clock.present.replace(day=1) - timedelta(days=1)).replace(day=1)
+        demo_clock.set(last_month - timedelta(days=3))
+        prepare_database()
+        yield Stage(url, providers, add_cast(), demo_clock, desk)
+
+
+def _fork_desk(listener: socket.socket) -> Child:
+    """`serve`, in a process that waits for its cue and dies with this one."""
+
+    class Serve(serve.Command):
+        def listen(self, host: str, port: int) -> socket.socket:
+            return listener
+
+    def main() -> None:
+        signal.sigwait([_GO])
+        _load_config()
+        Serve().run_from_argv(["refund-desk", "serve", "--web-processes=1"])
+
+    signal.pthread_sigmask(signal.SIG_BLOCK, [_GO])
+    desk = Child("desk", main, own_group=True)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [_GO])
+    listener.close()
+    return desk
+
+
+def _load_config() -> None:
+    settings.DESK_CONFIG = configuration.load(settings.DESK_HOME / "config.toml")
+
+
+def _as_toml(accounts: Mapping[str, Mapping[str, Any]]) -> str:
+    return "".join(
+        f"[accounts.{name}]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in table.items())
+        for name, table in accounts.items()
+    )
+
+
+def _set_signals(handler: Any) -> None:
+    for number in ENDING_SIGNALS:
+        signal.signal(number, handler)
+
+
+def _stop_database() -> None:
+    """The home is removed next, which must wait until the server has left it."""
+    lines.close_all()
+    connections.close_all()
+    server = embedded.server_in(settings.DESK_HOME)
+    server.release()
+    give_up_at = time.monotonic() + embedded.STOP_SECONDS
+    with suppress(FileNotFoundError), (server.directory / "keeper.lock").open() as post:
+        while not keeper.try_lock(post.fileno(), fcntl.LOCK_SH) and time.monotonic() < give_up_at:
+            time.sleep(embedded.POLL_SECONDS)
