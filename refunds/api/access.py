@@ -1,9 +1,9 @@
 """Who may call, and how often."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable
+from time import monotonic
 from typing import Any, TypeVar
 
 from rest_framework import exceptions
@@ -69,7 +69,7 @@ class TokenRate(BaseThrottle):
     def allow_request(self, request: Request, view: Any) -> bool:
         limit = configuration.current().api.requests_per_second
         with TokenRate._lock:
-            second = int(time.monotonic())
+            second = int(monotonic())
             if second != TokenRate._second:
                 TokenRate._second, TokenRate._calls = second, Counter()
             TokenRate._calls[request.auth] += 1

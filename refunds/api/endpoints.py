@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.viewsets import ViewSet
 
-from refunds.api.access import for_roles
+from refunds.api.access import ANY_ROLE, for_roles
 from refunds.api.parsing import Input, body_of, query_of
 from refunds.domain.errors import InvalidInput, NotFound
 from refunds.domain.roles import Role
@@ -69,10 +69,11 @@ def endpoint(
             return Response(reply(subject).data, status, headers={"Cache-Control": "no-store"})
 
         refusals = _REFUSALS | (_POST_REFUSALS if body else {})
+        who = "any" if roles == ANY_ROLE else " or ".join(roles)
         summary, _, details = (inspect.getdoc(handler) or "").partition("\n")
         return extend_schema(
             summary=summary.removesuffix("."),
-            description=f"{details}\n\nRole: {' or '.join(roles)}.".strip(),
+            description=f"{details}\n\nRole: {who}.".strip(),
             request=None if body is Input else body,
             parameters=[] if query is Input else [query],
             responses={
