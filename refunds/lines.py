@@ -15,14 +15,6 @@ _lock = threading.Lock()
 _inherited: list[object] = []
 
 
-class _TurnByTurn(Pacer):
-    """Reserves no turns ahead: a slow caller would waste them, and sending would go short."""
-
-    def __init__(self, *, account: str, requests_per_second: float) -> None:
-        super().__init__(account=account, requests_per_second=requests_per_second)
-        self._block = 1
-
-
 def adapter_for(account: str, *, for_sweep: bool = False) -> Adapter:
     """Calls `for_sweep` also wait for their own share of the limit."""
     settings, key = configuration.account_settings(account), (account, for_sweep)
@@ -55,7 +47,7 @@ def _pacers(account: str, rate: float, *, for_sweep: bool) -> list[Pacer]:
         return [Pacer(account=account, requests_per_second=rate)]
     return [
         Pacer(account=f"{account}:sweep", requests_per_second=rate * SWEEP_SHARE),
-        _TurnByTurn(account=account, requests_per_second=rate),
+        Pacer(account=account, requests_per_second=rate),
     ]
 
 

@@ -8,7 +8,8 @@ from django.db import DatabaseError, InterfaceError, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 SHARE_OF_LIMIT = 0.975  # The rest absorbs jitter between our clock and the provider's.
-RESERVE_SECONDS = 0.05  # Turns are fetched this far ahead, to spare a query a call.
+BLOCK_SECONDS = 0.005  # Under a high limit, this much of it is fetched at once, to spare queries.
+BLOCK_KEEPS_SECONDS = 0.25
 LATE_SECONDS = 0.015  # A turn missed by more is dropped, or late calls would bunch up.
 
 _RESERVE = """
@@ -26,8 +27,8 @@ class Pacer:
     def __init__(self, *, account: str, requests_per_second: float) -> None:
         self._account = account
         self._interval = 1 / (requests_per_second * SHARE_OF_LIMIT)
-        self._block = max(1, math.floor(RESERVE_SECONDS / self._interval))
-        self._next = self._end = 0.0
+        self._block = max(1, math.floor(BLOCK_SECONDS / self._interval))
+        self._turns_left, self._block_at = 0, 0.0
         self._lock = threading.Lock()
         self._connection: BaseDatabaseWrapper | None = None
 
@@ -46,13 +47,12 @@ class Pacer:
 
     def _take_turn(self) -> float:
         with self._lock:
-            self._next = max(self._next, time.monotonic() - LATE_SECONDS / 3)
-            if self._next > self._end:
-                self._next = self._reserve() + time.monotonic()
-                self._end = self._next + (self._block - 0.5) * self._interval
-            turn = self._next
-            self._next += self._interval
-            return turn
+            keeps_until = self._block_at + BLOCK_KEEPS_SECONDS
+            if self._turns_left == 0 or time.monotonic() > keeps_until:
+                self._block_at = self._reserve() + time.monotonic()
+                self._turns_left = self._block
+            self._turns_left -= 1
+            return self._block_at
 
     def _reserve(self) -> float:
         try:
