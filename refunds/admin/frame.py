@@ -19,7 +19,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
     return {
         "navigation": lambda: _navigation(user, request.path),
         "worker_is_silent": _worker_is_silent,
-        "may": {role: True for role in user.roles},
+        "may": dict.fromkeys(user.roles, True),
     }
 
 

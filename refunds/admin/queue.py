@@ -1,9 +1,164 @@
+"""The home page: everything unresolved, grouped by its next step."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 
+from refunds import clock
+from refunds.admin.accounts import account_lines
+from refunds.admin.cases import possible_owners
 from refunds.admin.site import DeskRequest, Nav, site
+from refunds.admin.steps import KIND_LABELS, STEPS, TAB_LABELS, Tab
+from refunds.admin.tags import span
+from refunds.domain.cases import CaseKind
+from refunds.domain.states import State
+from refunds.models import Refund
+from refunds.operations.replaying import window_closes_at
+from refunds.queries import queue as queries
+from refunds.queries.queue import Filters, Row, Step
+from refunds.transitions.payment_file import PaymentFile
+
+ROWS_IN_A_GROUP = 25
+ROWS_ON_A_PAGE = 100
+_TOLD_BY_ITS_REFUND = (CaseKind.UNKNOWN, CaseKind.OVERDUE)
+
+
+class QueueForm(forms.Form):
+    tab = forms.ChoiceField(choices=TAB_LABELS.items(), required=False)
+    step = forms.ChoiceField(choices=[(step, step) for step in STEPS], required=False)
+    skip = forms.IntegerField(min_value=0, max_value=10**6, required=False)
+    account = forms.ChoiceField(required=False)
+    kind = forms.ChoiceField(choices=[("", "Any kind"), *KIND_LABELS.items()], required=False)
+    owner = forms.ChoiceField(required=False)
+
+    def __init__(self, data: Any, *, accounts: list[str]) -> None:
+        super().__init__(data)
+        owners = [(person.pk, person.username) for person in possible_owners()]
+        for name, choices in {
+            "account": [("", "All accounts"), *((name, name) for name in accounts)],
+            "owner": [("", "Any owner"), ("nobody", "No owner"), *owners],
+        }.items():
+            self.fields[name] = forms.ChoiceField(choices=choices, required=False)
+
+    def filters(self) -> Filters:
+        """A choice that no longer exists filters nothing, so it hides nothing."""
+        self.is_valid()
+        owner = self.cleaned_data.get("owner", "")
+        return Filters(
+            account=self.cleaned_data.get("account", ""),
+            kind=self.cleaned_data.get("kind", ""),
+            owner=int(owner) if owner.isdigit() else None,
+            unowned=owner == "nobody",
+        )
 
 
 @site.page("", name="index", nav=Nav("Review queue", "inbox", 10))
 def queue(request: DeskRequest) -> HttpResponse:
-    return render(request, "desk/base.html")
+    now, accounts = clock.now(), account_lines()
+    form = QueueForm(request.GET, accounts=[line.account.name for line in accounts])
+    filters = form.filters()
+    tab, only = form.cleaned_data.get("tab") or Tab.YOU, form.cleaned_data.get("step")
+    skip = form.cleaned_data.get("skip") or 0
+    counts, risk = queries.count_by_step(filters, now), queries.risk(filters, now)
+    context: dict[str, Any] = {
+        "form": form,
+        "is_filtered": filters != Filters(),
+        "accounts": accounts,
+        "risk": risk,
+        "bars": _bars(risk.by_age),
+        "tab": tab,
+        "tabs": [_tab(each, counts) for each in Tab],
+        "only": only,
+        "next_skip": skip + ROWS_ON_A_PAGE,
+        "any_id": UUID(int=0),
+    }
+    if tab == Tab.CLOSED:
+        rows = queries.closed_rows(filters, limit=ROWS_ON_A_PAGE + 1, skip=skip)
+        context["closed"] = [_line(row, now) for row in rows[:ROWS_ON_A_PAGE]]
+        context["has_more"] = len(rows) > ROWS_ON_A_PAGE
+    else:
+        steps = [only] if only else [step for step in STEPS if STEPS[step].tab == tab]
+        limit = ROWS_ON_A_PAGE if only else ROWS_IN_A_GROUP
+        found = queries.rows_by_step(filters, now, steps=steps, limit=limit, skip=skip)
+        context["groups"] = [
+            {
+                "step": str(step),
+                "wording": STEPS[step],
+                "count": _count([step], counts),
+                "lines": [_line(row, now) for row in found[step]],
+                "has_more": len(found[step]) >= limit
+                and _may_have_more(step, counts, skip + limit),
+            }
+            for step in steps
+            if found.get(step)
+        ]
+    return render(request, "desk/queue/queue.html", context)
+
+
+def _is_cut_short(step: str, counts: dict[str, int]) -> bool:
+    return step in (Step.FOLLOW, Step.SEND) and counts[step] >= queries.MAX_COUNTED
+
+
+def _may_have_more(step: str, counts: dict[str, int], shown: int) -> bool:
+    return counts[step] > shown or _is_cut_short(step, counts)
+
+
+def _count(steps: list[str], counts: dict[str, int]) -> str:
+    more = "+" if any(_is_cut_short(step, counts) for step in steps) else ""
+    return f"{sum(counts[step] for step in steps):,}{more}"
+
+
+def _tab(tab: Tab, counts: dict[str, int]) -> dict[str, str]:
+    steps = [step for step in STEPS if STEPS[step].tab == tab]
+    count = _count(steps, counts) if steps else ""
+    return {"name": tab.value, "label": TAB_LABELS[tab], "count": count}
+
+
+def _bars(by_age: dict[str, int]) -> list[dict[str, Any]]:
+    """Heights are hundredths of the tallest, and one case always shows."""
+    tallest = max(*by_age.values(), 1)
+    return [
+        {"label": label, "count": count, "height": max(100 * count // tallest, 8 if count else 2)}
+        for label, count in by_age.items()
+    ]
+
+
+def _line(row: Row, now: datetime) -> dict[str, Any]:
+    case, refund = row.case, row.refund
+    line: dict[str, Any] = {"case": case, "refund": refund, "note": row.note}
+    if refund:
+        line |= {
+            "url": reverse("admin:refund", args=[refund.pk]),
+            "name": refund.reference,
+            "customer": refund.customer or refund.payment.customer,
+            "account": refund.account_id,
+            "money": refund.money,
+            "since": refund.state_since,
+            "evidence": refund.waiting_for or refund.last_evidence,
+            "evidence_at": None if refund.waiting_for else refund.last_evidence_at,
+            "deadline": _deadline(refund, now),
+        }
+    elif case:
+        line |= {
+            "url": reverse("admin:case", args=[case.pk]),
+            "name": case.payment.provider_id if case.payment else case.account_id,
+            "customer": case.payment.customer if case.payment else "",
+            "account": case.account_id if case.payment else "",
+        }
+    if case:
+        line |= {"money": case.money, "since": case.opened_at, "kind": KIND_LABELS[case.kind]}
+        if case.kind not in _TOLD_BY_ITS_REFUND or not refund or refund.state == State.APPROVED:
+            line |= {"evidence": case.summary, "evidence_at": None, "deadline": ""}
+    return line
+
+
+def _deadline(refund: Refund, now: datetime) -> str:
+    closes_at = window_closes_at(PaymentFile(refund.account, refund.payment), refund)
+    if refund.state != State.UNKNOWN or closes_at is None or closes_at <= now:
+        return ""
+    return f"Safe to retry for {span(closes_at - now)} more"

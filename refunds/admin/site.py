@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -22,7 +23,9 @@ from refunds.operations.access import require_person
 
 EVERYONE = tuple(Role)
 _STATUS: dict[type[DeskError], int] = {NotAllowed: 403, NotFound: 404, Conflict: 409}
+_LEVELS = {"good": messages.SUCCESS, "warn": messages.WARNING, "bad": messages.ERROR}
 
+Row = TypeVar("Row", bound=Model)
 View = Callable[..., HttpResponseBase]
 
 
@@ -83,8 +86,7 @@ class DeskSite(UnfoldAdminSite):  # type: ignore[misc]
                 try:
                     return view(request, **arguments)
                 except DeskError as error:
-                    messages.error(request, error.message)
-                    return back(request)
+                    return back(request, error.message, tone="bad")
 
             self.page(route, name=name, roles=roles, methods=("POST",))(act)
             return view
@@ -110,10 +112,18 @@ def _for_roles(view: View, roles: Sequence[Role]) -> View:
     return guarded
 
 
-def back(request: HttpRequest, message: str = "") -> HttpResponse:
-    """Returns to the page that the form was on."""
+def found(rows: QuerySet[Row], what: str) -> Row:
+    if (row := rows.first()) is None:
+        raise NotFound("not_found", f"There is no such {what}.")
+    return row
+
+
+def back(request: HttpRequest, message: str = "", *, tone: str = "good") -> HttpResponse:
+    """Returns to the page that the form was on. A bulk action's script gets the message itself."""
+    if request.headers.get("Accept") == "application/json":
+        return JsonResponse({"message": message, "tone": tone})
     if message:
-        messages.success(request, message)
+        messages.add_message(request, _LEVELS.get(tone, messages.INFO), message)
     origin = request.headers.get("Referer", "")
     is_ours = url_has_allowed_host_and_scheme(origin, {request.get_host()})
     return redirect(origin if is_ours and "://" in origin else "admin:index")

@@ -59,3 +59,21 @@ def when(moment: datetime | None) -> str:
 @register.filter
 def as_json(value: object) -> str:
     return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+
+
+@register.filter
+def tone(state: str) -> str:
+    return STATE_LABELS[state][1] if state else ""
+
+
+@register.filter
+def pairs(mapping: dict[str, object]) -> list[tuple[str, object]]:
+    """For users' keys: a template's own `.items` would find a key named "items" first."""
+    return list(mapping.items())
+
+
+@register.filter
+def option(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value if isinstance(value, str) else orjson.dumps(value).decode()

@@ -1,0 +1,104 @@
+"""One approver's waiting refunds, exceptions first, and approving many at once."""
+
+from collections import Counter
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import QuerySet, prefetch_related_objects
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.template.defaultfilters import pluralize
+
+from refunds.admin import payments, slots
+from refunds.admin.forms import ids_from
+from refunds.admin.site import DeskRequest, Nav, back, site
+from refunds.domain.errors import DeskError
+from refunds.domain.money import Money
+from refunds.domain.roles import Role
+from refunds.domain.states import State
+from refunds.models import Refund, User
+from refunds.operations import approving
+from refunds.queries import approvals as queries
+
+SHOWN_OF_EACH = 100
+_MOST_IN_THE_MENU = 99
+
+
+def _extras(user: User) -> dict[str, Any]:
+    return {key: value for add in slots.APPROVAL_CONTEXT for key, value in add(user).items()}
+
+
+def _waiting(user: User) -> int | str:
+    lists = (queries.awaiting(user), queries.held(user))
+    count = sum(each[: _MOST_IN_THE_MENU + 1].count() for each in lists)
+    count += len(_extras(user).get("batches", ()))
+    return f"{_MOST_IN_THE_MENU}+" if count > _MOST_IN_THE_MENU else count
+
+
+@site.page(
+    "approvals/",
+    name="approvals",
+    roles=[Role.APPROVER],
+    nav=Nav("Approvals", "task_alt", 20, count=_waiting),
+)
+def approvals(request: DeskRequest) -> HttpResponse:
+    """It never refreshes itself: nothing may slip in between a look and a press."""
+    awaiting = queries.awaiting(request.user)
+    lists = {
+        "held": _first(queries.held(request.user)),
+        "exceptions": _first(awaiting.exclude(concerns={})),
+        "ordinary": _first(awaiting.filter(concerns={})),
+    }
+    paid = [refund.payment for refunds in lists.values() for refund in refunds]
+    prefetch_related_objects(paid, *payments.WITH_ITS_REFUNDS)
+    context: dict[str, Any] = {
+        name: [_card(refund) for refund in refunds[:SHOWN_OF_EACH]]
+        for name, refunds in lists.items()
+    }
+    context["has_more"] = any(len(refunds) > SHOWN_OF_EACH for refunds in lists.values())
+    return render(request, "desk/approvals/approvals.html", _extras(request.user) | context)
+
+
+def _first(refunds: QuerySet[Refund]) -> list[Refund]:
+    related = ("payment__account", "requested_by", "on_behalf_of")
+    return list(refunds.select_related(*related)[: SHOWN_OF_EACH + 1])
+
+
+def _card(refund: Refund) -> dict[str, Any]:
+    paid = payments.view_of(payments.file_from(refund.payment), beside=refund)
+    return {
+        "refund": refund,
+        "paid": paid,
+        "zero": Money(0, refund.currency),
+        "why_not_releasable": approving.why_not_releasable(refund),
+    }
+
+
+@site.action("approvals/approve/", name="approve_many", roles=[Role.APPROVER])
+def approve_many(request: DeskRequest) -> HttpResponse:
+    """Covers the ticked refunds alone, and of each only the exceptions that the page showed."""
+    ids = ids_from(request.POST.getlist("refund"), limit=2 * SHOWN_OF_EACH)
+    names = dict(Refund.objects.filter(pk__in=ids).values_list("pk", "reference"))
+    approved = []
+    for pk in ids:
+        seen = request.POST.get(f"seen-{pk}", "").split()
+        try:
+            refund = approving.approve_refund(refund_id=pk, actor=request.user, seen=seen)
+        except DeskError as error:
+            messages.error(request, f"{names.get(pk, pk)} was not approved. {error.message}")
+            continue
+        approved.append(refund)
+        if refund.hold:
+            messages.warning(request, f"{refund.reference} is on hold. {refund.hold}")
+    return back(request, _report(approved) if approved else "")
+
+
+def _report(approved: list[Refund]) -> str:
+    totals: Counter[str] = Counter()
+    for refund in approved:
+        totals[refund.currency] += refund.amount_minor
+    amounts = " and ".join(str(Money(totals[code], code)) for code in sorted(totals))
+    report = f"You approved {len(approved)} refund{pluralize(len(approved))}: {amounts}."
+    if waiting := sum(refund.state == State.AWAITING_APPROVAL for refund in approved):
+        report += f" {waiting} still need{pluralize(waiting, 's,')} another approver."
+    return report

@@ -1,0 +1,107 @@
+"""Recording a finding, a second person's word on it, and its attachments."""
+
+from io import BytesIO
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.http import FileResponse, HttpResponse
+from django.shortcuts import redirect, render
+
+from refunds.admin.forms import show_error, text_area
+from refunds.admin.refund import get_refund
+from refunds.admin.site import DeskRequest, back, found, site
+from refunds.domain.errors import DeskError
+from refunds.domain.roles import Role
+from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
+from refunds.models import Attachment, Claim
+from refunds.operations import findings
+from refunds.operations.findings import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS
+from refunds.queries.refunds import file_of
+
+_SECOND_PEOPLE = [Role.OPERATOR, Role.APPROVER]
+
+
+class _ManyFiles(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FindingForm(forms.Form):
+    outcome = forms.ChoiceField(
+        label="What did you find?",
+        choices=[
+            (Claim.MADE.value, "The refund was made"),
+            (Claim.NOT_MADE.value, "The refund was not made"),
+        ],
+        widget=forms.RadioSelect,
+    )
+    provider_refund_id = forms.CharField(
+        label="The provider's id for the refund",
+        help_text="Needed if it was made. Otherwise leave it empty.",
+        max_length=MAX_NAME_LENGTH,
+        required=False,
+    )
+    evidence = forms.CharField(
+        help_text="Where you looked and who told you, so that another person can check it. "
+        "This is kept for ever: leave out the customer's name and email.",
+        max_length=MAX_NOTE_LENGTH,
+        widget=text_area(4),
+    )
+    attachments = forms.Field(
+        help_text=f"Up to {MAX_ATTACHMENTS} files of {MAX_ATTACHMENT_BYTES >> 20} MB each.",
+        required=False,
+        widget=_ManyFiles,
+    )
+
+    def clean_attachments(self) -> list[tuple[str, bytes]]:
+        """Reads just enough of too much for the operation to refuse it."""
+        files = self.cleaned_data["attachments"][: MAX_ATTACHMENTS + 1]
+        return [(each.name, each.read(MAX_ATTACHMENT_BYTES + 1)) for each in files]
+
+
+@site.form("refunds/<uuid:refund_id>/finding/", name="finding", roles=[Role.OPERATOR])
+def record(request: DeskRequest, refund_id: UUID) -> HttpResponse:
+    refund = get_refund(refund_id)
+    form = FindingForm(request.POST, request.FILES) if request.method == "POST" else FindingForm()
+    if form.is_valid():
+        try:
+            findings.record_finding(refund_id=refund_id, actor=request.user, **form.cleaned_data)
+        except DeskError as error:
+            show_error(form, error)
+        else:
+            messages.success(request, "Your finding is recorded. A second person must confirm it.")
+            return redirect("admin:refund", refund_id)
+    file = file_of(refund)
+    context: dict[str, Any] = {
+        "refund": refund,
+        "form": form,
+        "provider": file.capabilities,
+        "why_not": findings.why_no_finding(file, refund),
+        "lost_files": bool(request.FILES),
+    }
+    return render(request, "desk/refund/finding.html", context)
+
+
+@site.action("findings/<uuid:finding_id>/confirm/", name="finding_confirm", roles=_SECOND_PEOPLE)
+def confirm(request: DeskRequest, finding_id: UUID) -> HttpResponse:
+    findings.confirm_finding(finding_id=finding_id, actor=request.user)
+    return back(request, "The finding is confirmed.")
+
+
+@site.action("findings/<uuid:finding_id>/dismiss/", name="finding_dismiss", roles=_SECOND_PEOPLE)
+def dismiss(request: DeskRequest, finding_id: UUID) -> HttpResponse:
+    findings.dismiss_finding(finding_id=finding_id, actor=request.user)
+    return back(request, "The finding is dismissed.")
+
+
+@site.page("attachments/<uuid:attachment_id>/", name="attachment")
+def download(request: DeskRequest, attachment_id: UUID) -> FileResponse:
+    """Always saved and never shown, so that a file's script cannot run as this site."""
+    attachment = found(Attachment.objects.filter(pk=attachment_id), "attachment")
+    return FileResponse(
+        BytesIO(attachment.content),
+        as_attachment=True,
+        filename=attachment.name or "attachment",
+        content_type="application/octet-stream",
+    )

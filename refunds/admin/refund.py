@@ -1,0 +1,136 @@
+"""The list of refunds, one refund's page, and its evidence for print."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.db.models import Prefetch, Q
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from refunds import clock, lines
+from refunds.admin import cases, payments
+from refunds.admin.offers import offers_for
+from refunds.admin.site import DeskRequest, Nav, found, site
+from refunds.admin.standing import standing_of
+from refunds.admin.tags import STATE_LABELS
+from refunds.domain.cases import STILL_OWED, CaseKind
+from refunds.domain.states import UNRESOLVED, UNSENT, State
+from refunds.domain.text import MAX_NAME_LENGTH
+from refunds.models import Account, Attachment, Case, Finding, Payment, ProviderRefund, Refund
+from refunds.operations.findings import quiet_period_ends_at
+from refunds.operations.replaying import window_closes_at
+from refunds.queries.refunds import MAX_MATCHES, file_of, search
+from refunds.queries.timeline import condensed, timeline
+from refunds.transitions.payment_file import PaymentFile
+
+PAGE_SIZE = 50
+_TOLD_BY_THE_STATE = (CaseKind.UNKNOWN, CaseKind.HELD, *STILL_OWED)
+
+
+class ListForm(forms.Form):
+    q = forms.CharField(max_length=MAX_NAME_LENGTH, required=False)
+    state = forms.ChoiceField(
+        choices=[("", "Any state"), *((state, name) for state, (name, _) in STATE_LABELS.items())],
+        required=False,
+    )
+    account = forms.ModelChoiceField(
+        Account.objects.order_by("name"), empty_label="All accounts", required=False
+    )
+    before = forms.UUIDField(required=False)
+
+
+@site.page("refunds/", name="refunds", nav=Nav("All refunds", "receipt_long", 40))
+def refund_list(request: DeskRequest) -> HttpResponse:
+    form = ListForm(request.GET)
+    if not form.is_valid():
+        return render(request, "desk/refund/list.html", {"form": form}, status=400)
+    asked = form.cleaned_data
+    wanted = {"state": asked["state"], "account": asked["account"], "pk__lt": asked["before"]}
+    refunds = search(asked["q"]) if asked["q"] else Refund.objects.all()
+    refunds = refunds.filter(**{name: value for name, value in wanted.items() if value})
+    page = list(refunds.select_related("payment").order_by("-pk")[: PAGE_SIZE + 1])
+    loose_cases = _cases_without_a_refund(asked["q"]) if asked["q"] else []
+    if asked["q"] and len(page) == 1 and not loose_cases and not any(wanted.values()):
+        return redirect("admin:refund", page[0].pk)
+    context = {
+        "form": form,
+        "searched": asked["q"],
+        "refunds": page[:PAGE_SIZE],
+        "cases": loose_cases,
+        "next_before": page[PAGE_SIZE - 1].pk if len(page) > PAGE_SIZE else None,
+        "is_filtered": any(asked.values()),
+        "most_matches": f"{MAX_MATCHES:,}",
+    }
+    return render(request, "desk/refund/list.html", context)
+
+
+def _cases_without_a_refund(provider_id: str) -> list[cases.CaseView]:
+    named = Payment.objects.filter(provider_id=provider_id).values("pk")
+    made = ProviderRefund.objects.filter(provider_id=provider_id).values("payment")
+    loose = Case.objects.filter(Q(payment__in=named.union(made)), refund=None).order_by("-pk")
+    return [cases.view_of(case) for case in loose[:PAGE_SIZE]]
+
+
+def get_refund(refund_id: UUID) -> Refund:
+    related = ("account", "payment", "requested_by", "on_behalf_of", "batch")
+    return found(Refund.objects.select_related(*related).filter(pk=refund_id), "refund")
+
+
+@site.page("refunds/<uuid:refund_id>/", name="refund")
+def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
+    refund, now = get_refund(refund_id), clock.now()
+    file, story = file_of(refund), timeline(refund)
+    context = _facts(file, refund)
+    open_cases = Case.objects.filter(refund__in=context["family"], closed_at=None).order_by("pk")
+    views = [cases.view_of(case) for case in open_cases.select_related(*cases.WITH_PEOPLE)]
+    offers = offers_for(file, refund, request.user, story=story, now=now)
+    context |= {
+        "entries": condensed(story),
+        "offers": offers,
+        "can": {offer.name: not offer.why_not for offer in offers},
+        "concerns": refund.concerns if refund.state in UNSENT or refund.hold else {},
+        "cases": views,
+        "warnings": [view for view in views if view.case.kind not in _TOLD_BY_THE_STATE],
+        "owners": cases.possible_owners(),
+        "is_unresolved": refund.state in UNRESOLVED,
+        "replay_until": window_closes_at(file, refund),
+        "quiet_until": until if (until := quiet_period_ends_at(file, refund)) > now else None,
+        "refresh_seconds": 2 if refund.state in (State.APPROVED, State.SENDING) else 10,
+    }
+    return render(request, "desk/refund/refund.html", context)
+
+
+@site.page("refunds/<uuid:refund_id>/evidence/", name="evidence")
+def evidence_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
+    refund = get_refund(refund_id)
+    context = _facts(file_of(refund), refund) | {"entries": timeline(refund), "now": clock.now()}
+    return render(request, "desk/refund/evidence.html", context)
+
+
+def _facts(file: PaymentFile, refund: Refund) -> dict[str, Any]:
+    family = file.generations_of(refund)
+    attachments = Prefetch("attachments", Attachment.objects.defer("content").order_by("pk"))
+    findings = Finding.objects.filter(refund__in=family).order_by("-pk")
+    return {
+        "refund": refund,
+        "family": family,
+        "customer": refund.customer or file.payment.customer,
+        "provider": file.capabilities,
+        "standing": standing_of(file, refund),
+        "tone": "warn" if refund.hold else STATE_LABELS[refund.state][1],
+        "paid": payments.view_of(file, beside=refund),
+        "proof": file.proof_of(refund),
+        "provider_link": _provider_link(file, refund),
+        "findings": findings.select_related("recorded_by", "confirmed_by").prefetch_related(
+            attachments
+        ),
+    }
+
+
+def _provider_link(file: PaymentFile, refund: Refund) -> str | None:
+    if not file.account.is_configured:
+        return None
+    return lines.adapter_for(file.account.name).link_to(
+        payment_id=refund.payment_reference, refund_id=refund.provider_refund_id
+    )

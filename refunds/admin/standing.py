@@ -1,0 +1,101 @@
+"""Where a refund stands, in plain words: did the money move, and what does the customer hear?"""
+
+from dataclasses import dataclass
+
+from refunds.admin.tags import when
+from refunds.domain.cases import STILL_OWED, CaseKind
+from refunds.domain.states import REPLACEABLE, State, spoken
+from refunds.models import Refund
+from refunds.transitions.payment_file import PaymentFile
+
+_CONFIRMING = "Your refund is being confirmed with our payment provider."
+_CLOUDS_THE_ANSWER = (CaseKind.DUPLICATE, CaseKind.MISMATCH, CaseKind.MISSING_FROM_REPORT)
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    headline: str
+    detail: str
+    tell_customer: str = ""
+
+
+def standing_of(file: PaymentFile, refund: Refund) -> Standing:
+    family = file.generations_of(refund)
+    ids = {each.pk for each in family}
+    cases = [case for case in file.cases if case.refund_id in ids]
+    standing = _by_state(file, refund)
+    if refund.state in REPLACEABLE:
+        if any(each.state not in REPLACEABLE for each in family) or family[-1] != refund:
+            return Standing("This try moved no money. There is another.", refund.failure)
+        for case in cases:
+            if case.kind in STILL_OWED and case.was_closed_by_hand:
+                settled = f"Two people closed it as {spoken(case.resolution)}."
+                return Standing("This refund moved no money.", f"{refund.failure} {settled}")
+        if refund.state != State.FAILED and any(c.is_open and c.kind in STILL_OWED for c in cases):
+            return Standing(standing.headline, "An earlier try failed: the customer is still owed.")
+    if any(case.is_open and case.kind in _CLOUDS_THE_ANSWER for case in cases):
+        return Standing(standing.headline, standing.detail, _CONFIRMING)
+    return standing
+
+
+def _by_state(file: PaymentFile, refund: Refund) -> Standing:
+    provider, money = file.capabilities.label, refund.money
+    match refund.state:
+        case State.AWAITING_APPROVAL:
+            return Standing(
+                "No money has moved. It is waiting for approval.",
+                f"It has {refund.approvals_given} of {refund.approvals_needed} approvals."
+                if refund.approvals_needed > 1
+                else "Somebody other than the requester must approve it.",
+                "We have your refund request, and are reviewing it.",
+            )
+        case State.APPROVED if refund.hold:
+            return Standing(
+                "No money has moved. It is on hold.",
+                "An approver must release or cancel it.",
+                "We have your refund request, and are reviewing it.",
+            )
+        case State.APPROVED:
+            stopped = not file.account.may_send or file.account.trouble
+            return Standing(
+                "No money has moved yet. It is approved.",
+                f"It waits until the account {file.account.name} sends again."
+                if stopped
+                else refund.waiting_for or f"The desk is about to send it to {provider}.",
+                f"Your refund of {money} is approved, and will be sent soon.",
+            )
+        case State.SENDING:
+            return Standing(
+                "It is being sent now.", f"We are waiting for {provider}'s answer.", _CONFIRMING
+            )
+        case State.UNKNOWN:
+            return Standing(
+                "The money may have moved. Do not refund it again.",
+                f"We asked {provider} on {when(refund.first_sent_at or refund.state_since)}, "
+                "and got no clear answer.",
+                _CONFIRMING,
+            )
+        case State.PENDING:
+            return Standing(
+                "The money is on its way. Do not refund it again.",
+                f"{provider} has taken the refund, and has yet to finish it.",
+                f"Your refund of {money} is being processed by our payment provider.",
+            )
+        case State.SUCCEEDED:
+            proof = file.proof_of(refund)
+            witness = "Two people found" if proof and proof.by_finding else f"{provider} confirmed"
+            trace = proof.trace_number if proof else ""
+            return Standing(
+                "The money has moved.",
+                f"{witness} the refund on {when(refund.state_since)}.",
+                f"We have refunded {money} to the way you paid. It can take some days to show."
+                + (f" Your bank can find it by the number {trace}." if trace else ""),
+            )
+        case State.FAILED:
+            what = "The money came back" if refund.has_succeeded else "No money has moved"
+            return Standing(
+                f"{what}. The customer is still owed.",
+                refund.failure,
+                "Your refund did not go through. We are looking into it, and will be in touch.",
+            )
+    return Standing(f"No money has moved. It was {spoken(refund.state)}.", "")

@@ -1,0 +1,181 @@
+"""The review queue. Its cost follows what is open, never how many refunds there have been."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any
+from uuid import UUID
+
+from django.db import models
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
+from django.db.models.functions import Coalesce, RowNumber
+
+from refunds import configuration
+from refunds.domain.cases import CaseKind
+from refunds.domain.money import Money
+from refunds.domain.states import State
+from refunds.lines import capabilities_of
+from refunds.models import Case, CaseNote, Finding, Refund
+
+MAX_COUNTED = 1000  # Of refunds with no case: a large batch is not counted to its end.
+AGE_BANDS = {
+    "< 1 h": timedelta(0),
+    "1–24 h": timedelta(hours=1),  # noqa: RUF001
+    "1–3 d": timedelta(days=1),  # noqa: RUF001
+    "3–7 d": timedelta(days=3),  # noqa: RUF001
+    "> 7 d": timedelta(days=7),
+}
+
+
+class Step(StrEnum):
+    """What comes next where a case's kind does not say. Otherwise the step is that kind."""
+
+    REPLAY = "replay"
+    ASK_PROVIDER = "ask_provider"
+    CONFIRM_FINDING = "confirm_finding"
+    AGREE_TO_CLOSE = "agree_to_close"
+    FOLLOW = "follow"
+    SEND = "send"
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    account: str = ""
+    kind: str = ""
+    owner: int | None = None
+    unowned: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    case: Case | None
+    refund: Refund | None
+    note: str = ""  # The case's newest.
+
+
+@dataclass(frozen=True, slots=True)
+class Risk:
+    totals: list[Money]
+    cases: int
+    oldest: datetime | None
+    by_age: dict[str, int]
+
+
+def count_by_step(filters: Filters, now: datetime) -> Counter[str]:
+    counted = _open_cases(filters, now).values_list("step").annotate(Count("pk"))
+    counts = Counter(dict(counted))
+    for step, refunds in _without_a_case(filters).items():
+        counts[step] += refunds[:MAX_COUNTED].count()
+    return counts
+
+
+def rows_by_step(
+    filters: Filters, now: datetime, *, steps: list[str], limit: int, skip: int = 0
+) -> dict[str, list[Row]]:
+    """Oldest first in each step."""
+    place = models.Window(RowNumber(), partition_by="step", order_by="pk")
+    ranked = _open_cases(filters, now).filter(step__in=steps).annotate(place=place)
+    step_of = dict(ranked.filter(place__gt=skip, place__lte=skip + limit).values_list("pk", "step"))
+    rows: dict[str, list[Row]] = defaultdict(list)
+    for row in _case_rows(Case.objects.filter(pk__in=step_of).order_by("pk")):
+        rows[step_of[row.case.pk] if row.case else ""].append(row)
+    for step, refunds in _without_a_case(filters).items():
+        if step in steps:
+            page = refunds.select_related("payment", "account")[skip : skip + limit]
+            rows[step] += [Row(None, refund) for refund in page]
+    return rows
+
+
+def closed_rows(filters: Filters, *, limit: int, skip: int = 0) -> list[Row]:
+    closed = _cases(filters).filter(closed_at__isnull=False).order_by("-closed_at", "-pk")
+    return _case_rows(closed, slice(skip, skip + limit))
+
+
+def risk(filters: Filters, now: datetime) -> Risk:
+    """Money that two cases are about, such as a refund both unknown and held, counts once."""
+    cases = _cases(filters).filter(closed_at=None)
+    about = Coalesce("provider_refund", "refund", "pk", output_field=models.UUIDField())
+    place = models.Window(RowNumber(), partition_by=about, order_by="-amount_minor")
+    largest = cases.exclude(amount_minor=None).annotate(place=place).filter(place=1)
+    totals = Case.objects.filter(pk__in=largest.values("pk")).values_list("currency")
+    at_least = {
+        f"band{number}": Count("pk", filter=Q(opened_at__lte=now - age) if age else None)
+        for number, age in enumerate(AGE_BANDS.values())
+    }
+    found = cases.aggregate(oldest=Min("opened_at"), **at_least)
+    older = [*(found[name] for name in at_least), 0]
+    return Risk(
+        totals=[
+            Money(int(minor), currency)
+            for currency, minor in totals.annotate(Sum("amount_minor")).order_by("currency")
+        ],
+        cases=older[0],
+        oldest=found["oldest"],
+        by_age={label: older[n] - older[n + 1] for n, label in enumerate(AGE_BANDS)},
+    )
+
+
+def _cases(filters: Filters) -> QuerySet[Case]:
+    wanted = {"account": filters.account, "kind": filters.kind, "owner": filters.owner}
+    cases = Case.objects.filter(**{name: value for name, value in wanted.items() if value})
+    return cases.filter(owner=None) if filters.unowned else cases
+
+
+def _open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
+    unknown = Q(kind=CaseKind.UNKNOWN)
+    has_finding = Q(kind__in=[CaseKind.UNKNOWN, CaseKind.OVERDUE], refund__in=_with_a_finding())
+    replays_itself = [
+        name
+        for name, account in configuration.current().accounts.items()
+        if capabilities_of(account.provider).documents_key_retention
+    ]
+    step = models.Case(
+        When(closed_by__isnull=False, then=Value(Step.AGREE_TO_CLOSE.value)),
+        When(has_finding, then=Value(Step.CONFIRM_FINDING.value)),
+        When(unknown & ~Exists(_in_window(now)), then=Value(Step.ASK_PROVIDER.value)),
+        When(unknown & ~Q(account__in=replays_itself), then=Value(Step.REPLAY.value)),
+        default="kind",
+        output_field=models.TextField(),
+    )
+    return _cases(filters).filter(closed_at=None).annotate(step=step)
+
+
+def _in_window(now: datetime) -> QuerySet[Refund]:
+    accounts = configuration.current().accounts
+    refunds = Refund.objects.filter(
+        pk=OuterRef("refund"), state=State.UNKNOWN, replay_until__gt=now, account__in=accounts
+    )
+    for name, account in accounts.items():
+        if account.replay_window_seconds is not None:
+            too_old = now - timedelta(seconds=account.replay_window_seconds)
+            refunds = refunds.exclude(account=name, first_sent_at__lte=too_old)
+    return refunds
+
+
+def _with_a_finding() -> QuerySet[Finding, dict[str, UUID]]:
+    return Finding.objects.filter(confirmed_at=None, dismissed_at=None).values("refund")
+
+
+def _without_a_case(filters: Filters) -> dict[str, QuerySet[Refund]]:
+    """Unresolved, and so far no cause for concern."""
+    if filters.kind or filters.owner:
+        return {}
+    waiting = [CaseKind.OVERDUE, CaseKind.HELD]
+    own_case = Case.objects.filter(refund=OuterRef("pk"), kind__in=waiting, closed_at=None)
+    refunds = Refund.objects.filter(~Exists(own_case)).order_by("state", "pk")
+    if filters.account:
+        refunds = refunds.filter(account=filters.account)
+    pending = refunds.filter(state=State.PENDING)
+    return {
+        Step.CONFIRM_FINDING: pending.filter(pk__in=_with_a_finding()),
+        Step.FOLLOW: pending.exclude(pk__in=_with_a_finding()),
+        Step.SEND: refunds.filter(state__in=[State.APPROVED, State.SENDING]),
+    }
+
+
+def _case_rows(cases: QuerySet[Case], part: slice = slice(None)) -> list[Row]:
+    notes = CaseNote.objects.filter(case=OuterRef("pk")).order_by("-pk").values("text")
+    related = ("refund__payment", "refund__account", "payment", "owner", "closed_by")
+    detailed = cases.select_related(*related).annotate(newest_note=Subquery(notes[:1]))
+    return [Row(case, case.refund, case.newest_note or "") for case in detailed[part]]
