@@ -45,6 +45,13 @@ _CHECKS = [
     ),
     (
         "Approved first",
+        """SELECT r.reference || ' has lost or gained the record of a decision'
+        FROM refunds_refund r LEFT JOIN refunds_approval a ON a.refund_id = r.id GROUP BY r.id
+        HAVING r.approvals_given <> count(a.approver_id) FILTER (WHERE a.decision = 'approved')
+            OR r.state = 'rejected' AND count(*) FILTER (WHERE a.decision = 'rejected') = 0""",
+    ),
+    (
+        "Approved first",
         """SELECT r.reference || ' has lost the record of an attempt' FROM refunds_refund r
         WHERE r.attempts_made <> (SELECT count(*) FROM refunds_attempt WHERE refund_id = r.id)""",
     ),

@@ -37,7 +37,7 @@ class Controls:
         return {"provider": self.name, **self._dialect.account_config()}
 
     def supports(self, feature: str) -> bool:
-        """One of: lookup, disputes, report, ledger, connect, requires_action."""
+        """One of: lookup, disputes, report, ledger, connect, requires_action, second_id."""
         return feature in self._dialect.features
 
     def _payment(self, payment_id: str) -> Payment:

@@ -92,7 +92,7 @@ class Dialect(ABC):
     keeps_500: ClassVar[bool] = False  # Whether a key still answers 500 once its refund exists.
     units: ClassVar[Units] = Units({})
     currencies: ClassVar[frozenset[str] | None] = None
-    # Of: lookup, disputes, report, ledger, connect, requires_action.
+    # Of: lookup, disputes, report, ledger, connect, requires_action, second_id.
     features: ClassVar[frozenset[str]]
 
     def __init__(self, processor: Processor, *, url: str) -> None:

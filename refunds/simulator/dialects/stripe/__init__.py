@@ -47,7 +47,9 @@ class Stripe(Dialect):
     key_in_use = (409, "idempotency_key_in_use")
     keeps_500 = True
     units = objects.UNITS
-    features = frozenset({"lookup", "disputes", "report", "connect", "requires_action"})
+    features = frozenset(
+        {"lookup", "disputes", "report", "connect", "requires_action", "second_id"}
+    )
 
     def account_config(self) -> dict[str, Any]:
         return {

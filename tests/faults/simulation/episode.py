@@ -1,0 +1,121 @@
+"""One seed's story: random steps, each judged, and then a calm in which all must come to rest."""
+
+import random
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from unittest.mock import patch
+
+from django.conf import settings
+from django.db import connection, transaction
+
+from reconciliation.invariants import find_breaches
+from refunds import clock as desk_clock
+from refunds import lines
+from refunds.providers.registry import ADAPTERS
+from refunds.simulator import Simulator
+from tests.faults.simulation.moves import WEIGHTS
+from tests.faults.simulation.promises import Judge, read_rows
+from tests.faults.simulation.tasks import stopping_points
+from tests.faults.simulation.world import World
+from tests.support import hearing
+from tests.support.clock import Clock
+from tests.support.desk import Desk, make_cast
+
+STEPS = 200
+ROUNDS_OF_CALM = (timedelta(minutes=15), timedelta(hours=7), timedelta(days=4))
+
+
+class Broken(AssertionError):
+    pass
+
+
+def play(seed):
+    """Gives each step in words, and a tally. The seed also chooses the provider."""
+    story, tally = [], Counter()
+    with _fresh_world(seed) as world:
+        try:
+            judge = Judge(world)
+            for told in _steps(world):
+                world.rows = read_rows()
+                story.append(f"{told}  [{' '.join(row.state for row in world.rows)}]")
+                judge.after_step(world.rows)
+                tally.update(crashes=told.startswith("crash"))
+            judge.at_rest(world.rows)
+            assert list(find_breaches()) == []
+            connection.check_constraints()
+        except Exception as error:
+            kind = "an honest" if world.is_honest else "a dishonest"
+            raise Broken(
+                "\n".join([*story, f"{type(error).__name__}: {error}"])
+                + f"\nSeed {seed}, with {kind} {world.can.label}. To see it again:"
+                + f"\npython -m tests.faults.soak --seed {seed} --steps {STEPS}"
+            ) from error
+        tally.update(
+            steps=STEPS,
+            episodes=1,
+            refunds=len(world.rows),
+            made=len(world.provider.all_refunds()),
+            unknown=sum("unknown" in row.events for row in world.rows),
+            replaced=sum(not row.key.endswith("-1") for row in world.rows),
+            duplicates_caught=sum("duplicate" in row.cases for row in world.rows),
+        )
+    return story, tally
+
+
+def _steps(world):
+    # Each episode leans its own way, which reaches corners that one fixed mix rarely does.
+    weights = [w * world.dice.choice([0.3, 1, 1, 1, 3]) for w in WEIGHTS.values()]
+    for _ in range(STEPS):
+        while not (told := world.dice.choices(list(WEIGHTS), weights)[0](world)):
+            pass
+        yield told
+    yield from _calm(world)
+
+
+def _calm(world):
+    world.provider.clear_faults()
+    for task in list(world.tasks):
+        if world.dice.random() < 0.3:
+            world.kill(task)
+    yield from _finish_tasks(world)
+    world.provider.land_delayed()
+    for duration in ROUNDS_OF_CALM:
+        world.pass_time(duration)
+        yield f"calm: {duration} pass"
+        while world.claim():
+            yield from _finish_tasks(world)
+        world.provider.settle_pending()
+        for hook in world.provider.take_webhooks():
+            assert hearing.post(world.desk, hook).status_code == 200
+        hearing.listen(world.desk)
+        yield "calm: listen"
+
+
+def _finish_tasks(world):
+    while world.tasks:
+        yield f"calm: {world.resume(world.tasks[0], stops=99)}"
+
+
+@contextmanager
+def _fresh_world(seed):
+    """An episode's commits are savepoints in one transaction, which is then thrown away."""
+    dice, clock = random.Random(seed), Clock()
+    name = list(ADAPTERS)[seed % len(ADAPTERS)]
+    everything = transaction.atomic()
+    everything._from_testcase = True  # Lets a durable block nest, as in Django's own TestCase.
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(desk_clock, "source", clock.now))
+        stack.callback(setattr, settings, "DESK_CONFIG", settings.DESK_CONFIG)
+        simulator = stack.enter_context(Simulator(now=clock.now, seed=seed))
+        stack.callback(lines.close_all)
+        stack.enter_context(everything)
+        stack.callback(transaction.set_rollback, True)
+        stack.enter_context(stopping_points())
+        desk = Desk(simulator=simulator, clock=clock, cast=make_cast(), provider_name=name)
+        world = World(desk, dice, is_honest=dice.random() < 0.8)
+        try:
+            yield world
+        finally:
+            while world.tasks:
+                world.kill(world.tasks[0])

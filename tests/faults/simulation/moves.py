@@ -1,0 +1,281 @@
+"""All that can happen in one step. A move gives what it did, or None if it cannot happen now."""
+
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+from refunds.domain.errors import DeskError
+from refunds.domain.money import Money
+from refunds.models import Case, Finding
+from refunds.operations import accounts, approving, cases, findings, lookups, replaying, requesting
+from refunds.simulator import NotSupported
+from tests.faults.simulation.promises import ENDED, LIVE
+from tests.faults.simulation.world import LATEST_ARRIVAL, LATEST_EFFECT
+from tests.support import hearing
+
+AMOUNTS = ("10.00", "10.00", "40.00", "60.00", "100.00", "100.00", "150.00", "250.00")
+MOST_REFERENCES = 6
+WEIGHTS = {}
+
+
+def move(weight):
+    def register(function):
+        WEIGHTS[function] = weight
+        return function
+
+    return register
+
+
+@move(8)
+def request(world):
+    dice, desk = world.dice, world.desk
+    if world.intents and dice.random() < 0.15:
+        intent = dice.choice(world.intents)
+    elif len(world.intents) < MOST_REFERENCES:
+        name = payment = dice.choice(world.payments)
+        if world.provider.supports("second_id") and dice.random() < 0.3:
+            name = world.provider.other_id(payment)
+            world.canonical[name] = payment
+        world.intents.append(intent := desk.intent(dice.choice(AMOUNTS), payment=name))
+        outside = {made.id for made in world.provider.refunds_for(payment) if made.outside}
+        world.outside_before[intent.reference] = outside
+    else:
+        return None
+    return world.start("request", requesting.request_refund, intent=intent, actor=desk.cast.shop)
+
+
+def _decide(world, row, act):
+    actor = world.dice.choice([world.cast.approver, world.cast.second_approver])
+    world.approvers_asked[row.id].add(actor.pk)
+    return world.start(act.__name__, act, refund_id=row.id, actor=actor)
+
+
+@move(20)
+def approve(world):
+    row = world.pick("awaiting_approval")
+    return row and _decide(world, row, approving.approve_refund)
+
+
+@move(8)
+def release(world):
+    held = [row for row in world.rows if row.hold]
+    return _decide(world, world.dice.choice(held), approving.release_refund) if held else None
+
+
+@move(1)
+def cancel_or_reject(world):
+    row = world.pick("awaiting_approval", "approved", "sending", "unknown")
+    act = world.dice.choice([approving.cancel_refund, approving.reject_refund])
+    return row and _decide(world, row, act)
+
+
+@move(4)
+def replace(world):
+    row = world.pick(*ENDED[1:], "unknown")
+    money = world.dice.choice([None, Money.parse(world.dice.choice(AMOUNTS), "USD")])
+    act = partial(requesting.replace_refund, actor=world.cast.operator, money=money)
+    return row and world.start("replace", act, refund_id=row.id)
+
+
+@move(5)
+def replay(world):
+    row = world.pick("unknown") or (world.dice.random() < 0.3 and world.pick("pending")) or None
+    act = partial(replaying.replay, actor=world.cast.operator)
+    return row and world.start("replay", act, refund_id=row.id)
+
+
+@move(2)
+def look_up(world):
+    row = world.pick(*LIVE, "failed") if world.can.has_lookup else None
+    act = partial(lookups.look_up, actor=world.cast.operator)
+    return row and world.start("look up", act, refund_id=row.id)
+
+
+def _made_for(world, key):
+    return [made for made in world.provider.all_refunds() if made.marker == key]
+
+
+@move(4)
+def record_finding(world):
+    """A claim of "not made" is a guess. A claim of "made" is true."""
+    if row := world.pick("unknown", *([] if world.can.has_lookup else ["pending"])):
+        claim = {"outcome": "not_made", "evidence": "The dashboard."}
+        for made in _made_for(world, row.key):
+            if made.status == "succeeded" and world.dice.random() < 0.6:
+                claim |= {"outcome": "made", "provider_refund_id": made.id}
+        act = partial(findings.record_finding, actor=world.cast.operator, **claim)
+        return world.start(f"find {claim['outcome']}", act, refund_id=row.id)
+    return None
+
+
+@move(6)
+def confirm_finding(world):
+    row = world.pick("unknown", "pending")
+    waiting = row and Finding.objects.filter(refund=row.id, confirmed_at=None, dismissed_at=None)
+    if not (finding := row and waiting.first()):
+        return None
+    act = partial(findings.confirm_finding, finding_id=finding.pk, actor=world.cast.approver)
+    if world.can.has_lookup or not world.is_honest:
+        return world.start("confirm", act)
+    # With no lookup, only the second person's own look at the provider stops a wrong guess.
+    if finding.outcome == "made" or not _made_for(world, row.key):
+        with suppress(DeskError):
+            act()
+    return "confirm with care"
+
+
+@move(2)
+def close_case(world):
+    if not any(row.cases for row in world.rows):
+        return None
+    case = world.dice.choice(list(Case.objects.filter(closed_at=None).order_by("pk")))
+    resolution = "paid_another_way" if "fail" in case.kind else ""
+
+    def close():
+        for actor in (world.cast.operator, world.cast.second_operator):
+            cases.close_case(case_id=case.pk, actor=actor, resolution=resolution)
+
+    return world.start(f"close {case.kind}", close)
+
+
+@move(1)
+def pause_or_resume(world):
+    act = accounts.pause_account if world.dice.random() < 0.1 else accounts.resume_account
+    return world.start(act.__name__, act, name=world.desk.account, actor=world.cast.operator)
+
+
+@move(25)
+def claim(world):
+    now = world.desk.clock.now()
+    if any(row.due and row.due <= now for row in world.rows):
+        return f"claim {len(world.claim())}"
+    return None
+
+
+@move(2)
+def take_without_a_lease(world):
+    """As a worker does that claimed the refund long ago."""
+    if row := world.pick("awaiting_approval", "approved", *LIVE):
+        world.tasks.append(world.worker(lookups.errand_for(row.id)))
+        return f"a second worker takes {row.key[:6]}"
+    return None
+
+
+@move(60)
+def resume(world):
+    if world.tasks:
+        return world.resume(world.dice.choice(world.tasks), stops=world.dice.choice([1, 2, 9, 9]))
+    return None
+
+
+@move(12)
+def commit_together(world):
+    if ready := [task for task in world.tasks if task.waits_to_commit]:
+        world.dice.shuffle(ready)
+        times = world.dice.choice([1, 1, 1, 2])
+        world.commit_together(ready, times=times)
+        return f"commit {len(ready)} together, {times} time(s)"
+    return None
+
+
+@move(3)
+def crash(world):
+    if started := [task for task in world.tasks if task]:
+        world.kill(task := world.dice.choice(started))
+        return f"crash {task.name}"
+    return None
+
+
+@move(9)
+def pass_time(world):
+    window = world.can.replay_window_seconds
+    spans = [3, 6, 6, 6, 40, 40, 40, 150, 700, 4000, 30_000, 90_000, window - 60, window + 90_000]
+    if world.tasks and world.dice.random() < 0.6:
+        return None
+    world.pass_time(duration := timedelta(seconds=world.dice.choice(spans)))
+    return f"{duration} pass"
+
+
+@move(5)
+def inject(world):
+    dice = world.dice
+    arrival = {"seconds": dice.uniform(1, LATEST_ARRIVAL.total_seconds())}
+    effect = {"seconds": dice.choice([20, 600, LATEST_EFFECT.total_seconds()])}
+    faults = [
+        *[("lost_reply", {}), ("lost_request", {"times": dice.choice([1, 2, 6])})] * 3,
+        *[("delayed_request", arrival), ("lagging_lookup", effect)] * 2,
+        *((name, effect) for name in ("still_running", "cached_500_then_refund", "fail_later")),
+        *((name, {}) for name in ("cached_500", "error_after_refund", "truncated_body")),
+        *((name, {}) for name in ("html_body", "already_refunded", "stay_pending", "fail_at_once")),
+        ("refuse", {"status": dice.choice([400, 401, 404, 429, 503])}),
+        ("failing_lookup", {"skip": dice.randint(0, 2), "times": dice.choice([1, 6])}),
+    ]
+    if not world.is_honest:
+        faults += [("delayed_request", {"seconds": 3 * 86400}), ("wrong_amount", {})] * 2
+    fault, options = dice.choice(faults)
+    world.provider.inject(fault, **options)
+    return f"inject {fault} {options}"
+
+
+@move(0.5)
+def outage(world):
+    world.provider.go_down(how := world.dice.choice(["refuse", "reset", "503"]))
+    return f"outage: {how}"
+
+
+@move(2)
+def recover(world):
+    world.provider.clear_faults()
+    return "the provider recovers"
+
+
+@move(2)
+def forget_keys(world):
+    """An honest provider prunes them too, but only when their time is up."""
+    if world.is_honest:
+        return None
+    world.dice.choice([world.provider.prune_keys, world.provider.ignore_keys])()
+    return "the provider forgets its keys"
+
+
+@move(2)
+def change_a_refund(world):
+    if live := [made for made in world.provider.all_refunds() if made.status != "failed"]:
+        made = world.dice.choice(live)
+        how = world.dice.choice(["settle", "settle", "fail", "require_action"])
+        with suppress(NotSupported):
+            getattr(world.provider, how)(made.id)
+            world.reopened |= {made.id} if how == "require_action" else set()
+            return f"{how} {made.id}"
+    return None
+
+
+@move(0.6)
+def act_outside_the_desk(world):
+    payment = world.dice.choice(world.payments)
+    if world.provider.supports("disputes") and world.dice.random() < 0.15:
+        world.provider.dispute(payment)
+        return f"dispute {payment}"
+    amount = Money.parse(world.dice.choice(AMOUNTS), "USD").minor
+    live = [made for made in world.provider.refunds_for(payment) if made.status != "failed"]
+    if amount + sum(made.amount_minor for made in live) > world.captured:
+        return None
+    return f"outside refund {world.provider.add_outside_refund(payment, amount).id}"
+
+
+@move(3)
+def post_webhook(world):
+    """Any one that was ever due, so they come late, twice and out of order."""
+    if hooks := world.provider.webhooks():
+        hook = world.dice.choice(hooks)
+        status = hearing.post(world.desk, hook).status_code
+        assert status in (200, 503), f"a genuine webhook got {status}"
+        return f"webhook {hook.type}: {status}"
+    return None
+
+
+@move(2)
+def listen(world):
+    if any(task.name == "listen" for task in world.tasks):
+        return None
+    return world.start("listen", hearing.listen, desk=world.desk)

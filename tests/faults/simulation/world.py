@@ -1,0 +1,99 @@
+"""One episode's desk, provider and tasks, and what the judge must know of them."""
+
+from collections import defaultdict
+from datetime import timedelta
+from functools import partial
+
+from reconciliation import resolver
+from refunds.models import Account, Case
+from refunds.providers.registry import ADAPTERS
+from refunds.transitions.commit import commit
+from tests.faults.simulation.tasks import Task
+
+# Whatever an honest provider does late, it does within these: see "It assumes" in the docs.
+LATEST_ARRIVAL = timedelta(minutes=50)
+LATEST_EFFECT = timedelta(hours=20)
+TIERS = [
+    {"currency": "USD", "up_to": "20.00", "approvers": 0, "daily_total": "60.00"},
+    {"currency": "USD", "up_to": "200.00", "approvers": 1},
+    {"currency": "USD", "approvers": 2},
+]
+
+
+class World:
+    captured = 250_00
+
+    def __init__(self, desk, dice, *, is_honest):
+        self.desk, self.dice, self.is_honest = desk, dice, is_honest
+        self.provider, self.cast = desk.provider, desk.cast
+        self.can = ADAPTERS[desk.account].capabilities
+        self.payments = desk.provider.add_payments(dice.randint(1, 3), self.captured, "USD")
+        self.canonical = {payment: payment for payment in self.payments}
+        self.rows, self.tasks, self.intents = [], [], []
+        self.approvers_asked = defaultdict(set)
+        self.outside_before = {}
+        self.reopened = set()
+        desk.configure(approval={"tiers": TIERS})
+
+    def approvers_for(self, amount_minor):
+        return (amount_minor > 20_00) + (amount_minor > 200_00)
+
+    def has_account_case(self):
+        return Case.objects.filter(kind="account", closed_at=None).exists()
+
+    def pick(self, *states):
+        rows = [row for row in self.rows if row.state in states]
+        return self.dice.choice(rows) if rows else None
+
+    def start(self, name, act, /, **arguments):
+        """Most tasks run straight through. The rest stop on the way, and others overtake them."""
+        self.tasks.append(task := Task(name, partial(act, **arguments)))
+        return self.resume(task, stops=self.dice.choice([1, 2, 3, 4, 99, 99, 99, 99]))
+
+    def claim(self):
+        account = Account.objects.get(pk=self.desk.account)
+        tasks = [self.worker(errand) for errand in resolver.claim(account, limit=100)]
+        self.tasks += tasks
+        return tasks
+
+    def worker(self, errand):
+        task = Task(f"worker {errand.key[:6]}", lambda: resolver.advance(errand, task.commit_on))
+        return task
+
+    def resume(self, task, *, stops=1):
+        """A worker's commit ends the step, so that the judge sees each one."""
+        for _ in range(stops):
+            if task.waits_to_commit:
+                self.commit_together([task])
+                return f"{task.name}: committed"
+            where = task.switch()
+            if task.dead:
+                self.tasks.remove(task)
+                break
+        return f"{task.name}: {where}"
+
+    def commit_together(self, tasks, *, times=1):
+        """As a lane does. It runs the steps again if a commit's acknowledgement is lost."""
+        steps = [task.waits_to_commit for task in tasks]
+
+        def run_all(unit):
+            unit.lock_refunds([refund_id for refund_id, _ in steps])
+            return [step(unit, unit.refund(refund_id)) for refund_id, step in steps]
+
+        for _ in range(times):
+            results = commit(run_all, durable=True)
+        for task, result in zip(tasks, results, strict=True):
+            task.switch(result)
+
+    def kill(self, task):
+        self.tasks.remove(task)
+        while task:
+            task.throw()
+
+    def pass_time(self, duration):
+        """In pieces, since the simulator does what has come due only when it is asked."""
+        for limit in (LATEST_ARRIVAL, LATEST_EFFECT - LATEST_ARRIVAL, duration):
+            piece = min(limit, duration)
+            duration -= piece
+            self.desk.clock.advance(seconds=piece.total_seconds())
+            self.provider.call_count()

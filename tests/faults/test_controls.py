@@ -1,0 +1,127 @@
+"""Each guard is switched off, from here alone, to show that the tests notice when it is gone."""
+
+import itertools
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from django.db.models import QuerySet
+
+from refunds.domain import news, states
+from refunds.domain.evidence import Outcome
+from refunds.operations import lookups, replaying
+from refunds.providers.stripe.adapter import StripeAdapter
+from refunds.transitions import attempts, moves
+from tests.faults import test_crashes as crashes
+from tests.faults import test_lost_calls as lost_calls
+from tests.faults import test_races as races
+from tests.faults.simulation.episode import Broken, play
+
+
+def without_a_stable_key(monkeypatch):
+    send, numbers = StripeAdapter.send, itertools.count()
+
+    def send_under_a_new_key(adapter, request, **deadline):
+        headers = request.headers | {"Idempotency-Key": f"key-{next(numbers)}"}
+        return send(adapter, replace(request, headers=headers), **deadline)
+
+    monkeypatch.setattr(StripeAdapter, "send", send_under_a_new_key)
+
+
+def without_the_replay_window(monkeypatch):
+    def never(file, refund):
+        return refund.first_sent_at and refund.first_sent_at + timedelta(days=10_000)
+
+    monkeypatch.setattr(replaying, "window_closes_at", never)
+
+
+def without_the_check_before_sending(monkeypatch):
+    read = lookups.read
+
+    def read_blindly(errand):
+        reading = read(errand)
+        if errand.state in states.UNSENT and reading.is_complete:
+            return replace(reading, result=replace(reading.result, refunds=()))
+        return reading
+
+    monkeypatch.setattr(lookups, "read", read_blindly)
+
+
+def without_lasting_doubt(monkeypatch):
+    record_reply = attempts.record_reply
+
+    def believe_any_refusal(unit, refund, ticket, reply):
+        record_reply(unit, refund, ticket, reply)
+        if reply.outcome == Outcome.REFUSED and refund.state == "unknown":
+            moves.move(unit, refund, states.Trigger.FOUND_NOT_MADE, failure=reply.detail)
+
+    monkeypatch.setattr(attempts, "record_reply", believe_any_refusal)
+
+
+def without_forward_only_status(monkeypatch):
+    monkeypatch.setattr(news, "is_news", lambda *, known, seen, **_: seen.status != known)
+
+
+def without_the_deadline_sweep(monkeypatch):
+    def look_away(unit, refund):
+        if refund.attempt_deadline and unit.now >= refund.attempt_deadline:
+            refund.attempt_deadline = refund.next_action_at = None
+
+    monkeypatch.setattr(attempts, "expire", look_away)
+
+
+def test_a_new_key_for_each_try_pays_twice(desk, monkeypatch):
+    without_a_stable_key(monkeypatch)
+    with pytest.raises(AssertionError, match="2 refunds at the provider"):
+        lost_calls.test_f07_a_request_that_lands_after_its_replay_makes_nothing(desk)
+
+
+def test_a_replay_past_the_window_pays_twice(desk, monkeypatch):
+    without_the_replay_window(monkeypatch)
+    with pytest.raises(AssertionError, match="2 refunds at the provider"):
+        lost_calls.test_f08_a_refund_that_lookups_miss_is_not_made_again_past_the_window(desk)
+
+
+def test_sending_unchecked_after_a_restore_pays_twice(desk, monkeypatch):
+    without_the_check_before_sending(monkeypatch)
+    with pytest.raises(AssertionError, match="2 refunds at the provider"):
+        crashes.test_f26_after_a_restore_the_check_adopts_the_refund(desk, "nothing")
+
+
+def test_believing_a_later_refusal_fails_a_refund_that_was_made(desk, monkeypatch):
+    without_lasting_doubt(monkeypatch)
+    with pytest.raises(AssertionError, match="a later refusal ended the doubt"):
+        lost_calls.test_f10_a_refused_replay_says_nothing_of_the_first_attempt(desk, 400)
+
+
+def test_without_the_payment_lock_more_is_sent_than_fits(desk, transactional_db, monkeypatch):
+    without_the_payment_lock(monkeypatch)
+    with pytest.raises(AssertionError, match="more was sent than the payment holds"):
+        races.test_f19_only_what_fits_is_sent_and_an_unknown_amount_stays_reserved(
+            desk, monkeypatch
+        )
+
+
+def without_the_payment_lock(monkeypatch):
+    monkeypatch.setattr(QuerySet, "select_for_update", lambda rows, **_: rows.all())
+
+
+def test_taking_old_news_moves_a_state_back(desk, monkeypatch):
+    without_forward_only_status(monkeypatch)
+    with pytest.raises(AssertionError, match="old news moved the state back"):
+        crashes.test_f23_a_late_first_reply_does_not_undo_a_later_failure(desk)
+
+
+def test_without_the_deadline_sweep_a_refund_is_stuck_unseen(desk, monkeypatch):
+    without_the_deadline_sweep(monkeypatch)
+    with pytest.raises(AssertionError, match="stuck unseen"):
+        crashes.test_f14_a_killed_workers_refund_is_unknown_and_then_recovered(
+            desk, "after the call"
+        )
+
+
+def test_the_simulation_sees_a_missing_guard_and_names_its_seed(db, monkeypatch):
+    without_the_deadline_sweep(monkeypatch)
+    with pytest.raises(Broken, match=r"(?s)Nothing stuck unseen.*soak --seed \d+"):
+        for seed in range(20):
+            play(seed)
