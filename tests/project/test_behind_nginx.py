@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from django.core.management import call_command
 
 from refunds import clock
@@ -81,8 +82,9 @@ def proxied(desk, database_url, install, monkeypatch, settings, tmp_path):
             nginx.wait()
 
 
-def test_nothing_is_lost_or_doubled_when_one_of_two_servers_is_killed(desk, proxied):
+def test_sign_in_works_and_a_killed_server_loses_and_doubles_nothing(desk, proxied):
     client, servers = proxied
+    sign_in_and_load_a_styled_page(client, desk.cast.auditor)
     shop, approver = (
         {"Authorization": f"Bearer {issue_token(user=user, actor=desk.cast.admin)}"}
         for user in (desk.cast.shop, desk.cast.approver)
@@ -112,3 +114,25 @@ def test_nothing_is_lost_or_doubled_when_one_of_two_servers_is_killed(desk, prox
     assert servers[0].poll() is not None
     assert desk.provider.refund_counts() == dict.fromkeys(payments, 1)
     call_command("verify")
+
+
+def sign_in_and_load_a_styled_page(client, user):
+    hasher = PBKDF2PasswordHasher()  # The servers do not know the tests' fast one.
+    user.password = hasher.encode("a long enough password", hasher.salt())
+    user.save()
+    form = client.get("/signin/").raise_for_status()
+    signed_in = client.post(
+        "/signin/",
+        data={
+            "login": user.username,
+            "password": "a long enough password",
+            "csrfmiddlewaretoken": re.search(r'csrfmiddlewaretoken" value="(\w+)', form.text)[1],
+        },
+        headers={"Origin": str(client.base_url).rstrip("/")},
+    )
+    assert signed_in.status_code == 302
+    assert [cookie.secure for cookie in client.cookies.jar if "session" in cookie.name] == [True]
+    assert "max-age" in signed_in.headers["Strict-Transport-Security"]
+    stylesheet = re.search(r'href="(/static/[^"]+\.css)', form.text)[1]
+    assert client.get(stylesheet).headers["Content-Type"].startswith("text/css")
+    client.cookies.clear()

@@ -5,7 +5,6 @@ import socket
 from typing import Any
 
 from django.core.handlers.wsgi import WSGIHandler
-from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
@@ -41,5 +40,4 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> WSGIHandler:
-        get_resolver().url_patterns  # noqa: B018  Imports the views once, before the fork.
         return WSGIHandler()

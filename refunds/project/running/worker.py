@@ -1,5 +1,6 @@
 """A worker: the dispatcher, and beside it the background jobs."""
 
+import gc
 import logging
 import threading
 
@@ -17,6 +18,8 @@ def grace_seconds() -> float:
 
 def run() -> None:
     stop = Stop()
+    gc.freeze()
+    gc.set_threshold(50_000)  # A full collection stalls every call in flight.
     while not stop.is_set():
         # If either half dies, both start again: forking is safe only while no threads run.
         background = Child("jobs", jobs.run, own_group=True)

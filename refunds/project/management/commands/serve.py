@@ -1,10 +1,13 @@
+import gc
 import os
 import socket
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 
+from reconciliation.jobs import all_jobs
 from refunds.project.management.base import DeskCommand
 from refunds.project.running import worker
 from refunds.project.running.processes import Child, Stop, limit_idle_transactions
@@ -30,7 +33,13 @@ class Command(DeskCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        listener = self.listen(options["host"].strip("[]"), options["port"])
+        host = options["host"].strip("[]")
+        listener = open_listener(host, options["port"])
+        settings.ALLOWED_HOSTS.append(name_of(host))
+        # Imported once, here, so that the children share the memory and restart quickly.
+        import_module(settings.ROOT_URLCONF)
+        all_jobs()
+        gc.freeze()
         limit_idle_transactions()
 
         def web() -> None:
@@ -44,6 +53,7 @@ class Command(DeskCommand):
         children = [Child("web", web, own_group=True)]
         if not options["no_worker"]:
             children.append(Child("worker", work, own_group=False))
+        self.announce(host, listener.getsockname()[1])
         while not stop.wait(1):
             for child in children:
                 child.revive()
@@ -53,18 +63,8 @@ class Command(DeskCommand):
         for child in children:
             child.join(worker.grace_seconds())
 
-    def listen(self, host: str, port: int) -> socket.socket:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            listener = socket.create_server((host, port), family=family, backlog=2048)
-        except (OSError, OverflowError) as error:
-            cause = str(error).partition(" (while")[0].rpartition("] ")[2].rstrip(".")
-            raise CommandError(
-                f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
-            ) from None
-        name = "localhost" if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
-        settings.ALLOWED_HOSTS.append(name)
-        address = f"http://{name}:{listener.getsockname()[1]}/"
+    def announce(self, host: str, port: int) -> None:
+        address = f"http://{name_of(host)}:{port}/"
         public_url = settings.DESK_CONFIG.public_url
         self.stdout.write(f"Refund Desk is at {public_url or address}")
         if public_url:
@@ -72,4 +72,18 @@ class Command(DeskCommand):
         elif host in EVERY_ADDRESS:
             self.stdout.write("To reach it under another name, set public_url in config.toml.")
         self.stdout.flush()
-        return listener
+
+
+def name_of(host: str) -> str:
+    return "localhost" if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
+
+
+def open_listener(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        cause = str(error).partition(" (while")[0].rpartition("] ")[2].rstrip(".")
+        raise CommandError(
+            f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
+        ) from None
