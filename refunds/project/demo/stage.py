@@ -1,6 +1,7 @@
 """Sets up the simulated accounts and the real desk, and leaves nothing of either behind."""
 
 import fcntl
+import io
 import json
 import logging
 import os
@@ -32,7 +33,7 @@ from refunds.project.schema import prepare_database
 from refunds.simulator import Provider, Simulator, Webhook
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-START_SECONDS = 60
+START_SECONDS = 120
 _GO = signal.SIGUSR1
 
 
@@ -48,10 +49,14 @@ class Stage:
         """Starts the web server and the worker, and waits for an answer."""
         self.clock.go_back()
         os.kill(self.desk.pid, _GO)
-        try:
-            httpx.get(f"{self.url}/healthz", timeout=START_SECONDS).raise_for_status()
-        except httpx.HTTPError as error:
-            raise CommandError(f"The demo's web server did not start: {error}") from None
+        give_up_at = time.monotonic() + START_SECONDS
+        with httpx.Client(timeout=START_SECONDS) as client:
+            while self.desk.is_alive() and time.monotonic() < give_up_at:
+                with suppress(httpx.HTTPError):
+                    client.get(f"{self.url}/healthz").raise_for_status()
+                    return
+                time.sleep(0.1)
+        raise CommandError("The demo's web server did not start.")
 
     def deliver(self, account: str, hook: Webhook) -> None:
         """Straight to the desk's view, so that it also works before the desk is open."""
@@ -94,14 +99,13 @@ def set_stage(
 def _fork_desk(listener: socket.socket) -> Child:
     """`serve`, in a process that waits for its cue and dies with this one."""
 
-    class Serve(serve.Command):
-        def listen(self, host: str, port: int) -> socket.socket:
-            return listener
-
     def main() -> None:
         signal.sigwait([_GO])
         _load_config()
-        Serve().run_from_argv(["refund-desk", "serve", "--web-processes=1"])
+        port = listener.getsockname()[1]
+        listener.close()  # It has kept the port for us until now.
+        arguments = ["refund-desk", "serve", f"--port={port}", "--web-processes=1"]
+        serve.Command(stdout=io.StringIO()).run_from_argv(arguments)
 
     signal.pthread_sigmask(signal.SIG_BLOCK, [_GO])
     desk = Child("desk", main, own_group=True)
