@@ -63,6 +63,14 @@ def test_the_check_fails_what_the_payment_cannot_take(desk, fields, why):
     assert desk.provider.call_count("send") == 0
 
 
+@pytest.mark.parametrize("provider_name", ["fragment", "paypal"])
+def test_a_mistyped_payment_fails_with_a_case(desk):
+    refund = desk.sent(payment="NOWHERE1")
+
+    assert (refund.state, desk.open_cases()) == ("failed", ["failed"])
+    assert desk.provider.call_count("send") == 0
+
+
 def test_nothing_is_sent_unchecked(desk):
     refund = desk.approved()
     desk.provider.inject("failing_lookup")

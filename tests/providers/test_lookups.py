@@ -53,7 +53,12 @@ def answer(server, *bodies):
 @pytest.mark.parametrize("name", ["stripe", "fragment", "paypal"])
 @pytest.mark.parametrize(
     ("status", "body"),
-    [(404, b"A proxy's page"), (200, b"<html>"), (200, {}), (200, {"data": {"payment": None}})],
+    [
+        (404, b"A proxy's page"),
+        (200, b"<html>"),
+        (200, {}),
+        (200, {"data": {"payment": None}, "errors": [{"message": "Try again"}]}),
+    ],
 )
 def test_only_the_providers_own_word_means_no_such_payment(scripted, server, name, status, body):
     server.reply(status, body)

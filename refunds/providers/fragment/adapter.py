@@ -184,7 +184,7 @@ class FragmentAdapter(HttpAdapter):
         return FragmentLedger(self)
 
     def query(self, query: str, field: str, **variables: Any) -> tuple[Any, str]:
-        """One field and the request's id. Null is a failure: its meaning is not documented."""
+        """One field and the request's id. Null is a failed lookup, and never a miss."""
         body = graphql.encode(query, **variables)
         answer = self.oauth.read(self.settings.base_url, graphql.HEADERS, body)
         envelope = graphql.Envelope.read_if_valid(answer.content)
@@ -193,5 +193,7 @@ class FragmentAdapter(HttpAdapter):
         if envelope is None or envelope.data is None:
             raise Unreadable("it holds no GraphQL data")
         if envelope.data.get(field) is None:
-            raise CallFailed(f"Fragment shows no {field} with this key.", answer=answer)
+            detail = f"Fragment shows no {field} with this key."
+            is_missing = field == "payment" and field in envelope.data
+            raise CallFailed(detail, answer=answer, no_such_payment=is_missing)
         return envelope.data[field], self.request_id(answer)
