@@ -2,7 +2,6 @@ from typing import Any
 
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
-from rest_framework.decorators import action
 
 from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, Reply, endpoint, one, page_of
@@ -51,7 +50,6 @@ class Accounts(Endpoints):
         return one(_SHOWN, name)
 
     @endpoint(Role.OPERATOR, body=PauseBody, reply=AccountReply)
-    @action(["post"], detail=True)
     def pause(self, name: str, reason: str = "") -> Account:
         """Stop sends and replays.
 
@@ -60,7 +58,6 @@ class Accounts(Endpoints):
         return accounts.pause_account(name=one(_SHOWN, name).name, actor=self.actor, reason=reason)
 
     @endpoint(Role.OPERATOR, body=Input, reply=AccountReply)
-    @action(["post"], detail=True)
     def resume(self, name: str) -> Account:
         """Send again.
 
@@ -69,7 +66,6 @@ class Accounts(Endpoints):
         return accounts.resume_account(name=one(_SHOWN, name).name, actor=self.actor)
 
     @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=AccountReply)
-    @action(["post"], detail=True, url_path="end-restore-wait")
     def end_restore_wait(self, name: str) -> Account:
         """End the wait after a restore early.
 

@@ -4,7 +4,6 @@ from uuid import UUID
 
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
-from rest_framework.decorators import action
 
 from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, page_of
@@ -99,7 +98,6 @@ class Batches(Endpoints):
         return _shown([batches.get(id)])[0]
 
     @endpoint(Role.APPROVER, body=BatchApprovalBody, reply=BatchDetailReply)
-    @action(["post"], detail=True)
     def approve(self, id: UUID, note: str = "", seen: Sequence[str] = ()) -> dict[str, Any]:
         """Approve the refunds of a batch that await your approval.
 
@@ -110,13 +108,11 @@ class Batches(Endpoints):
         return _shown([batch])[0]
 
     @endpoint(Role.APPROVER, body=BatchNoteBody, reply=BatchDetailReply)
-    @action(["post"], detail=True)
     def reject(self, id: UUID, note: str = "") -> dict[str, Any]:
         """Reject the refunds of a batch that await approval."""
         return _shown([deciding.reject_batch(batch_id=id, actor=self.actor, note=note)])[0]
 
     @endpoint(*deciding.CANCELLERS, body=BatchNoteBody, reply=BatchDetailReply)
-    @action(["post"], detail=True)
     def cancel(self, id: UUID, note: str = "") -> dict[str, Any]:
         """Cancel the refunds of a batch that are still unsent."""
         return _shown([deciding.cancel_batch(batch_id=id, actor=self.actor, note=note)])[0]

@@ -4,7 +4,6 @@ from uuid import UUID
 from django.db.models import Prefetch
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
-from rest_framework.decorators import action
 
 from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, one, page_of
@@ -93,7 +92,6 @@ class Cases(Endpoints):
         return one(_SHOWN, id)
 
     @endpoint(Role.OPERATOR, body=AssignmentBody, reply=CaseReply)
-    @action(["post"], detail=True)
     def assign(self, id: UUID, **fields: str | None) -> Case:
         """Give a case an owner."""
         name = fields.get("owner", self.actor.username)
@@ -104,13 +102,11 @@ class Cases(Endpoints):
         return one(_SHOWN, id)
 
     @endpoint(Role.OPERATOR, body=CaseNoteBody, reply=CaseNoteReply, statuses=(201,))
-    @action(["post"], detail=True)
     def notes(self, id: UUID, text: str) -> CaseNote:
         """Add a note to a case."""
         return cases.add_note(case_id=id, actor=self.actor, text=text)
 
     @endpoint(Role.OPERATOR, Role.APPROVER, body=ClosingBody, reply=CaseReply)
-    @action(["post"], detail=True)
     def close(self, id: UUID, resolution: str = "", note: str = "") -> Case:
         """Close a case by hand.
 
@@ -122,7 +118,6 @@ class Cases(Endpoints):
         return one(_SHOWN, id)
 
     @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=CaseReply)
-    @action(["post"], detail=True, url_path="withdraw-closing")
     def withdraw_closing(self, id: UUID) -> Case:
         """Turn down a proposal to close a case."""
         cases.withdraw_closing(case_id=id, actor=self.actor)

@@ -2,7 +2,6 @@ from typing import Any
 from uuid import UUID
 
 from rest_framework import serializers
-from rest_framework.decorators import action
 
 from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, one, page_of
@@ -64,7 +63,6 @@ class Deliveries(Endpoints):
         return one(events.deliveries(), id)
 
     @endpoint(*deliveries.REDELIVERERS, body=Input, reply=DeliveryReply)
-    @action(["post"], detail=True)
     def redeliver(self, id: UUID) -> Delivery:
         """Have the worker send one webhook again."""
         deliveries.redeliver(delivery_id=id, actor=self.actor)
@@ -81,7 +79,6 @@ class Subscribers(Endpoints):
         return {"results": events.standings(), "next": None}
 
     @endpoint(*deliveries.REDELIVERERS, body=Input, reply=RedeliveryReply)
-    @action(["post"], detail=True)
     def redeliver(self, name: str) -> dict[str, int]:
         """Have the worker send now all that a subscriber has not accepted."""
         return {"count": deliveries.redeliver_outstanding(subscriber=name, actor=self.actor)}

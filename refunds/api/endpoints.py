@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from django.db.models import Model, QuerySet
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
@@ -53,8 +54,9 @@ def endpoint(
     query: type[Input] = Input,
     statuses: Sequence[int] = (200,),
 ) -> Callable[[Callable[..., Any]], Any]:
-    """Goes above `@action`. A POST names its `body`, which is `Input` where it takes none.
+    """A POST names its `body`, which is `Input` where it takes none.
 
+    A handler other than list, create and retrieve is at its own name, under one record's path.
     The handler gets the parsed fields as keywords. It returns what `reply` presents, or a pair of
     that and the status. Its docstring's first line is the summary in the schema.
     """
@@ -68,6 +70,10 @@ def endpoint(
             subject, status = result if isinstance(result, tuple) else (result, statuses[0])
             return Response(reply(subject).data, status, headers={"Cache-Control": "no-store"})
 
+        if (name := handler.__name__) not in ("list", "create", "retrieve"):
+            action(["post" if body else "get"], detail=True, url_path=name.replace("_", "-"))(
+                handle
+            )
         refusals = _REFUSALS | (_POST_REFUSALS if body else {})
         who = "any" if roles == ANY_ROLE else " or ".join(roles)
         summary, _, details = (inspect.getdoc(handler) or "").partition("\n")

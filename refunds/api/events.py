@@ -19,7 +19,7 @@ class EventReply(Reply):
     id = serializers.CharField(help_text="The cursor: digits, and greater with each event.")
     type = serializers.ChoiceField([f"refund.{state}" for state in State])
     timestamp = Moment()
-    data = RefundSnapshotReply()
+    data = RefundSnapshotReply()  # type: ignore[assignment]
 
 
 EventPage = extend_schema_serializer(

@@ -14,7 +14,7 @@ _APPROVAL = {
     "note": None,
     "created_at": "2026-03-10T09:04:10Z",
 }
-_SUCCEEDED = {
+_SUCCEEDED: dict[str, object] = {
     "id": "019cd6f9-5a80-7515-bde9-80c7eb590147",
     **REQUEST,
     "generation": 1,

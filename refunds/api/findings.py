@@ -3,7 +3,6 @@ from uuid import UUID
 
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
-from rest_framework.decorators import action
 
 from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, one, page_of
@@ -59,7 +58,6 @@ class Findings(Endpoints):
         return one(_SHOWN, id)
 
     @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=FindingReply)
-    @action(["post"], detail=True)
     def confirm(self, id: UUID) -> Finding:
         """Confirm another person's finding.
 
@@ -69,7 +67,6 @@ class Findings(Endpoints):
         return findings.confirm_finding(finding_id=id, actor=self.actor)
 
     @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=FindingReply)
-    @action(["post"], detail=True)
     def dismiss(self, id: UUID) -> Finding:
         """Dismiss a finding that is not confirmed."""
         return findings.dismiss_finding(finding_id=id, actor=self.actor)

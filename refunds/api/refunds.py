@@ -3,7 +3,6 @@ from uuid import UUID
 
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
-from rest_framework.decorators import action
 
 from refunds.api import examples
 from refunds.api.access import ANY_ROLE
@@ -69,7 +68,7 @@ class RefundQuery(PageQuery):
     reference = Text(required=False, help_text="In any letter case. Gives every generation.")
     state = serializers.ChoiceField(list(State), required=False)
     account = Text(required=False, validators=[existing(Account)])
-    payment = Text(required=False, help_text="Either of the payment's ids.")
+    payment = Text(required=False, help_text="An id under which the desk knows the payment.")
     batch = serializers.UUIDField(required=False)
     q = Text(
         required=False,
@@ -100,7 +99,6 @@ class Refunds(Endpoints):
         return one(shown(), id)
 
     @endpoint(*ANY_ROLE, reply=page_of(TimelineEntryReply))
-    @action(["get"], detail=True)
     def timeline(self, id: UUID) -> dict[str, Any]:
         """Get all that happened to a refund.
 
@@ -109,7 +107,6 @@ class Refunds(Endpoints):
         return {"results": timeline(one(Refund.objects.all(), id)), "next": None}
 
     @endpoint(Role.APPROVER, body=ConsentBody, reply=RefundReply)
-    @action(["post"], detail=True)
     def approve(self, id: UUID, **fields: Any) -> Refund:
         """Approve a refund.
 
@@ -119,21 +116,18 @@ class Refunds(Endpoints):
         return one(shown(), id)
 
     @endpoint(Role.APPROVER, body=NoteBody, reply=RefundReply)
-    @action(["post"], detail=True)
     def reject(self, id: UUID, **fields: Any) -> Refund:
         """Reject a refund that awaits approval."""
         approving.reject_refund(refund_id=id, actor=self.actor, **fields)
         return one(shown(), id)
 
     @endpoint(Role.APPROVER, body=ConsentBody, reply=RefundReply)
-    @action(["post"], detail=True)
     def release(self, id: UUID, **fields: Any) -> Refund:
         """Release a held refund."""
         approving.release_refund(refund_id=id, actor=self.actor, **fields)
         return one(shown(), id)
 
     @endpoint(Role.REQUESTER, Role.OPERATOR, Role.APPROVER, body=NoteBody, reply=RefundReply)
-    @action(["post"], detail=True)
     def cancel(self, id: UUID, **fields: Any) -> Refund:
         """Cancel a refund that has not been sent."""
         approving.cancel_refund(refund_id=id, actor=self.actor, **fields)
@@ -142,7 +136,6 @@ class Refunds(Endpoints):
     @endpoint(
         Role.REQUESTER, Role.OPERATOR, body=ReplacementBody, reply=RefundReply, statuses=(201, 200)
     )
-    @action(["post"], detail=True)
     def replace(
         self, id: UUID, amount: str | None = None, currency: str = "", **fields: Any
     ) -> tuple[Refund, int]:
@@ -157,7 +150,6 @@ class Refunds(Endpoints):
         return _stored(requesting.replace_refund(refund_id=id, actor=self.actor, **fields))
 
     @endpoint(Role.OPERATOR, body=Input, reply=RefundReply)
-    @action(["post"], detail=True)
     def lookup(self, id: UUID) -> Refund:
         """Ask the provider now.
 
@@ -167,7 +159,6 @@ class Refunds(Endpoints):
         return one(shown(), id)
 
     @endpoint(Role.OPERATOR, body=Input, reply=RefundReply)
-    @action(["post"], detail=True)
     def replay(self, id: UUID) -> Refund:
         """Look up, then send the stored request again under the same key.
 
@@ -177,7 +168,6 @@ class Refunds(Endpoints):
         return one(shown(), id)
 
     @endpoint(Role.OPERATOR, body=FindingBody, reply=FindingReply, statuses=(201,))
-    @action(["post"], detail=True)
     def findings(self, id: UUID, **fields: Any) -> Finding:
         """Record whether a refund in doubt was made.
 

@@ -75,7 +75,9 @@ def test_f18_one_reference_posted_many_times_at_once_is_one_intent(
 
 def test_each_filter_narrows_the_list(api, desk):
     desk.add_account("other", desk.simulator.provider("stripe", account="b"))
-    sent = desk.sent(reference="Ticket-7", customer="Ada Lovelace")
+    payment = desk.payment()
+    charge = desk.provider.other_id(payment)
+    sent = desk.sent(reference="Ticket-7", customer="Ada Lovelace", payment=charge)
     waiting = desk.request(account="other")
     sent_id, waiting_id = str(sent.pk), str(waiting.pk)
 
@@ -85,8 +87,8 @@ def test_each_filter_narrows_the_list(api, desk):
     for query in (
         {"reference": "TICKET-7"},
         {"state": "succeeded"},
-        {"payment": sent.payment_reference},
-        {"payment": desk.provider.other_id(sent.payment_reference)},
+        {"payment": payment},
+        {"payment": charge},
         {"q": "lovelace"},
         {"q": sent.provider_refund_id},
     ):

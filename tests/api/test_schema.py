@@ -17,6 +17,7 @@ from refunds.domain.roles import Role
 from refunds.models import User
 from refunds.operations import findings
 from tests.api.support import waiting_delivery
+from tests.batches.files import imported, rows_for
 
 CHECKS = [
     not_a_server_error,
@@ -91,6 +92,7 @@ def real_keys(desk):
         "refunds": [refund.pk for refund in refunds],
         "findings": [finding.pk],
         "cases": [case.pk for refund in refunds for case in refund.cases.all()],
+        "batches": [imported(desk, rows_for(desk, 2)).batch.pk],
         "accounts": ["stripe"],
         "deliveries": [delivery.pk],
         "subscribers": ["shop"],

@@ -1,6 +1,5 @@
 """The example shop against a real `serve`: gunicorn, the worker and its jobs."""
 
-import json
 import re
 import subprocess
 import sys
@@ -52,13 +51,12 @@ def test_the_shop_gets_one_refund_and_hears_of_it_beside_a_dead_subscriber(
         stack.enter_context(closing(desk))
         listener = desk.start_python(SHOP, "listen", "--port=0")
         hook = re.search(r"http://\S+", listener.stdout.readline())[0]
-        account = "\n".join(f"{k} = {json.dumps(v)}" for k, v in stripe.account_config().items())
-        desk.configure(
-            f"[accounts.stripe]\n{account}\nrecheck_seconds = [0.2]\n"
+        subscribers = (
             f'[[subscribers]]\nname = "dead"\nurl = "{receiver.url}"\nsecret = "{SECRET}"\n'
             "timeout_seconds = 60\n"
             f'[[subscribers]]\nname = "shop"\nurl = "{hook}"\nsecret = "env:SHOP_WEBHOOK_SECRET"\n'
         )
+        desk.configure_stripe(stripe, subscribers, recheck_seconds=[0.2])
         url = address_of(desk.serve())
         proxy = stack.enter_context(proxy_that_loses_the_first_reply(url, statuses))
         stack.callback(proxy.shutdown)

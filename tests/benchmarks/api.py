@@ -1,0 +1,132 @@
+"""The API at 10,000 refunds and at 1,000,000: python -m tests.benchmarks.api [SMALL LARGE]
+
+One real refund is copied by SQL. Most copies have succeeded; one in fifty has failed, all on one
+account; and the rare account, state and kind of case are on the oldest rows, the worst place.
+"""
+
+import itertools
+import os
+import sys
+import tempfile
+import time
+from types import SimpleNamespace
+
+import django
+
+from refunds.simulator import Simulator
+
+ROUNDS = 15
+ID = "lpad(to_hex(n), 32, '0')::uuid"
+ACCOUNT = "CASE WHEN n <= 60 THEN 'rare' WHEN n % 5 = 0 THEN 'second' ELSE 'stripe' END"
+STATE = "CASE WHEN n <= 60 THEN 'unknown' WHEN n % 50 = 0 THEN 'failed' ELSE 'succeeded' END"
+OWN = {"id": ID, "refund_id": ID, "account_id": ACCOUNT, "payment_id": ID}
+COPIES = {
+    "payment": {"provider_id": "'pi_' || n"},
+    "refund": {
+        **dict.fromkeys(("reference", "folded_reference", "key"), "'copy-' || n"),
+        "state": STATE,
+    },
+    "searchentry": {"words": "ARRAY['copy', n::text]"},
+    "approval": {},
+    "journalentry": {},
+    "event": {"id": "n + 1000000", "position": "n"},
+    "case": {
+        "subject": "n::text",
+        "kind": "CASE WHEN n <= 3000 THEN 'dispute' ELSE 'failed' END",
+        "closed_at": "CASE WHEN n > 3000 THEN now() END",
+    },
+}
+PATHS = (
+    "refunds/",
+    f"refunds/?cursor={500:032x}",
+    "refunds/?state=succeeded",
+    "refunds/?state=unknown",
+    "refunds/?account=stripe",
+    "refunds/?account=rare",
+    "refunds/?account=second&state=failed",
+    "refunds/?account=stripe&state=failed",
+    "refunds/?reference=copy-77",
+    "refunds/?payment=pi_77",
+    "refunds/?q=77",
+    "refunds/?q=copy",
+    "cases/",
+    "cases/?open=true",
+    "cases/?kind=dispute",
+    "journal/",
+    "journal/?account=rare",
+    f"journal/?refund={77:032x}",
+    "events/?after=500",
+)
+
+
+def copy_rows(first, last):
+    from django.apps import apps
+    from django.db import connection
+
+    with connection.cursor() as cursor:
+        cursor.execute("SET session_replication_role = replica")  # Skips the foreign-key checks.
+        for name, changes in COPIES.items():
+            meta = apps.get_model("refunds", name)._meta
+            columns = [field.column for field in meta.concrete_fields]
+            values = [(OWN | changes).get(column, f'original."{column}"') for column in columns]
+            names = ", ".join(f'"{column}"' for column in columns)
+            cursor.execute(
+                f"INSERT INTO {meta.db_table} ({names}) SELECT {', '.join(values)} "
+                f"FROM (SELECT * FROM {meta.db_table} ORDER BY id LIMIT 1) original, "
+                f"generate_series({first}, {last}) n {'WHERE n % 50 = 0' * (name == 'case')}"
+            )
+        cursor.execute("RESET session_replication_role")
+        cursor.execute("ANALYZE")
+
+
+def best_milliseconds(call):
+    times = []
+    for _ in range(ROUNDS):
+        started = time.perf_counter()
+        reply = call()
+        times.append(time.perf_counter() - started)
+        assert reply.status_code in (200, 201), reply.content
+    return min(times) * 1000
+
+
+def measure(sizes, simulator):
+    from django.test import Client
+
+    from refunds import clock
+    from refunds.operations.tokens import issue_token
+    from refunds.project.schema import prepare_database
+    from tests.support.desk import Desk, make_cast
+
+    prepare_database()
+    real_time = SimpleNamespace(now=clock.now, advance=lambda: None)
+    desk = Desk(simulator=simulator, clock=real_time, cast=make_cast(), provider_name="stripe")
+    for name in ("second", "rare"):
+        desk.add_account(name, simulator.provider("stripe", name))
+    desk.sent(), desk.sent("900.00")
+    token, numbers = issue_token(user=desk.cast.shop), itertools.count()
+    client = Client(headers={"Host": "localhost", "Authorization": f"Bearer {token}"})
+
+    def create():
+        name = f"pi_new{next(numbers)}"
+        body = {"account": "stripe", "amount": "1.00", "currency": "USD", "reason": "Returned"}
+        body |= {"reference": name, "payment": name}
+        return client.post("/api/v1/refunds/", body, "application/json")
+
+    calls = {f"GET {p}": lambda p=p: client.get(f"/api/v1/{p}") for p in PATHS}
+    calls["POST refunds/"] = create
+    columns = []
+    for copied, size in itertools.pairwise([0, *sizes]):
+        copy_rows(copied + 1, size)
+        columns.append([best_milliseconds(call) for call in calls.values()])
+    print(f"{'Best of ' + str(ROUNDS) + ', in ms':<54}{sizes[0]:>10,}{sizes[1]:>11,}  ratio")
+    for name, small, large in zip(calls, *columns, strict=True):
+        print(f"{name:<54}{small:10.1f}{large:11.1f}{large / small:7.2f}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, Simulator() as simulator:
+        os.environ.pop("DATABASE_URL", None)
+        os.environ["REFUND_DESK_HOME"] = home
+        os.environ["DJANGO_SETTINGS_MODULE"] = "refunds.project.settings"
+        django.setup()
+        measure([int(size) for size in sys.argv[1:]] or [10_000, 1_000_000], simulator)
