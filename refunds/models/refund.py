@@ -122,6 +122,11 @@ class Refund(Record, Amount, ChainHead):
                 condition=models.Q(batch__isnull=False),
                 name="refund_by_batch",
             ),
+            models.Index(
+                fields=["id"],
+                condition=models.Q(state="awaiting_approval", batch__isnull=True),
+                name="refund_awaiting_alone",
+            ),
         ]
         triggers = [
             never_deleted(),
