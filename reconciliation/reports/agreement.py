@@ -43,24 +43,29 @@ CASE r.kind
     ELSE false
 END"""
 
-_MARK = f"""
-UPDATE reconciliation_reportrow r SET outcome = 'matched', provider_refund_id = made.id,
-    case_id = NULL, kind = CASE r.kind WHEN 'credit' THEN 'return' ELSE r.kind END
+# Subqueries, where a join would let the planner read every provider refund for each page of rows.
+_MADE = """
 FROM refunds_providerrefund made
-WHERE r.id = ANY(%(ids)s::bigint[])
-    AND made.provider_id = r.provider_id AND made.account_id = r.account_id
-    AND (made.amount_minor, made.currency) = (r.amount_minor, r.currency)
-    AND made.other_payment = '' AND NOT made.by_finding AND NOT made.overruled
-    AND (r.marker = '' OR made.marker <> '')
-    AND {_IS_ACCOUNTED_FOR} AND {_HAS_THAT_STATUS}
+WHERE made.provider_id = r.provider_id AND made.account_id = r.account_id"""
+
+_MARK = f"""
+UPDATE reconciliation_reportrow r SET outcome = 'matched', case_id = NULL,
+    provider_refund_id = (SELECT made.id {_MADE}),
+    kind = CASE r.kind WHEN 'credit' THEN 'return' ELSE r.kind END
+WHERE r.id = ANY(%(ids)s::bigint[]) AND (
+    SELECT (made.amount_minor, made.currency) = (r.amount_minor, r.currency)
+        AND made.other_payment = '' AND NOT made.by_finding AND NOT made.overruled
+        AND (r.marker = '' OR made.marker <> '')
+        AND {_IS_ACCOUNTED_FOR} AND {_HAS_THAT_STATUS}
+    {_MADE}
+)
 RETURNING r.id"""
 
-_TAKE_OTHER_SCALE = """
+_TAKE_OTHER_SCALE = f"""
 UPDATE reconciliation_reportrow r SET amount_minor = other_scale_minor
 WHERE r.id = ANY(%(ids)s::bigint[]) AND r.other_scale_minor IS NOT NULL
     AND r.other_scale_minor = coalesce(
-        (SELECT amount_minor FROM refunds_providerrefund
-            WHERE provider_id = r.provider_id AND account_id = r.account_id),
+        (SELECT made.amount_minor {_MADE}),
         (SELECT amount_minor FROM refunds_refund WHERE key = r.marker)
     )"""
 
