@@ -1,5 +1,6 @@
 """The record of outbound webhooks: what is owed to whom, and when it is tried next."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -73,7 +74,7 @@ def due(name: str) -> QuerySet[Delivery]:
 def record_tries(tries: Sequence[Try]) -> None:
     def step(unit: Unit) -> None:
         for each in tries:
-            delivery = each.delivery
+            delivery = copy.copy(each.delivery)  # The step may be run again.
             unit.writer.track(delivery)
             entry = {"at": each.at.isoformat(), "result": each.result}
             delivery.tries = [*delivery.tries, entry][-TRIES_KEPT:]
