@@ -1,10 +1,12 @@
 from reconciliation.models.alerts import AlertChannel, Announcement
+from reconciliation.models.close import MonthClose
 from reconciliation.models.hearing import StoredNotice, Sweep
 from reconciliation.models.reports import Report, ReportLine, ReportRow, UploadChunk
 
 __all__ = [
     "AlertChannel",
     "Announcement",
+    "MonthClose",
     "Report",
     "ReportLine",
     "ReportRow",

@@ -6,7 +6,7 @@ from refunds.models.case import Case, CaseNote
 from refunds.models.delivery import Delivery, DeliveryStatus, Subscriber
 from refunds.models.event import Event
 from refunds.models.evidence import Attachment, Attempt, Claim, Finding, Observation, Sighting
-from refunds.models.journal import EntryKind, JournalEntry
+from refunds.models.journal import EntryKind, JournalEntry, LedgerPosting
 from refunds.models.payment import Payment, ProviderRefund
 from refunds.models.people import ApiToken, CacheEntry, User
 from refunds.models.refund import Refund, SearchEntry, Work
@@ -34,6 +34,7 @@ __all__ = [
     "Finding",
     "Heartbeat",
     "JournalEntry",
+    "LedgerPosting",
     "Observation",
     "Payment",
     "ProviderRefund",

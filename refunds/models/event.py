@@ -1,4 +1,5 @@
 import pgtrigger
+from django.contrib.postgres.indexes import BrinIndex
 from django.db import models
 
 from refunds.models.base import never_deleted
@@ -24,6 +25,7 @@ class Event(models.Model):
             )
         ]
         indexes = [
+            BrinIndex(fields=["created_at"], name="event_by_date", autosummarize=True),
             models.Index(
                 fields=["id"], condition=models.Q(position__isnull=True), name="event_unplaced"
             )

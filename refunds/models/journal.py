@@ -1,9 +1,10 @@
 from enum import StrEnum
 
+import pgtrigger
 from django.db import models
 
 from refunds.models.account import Account
-from refunds.models.base import Amount, Record, append_only, one_of
+from refunds.models.base import Amount, Record, append_only, never_deleted, one_of
 from refunds.models.evidence import Observation
 from refunds.models.payment import ProviderRefund
 from refunds.models.refund import Refund
@@ -33,3 +34,34 @@ class JournalEntry(Record, Amount):
         constraints = [one_of("kind", EntryKind, name="journal_kind")]
         indexes = [models.Index(fields=["account", "posted_on"], name="journal_by_date")]
         triggers = [append_only()]
+
+
+class LedgerPosting(Record):
+    """A journal entry's copy for an outside ledger, queued in the entry's own commit."""
+
+    entry = models.OneToOneField(JournalEntry, models.PROTECT, related_name="posting")
+    ledger_account = models.ForeignKey(Account, models.PROTECT, db_index=False, related_name="+")
+    subject = models.TextField(db_index=True)  # One refund's postings go in order.
+    key = models.TextField(unique=True)
+    facts = models.JSONField()
+    posted = models.DateTimeField()
+
+    # Its type and parameters. Fixed before a call, and dropped only when the ledger refuses them.
+    content = models.JSONField(default=dict)
+    next_try_at = models.DateTimeField(null=True)  # None once the ledger has it.
+    failures = models.IntegerField(default=0)
+    problem = models.TextField(default="")
+    ledger_entry_id = models.TextField(default="")
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["next_try_at"],
+                condition=models.Q(next_try_at__isnull=False),
+                name="posting_due",
+            )
+        ]
+        triggers = [
+            never_deleted(),
+            pgtrigger.ReadOnly(name="key_is_fixed", fields=["entry", "key", "facts", "posted"]),
+        ]
