@@ -43,7 +43,10 @@ class Case(Record):
             ),
             one_of("kind", CaseKind, name="case_kind"),
         ]
-        indexes = [models.Index(fields=["closed_at", "id"], name="case_by_closing")]
+        indexes = [
+            models.Index(fields=["closed_at", "id"], name="case_by_closing"),
+            models.Index(fields=["kind", "id"], name="case_by_kind"),
+        ]
         triggers = [
             never_deleted(),
             pgtrigger.Protect(

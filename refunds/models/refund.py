@@ -115,7 +115,8 @@ class Refund(Record, Amount, ChainHead):
                 condition=models.Q(next_action_at__isnull=False),
                 name="refund_due",
             ),
-            models.Index(fields=["state", "id"], name="refund_by_state"),
+            # With the account, so that a list by both passes over other accounts in the index.
+            models.Index(fields=["state", "id", "account"], name="refund_by_state"),
             models.Index(fields=["account", "id"], name="refund_by_account"),
             models.Index(
                 fields=["batch", "state"],

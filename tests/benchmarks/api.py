@@ -2,13 +2,16 @@
 
 One real refund is copied by SQL. Most copies have succeeded; one in fifty has failed, all on one
 account; and the rare account, state and kind of case are on the oldest rows, the worst place.
+It needs Linux, for PostgreSQL's CPU time, and 4 GB of disk.
 """
 
 import itertools
 import os
+import statistics
 import sys
 import tempfile
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import django
@@ -76,17 +79,37 @@ def copy_rows(first, last):
                 f"generate_series({first}, {last}) n {'WHERE n % 50 = 0' * (name == 'case')}"
             )
         cursor.execute("RESET session_replication_role")
-        cursor.execute("ANALYZE")
+        cursor.execute("VACUUM ANALYZE")
+        cursor.execute("SET max_parallel_workers_per_gather = 0")  # Their CPU would go uncounted.
 
 
-def best_milliseconds(call):
-    times = []
+def cost_of(call):
+    """Milliseconds of CPU here and in PostgreSQL, and the pages that the call's reads touch."""
+    from django.db import connection
+
+    schedstat = Path(f"/proc/{connection.connection.info.backend_pid}/schedstat")
+    times, reads = [], []
+
+    def cpu():
+        return time.thread_time() * 1000 + int(schedstat.read_text().split()[0]) / 1e6
+
+    def note(execute, sql, parameters, *more):
+        if sql.startswith("SELECT"):
+            reads.append((sql, parameters))
+        return execute(sql, parameters, *more)
+
     for _ in range(ROUNDS):
-        started = time.perf_counter()
+        started = cpu()
         reply = call()
-        times.append(time.perf_counter() - started)
+        times.append(cpu() - started)
         assert reply.status_code in (200, 201), reply.content
-    return min(times) * 1000
+    with connection.execute_wrapper(note):
+        call()
+    with connection.cursor() as cursor:
+        explain = "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON)"
+        plans = [cursor.execute(f"{explain} {sql}", values).fetchone()[0] for sql, values in reads]
+    pages = sum(p[0]["Plan"][f"Shared {how} Blocks"] for p in plans for how in ("Hit", "Read"))
+    return statistics.median(times), pages
 
 
 def measure(sizes, simulator):
@@ -117,10 +140,12 @@ def measure(sizes, simulator):
     columns = []
     for copied, size in itertools.pairwise([0, *sizes]):
         copy_rows(copied + 1, size)
-        columns.append([best_milliseconds(call) for call in calls.values()])
-    print(f"{'Best of ' + str(ROUNDS) + ', in ms':<54}{sizes[0]:>10,}{sizes[1]:>11,}  ratio")
-    for name, small, large in zip(calls, *columns, strict=True):
-        print(f"{name:<54}{small:10.1f}{large:11.1f}{large / small:7.2f}")
+        columns.append([cost_of(call) for call in calls.values()])
+    print(
+        f"At {sizes[0]:,} and {sizes[1]:,} refunds".ljust(54), "  ms of CPU  ratio     pages read"
+    )
+    for name, (small, few), (large, many) in zip(calls, *columns, strict=True):
+        print(f"{name:<54}{small:6.1f}{large:6.1f}{large / small:7.2f}{few:7}{many:8}")
 
 
 if __name__ == "__main__":
