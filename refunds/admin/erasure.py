@@ -11,7 +11,7 @@ from refunds.operations import erasure
 
 
 class CustomerForm(forms.Form):
-    customer = forms.CharField(label="Name, email address or the provider's customer id")
+    customer = forms.CharField(help_text="A name, an email address or the provider's id.")
 
 
 # A POST, so that the name stays out of the browser's history and the proxy's log.

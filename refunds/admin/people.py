@@ -75,6 +75,7 @@ def person(request: DeskRequest, user_id: int) -> HttpResponse:
         "person": user,
         "roles": ROLES,
         "held": user.roles,
+        "is_powerful": user.has_role(*users.POWERFUL_ROLES),
         "tokens": user.tokens.filter(revoked_at=None).order_by("pk"),
         "why_no_token": tokens.why_no_token(user, request.user),
         "history": history[:HISTORY_LENGTH],

@@ -20,14 +20,14 @@ Result = TypeVar("Result")
 
 class _LinkKeys(PasswordResetTokenGenerator):
     def _make_hash_value(self, user: Any, timestamp: int) -> str:
-        return f"{user.pk}:{user.password}:{user.session_epoch}:{timestamp}"
+        return f"{user.pk}:{user.password}:{user.session_epoch}:{user.last_login}:{timestamp}"
 
     def _now(self) -> datetime:
         return clock.now().replace(tzinfo=None)
 
 
 def password_link(user: User, *, origin: str | None = None) -> str:
-    """It works until it expires or a password is set. `public_url` outranks `origin`."""
+    """It works until it expires or its user gets in. `public_url` outranks `origin`."""
     path = reverse("set_password", args=[user.pk, _LinkKeys().make_token(user)])
     return configuration.current().link(path, origin=origin)
 

@@ -170,8 +170,8 @@ def require_may_empower(actor: Manager, user: User, roles: Collection[str]) -> N
     if refused := [role for role in roles_beyond(actor) if role in roles]:
         raise NotAllowed(
             "needs_second_admin",
-            f"An admin who sees the link or a token of {user} cannot also let them be "
-            f"{' or '.join(refused)}. Ask another admin, or use the command line.",
+            f"The role {refused[0]} cannot come from an admin who sees {user}'s link or token. "
+            "Ask another admin, or use the command line.",
             field="roles",
         )
 

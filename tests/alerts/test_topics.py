@@ -42,7 +42,7 @@ def test_unknown_refund_that_only_an_operator_replays_needs_a_person(desk, heard
 def test_outage_is_one_message(desk, heard):
     for _ in range(12):
         desk.approved()
-    desk.provider.inject("lost_request", times=None)
+    desk.provider.inject("lost_request", times="always")
     messages = []
     for _ in range(12):
         desk.work()

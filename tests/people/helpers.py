@@ -1,13 +1,16 @@
 from io import StringIO
+from unittest.mock import patch
 
 from django.core.management import call_command
 
 from refunds.models import AuditEntry
+from refunds.project.management.base import DeskCommand
 
 
 def run(*arguments):
     output = StringIO()
-    call_command(*arguments, stdout=output)
+    with patch.object(DeskCommand, "prepares_database", False):  # It is prepared, and this is slow.
+        call_command(*arguments, stdout=output)
     return output.getvalue().splitlines()
 
 

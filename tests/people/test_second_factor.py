@@ -66,6 +66,14 @@ def test_each_code_works_once(client, maria):
     assert recovery[1] not in client.get("/account/recovery-codes/").text
 
 
+@pytest.mark.parametrize("form", [{}, {"code": ""}, {"code": "é\x00"}, {"credential": "{}"}])
+def test_odd_answer_to_the_code_page_opens_nothing(client, maria, form):
+    enrol(maria)
+    sign_in(client)
+    assert client.post("/signin/code/", form).status_code == 200
+    assert not is_in(client)
+
+
 def test_five_wrong_codes_lock_the_user_out(maria):
     key = enrol(maria)
     for _ in range(5):

@@ -75,6 +75,21 @@ def test_address_given_to_someone_else_opens_nothing_until_a_reset(client, issue
     assert is_in(client)
 
 
+def test_same_subject_at_another_issuer_is_another_person(client, issuer, maria, configure):
+    visit(client, issuer, **MARIA)
+    client.post("/signout/")
+    with serving(Issuer()) as other:
+        configure(signin={"oidc": issuer.config | {"issuer": other.url}})
+        visit(client, other, **MARIA | {"email": "stranger@shop.example"})
+    assert not is_in(client)
+
+
+def test_password_link_ends_at_the_first_single_sign_on(client, issuer):
+    link = run("add_user", "maria", "--role", "auditor", "--email", "maria@shop.example")[-1]
+    visit(client, issuer, **MARIA)
+    assert client.get(link).status_code == 404
+
+
 def test_disabled_user_stays_out(client, issuer, maria):
     visit(client, issuer, **MARIA)
     run("disable_user", "maria")

@@ -40,7 +40,10 @@ CACHES = {
 }
 
 ACCOUNT_ADAPTER = "refunds.project.signin.adapters.AccountAdapter"
-ACCOUNT_FORMS = {"login": "refunds.project.signin.forms.SignInForm"}
+ACCOUNT_FORMS = {
+    "login": "refunds.project.signin.forms.SignInForm",
+    "change_password": "refunds.project.signin.forms.ChangePasswordForm",
+}
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 # By user and never by address: behind a proxy or in one office, everyone has the same one.

@@ -4,9 +4,29 @@ from allauth.account import forms as account
 from allauth.core import context
 from allauth.mfa.base import forms as mfa
 from allauth.mfa.models import Authenticator
+from django.contrib.auth import forms as auth
 from django.db import transaction
+from django.forms import Field
 
 from refunds.project.signin.adapters import cipher, record_failure
+
+
+def _reword(new: Field, again: Field) -> None:
+    new.label, again.label = "New password", "The same again"
+    new.help_text, again.help_text = "At least 12 characters. A few unrelated words work well.", ""
+
+
+class SetPasswordForm(auth.SetPasswordForm):  # type: ignore[type-arg]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        _reword(self.fields["new_password1"], self.fields["new_password2"])
+
+
+class ChangePasswordForm(account.ChangePasswordForm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["oldpassword"].label = "Current password"
+        _reword(self.fields["password1"], self.fields["password2"])
 
 
 class SignInForm(account.LoginForm):  # type: ignore[misc]
@@ -17,6 +37,10 @@ class SignInForm(account.LoginForm):  # type: ignore[misc]
 
 
 class CodeForm(mfa.AuthenticateForm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["code"].widget.attrs |= {"autofocus": True, "inputmode": "numeric"}
+
     def _emit_authentication_failed(self, authenticator: Authenticator) -> None:
         key = f"mfa-auth-user-{self.user.pk}"
         record_failure(context.request, self.user, factor="code", limit_key=key)

@@ -1,5 +1,6 @@
 """Single sign-on lets in a user who exists already. It never adds one, or grants a role."""
 
+import hashlib
 from typing import Any, NoReturn
 
 from allauth.core.exceptions import ImmediateHttpResponse
@@ -33,6 +34,12 @@ class SsoAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             settings={"server_url": oidc.issuer.rstrip("/"), "oauth_pkce_enabled": True},
         )
         return [app]
+
+    def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: Any) -> None:
+        """A subject names a person at one issuer only, and the config can come to name another."""
+        account = sociallogin.account
+        issuer = sociallogin.provider.app.settings["server_url"]
+        account.uid = hashlib.sha256(f"{issuer} {account.uid}".encode()).hexdigest()
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
         """The first time, a verified address finds the user. After that, only the subject does."""

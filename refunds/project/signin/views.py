@@ -6,7 +6,6 @@ from allauth.mfa.recovery_codes.views import GenerateRecoveryCodesView
 from allauth.mfa.totp.views import ActivateTOTPView, DeactivateTOTPView
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
-from django.contrib.auth.forms import SetPasswordForm
 from django.forms import Form
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -16,6 +15,7 @@ from django.views.decorators.http import require_http_methods
 from refunds.domain.errors import NotFound
 from refunds.models import User
 from refunds.operations import signins
+from refunds.project.signin.forms import SetPasswordForm
 from refunds.project.signin.sessions import needs_second_factor
 
 
@@ -26,7 +26,6 @@ def set_password(request: HttpRequest, user_id: int, key: str) -> HttpResponse:
     if user is None or not signins.link_is_valid(user, key):
         return render(request, "signin/dead_link.html", status=404)
     form = SetPasswordForm(user, request.POST or None)
-    form.fields["new_password2"].label = "The same again"
     if not form.is_valid():
         return render(request, "signin/set_password.html", {"form": form, "person": user})
     try:
