@@ -32,7 +32,7 @@ class Broken(AssertionError):
 
 def play(seed):
     """Gives each step in words, and a tally. The seed also chooses the provider."""
-    story, tally = [], Counter()
+    story = []
     with _fresh_world(seed) as world:
         try:
             judge = Judge(world)
@@ -40,7 +40,6 @@ def play(seed):
                 world.rows = read_rows()
                 story.append(f"{told}  [{' '.join(row.state for row in world.rows)}]")
                 judge.after_step(world.rows)
-                tally.update(crashes=told.startswith("crash"))
             judge.at_rest(world.rows)
             assert list(find_breaches()) == []
             connection.check_constraints()
@@ -49,18 +48,18 @@ def play(seed):
             raise Broken(
                 "\n".join([*story, f"{type(error).__name__}: {error}"])
                 + f"\nSeed {seed}, with {kind} {world.can.label}. To see it again:"
-                + f"\npython -m tests.faults.soak --seed {seed} --steps {STEPS}"
+                + f"\npython -m tests.faults.soak --seed {seed} --steps 1"
             ) from error
-        tally.update(
-            steps=STEPS,
+        return story, Counter(
+            steps=len(story),
             episodes=1,
+            crashes=sum(told.startswith("crash") for told in story),
             refunds=len(world.rows),
             made=len(world.provider.all_refunds()),
             unknown=sum("unknown" in row.events for row in world.rows),
             replaced=sum(not row.key.endswith("-1") for row in world.rows),
             duplicates_caught=sum("duplicate" in row.cases for row in world.rows),
         )
-    return story, tally
 
 
 def _steps(world):
