@@ -1,8 +1,10 @@
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Count, Q
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
@@ -18,6 +20,7 @@ from refunds.queries import batches
 
 BATCHES_SHOWN = 20
 REFUNDS_SHOWN = 50
+_HELD = Q(state=State.APPROVED) & ~Q(hold="")
 
 APPROVAL_CONTEXT.append(lambda user: {"batches": batches.awaiting_approver(user)})
 
@@ -26,10 +29,13 @@ APPROVAL_CONTEXT.append(lambda user: {"batches": batches.awaiting_approver(user)
 class Progress:
     batch: Batch
     counts: Mapping[str, int]
+    held: int  # Of the approved ones.
 
     @property
     def by_state(self) -> list[tuple[str, int]]:
-        return [(state, self.counts[state]) for state in State if state in self.counts]
+        """Without the held ones, which pages show apart."""
+        counts = Counter(self.counts) - Counter({State.APPROVED.value: self.held})
+        return [(state, counts[state]) for state in State if state in counts]
 
     @property
     def ended(self) -> int:
@@ -45,9 +51,8 @@ def batch_list(request: DeskRequest) -> HttpResponse:
     rows = Batch.objects.select_related("requested_by").order_by("-pk")
     found = list(rows.filter(**_cursor(request, "pk__lt"))[: BATCHES_SHOWN + 1])
     shown = found[:BATCHES_SHOWN]
-    states = batches.states_of(shown)
     context = {
-        "rows": [Progress(batch, states[batch.pk]) for batch in shown],
+        "rows": _progress_of(shown),
         "next": shown[-1].pk if len(found) > BATCHES_SHOWN else None,
     }
     return render(request, "desk/batches/list.html", context)
@@ -57,19 +62,17 @@ def batch_list(request: DeskRequest) -> HttpResponse:
 def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
     batch = batches.get(batch_id)
     decisions = list(batch.decisions.select_related("actor").defer("seen").order_by("pk"))
-    progress = Progress(batch, batches.states_of([batch])[batch.pk])
-    held = batch.refunds.filter(state=State.APPROVED).exclude(hold="")
+    [progress] = _progress_of([batch])
     show = request.GET.get("show", "")
-    refunds = held if show == "held" else batch.refunds.all()
+    refunds = batch.refunds.filter(_HELD) if show == "held" else batch.refunds.all()
     if show in progress.counts:
-        refunds = refunds.filter(state=show)
+        refunds = refunds.filter(~_HELD, state=show)
     ids = refunds.filter(**_cursor(request, "pk__gt")).order_by("pk").values("pk")
     found = list(Refund.objects.filter(pk__in=ids[: REFUNDS_SHOWN + 1]).order_by("pk"))
     own = batches.awaiting_approver(request.user, pk=batch.pk)
     context = {
         "batch": batch,
         "progress": progress,
-        "held": held.count(),
         "decisions": decisions,
         "is_working": any(decision.finished_at is None for decision in decisions),
         "awaiting": own[0] if own else batches.awaiting(batch),
@@ -108,6 +111,13 @@ def reject(request: DeskRequest, batch_id: UUID) -> HttpResponse:
 def cancel(request: DeskRequest, batch_id: UUID) -> HttpResponse:
     batch = deciding.cancel_batch(batch_id=batch_id, actor=request.user)
     return back(request, f"You cancelled what was still unsent of {batch.name}.")
+
+
+def _progress_of(shown: list[Batch]) -> list[Progress]:
+    states = batches.states_of(shown)
+    on_hold = Refund.objects.filter(_HELD, batch__in=shown).values_list("batch")
+    held = dict(on_hold.annotate(count=Count("*")))
+    return [Progress(batch, states[batch.pk], held.get(batch.pk, 0)) for batch in shown]
 
 
 def _cursor(request: DeskRequest, lookup: str) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from refunds.project.demo import faults
 from refunds.project.demo.stage import Stage
 
 WATCHED = "stripe-legacy"
+LAST_MONTH = "stripe-eu"
 RECHECK_SECONDS = 600
 _PATIENT = {
     "recheck_seconds": [RECHECK_SECONDS],
@@ -27,7 +28,7 @@ _PATIENT = {
 }
 ACCOUNTS: dict[str, dict[str, Any]] = {
     "stripe-us": {"provider": "stripe", **_PATIENT},
-    "stripe-eu": {"provider": "stripe", **_PATIENT},
+    LAST_MONTH: {"provider": "stripe", **_PATIENT},
     "fragment": {"provider": "fragment", **_PATIENT},
     "adyen": {"provider": "adyen", **_PATIENT},
     "paypal": {"provider": "paypal", **_PATIENT},

@@ -92,6 +92,9 @@ def set_stage(
         clock.source = demo_clock.now
         last_month = (demo_clock.present.replace(day=1) - timedelta(days=1)).replace(day=1)
         demo_clock.set(last_month - timedelta(days=3))
+        with connections["default"].cursor() as cursor:  # Nothing here has to outlast a crash.
+            cursor.execute("ALTER SYSTEM SET fsync = off")
+            cursor.execute("SELECT pg_reload_conf()")
         prepare_database()
         yield Stage(url, providers, add_cast(), demo_clock, desk)
 
