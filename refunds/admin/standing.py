@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from refunds.admin.tags import when
+from refunds.admin.tags import cause, when
 from refunds.domain.cases import STILL_OWED, CaseKind
 from refunds.domain.states import REPLACEABLE, State, spoken
 from refunds.models import Refund
@@ -26,11 +26,11 @@ def standing_of(file: PaymentFile, refund: Refund) -> Standing:
     standing = _by_state(file, refund)
     if refund.state in REPLACEABLE:
         if any(each.state not in REPLACEABLE for each in family) or family[-1] != refund:
-            return Standing("This try moved no money. There is another.", refund.failure)
+            return Standing("This try moved no money. There is another.", cause(refund.failure))
         for case in cases:
             if case.kind in STILL_OWED and case.was_closed_by_hand:
                 settled = f"Two people closed it as {spoken(case.resolution)}."
-                return Standing("This refund moved no money.", f"{refund.failure} {settled}")
+                return Standing("This refund moved no money.", f"{cause(refund.failure)} {settled}")
         if refund.state != State.FAILED and any(c.is_open and c.kind in STILL_OWED for c in cases):
             return Standing(standing.headline, "An earlier try failed: the customer is still owed.")
     if any(case.is_open and case.kind in _CLOUDS_THE_ANSWER for case in cases):
@@ -95,7 +95,7 @@ def _by_state(file: PaymentFile, refund: Refund) -> Standing:
             what = "The money came back" if refund.has_succeeded else "No money has moved"
             return Standing(
                 f"{what}. The customer is still owed.",
-                refund.failure,
+                cause(refund.failure),
                 "Your refund did not go through. We are looking into it, and will be in touch.",
             )
     return Standing(f"No money has moved. It was {spoken(refund.state)}.", "")

@@ -62,6 +62,12 @@ def as_json(value: object) -> str:
 
 
 @register.filter
+def cause(text: str) -> str:
+    """A provider's bare code, such as expired_card, as a sentence."""
+    return f"The reason given: {states.spoken(text)}." if text.isidentifier() else text
+
+
+@register.filter
 def tone(state: str) -> str:
     return STATE_LABELS[state][1] if state else ""
 

@@ -63,7 +63,7 @@ class Risk:
 
 
 def count_by_step(filters: Filters, now: datetime) -> Counter[str]:
-    counted = _open_cases(filters, now).values_list("step").annotate(Count("pk"))
+    counted = open_cases(filters, now).values_list("step").annotate(Count("pk"))
     counts = Counter(dict(counted))
     for step, refunds in _without_a_case(filters).items():
         counts[step] += refunds[:MAX_COUNTED].count()
@@ -75,7 +75,7 @@ def rows_by_step(
 ) -> dict[str, list[Row]]:
     """Oldest first in each step."""
     place = models.Window(RowNumber(), partition_by="step", order_by="pk")
-    ranked = _open_cases(filters, now).filter(step__in=steps).annotate(place=place)
+    ranked = open_cases(filters, now).filter(step__in=steps).annotate(place=place)
     step_of = dict(ranked.filter(place__gt=skip, place__lte=skip + limit).values_list("pk", "step"))
     rows: dict[str, list[Row]] = defaultdict(list)
     for row in _case_rows(Case.objects.filter(pk__in=step_of).order_by("pk")):
@@ -122,7 +122,8 @@ def _cases(filters: Filters) -> QuerySet[Case]:
     return cases.filter(owner=None) if filters.unowned else cases
 
 
-def _open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
+def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
+    """Each with its next `step`."""
     unknown = Q(kind=CaseKind.UNKNOWN)
     has_finding = Q(kind__in=[CaseKind.UNKNOWN, CaseKind.OVERDUE], refund__in=_with_a_finding())
     replays_itself = [
