@@ -177,7 +177,9 @@ def why_not_replaceable(file: PaymentFile, refund: Refund) -> str | None:
             return f"An earlier try at this refund is {spoken(other.state)}."
     ids = {each.pk for each in family}
     for case in file.cases:
-        if case.kind in STILL_OWED and case.was_closed_by_hand and case.refund_id in ids:
+        if case.kind in STILL_OWED and case.closed_by_id and case.refund_id in ids:
+            if case.is_open:
+                return f"A proposal to close its case as {spoken(case.resolution)} is waiting."
             return f"Its case was closed as {spoken(case.resolution)}."
     return None
 

@@ -25,6 +25,8 @@ def test_paid_another_way_takes_two_people_and_blocks_a_replacement(desk):
     for _ in range(2):
         close_case(case_id=case_id, actor=desk.cast.operator, resolution="paid_another_way")
     assert desk.open_cases() == ["failed"]
+    with pytest.raises(Conflict, match="proposal to close"):
+        replace_refund(refund_id=refund.pk, actor=desk.cast.operator)
 
     close_case(case_id=case_id, actor=desk.cast.approver)
     look_up(refund_id=refund.pk, actor=desk.cast.operator)
