@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.utils.text import capfirst
+
 from reconciliation.sweep import sync
 from refunds import clock, configuration
 from refunds.domain.errors import Conflict, InvalidInput
@@ -70,8 +72,9 @@ def _line(case: Case) -> str:
     name = case.provider_refund.provider_id if case.provider_refund else ""
     if case.refund and not name:
         name = case.refund.provider_refund_id or case.refund.reference
+    summary = case.summary.replace(f"{name} ({case.money})", "this refund")
     amount = f"{case.money.decimal} {case.currency}" if case.money else ""
-    return "  ".join(filter(None, (name, amount, case.summary)))
+    return "  ".join(filter(None, (name, amount, capfirst(summary))))
 
 
 def _read_since(text: str) -> datetime:
