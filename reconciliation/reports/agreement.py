@@ -1,6 +1,7 @@
 """When a row and the desk agree. It is SQL, so that rows which tell nothing new cost little."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db import connection
 
@@ -74,7 +75,7 @@ def mark_agreeing(ids: Sequence[int], format_: type[Format]) -> list[int]:
     """Mark as matched those of these rows that agree with the desk, and give the others."""
     if not ids:
         return []
-    values = {"ids": list(ids), "lists_pending": format_.lists_pending}
+    values: dict[str, Any] = {"ids": list(ids), "lists_pending": format_.lists_pending}
     with connection.cursor() as cursor:
         cursor.execute(_TAKE_OTHER_SCALE, values)
         cursor.execute(_MARK, values)

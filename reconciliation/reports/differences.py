@@ -80,7 +80,7 @@ def end_agreed(account: str) -> None:
 
 
 def end_cases(ended: QuerySet[Case], *, why: str) -> None:
-    def step(unit: Unit, page: list[tuple[UUID, UUID | None]]) -> None:
+    def step(unit: Unit, page: Sequence[tuple[UUID, UUID | None]]) -> None:
         unit.lock_payments({payment for _, payment in page if payment})
         filed = {case.pk: case for file in unit.files for case in file.cases}
         for pk, _ in page:

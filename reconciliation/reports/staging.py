@@ -31,6 +31,10 @@ _CONTRADICTION = """
 SELECT min(line), max(line) FROM staged GROUP BY provider_id, identity
 HAVING min(amount_minor) <> max(amount_minor) OR min(currency) <> max(currency) LIMIT 1"""
 
+_OTHER_ACCOUNT = """
+SELECT min(line), min(ours.account_id) FROM staged JOIN refunds_refund ours ON ours.key = marker
+WHERE marker <> '' HAVING NOT bool_or(ours.account_id = %s)"""
+
 # Ids follow time, so that a refund is matched before its return. A row that is already here
 # changes only if this file corrects its amount or adds what an earlier file lacked.
 _STORE_ROWS = """
@@ -73,6 +77,10 @@ def staged(report: Report, path: Path, progress: Callable[[Report], None]) -> It
         cursor.execute(_CONTRADICTION)
         if lines := cursor.fetchone():
             raise TableError(f"It repeats line {lines[0]} with another amount.", line=lines[1])
+        cursor.execute(_OTHER_ACCOUNT, [report.account_id])
+        if other := cursor.fetchone():
+            problem = f"The file holds refunds of the account {other[1]}, and none of this one's."
+            raise TableError(problem, line=other[0])
         yield
         cursor.execute("DROP TABLE staged")
         if report.new_rows >= BATCH_ROWS:  # Matching is planned before autovacuum comes round.
@@ -80,7 +88,7 @@ def staged(report: Report, path: Path, progress: Callable[[Report], None]) -> It
 
 
 def store(report: Report) -> None:
-    names = {"account": report.account_id, "report": report.pk}
+    names: dict[str, Any] = {"account": report.account_id, "report": report.pk}
     with connection.cursor() as cursor:
         cursor.execute(_STORE_ROWS, names)
         report.new_rows = cursor.rowcount

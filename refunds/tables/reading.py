@@ -214,7 +214,8 @@ def _best_header(source: Source, layouts: Sequence[Layout], limits: Limits) -> T
     title: list[list[str]] = []
     partial: list[Table] = []
     with closing(source.records(columns=MAX_COLUMNS + 1, header_line=sys.maxsize)) as records:
-        for line, cells in islice(records, MAX_TITLE_LINES):
+        for line, record in islice(records, MAX_TITLE_LINES):
+            cells = record[: MAX_COLUMNS + 1]
             for layout in layouts:
                 table = Table(layout, cells, line, title.copy(), source, limits)
                 if not table.missing:

@@ -19,7 +19,7 @@ from refunds.domain.errors import InvalidInput
 MEGABYTE = 1024 * 1024
 MAX_COLUMNS = 500
 MAX_CELL_LENGTH = 10_000
-MAX_LINE_LENGTH = 200_000
+MAX_ROW_LENGTH = 200_000
 MAX_SHEETS = 50
 MAX_EXPANSION = 100  # Real workbooks unpack to 5 to 30 times their size.
 MAX_RESIDENT_BYTES = 64 * MEGABYTE  # Of a workbook's shared text and styles, which do not stream.
@@ -96,11 +96,9 @@ def _lines(file: IO[bytes]) -> Generator[str, None, None]:
     # Bad bytes are let through, so that the refusal can name their line.
     text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape", newline="")
     try:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), ""), 1):
+        for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_LENGTH + 1), ""), 1):
             if "\0" in line or (not line.isascii() and _NOT_TEXT.search(line)):
                 raise TableError(f"The file is not UTF-8 text. {_SAVE_AS}", line=number)
-            if len(line) > MAX_LINE_LENGTH:
-                raise TableError(f"It is longer than {MAX_LINE_LENGTH:,} characters.", line=number)
             yield line
     finally:
         if not file.closed:
@@ -116,10 +114,22 @@ class _Text:
     ends_mid_line: bool = False
 
     def records(self, *, columns: int, header_line: int) -> Generator[Record, None, None]:
+        start, length = 1, 0
+
+        def watched_lines() -> Iterator[str]:
+            nonlocal length
+            line = ""
+            for line in _lines(self.file):
+                length += len(line)  # Quoted line breaks can spread one row over many lines.
+                if length > MAX_ROW_LENGTH:
+                    problem = f"It is longer than {MAX_ROW_LENGTH:,} characters."
+                    raise TableError(problem, line=start)
+                yield line
+            self.ends_mid_line = not line.endswith(("\n", "\r", '"'))
+
         reader = csv.reader(
-            self._watched_lines(), delimiter=self.separator, skipinitialspace=True, strict=True
+            watched_lines(), delimiter=self.separator, skipinitialspace=True, strict=True
         )
-        start = 1
         while True:
             try:
                 yield start, next(reader)
@@ -129,16 +139,10 @@ class _Text:
                 if start > header_line:
                     raise TableError(_quoting_problem(error), line=start) from None
                 yield start, []
-            start = reader.line_num + 1
+            start, length = reader.line_num + 1, 0
 
     def percent_read(self) -> int:
         return 100 * self.file.tell() // self.size
-
-    def _watched_lines(self) -> Iterator[str]:
-        line = ""
-        for line in _lines(self.file):
-            yield line
-        self.ends_mid_line = not line.endswith(("\n", "\r", '"'))
 
 
 def _quoting_problem(error: csv.Error) -> str:

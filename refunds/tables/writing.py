@@ -79,7 +79,8 @@ def _xlsx_cell(sheet: Any, value: Cell) -> Any:
         cell.data_type = "s"
         return cell
     if isinstance(value, Decimal):
-        cell = WriteOnlyCell(sheet, value)
+        cell = WriteOnlyCell(sheet)
+        cell.value = value
         cell.number_format = f"0.{'0' * -int(value.as_tuple().exponent)}".rstrip(".")
         return cell
     return value

@@ -379,6 +379,17 @@ def test_reports_that_cover_the_time_since_a_backup_end_the_wait_after_a_restore
     assert (again.state, len(desk.at_provider(again)), desk.open_cases()) == ("succeeded", 1, [])
 
 
+def test_another_accounts_report_stores_nothing(desk, load):
+    other = desk.simulator.provider("stripe", "eu")
+    desk.add_account("stripe-eu", other)
+    desk.sent(account="stripe-eu", payment=other.add_payment(25000, "USD"))
+
+    with pytest.raises(InvalidInput, match="refunds of the account stripe-eu"):
+        load(other.settlement_report(MARCH[0], desk.clock.now()))
+
+    assert not Report.objects.exists()
+
+
 def test_only_an_operator_imports(desk, load):
     with pytest.raises(NotAllowed):
         load(actor=desk.cast.auditor)

@@ -71,6 +71,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(content):
         ("reference,amount\n".encode("utf-16"), 'Line 1: .* "CSV UTF-8"'),
         (b"\xd0\xcf\x11\xe0", r"\.xls workbook"),
         ("reference,amount\n" + "a" * 10_001 + ",1\n", "Line 2: .* longer than 10,000"),
+        ("ref,amount\n" + '"\n",' * 60_000, "Line 2: It is longer than"),
         ("a" * 300_000, "Line 1: It is longer than"),
         ("reference,amount" + ",x" * 500, "more than 500 columns"),
         (workbook([["ref", "amount"], [8535620000000001, 1]]), "Line 2: A spreadsheet turned"),
