@@ -51,6 +51,12 @@ groups:
         annotations:
           summary: "Sends to {{ $labels.account }} keep ending without an answer."
 
+      - alert: RefundWebhookNotDelivered
+        expr: max by (subscriber) (refund_desk_deliveries{status="failed"}) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.subscriber }} has missed events. Redeliver them."
+
       - alert: RefundDeskJobFails
         expr: max by (name) (refund_desk_job_failures_in_a_row) >= 3
         for: 5m

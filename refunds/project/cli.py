@@ -4,6 +4,7 @@ import atexit
 import difflib
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from importlib.metadata import version
@@ -52,6 +53,7 @@ def run(arguments: list[str]) -> None:
 def leave_the_real_home_alone() -> None:
     for name in ("DATABASE_URL", "REFUND_DESK_SECRET_KEY", "REFUND_DESK_RETIRED_SECRET_KEYS"):
         os.environ.pop(name, None)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # So that the clean-up below runs.
     os.environ["REFUND_DESK_HOME"] = scratch = tempfile.mkdtemp(prefix="refund-desk-")
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
 

@@ -14,11 +14,13 @@ from django.db.models import Count, Min, Sum
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from reconciliation.jobs import all_jobs
 from refunds import clock
 from refunds.domain.money import Money
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Account, Case, Heartbeat, Observation, Refund
 from refunds.project.models import JobState
+from refunds.queries.events import standings
 
 OPEN_STATES = sorted(UNSENT | UNRESOLVED)
 RECENT_SECONDS = 300
@@ -34,6 +36,7 @@ class DeskCollector(Collector):
         yield from _accounts(accounts)
         yield from _provider_calls()
         yield from _workers(now)
+        yield _deliveries()
 
 
 def _gauge(name: str, meaning: str, labels: str, rows: Iterable[Sequence[Any]]) -> Metric:
@@ -137,6 +140,20 @@ def _provider_calls() -> Iterator[Metric]:
     )
 
 
+def _deliveries() -> Metric:
+    return _gauge(
+        "deliveries",
+        "Outbound webhooks that have not arrived. A failed one needs a person.",
+        "subscriber status",
+        (
+            (standing.name, status, count)
+            for standing in standings()
+            if standing.configured
+            for status, count in (("waiting", standing.waiting), ("failed", standing.failed))
+        ),
+    )
+
+
 def _workers(now: datetime) -> Iterator[Metric]:
     silences = [(now - beat.seen_at).total_seconds() for beat in Heartbeat.objects.all()]
     alive = sum(silence < Heartbeat.SILENT_AFTER_SECONDS for silence in silences)
@@ -151,5 +168,5 @@ def _workers(now: datetime) -> Iterator[Metric]:
         "job_failures_in_a_row",
         "Failed runs of a background job since it last succeeded.",
         "name",
-        JobState.objects.values_list("name", "failures_in_a_row"),
+        JobState.objects.filter(name__in=list(all_jobs())).values_list("name", "failures_in_a_row"),
     )
