@@ -26,6 +26,10 @@ def local_date(moment: datetime) -> date:
     return moment.astimezone(ZoneInfo(configuration.current().time_zone)).date()
 
 
+def start_of(day: date) -> datetime:
+    return datetime.combine(day, datetime.min.time(), ZoneInfo(configuration.current().time_zone))
+
+
 def align(read_database_time: Callable[[], datetime]) -> None:
     global _offset_seconds
     asked_at = time.time()

@@ -8,13 +8,14 @@ from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
 from django.conf import settings
-from pydantic import BeforeValidator, ValidationError, field_validator
+from pydantic import BeforeValidator, ValidationError, ValidationInfo, field_validator
 
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.config.alerts import AlertSettings
 from refunds.domain.config.approval import ApprovalSettings
 from refunds.domain.config.fields import BaseUrl, Section
 from refunds.domain.config.integration import ApiSettings, Subscribers
+from refunds.domain.config.posting import PostingSettings
 from refunds.domain.config.signin import SigninSettings
 from refunds.domain.errors import InvalidInput
 from refunds.providers.registry import ADAPTERS
@@ -42,6 +43,7 @@ class Config(Section):
     subscribers: Subscribers = ()
     alerts: AlertSettings = AlertSettings()
     signin: SigninSettings = SigninSettings()
+    ledger_posting: PostingSettings | None = None
 
     def link(self, path: str, *, origin: str | None = None) -> str:
         return (self.public_url or origin or "http://127.0.0.1:8000") + path
@@ -67,6 +69,16 @@ class Config(Section):
             if not _ACCOUNT_NAME.fullmatch(name):
                 raise ValueError(f"the name {name[:70]!r} must be 1 to 64 letters, digits, - or _")
         return accounts
+
+    @field_validator("ledger_posting")
+    @classmethod
+    def _names_a_ledger(cls, posting: PostingSettings, info: ValidationInfo) -> PostingSettings:
+        to = info.data.get("accounts", {}).get(posting.to)
+        if to is None or not ADAPTERS[to.provider].capabilities.takes_postings:
+            raise ValueError("to must name an account whose provider keeps a ledger")
+        if to.mode == "watch":
+            raise ValueError("to names an account in watch mode, to which nothing is written")
+        return posting
 
 
 def load(path: Path) -> Config:

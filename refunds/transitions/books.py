@@ -1,10 +1,12 @@
 """The journal: one entry when money leaves, and one when it comes back."""
 
+import hashlib
 from datetime import timedelta
 
-from refunds import clock
+from refunds import clock, configuration
+from refunds.domain.config.posting import PostingSettings
 from refunds.domain.evidence import Status
-from refunds.models import EntryKind, JournalEntry, ProviderRefund, Refund
+from refunds.models import EntryKind, JournalEntry, LedgerPosting, ProviderRefund, Refund
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
 
@@ -20,7 +22,7 @@ def post(unit: Unit, kind: EntryKind, *, made: ProviderRefund, refund: Refund | 
     happened_on = posted_on = clock.local_date(made.changed_at)
     if file.account.closed_through:
         posted_on = max(happened_on, file.account.closed_through + timedelta(days=1))
-    unit.add(
+    entry = unit.add(
         JournalEntry(
             kind=kind,
             account_id=made.account_id,
@@ -34,6 +36,41 @@ def post(unit: Unit, kind: EntryKind, *, made: ProviderRefund, refund: Refund | 
             happened_on=happened_on,
             posted_on=posted_on,
             created_at=unit.now,
+        )
+    )
+    if posting := configuration.current().ledger_posting:
+        _queue_posting(unit, entry, posting, made=made, refund=refund)
+
+
+def _queue_posting(
+    unit: Unit,
+    entry: JournalEntry,
+    settings: PostingSettings,
+    *,
+    made: ProviderRefund,
+    refund: Refund | None,
+) -> None:
+    """The key comes from the intent, so that a restored database posts nothing twice."""
+    subject = refund.key if refund else f"{made.account_id}:{made.provider_id}"
+    earlier = LedgerPosting.objects.filter(subject=subject, entry__kind=entry.kind).count()
+    digest = hashlib.sha256(f"{subject}\n{entry.kind}\n{earlier}".encode()).hexdigest()
+    facts = {
+        "amount": str(entry.amount_minor),
+        "currency": entry.currency,
+        "account": entry.account_id,
+        "reference": refund.reference if refund else made.provider_id,
+        "payment": unit.file_of(made).payment.provider_id,
+        "provider_refund_id": made.provider_id,
+    }
+    unit.add(
+        LedgerPosting(
+            entry_id=entry.pk,
+            ledger_account_id=settings.to,
+            subject=subject,
+            key=f"refund-desk-{digest[:32]}",
+            facts=facts,
+            posted=max(made.changed_at, clock.start_of(entry.posted_on)),
+            next_try_at=unit.now,
         )
     )
 

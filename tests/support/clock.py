@@ -12,6 +12,9 @@ class Clock:
     def now(self):
         return self.advance(microseconds=1)
 
+    def set(self, moment):
+        self._now = moment
+
     def advance(self, **duration):
         with self._lock:
             self._now += timedelta(**duration)

@@ -1,0 +1,88 @@
+"""The month close screen."""
+
+from datetime import date
+from itertools import groupby
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from reconciliation.admin.periods import EARLIEST, LATEST, READERS
+from reconciliation.close import closing
+from reconciliation.close.figures import Day
+from reconciliation.close.period import Period
+from refunds import clock
+from refunds.admin.site import DeskRequest, Nav, back, found, site
+from refunds.domain.errors import NotFound
+from refunds.domain.roles import Role
+from refunds.models import Account
+
+CHART_HEIGHT = 100
+_OUTCOMES = (("succeeded", "good"), ("unknown", "warn"), ("failed", "bad"))
+
+
+@site.page("close/", name="closes", roles=READERS, nav=Nav("Month close", "event_available", 70))
+def accounts_page(request: DeskRequest) -> HttpResponse:
+    last_month = Period.month_of(clock.local_date(clock.now())).month_before
+    rows = []
+    for account in Account.objects.order_by("pk").prefetch_related("closes"):
+        closed = sorted((close.first_day for close in account.closes.all()), reverse=True)
+        month = Period.month_of(closed[0]).month_after if closed else last_month
+        rows.append({"account": account, "closed": closed[:12], "next": month.first_day})
+    return render(request, "desk/books/closes.html", {"rows": rows})
+
+
+@site.page("close/<slug:account>/<int:year>-<int:month>/", name="month", roles=READERS)
+def month_page(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:
+    row, period = _which(account, year, month)
+    figures = closing.figures_of(row, period)
+    context = {
+        "account": row,
+        "month": period,
+        "figures": figures,
+        "close": closing.close_of(row, period),
+        "why_not": closing.why_not_closable(row, period),
+        "gaps": _runs(figures.uncovered_days),
+        "bars": _bars(figures.days),
+        "outcomes": [
+            (name, tone, sum(getattr(day, name) for day in figures.days))
+            for name, tone in _OUTCOMES
+        ],
+        "days": f"first_day={period.first_day}&last_day={period.last_day}&account={row.name}",
+    }
+    return render(request, "desk/books/month.html", context)
+
+
+@site.action(
+    "close/<slug:account>/<int:year>-<int:month>/close/", name="close_month", roles=[Role.OPERATOR]
+)
+def close_month(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:
+    row, period = _which(account, year, month)
+    note = request.POST.get("note", "")
+    closing.close_month(account=row, month=period, actor=request.user, note=note)
+    return back(request, f"{period.first_day:%B %Y} is closed.")
+
+
+def _which(account: str, year: int, month: int) -> tuple[Account, Period]:
+    if not (EARLIEST.year <= year <= LATEST.year and 1 <= month <= 12):
+        raise NotFound("not_found", "There is no such month.")
+    row = found(Account.objects.filter(pk=account), "account")
+    return row, Period.month_of(date(year, month, 1))
+
+
+def _runs(days: list[date]) -> list[Period]:
+    runs = groupby(enumerate(days), key=lambda each: each[1].toordinal() - each[0])
+    return [Period(run[0][1], run[-1][1]) for run in (list(group) for _, group in runs)]
+
+
+def _bars(days: list[Day]) -> list[dict[str, object]]:
+    tallest = max(day.succeeded + day.unknown + day.failed for day in days) or 1
+    bars: list[dict[str, object]] = []
+    for day in days:
+        top, parts = CHART_HEIGHT, []
+        for name, tone in _OUTCOMES:
+            if count := getattr(day, name):
+                height = max(2, count * (CHART_HEIGHT - 4) // tallest)
+                top -= height
+                parts.append({"tone": tone, "y": top, "height": height})
+        bars.append({"day": day, "parts": parts})
+    return bars

@@ -1,0 +1,134 @@
+"""Works out a month's figures, and fixes them for good."""
+
+import hashlib
+from datetime import timedelta
+
+from django.db import OperationalError, connection
+from django.db.models import Max
+from psycopg.errors import LockNotAvailable
+
+from reconciliation.close import controls, roll_forward
+from reconciliation.close.figures import Figures
+from reconciliation.close.period import Period
+from reconciliation.close.tie_out import TieOutReader
+from reconciliation.models import MonthClose, Report, ReportRow
+from reconciliation.reports.queries import uncovered_days
+from refunds import clock
+from refunds.domain.errors import Conflict, InvalidInput
+from refunds.domain.roles import Role
+from refunds.domain.text import clean_text
+from refunds.models import Account, User
+from refunds.operations.access import require_person
+from refunds.transitions.commit import BOOKS_LOCK, commit
+from refunds.transitions.unit import Unit
+
+
+def close_of(account: Account, month: Period) -> MonthClose | None:
+    return MonthClose.objects.filter(account=account, first_day=month.first_day).first()
+
+
+def figures_of(account: Account, month: Period) -> Figures:
+    if close := close_of(account, month):
+        return Figures.model_validate(close.figures)
+    return _work_out(account, month, last_row_id=_last_row_id())
+
+
+def why_not_closable(account: Account, month: Period) -> str | None:
+    if clock.now() < month.end:
+        return "The month has not ended."
+    last = MonthClose.objects.filter(account=account).order_by("first_day").last()
+    if last and last.first_day >= month.first_day:
+        return f"The books are closed up to the end of {last.first_day:%B %Y}."
+    if last and last.first_day != month.month_before.first_day:
+        return f"Close {Period.month_of(last.first_day).month_after.first_day:%B %Y} first."
+    if Report.objects.filter(account=account, finished_at=None).exists():
+        return "A report of this account is still being imported."
+    return None
+
+
+def close_month(*, account: Account, month: Period, actor: User, note: str = "") -> MonthClose:
+    """A month that does not tie out can be closed too, but only with a note that says why."""
+    require_person(actor, Role.OPERATOR)
+    note = clean_text(note, field="note")
+    if close := close_of(account, month):
+        return close
+    if why := why_not_closable(account, month):
+        raise Conflict("not_closable", why)
+    last_row_id = _last_row_id()
+    _require_reason(_work_out(account, month, last_row_id=last_row_id), note)
+    # Two commits, so that refunds wait only for the first, and not while we add up.
+    _stop_posting_to(account.name, month)
+    figures = _work_out(account, month, last_row_id=last_row_id)
+    _require_reason(figures, note)
+
+    def step(unit: Unit) -> MonthClose:
+        unit.lock_account(account.name)
+        if close := close_of(account, month):
+            return close
+        if why := why_not_closable(account, month):
+            raise Conflict("not_closable", why)
+        digest = hashlib.sha256(figures.model_dump_json().encode()).hexdigest()
+        after = {"ties_out": figures.ties_out, "note": note, "figures_sha256": digest}
+        subject = f"month:{account.name}:{month.first_day:%Y-%m}"
+        unit.audit(subject, "month_closed", actor=actor, after=after)
+        return unit.add(
+            MonthClose(
+                account_id=account.name,
+                first_day=month.first_day,
+                figures=figures.model_dump(mode="json"),
+                last_report_row_id=last_row_id,
+                note=note,
+                closed_by_id=actor.pk,
+                closed_at=unit.now,
+            )
+        )
+
+    return commit(step)
+
+
+def _stop_posting_to(name: str, month: Period) -> None:
+    def step(unit: Unit) -> None:
+        with connection.cursor() as cursor:
+            # Waits out every commit that could still be posting to the month.
+            cursor.execute("SET LOCAL lock_timeout = '3s'")
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [BOOKS_LOCK])
+        account = unit.lock_account(name)
+        account.closed_through = max(month.last_day, account.closed_through or month.last_day)
+
+    try:
+        commit(step)
+    except OperationalError as error:
+        if isinstance(error.__cause__, LockNotAvailable):
+            raise Conflict("busy", "A long import is running. Try again in a minute.") from None
+        raise
+
+
+def _require_reason(figures: Figures, note: str) -> None:
+    if not figures.ties_out and not note:
+        message = "This month does not tie out. To close it all the same, say why in a note."
+        raise InvalidInput("required", message, field="note")
+
+
+def _last_row_id() -> int:
+    last: int = ReportRow.objects.aggregate(last=Max("pk", default=0))["last"]
+    return last
+
+
+def _work_out(account: Account, month: Period, *, last_row_id: int) -> Figures:
+    reader = TieOutReader(account, month, last_row_id=last_row_id)
+    reader.read()
+    # Only days that are over, and on which the desk had this account, can lack a report.
+    first = max(month.first_day, clock.local_date(account.created_at))
+    last = min(month.last_day, clock.local_date(clock.now()) - timedelta(days=1))
+    return Figures(
+        has_reports=reader.has_reports,
+        has_journal=reader.has_journal,
+        uncovered_days=uncovered_days(account.name, first, last) if reader.has_reports else [],
+        roll_forward=roll_forward.roll_forward(account.name, month),
+        tie_out=reader.totals,
+        differences=reader.listed,
+        difference_count=reader.counts.total(),
+        open_count=reader.counts[False],
+        days=roll_forward.outcomes_by_day(account.name, month),
+        listings=controls.listings(account.name, month),
+    )

@@ -1,0 +1,101 @@
+"""Where a month departed from the usual controls, and what it holds of earlier months."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from django.db.models import F, Min, Model, OuterRef, Q, QuerySet, Subquery
+
+from reconciliation.close.figures import Listing, Remark
+from reconciliation.close.period import Period
+from refunds.domain.states import spoken
+from refunds.models import Approval, AuditEntry, Case, Decision, Finding, JournalEntry
+
+MAX_LISTED = 100
+Row = TypeVar("Row", bound=Model)
+
+
+def listings(account: str, month: Period) -> list[Listing]:
+    decisions = Approval.objects.filter(refund__account=account, **month.of("created_at"))
+    decisions = decisions.select_related("refund", "approver")
+    findings = Finding.objects.filter(refund__account=account, **month.of("confirmed_at"))
+    closed = Case.objects.filter(account=account, closed_by__isnull=False, **month.of("closed_at"))
+    system = AuditEntry.objects.filter(subject__contains=":", **month.of("created_at"))
+    return [
+        _listing("Entries that belong to earlier months", _late_entries(account, month), _entry),
+        _listing(
+            "Findings", findings.select_related("refund", "recorded_by", "confirmed_by"), _finding
+        ),
+        _listing("Cases closed by hand", closed.select_related("closed_by", "seconded_by"), _case),
+        _listing("Holds released", decisions.filter(decision=Decision.RELEASED), _decision),
+        _listing("Automatic approvals", decisions.filter(approver=None), _decision),
+        _listing(
+            "Waits after a restore that were ended early",
+            system.filter(subject=f"account:{account}", action="resumed_early"),
+            lambda entry: Remark(at=entry.created_at, text=f"Seconded by {entry.actor}."),
+        ),
+        _listing(
+            "Role grants, on any account",
+            system.filter(action__in=["user_added", "roles_changed"]),
+            _grant,
+        ),
+    ]
+
+
+def _listing(title: str, rows: QuerySet[Row], remark: Callable[[Row], Remark]) -> Listing:
+    first = [remark(row) for row in rows.order_by("pk")[:MAX_LISTED]]
+    count = rows.count() if len(first) == MAX_LISTED else len(first)
+    return Listing(title=title, count=count, first=first)
+
+
+def _late_entries(account: str, month: Period) -> QuerySet[JournalEntry]:
+    """Evidence that came after its month was closed, and reversals of an earlier month's entry."""
+    same = JournalEntry.objects.filter(provider_refund=OuterRef("provider_refund"))
+    began_on = same.values("provider_refund").annotate(day=Min("happened_on")).values("day")
+    entries = JournalEntry.objects.filter(
+        Q(kind="reversal") | Q(happened_on__lt=F("posted_on")),
+        account=account,
+        posted_on__range=(month.first_day, month.last_day),
+    )
+    late = entries.annotate(began_on=Subquery(began_on)).filter(began_on__lt=month.first_day)
+    return late.select_related("refund", "provider_refund")
+
+
+def _entry(entry: Any) -> Remark:
+    name = entry.refund or entry.provider_refund.provider_id
+    return Remark(
+        at=entry.created_at,
+        text=f"{entry.kind.capitalize()} of {entry.money}: {name}.",
+        refund_id=entry.refund_id,
+        points_back_to=entry.began_on,
+    )
+
+
+def _finding(finding: Finding) -> Remark:
+    people = f"found by {finding.recorded_by}, confirmed by {finding.confirmed_by}"
+    return Remark(
+        at=finding.confirmed_at or finding.recorded_at,
+        text=f"{finding.refund}, {finding.refund.money}, was {spoken(finding.outcome)}: {people}.",
+        refund_id=finding.refund_id,
+    )
+
+
+def _case(case: Case) -> Remark:
+    people = " and ".join(str(person) for person in (case.closed_by, case.seconded_by) if person)
+    what = f"{spoken(case.kind).capitalize()}, {case.money or 'no amount'}"
+    return Remark(
+        at=case.closed_at or case.opened_at,
+        text=f"{what}: closed as {spoken(case.resolution)} by {people}.",
+        case_id=case.pk,
+    )
+
+
+def _decision(approval: Approval) -> Remark:
+    by = f", by {approval.approver}" if approval.approver else ""
+    text = f"{approval.refund}, {approval.refund.money}{by}."
+    return Remark(at=approval.created_at, text=text, refund_id=approval.refund_id)
+
+
+def _grant(entry: AuditEntry) -> Remark:
+    roles = ", ".join(entry.after.get("roles", [])) or "no role"
+    text = f"{entry.subject.removeprefix('user:')} has {roles}, by {entry.actor}."
+    return Remark(at=entry.created_at, text=text)

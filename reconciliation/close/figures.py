@@ -1,0 +1,82 @@
+"""A month's figures. A closed month stores them as JSON, so a new field needs a default."""
+
+from datetime import date, datetime
+from uuid import UUID
+
+from pydantic import BaseModel
+
+from refunds.domain.money import Money
+
+
+class RollForward(BaseModel):
+    """Dated by when the desk learned. Unresolved is sending, unknown or pending."""
+
+    opening: Money
+    sent: Money
+    succeeded: Money
+    failed: Money
+    closing: Money
+    came_back: Money  # After it had succeeded.
+
+
+class Difference(BaseModel):
+    """One provider refund, and its net movement in the month by each of the three records."""
+
+    provider_id: str
+    reference: str
+    refund_id: UUID | None
+    case_id: UUID | None
+    desk: Money
+    provider: Money | None
+    journal: Money | None
+    why: str
+    is_explained: bool
+
+
+class TieOut(BaseModel):
+    """Net of what came back. None: this account has no such record."""
+
+    desk: Money
+    provider: Money | None
+    journal: Money | None
+    # The provider's total less the books' is these two together.
+    explained: Money
+    unexplained: Money
+
+
+class Day(BaseModel):
+    day: date
+    succeeded: int = 0
+    unknown: int = 0
+    failed: int = 0
+
+
+class Remark(BaseModel):
+    at: datetime
+    text: str
+    refund_id: UUID | None = None
+    case_id: UUID | None = None
+    points_back_to: date | None = None
+
+
+class Listing(BaseModel):
+    title: str
+    count: int
+    first: list[Remark]
+
+
+class Figures(BaseModel):
+    has_reports: bool
+    has_journal: bool
+    uncovered_days: list[date]
+    roll_forward: list[RollForward]
+    tie_out: list[TieOut]
+    differences: list[Difference]  # The first of them; those that are open come first.
+    difference_count: int
+    open_count: int
+    days: list[Day]
+    listings: list[Listing]
+
+    @property
+    def ties_out(self) -> bool:
+        return not self.open_count and not self.uncovered_days

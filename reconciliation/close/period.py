@@ -1,0 +1,44 @@
+import calendar
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from refunds import clock
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """Whole days in the desk's time zone, the last included."""
+
+    first_day: date
+    last_day: date
+
+    @classmethod
+    def month_of(cls, day: date) -> "Period":
+        length = calendar.monthrange(day.year, day.month)[1]
+        return cls(day.replace(day=1), day.replace(day=length))
+
+    @property
+    def days(self) -> list[date]:
+        length = (self.last_day - self.first_day).days + 1
+        return [self.first_day + timedelta(days=n) for n in range(length)]
+
+    @property
+    def start(self) -> datetime:
+        return clock.start_of(self.first_day)
+
+    @property
+    def end(self) -> datetime:
+        """The first moment after it."""
+        return clock.start_of(self.last_day + timedelta(days=1))
+
+    @property
+    def month_before(self) -> "Period":
+        return Period.month_of(self.first_day.replace(day=1) - timedelta(days=1))
+
+    @property
+    def month_after(self) -> "Period":
+        return Period.month_of(Period.month_of(self.last_day).last_day + timedelta(days=1))
+
+    def of(self, field: str) -> dict[str, datetime]:
+        """As a filter on a field that holds a time."""
+        return {f"{field}__gte": self.start, f"{field}__lt": self.end}

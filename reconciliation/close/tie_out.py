@@ -1,0 +1,211 @@
+"""Desk against provider against journal, refund by refund, with a reason for each difference."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+from django.db import connection
+
+from reconciliation.close.figures import Difference, TieOut
+from reconciliation.close.period import Period
+from reconciliation.close.roll_forward import STEPS
+from reconciliation.models import MonthClose, ReportRow
+from reconciliation.reports.formats import formats_of
+from reconciliation.reports.formats.base import Kind
+from reconciliation.reports.queries import coverage
+from refunds import clock
+from refunds.domain.cases import CaseKind
+from refunds.domain.evidence import Status
+from refunds.domain.money import Money
+from refunds.domain.states import spoken
+from refunds.lines import capabilities_of
+from refunds.models import Account, Case, ProviderRefund
+
+MAX_LISTED = 500
+_PAGE = 1000
+_CAUSES: dict[str, str] = {
+    CaseKind.MISMATCH: "The provider shows another amount",
+    CaseKind.DUPLICATE: "It was made twice",
+    CaseKind.OUTSIDE_REFUND: "Made outside the desk",
+    CaseKind.UNMATCHED_REPORT_ROW: "In a report, but not asked for by the desk",
+    CaseKind.MISSING_FROM_REPORT: "Missing from the reports",
+    CaseKind.LATE_FAILURE: "It came back after it had succeeded",
+}
+
+# A row for each provider refund that needs a reason, and one with no id for each currency's total.
+_MOVEMENTS = f"""
+    WITH {STEPS}, movements AS (
+        SELECT provider_id, currency, amount_minor * CASE state WHEN 'succeeded' THEN 1 ELSE -1 END
+            AS desk, 0 AS provider, 0 AS journal
+        FROM moves WHERE 'succeeded' IN (state, was)
+        UNION ALL SELECT provider_id, currency,
+            0, amount_minor * CASE kind WHEN 'refund' THEN 1 ELSE -1 END, 0
+        FROM reconciliation_reportrow
+        WHERE account_id = %(account)s AND kind IN ('refund', 'return') AND happened_at < %(end)s
+            AND (happened_at >= %(start)s OR id > %(last_closed_row)s) AND id <= %(last_row)s
+        UNION ALL SELECT made.provider_id, j.currency,
+            0, 0, j.amount_minor * CASE j.kind WHEN 'refund' THEN 1 ELSE -1 END
+        FROM refunds_journalentry j JOIN refunds_providerrefund made ON made.id = j.provider_refund_id
+        WHERE j.account_id = %(account)s AND j.posted_on BETWEEN %(first_day)s AND %(last_day)s
+        UNION ALL SELECT made.provider_id, made.currency, 0, 0, 0
+        FROM refunds_case c JOIN refunds_providerrefund made ON made.id = c.provider_refund_id
+        WHERE c.account_id = %(account)s AND c.closed_at IS NULL AND c.kind = ANY(%(kinds)s)
+            AND made.created_at >= %(start)s AND made.created_at < %(end)s
+    ), in_question AS (
+        SELECT made.provider_id FROM refunds_case c JOIN refunds_providerrefund made
+            ON made.id = c.provider_refund_id
+        WHERE c.account_id = %(account)s AND c.closed_at IS NULL AND c.kind = ANY(%(kinds)s)
+        UNION SELECT r.provider_refund_id FROM refunds_case c JOIN refunds_refund r
+            ON r.payment_id = c.payment_id AND r.id::text = c.subject
+        WHERE c.account_id = %(account)s AND c.kind = 'late_failure'
+    )
+    SELECT provider_id, currency, sum(desk), sum(provider), sum(journal) FROM movements
+    GROUP BY GROUPING SETS ((provider_id, currency), (currency))
+    HAVING provider_id IS NULL OR provider_id IN (SELECT provider_id FROM in_question)
+        OR (%(has_reports)s AND sum(provider) <> sum(desk))
+        OR (%(has_journal)s AND sum(journal) <> sum(desk))
+    ORDER BY currency, provider_id
+"""
+
+
+@dataclass(slots=True)
+class _Story:
+    """All that is known of one provider refund, in any month."""
+
+    made: ProviderRefund | None = None
+    rows: list[ReportRow] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+
+
+class TieOutReader:
+    def __init__(self, account: Account, month: Period, *, last_row_id: int) -> None:
+        self.account, self.month = account, month
+        self.formats = formats_of(account.provider)
+        self.has_reports = bool(self.formats)
+        self.has_journal = not capabilities_of(account.provider).keeps_own_ledger
+        self._spans = coverage(account.name)
+        self._last_row_id = last_row_id
+        self.totals: list[TieOut] = []
+        self.counts: Counter[bool] = Counter()  # By whether the difference is explained.
+        self._listed: dict[bool, list[Difference]] = {False: [], True: []}
+
+    @property
+    def listed(self) -> list[Difference]:
+        return [*self._listed[False], *self._listed[True]][:MAX_LISTED]
+
+    def read(self) -> None:
+        gaps: Counter[bool] = Counter()
+        for provider_id, currency, sums, story in self._movements():
+            desk, provider, journal = (Money(int(total), currency) for total in sums)
+            figures = {
+                "provider": provider if self.has_reports else None,
+                "journal": journal if self.has_journal else None,
+            }
+            if provider_id is None:  # It follows the currency's own rows.
+                explained, unexplained = (Money(gaps[flag], currency) for flag in (True, False))
+                self.totals.append(
+                    TieOut(desk=desk, explained=explained, unexplained=unexplained, **figures)
+                )
+                gaps.clear()
+                continue
+            why, is_explained, case = self._explain(story)
+            gaps[is_explained] += provider.minor - journal.minor if self.has_reports else 0
+            self.counts[is_explained] += 1
+            refund = story.made.refund if story.made else None
+            if len(self._listed[is_explained]) < MAX_LISTED:
+                self._listed[is_explained].append(
+                    Difference(
+                        provider_id=provider_id,
+                        reference=refund.reference if refund else "",
+                        refund_id=refund.pk if refund else None,
+                        case_id=case.pk if case else None,
+                        desk=desk,
+                        why=why,
+                        is_explained=is_explained,
+                        **figures,
+                    )
+                )
+
+    def _movements(self) -> Iterator[tuple[str | None, str, list[int], _Story]]:
+        before = self.month.month_before.first_day
+        closed = MonthClose.objects.filter(account=self.account, first_day=before).first()
+        parameters: dict[str, str | int | date | datetime | list[str] | None] = {
+            "account": self.account.name,
+            "start": self.month.start,
+            "end": self.month.end,
+            "first_day": self.month.first_day,
+            "last_day": self.month.last_day,
+            "last_closed_row": closed.last_report_row_id if closed else None,
+            "last_row": self._last_row_id,
+            "kinds": [str(kind) for kind in _CAUSES],
+            "has_reports": self.has_reports,
+            "has_journal": self.has_journal,
+        }
+        with connection.chunked_cursor() as cursor:
+            cursor.execute(_MOVEMENTS, parameters)
+            while page := cursor.fetchmany(_PAGE):
+                stories = self._stories([row[0] for row in page if row[0]])
+                for provider_id, currency, *sums in page:
+                    yield provider_id, currency, sums, stories[provider_id]
+
+    def _stories(self, provider_ids: list[str]) -> dict[str, _Story]:
+        stories: dict[str, _Story] = defaultdict(_Story)
+        wanted = {"account": self.account, "provider_id__in": provider_ids}
+        for row in ReportRow.objects.filter(**wanted).select_related("case"):
+            stories[row.provider_id].rows.append(row)
+            stories[row.provider_id].cases += [row.case] if row.case else []
+        known = ProviderRefund.objects.filter(**wanted).select_related("refund")
+        for made in known.prefetch_related("payment__cases"):
+            stories[made.provider_id].made = made
+            stories[made.provider_id].cases += [
+                case
+                for case in made.payment.cases.all()
+                if case.kind in _CAUSES
+                and (case.provider_refund_id == made.pk or case.subject == str(made.refund_id))
+            ]
+        return stories
+
+    def _explain(self, story: _Story) -> tuple[str, bool, Case | None]:
+        for case in story.cases:
+            if case.is_open:
+                return f"{self._cause(case, story)}.", False, case
+        for case in story.cases:
+            if case.was_closed_by_hand:
+                why = f"{self._cause(case, story)}. Closed as {spoken(case.resolution)}."
+                return f"{why} {case.closing_note}".strip(), True, case
+        why, is_explained = self._explain_without_a_case(story)
+        late = next((case for case in story.cases if case.kind == CaseKind.LATE_FAILURE), None)
+        if late and is_explained:
+            return f"{self._cause(late, story)}. {late.closing_note}", True, late
+        return why, is_explained, None
+
+    def _cause(self, case: Case, story: _Story) -> str:
+        if case.kind == CaseKind.LATE_FAILURE and story.made:
+            went, came = (
+                clock.local_date(t) for t in (story.made.created_at, story.made.changed_at)
+            )
+            return f"It went out on {went:%-d %B} and came back on {came:%-d %B}"
+        return _CAUSES.get(case.kind, case.summary)
+
+    def _explain_without_a_case(self, story: _Story) -> tuple[str, bool]:
+        made = story.made
+        if made is None:
+            return "A report row that is still being matched.", False
+        if made.refund_id is None:
+            return "Made outside the desk, where others may refund too.", True
+        if made.status == Status.PENDING:
+            return "It is still on its way, so the desk has not booked it.", True
+        signs: dict[str, int] = {Kind.REFUND: 1, Kind.RETURN: -1}
+        reported = sum(signs.get(row.kind, 0) * row.amount_minor for row in story.rows)
+        paid = made.amount_minor if made.is_live else 0
+        if not self.formats or (story.rows and reported == paid):
+            return "The records agree, but date it in different months.", True
+        if story.rows and made.status == Status.FAILED and not self.formats[0].lists_returns:
+            return "It came back, which this provider's reports do not show.", True
+        due_by = made.changed_at + self.formats[0].booking_lag
+        if due_by >= self.month.end:
+            return "Its row may come in a later report.", True
+        if not any(span.start <= made.created_at and due_by <= span.end for span in self._spans):
+            return "No report covers its day yet.", False
+        return "The reports do not show it as the desk does.", False

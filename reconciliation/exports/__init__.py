@@ -1,0 +1,1 @@
+"""What the desk hands to accountants and auditors, a row at a time."""

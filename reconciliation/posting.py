@@ -1,0 +1,73 @@
+"""Copies journal entries to an outside ledger. What it answers says nothing about any refund."""
+
+import time
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from refunds import clock, configuration, lines
+from refunds.domain.cases import CaseKind
+from refunds.domain.config.posting import PostingSettings
+from refunds.domain.evidence import Outcome
+from refunds.models import Case, EntryKind, LedgerPosting
+from refunds.providers.ledger import LedgerEntry
+from refunds.transitions import cases
+from refunds.transitions.commit import commit
+from refunds.transitions.unit import Unit
+
+RETRY_SECONDS = (30, 120, 600, 3600)
+FAILURES_BEFORE_A_CASE = 3
+
+
+def due() -> QuerySet[LedgerPosting]:
+    settings = configuration.current().ledger_posting
+    if settings is None:
+        return LedgerPosting.objects.none()
+    waiting = LedgerPosting.objects.filter(ledger_account=settings.to, next_try_at__isnull=False)
+    earlier = waiting.filter(subject=OuterRef("subject"), pk__lt=OuterRef("pk"))
+    return waiting.filter(~Exists(earlier), next_try_at__lte=clock.now()).order_by("next_try_at")
+
+
+def post_due(*, time_box: timedelta) -> None:
+    settings = configuration.current().ledger_posting
+    give_up_at = time.monotonic() + time_box.total_seconds()
+    while settings and time.monotonic() < give_up_at and (posting := due().first()):
+        _post(posting, settings)
+    if settings:
+        commit(lambda unit: _review_case(unit, settings.to))
+
+
+def _post(posting: LedgerPosting, settings: PostingSettings) -> None:
+    is_first_try = not posting.content
+    if is_first_try:
+        is_refund = posting.entry.kind == EntryKind.REFUND
+        posting.content = {
+            "type": settings.refund_type if is_refund else settings.reversal_type,
+            "parameters": {name: posting.facts[fact] for name, fact in settings.parameters.items()},
+        }
+    # Saved first: should we die in the call, the next try waits for the ledger's list to show it.
+    wait = RETRY_SECONDS[min(posting.failures, len(RETRY_SECONDS) - 1)]
+    posting.next_try_at = clock.now() + timedelta(seconds=wait)
+    posting.save(update_fields=["content", "next_try_at"])
+    ledger = lines.adapter_for(settings.to).ledger()
+    result = ledger.post(LedgerEntry(key=posting.key, posted=posting.posted, **posting.content))
+    row = LedgerPosting.objects.filter(pk=posting.pk, ledger_entry_id="")
+    if result.entry:
+        row.update(next_try_at=None, problem="", ledger_entry_id=result.entry.id)
+    else:
+        is_known_absent = is_first_try and result.outcome != Outcome.UNKNOWN
+        content = {} if is_known_absent else posting.content
+        row.update(failures=posting.failures + 1, problem=result.detail, content=content)
+
+
+def _review_case(unit: Unit, account: str) -> None:
+    stuck = LedgerPosting.objects.filter(
+        next_try_at__isnull=False, failures__gte=FAILURES_BEFORE_A_CASE
+    ).first()
+    subject = f"ledger:{account}"
+    case = Case.objects.filter(kind=CaseKind.ACCOUNT, subject=subject, closed_at=None).first()
+    if stuck and case is None:
+        summary = f"Journal entries are not reaching this account's ledger. {stuck.problem}"
+        cases.open_case(unit, CaseKind.ACCOUNT, subject=subject, summary=summary, account=account)
+    elif case and stuck is None:
+        cases.end_case(unit, unit.lock(Case, case.pk), why="The ledger has taken them.")

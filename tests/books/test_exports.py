@@ -1,0 +1,119 @@
+import csv
+import hashlib
+import io
+import json
+import zipfile
+
+import openpyxl
+import pytest
+
+from refunds.operations.findings import record_finding
+from refunds.operations.lookups import look_up
+
+FORMULA = '=HYPERLINK("http://x.example")'
+
+
+@pytest.fixture
+def auditor(client, desk):
+    client.force_login(desk.cast.auditor)
+    return client
+
+
+def content(response):
+    assert response.status_code == 200
+    return b"".join(response.streaming_content)
+
+
+def table(response):
+    return list(csv.DictReader(io.StringIO(content(response).decode("utf-8-sig"))))
+
+
+def test_the_journal_file_has_two_lines_an_entry_under_the_configured_accounts(desk, auditor):
+    desk.configure_account(refunds_account="4900 Returns", clearing_account="1210 Stripe")
+    refund = desk.sent("12.50")
+    desk.provider.fail(refund.provider_refund_id)
+    look_up(refund_id=refund.pk, actor=desk.cast.operator)
+    desk.sent("500", currency="JPY", payment=desk.payment("900", "JPY"))
+
+    lines = table(auditor.get("/journal/entries.csv"))
+
+    assert [(each["Account"], each["Debits"], each["Credits"]) for each in lines] == [
+        ("4900 Returns", "12.50", ""),
+        ("1210 Stripe", "", "12.50"),
+        ("1210 Stripe", "12.50", ""),
+        ("4900 Returns", "", "12.50"),
+        ("4900 Returns", "500", ""),
+        ("1210 Stripe", "", "500"),
+    ]
+    assert len({each["Journal No"] for each in lines}) == 3
+    april = auditor.get("/journal/?first_day=2026-04-01&last_day=2026-04-30").context["balances"]
+    assert [each.opening.minor for each in april] == [-500, 500, 0, 0]
+
+
+def test_a_periods_refunds_come_with_their_approvers_evidence_and_entries(desk, auditor):
+    refund = desk.sent(fault="lost_reply")
+    desk.work(seconds=6)
+    desk.clock.advance(days=40)
+    desk.sent()
+
+    (row,) = table(auditor.get("/audit/refunds/?first_day=2026-03-01&last_day=2026-03-31"))
+
+    assert (row["reference"], row["requested_by"]) == (refund.reference, "requester")
+    assert "approved by approver" in row["decisions"]
+    assert "1 approval(s) needed" in row["policy"]
+    assert "The lookup found it" in row["evidence"]
+    assert "refund 100.00: debit Refunds" in row["journal_entries"]
+
+
+def test_no_exported_cell_runs_as_a_formula(desk, auditor):
+    desk.configure_account(refunds_account="@SUM(A1)")
+    desk.sent(reference=FORMULA, reason="+1+1")
+
+    for url in ("/audit/refunds/", "/journal/entries.csv", "/audit/log/?as=csv"):
+        cells = [cell for row in table(auditor.get(url)) for cell in row.values()]
+        assert cells
+        assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]
+    book = openpyxl.load_workbook(io.BytesIO(content(auditor.get("/audit/refunds/?as=xlsx"))))
+    assert (book.active["A2"].value, book.active["A2"].data_type) == (FORMULA, "s")
+
+
+def test_an_evidence_pack_holds_the_named_refunds_whole(desk, auditor):
+    refund = desk.sent(fault="lost_request", reference="../Order 7")
+    attached = [("../../letter.pdf", b"%PDF")]
+    claim = {"outcome": "not_made", "evidence": "A letter.", "attachments": attached}
+    record_finding(refund_id=refund.pk, actor=desk.cast.operator, **claim)
+    desk.sent()
+
+    answer = auditor.post("/audit/", {"references": "\n../order 7\n"})
+    pack = zipfile.ZipFile(io.BytesIO(content(answer)))
+
+    (record,) = json.loads(pack.read("001-order-7/records.json"))
+    assert refund.key in record["attempts"][0]["body"]
+    assert pack.read("001-order-7/1-letter.pdf") == b"%PDF"
+    sums = dict(line.split("  ")[::-1] for line in pack.read("SHA256SUMS").decode().splitlines())
+    assert sums == {n: hashlib.sha256(pack.read(n)).hexdigest() for n in pack.namelist()[:-1]}
+
+
+def test_a_drawn_sample_depends_on_its_seed_alone(desk, auditor):
+    for _ in range(12):
+        desk.request()
+
+    def draw(seed):
+        answer = auditor.post("/audit/", {"size": 3, "seed": seed})
+        return zipfile.ZipFile(io.BytesIO(content(answer))).namelist()
+
+    assert draw("a") == draw("a") != draw("b")
+    assert sum(name.endswith("records.json") for name in draw("a")) == 3
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [("first_day=soon", "From: Enter a valid date"), ("last_day=2001-01-01", "before the first")],
+)
+def test_bad_days_are_named(auditor, query, cause):
+    answer = auditor.get(f"/audit/refunds/?{query}")
+    assert (answer.status_code, cause in answer.text) == (400, True)
+
+
+def test_an_unknown_reference_is_named(auditor):
+    assert "There is no refund order-9" in auditor.post("/audit/", {"references": "order-9"}).text

@@ -1,0 +1,67 @@
+import random
+from datetime import timedelta
+
+import pytest
+
+from reconciliation.reports.importing import import_report
+from refunds import lines
+from refunds.models import JournalEntry
+from refunds.operations import lookups, sending
+from refunds.transitions import attempts
+from refunds.transitions.commit import commit_on
+from tests.support.hearing import deliver
+
+
+@pytest.mark.parametrize("provider_name", ["stripe", "adyen", "paypal"])
+def test_the_journal_equals_the_providers_books_after_evidence_in_any_order(desk, tmp_path):
+    for seed in range(10):
+        dice = random.Random(seed)
+        refund = desk.approved(f"{seed + 1}.00")
+        evidence = live_through(desk, refund, dice, tmp_path)
+        evidence += dice.sample(evidence, 2)
+        dice.shuffle(evidence)
+        for arrive in evidence:
+            arrive()
+
+        (made,) = desk.at_provider(refund)
+        kinds = list(JournalEntry.objects.filter(refund=refund).values_list("kind", flat=True))
+        expected = [["refund"]] if made.status == "succeeded" else [[], ["refund", "reversal"]]
+        assert sorted(kinds) in expected, f"seed {seed}"
+        assert desk.state(refund) == made.status, f"seed {seed}"
+
+    signed = (
+        e.amount_minor * (1 if e.kind == "refund" else -1) for e in JournalEntry.objects.all()
+    )
+    paid = [made.amount_minor for made in desk.provider.all_refunds() if made.status == "succeeded"]
+    assert sum(signed) == sum(paid) > 0
+
+
+def live_through(desk, refund, dice, folder):
+    """The refund is made, and may settle or fail. Gives all that was said of it, yet to arrive."""
+    began_at, errand = desk.clock.now(), lookups.errand_for(refund.pk)
+    check = lookups.read(errand)
+    ticket = commit_on(refund.pk, lambda unit, row: sending.begin_if_safe(unit, row, check))
+    fate = dice.choice([[], ["fail"], ["settle"], ["settle", "fail"]])
+    if "settle" in fate:
+        desk.provider.inject("stay_pending")
+    reply = lines.adapter_for(desk.account).send(ticket.request, seconds_left=lambda: 30)
+    evidence = []
+
+    def on_record(record, *what):
+        evidence.append(lambda: commit_on(refund.pk, lambda unit, row: record(unit, row, *what)))
+
+    def look(number):
+        desk.clock.advance(hours=1)
+        on_record(lookups.record, lookups.read(errand))
+        path = folder / f"{refund.pk}-{number}.csv"
+        path.write_text(desk.provider.settlement_report(began_at - timedelta(1), desk.clock.now()))
+        if reply.refund.id in path.read_text():
+            evidence.append(lambda: import_report(account=desk.account, path=path, actor=None))
+
+    on_record(attempts.record_reply, ticket, reply)
+    look(0)
+    for number, change in enumerate(fate, start=1):
+        getattr(desk.provider, change)(reply.refund.id)
+        look(number)
+    hooks = desk.provider.take_webhooks()
+    return evidence + [lambda hook=hook: deliver(desk, [hook]) for hook in hooks]

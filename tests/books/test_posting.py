@@ -1,0 +1,82 @@
+from datetime import timedelta
+
+import pytest
+
+from reconciliation.posting import post_due
+from refunds.domain.errors import InvalidInput
+from refunds.models import LedgerPosting
+from refunds.operations.lookups import look_up
+
+SECTION = {"to": "books", "refund_type": "refund_out", "reversal_type": "refund_back"}
+
+
+@pytest.fixture
+def ledger(desk):
+    fragment = desk.simulator.provider("fragment")
+    desk.add_account("books", fragment)
+    desk.configure(ledger_posting=SECTION)
+    return fragment
+
+
+def post(desk, **after):
+    desk.clock.advance(**after)
+    post_due(time_box=timedelta(minutes=1))
+
+
+def ours(ledger):
+    return [entry for entry in ledger.ledger_entries() if entry.posted_by == "client"]
+
+
+def test_a_lost_ledger_reply_posts_once_and_says_nothing_of_the_refund(desk, ledger):
+    refund = desk.sent()
+    ledger.inject("lost_reply", on="ledger")
+    post(desk)
+    assert LedgerPosting.objects.get().next_try_at is not None
+
+    post(desk, minutes=1)
+    post(desk, days=1)
+
+    assert [(e.type, e.content["parameters"]["amount"]) for e in ours(ledger)] == [
+        ("refund_out", "10000")
+    ]
+    assert (desk.state(refund), len(desk.at_provider(refund))) == ("succeeded", 1)
+
+
+def test_a_reversal_waits_for_its_refund_and_has_a_key_of_its_own(desk, ledger):
+    refund = desk.sent()
+    ledger.inject("lost_request", on="ledger")
+    post(desk)
+    desk.provider.fail(refund.provider_refund_id)
+    look_up(refund_id=refund.pk, actor=desk.cast.operator)
+    post(desk)
+    assert ours(ledger) == []
+
+    post(desk, minutes=1)
+
+    assert [entry.type for entry in ours(ledger)] == ["refund_out", "refund_back"]
+
+
+def test_a_native_refund_is_never_posted(desk, ledger):
+    refund = desk.sent(account="books", payment=ledger.add_payment(100_00, "USD"))
+    post(desk)
+    assert (refund.state, ours(ledger)) == ("succeeded", [])
+
+
+def test_refused_postings_open_one_case_and_follow_a_corrected_config(desk, ledger):
+    desk.sent()
+    desk.sent()
+    ledger.inject("refuse", on="ledger", times="always")
+    for _ in range(4):
+        post(desk, hours=1)
+    assert desk.open_cases() == ["account"]
+
+    ledger.clear_faults()
+    desk.configure(ledger_posting={**SECTION, "refund_type": "corrected"})
+    post(desk, hours=2)
+
+    assert ([entry.type for entry in ours(ledger)], desk.open_cases()) == (["corrected"] * 2, [])
+
+
+def test_only_an_account_with_a_ledger_takes_postings(desk):
+    with pytest.raises(InvalidInput, match="ledger_posting: to must name"):
+        desk.configure(ledger_posting={**SECTION, "to": "stripe"})
