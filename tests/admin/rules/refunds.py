@@ -1,0 +1,52 @@
+from tests.admin.rules import EVERYONE, Rule
+
+
+def refund(world):
+    return {"refund_id": world.refund.pk}
+
+
+def case(world):
+    return {"case_id": world.case.pk}
+
+
+def finding(world):
+    return {"finding_id": world.finding.pk}
+
+
+def attachment(world):
+    return {"attachment_id": world.finding.attachments.get().pk}
+
+
+def account(world):
+    return {"name": world.desk.account}
+
+
+RULES = {
+    "index": Rule(EVERYONE),
+    "refunds": Rule(EVERYONE),
+    "refund": Rule(EVERYONE, "GET", refund),
+    "evidence": Rule(EVERYONE, "GET", refund),
+    "request": Rule("requester", "GET POST"),
+    "approvals": Rule("approver"),
+    "approve_many": Rule("approver", "POST"),
+    "approve": Rule("approver", "POST", refund),
+    "reject": Rule("approver", "POST", refund),
+    "release": Rule("approver", "POST", refund),
+    "cancel": Rule("requester operator approver", "POST", refund),
+    "lookup": Rule("operator", "POST", refund),
+    "replay": Rule("operator", "POST", refund),
+    "replace": Rule("requester operator", "GET POST", refund),
+    "replace_unchanged": Rule("requester operator", "POST", refund),
+    "finding": Rule("operator", "GET POST", refund),
+    "finding_confirm": Rule("operator approver", "POST", finding),
+    "finding_dismiss": Rule("operator approver", "POST", finding),
+    "attachment": Rule(EVERYONE, "GET", attachment),
+    "case": Rule(EVERYONE, "GET", case),
+    "case_assign": Rule("operator", "POST", case),
+    "case_note": Rule("operator", "POST", case),
+    "case_close": Rule("operator approver", "POST", case),
+    "case_keep_open": Rule("operator approver", "POST", case),
+    "pause": Rule("operator", "POST", account),
+    "resume": Rule("operator", "POST", account),
+    "end_wait": Rule("operator approver", "POST", account),
+}

@@ -1,0 +1,59 @@
+from refunds.models import Refund
+from refunds.operations import approving, requesting
+from tests.admin.scenes import held, look_up
+
+
+def shown(visitor, section):
+    return [card["refund"] for card in visitor.get("approvals").context[section]]
+
+
+def test_it_shows_only_what_this_person_may_approve_and_exceptions_apart(desk, as_):
+    desk.configure(approval={"tiers": [{"currency": "USD", "approvers": 2}]})
+    plain, half_approved = desk.request(), desk.approved()
+    too_much = desk.request("300.00")
+    for_me = desk.request(on_behalf_of="approver")
+    approving.cancel_refund(refund_id=for_me.pk, actor=desk.cast.requester)
+    again = requesting.replace_refund(refund_id=for_me.pk, actor=desk.cast.operator).refund
+    desk.work()
+
+    assert shown(as_("approver"), "exceptions") == [too_much]
+    assert shown(as_("approver"), "ordinary") == [plain]
+    assert shown(as_("second_approver"), "ordinary") == [plain, half_approved, again]
+    assert "Only $250.00 of the payment is left" in as_("approver").get("approvals").words
+
+
+def test_approval_covers_the_ticked_refunds_alone_and_names_each_refusal(desk, as_):
+    ticked = [desk.request("10.00"), desk.request("5.00", currency="EUR"), desk.request()]
+    unticked = desk.request()
+    approving.cancel_refund(refund_id=ticked[2].pk, actor=desk.cast.requester)
+
+    words = as_("approver").post("approve_many", refund=[each.pk for each in ticked]).words
+    desk.work()
+
+    assert "You approved 2 refunds: €5.00 and $10.00." in words
+    assert f"{ticked[2].reference} was not approved" in words
+    assert [len(desk.at_provider(each)) for each in (*ticked, unticked)] == [1, 1, 0, 0]
+
+
+def test_an_exception_that_was_not_on_the_screen_holds_the_refund(desk, as_):
+    seen, unseen = desk.request(), desk.request()
+    for refund in (seen, unseen):
+        desk.provider.add_outside_refund(refund.payment_reference, 20_00)
+        look_up(desk, refund)
+    tokens = {f"seen-{seen.pk}": " ".join(Refund.objects.get(pk=seen.pk).concerns)}
+
+    words = as_("approver").post("approve_many", refund=[seen.pk, unseen.pk], **tokens).words
+    desk.work()
+
+    assert f"{unseen.reference} is on hold" in words
+    assert [sum(not r.outside for r in desk.at_provider(each)) for each in (seen, unseen)] == [1, 0]
+
+
+def test_a_release_accepts_only_what_was_shown(desk, as_):
+    refund, approver = held(desk), as_("approver")
+    assert shown(approver, "held") == [refund]
+
+    assert "It is on hold" in approver.post("release", refund.pk).words
+    approver.post("release", refund.pk, seen=" ".join(refund.concerns))
+    desk.work()
+    assert sum(not each.outside for each in desk.at_provider(refund)) == 1
