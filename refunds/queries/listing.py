@@ -19,7 +19,7 @@ def shown(refunds: QuerySet[Refund] | None = None) -> QuerySet[Refund]:
 def matching(
     *, q: str = "", reference: str = "", payment: str = "", **exact: object
 ) -> QuerySet[Refund]:
-    refunds = (search(q) if q else Refund.objects).filter(**exact)
+    refunds = (search(q, capped=False) if q else Refund.objects).filter(**exact)
     if reference:
         refunds = refunds.filter(with_reference(reference))
     if payment:

@@ -31,15 +31,18 @@ def of_payment(provider_id: str) -> Q:
     return Q(payment__in=[same_as or pk for pk, same_as in named])
 
 
-def search(text: str) -> QuerySet[Refund]:
+def search(text: str, *, capped: bool = True) -> QuerySet[Refund]:
     """By whole words of reference, order, customer or payment id, or by a provider's id."""
     text = clean_text(text, field="search", limit=MAX_NAME_LENGTH)
     words = search_words(text)
     entries = SearchEntry.objects.filter(words__contains=words).order_by("-pk")
+    newest = list(entries.values_list("refund", flat=True)[:MAX_MATCHES]) if words else []
+    if len(newest) == MAX_MATCHES and not capped:
+        return Refund.objects.filter(pk__in=entries.values("refund"))
     exact = Refund.objects.filter(with_reference(text) | of_payment(text))
     by_provider_id = ProviderRefund.objects.filter(provider_id=text).values("payment")
     ids = {
-        *(entries.values_list("refund", flat=True)[:MAX_MATCHES] if words else ()),
+        *newest,
         *exact.values_list("pk", flat=True),
         *Refund.objects.filter(payment__in=by_provider_id)
         .filter(Q(provider_refund_id=text) | Q(provider_refund_id=""))

@@ -1,8 +1,7 @@
 import json
 import uuid
 
-import pytest
-from django.db import OperationalError
+from django.db import connection
 
 from refunds.api.parsing import MAX_BODY_BYTES
 from refunds.models import AuditEntry, Payment, Refund
@@ -117,15 +116,24 @@ def test_the_reply_is_json_whatever_is_asked_for(api):
     assert api.client.get("/api/v1/refunds/", headers=headers).json()["results"] == []
 
 
-@pytest.mark.parametrize(
-    ("fault", "expected"),
-    [(OperationalError, (503, "database_unavailable")), (KeyError, (500, "server_error"))],
-)
-def test_a_fault_has_the_same_shape_and_tells_nothing(api, monkeypatch, fault, expected):
+def test_a_database_that_is_away_is_a_503_until_it_is_back(transactional_db, api, order, postgres):
+    allow = f"ALTER DATABASE {connection.settings_dict['NAME']} ALLOW_CONNECTIONS"
+    api.token("shop")
+    connection.close()
+    postgres.execute(f"{allow} false")
+    try:
+        reply = api.post("shop", "refunds/", **order)
+    finally:
+        postgres.execute(f"{allow} true")
+    assert refusal(reply) == (503, "database_unavailable", None)
+    assert api.post("shop", "refunds/", **order).status_code == 201
+
+
+def test_a_fault_has_the_same_shape_and_tells_nothing(api, monkeypatch):
     def fail(token):
-        raise fault("an inner detail")
+        raise KeyError("an inner detail")
 
     monkeypatch.setattr("refunds.api.access.authenticate", fail)
     reply = api.get("refunds/")
-    assert refusal(reply)[:2] == expected
+    assert refusal(reply)[:2] == (500, "server_error")
     assert b"inner detail" not in reply.content

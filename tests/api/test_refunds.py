@@ -95,6 +95,13 @@ def test_each_filter_narrows_the_list(api, desk):
         assert api.ids("refunds/", **query) == [sent_id], query
 
 
+def test_a_search_for_a_common_word_leaves_nothing_out(api, desk, monkeypatch):
+    monkeypatch.setattr("refunds.queries.refunds.MAX_MATCHES", 2)
+    oldest, *_ = desk.sent(), desk.request(), desk.request()
+    assert len(api.ids("refunds/", q="return")) == 3
+    assert api.ids("refunds/", q="return", state="succeeded") == [str(oldest.pk)]
+
+
 def test_a_bad_filter_is_refused_not_ignored(api, desk):
     for name, value in [
         ("state", "done"),

@@ -52,6 +52,7 @@ PATHS = (
     "refunds/?payment=pi_77",
     "refunds/?q=77",
     "refunds/?q=copy",
+    "refunds/?q=copy&state=unknown",
     "cases/",
     "cases/?open=true",
     "cases/?kind=dispute",
