@@ -13,8 +13,17 @@ from refunds.domain.cases import CaseKind
 from refunds.domain.states import State
 from refunds.models import Account, Batch, Case, Finding, Refund
 from refunds.operations.replaying import window_closes_at
-from refunds.providers.registry import ADAPTERS
+from refunds.queries.queue import Filters, Step, open_cases
 from refunds.queries.refunds import file_of
+
+# The queue's step for an unknown refund is its case's kind while the desk replays it by itself.
+_IN_WINDOW = (CaseKind.UNKNOWN, Step.REPLAY)
+_NOT_FOR_ONE_PERSON = (
+    CaseKind.UNKNOWN,
+    CaseKind.ACCOUNT,
+    Step.AGREE_TO_CLOSE,
+    Step.CONFIRM_FINDING,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,13 +38,13 @@ class Topic:
 
 def topics(now: datetime) -> list[Topic]:
     """Most urgent first."""
-    cases = Case.objects.filter(closed_at=None)
+    cases = open_cases(Filters(), now)
     of_accounts = cases.filter(kind=CaseKind.ACCOUNT)
     working = Account.objects.filter(read_trouble="", send_trouble="", is_configured=True)
     # While an account is down, its own alert stands for what the outage causes.
     not_by_outage = Q(account__in=working) | ~Q(kind__in=[CaseKind.UNKNOWN, CaseKind.OVERDUE])
-    retried_by_desk = Q(kind=CaseKind.UNKNOWN) & _replayed_by_desk(now)
     warning = timedelta(seconds=configuration.current().alerts.window_warning_seconds)
+    past_window_soon = open_cases(Filters(), now + warning).filter(step=Step.ASK_PROVIDER)
     awaiting = Refund.objects.filter(state=State.AWAITING_APPROVAL)
     return [
         Topic(
@@ -58,17 +67,15 @@ def topics(now: datetime) -> list[Topic]:
             "window",
             ("replay window is about to close", "replay windows are about to close"),
             "/",
-            Refund.objects.filter(_open_at(now), ~_open_at(now + warning), state=State.UNKNOWN),
-            "state_since",
+            cases.filter(step__in=_IN_WINDOW, pk__in=past_window_soon.values("pk")),
+            "opened_at",
             _window,
         ),
         Topic(
             "case",
             ("case needs a person", "cases need a person"),
             "/",
-            cases.filter(not_by_outage, closed_by=None)
-            .exclude(kind=CaseKind.ACCOUNT)
-            .exclude(retried_by_desk),
+            cases.filter(not_by_outage).exclude(step__in=_NOT_FOR_ONE_PERSON),
             "opened_at",
             _case,
         ),
@@ -76,7 +83,7 @@ def topics(now: datetime) -> list[Topic]:
             "closing",
             ("case needs a second person to close", "cases need a second person to close"),
             "/",
-            cases.exclude(closed_by=None),
+            cases.filter(step=Step.AGREE_TO_CLOSE),
             "opened_at",
             _case,
         ),
@@ -112,26 +119,6 @@ def topics(now: datetime) -> list[Topic]:
     ]
 
 
-def _open_at(moment: datetime, prefix: str = "") -> Q:
-    """`window_closes_at`, as a condition on refunds."""
-    is_open = Q(**{f"{prefix}replay_until__gt": moment})
-    for name, account in configuration.current().accounts.items():
-        if account.replay_window_seconds is not None:
-            earliest = moment - timedelta(seconds=account.replay_window_seconds)
-            is_open &= ~Q(**{f"{prefix}account": name, f"{prefix}first_sent_at__lte": earliest})
-    return is_open
-
-
-def _replayed_by_desk(now: datetime) -> Q:
-    accounts = configuration.current().accounts
-    names = [
-        name
-        for name, account in accounts.items()
-        if ADAPTERS[account.provider].capabilities.documents_key_retention
-    ]
-    return Q(account__in=names) & _open_at(now, "refund__")
-
-
 def _refund(refund: Refund) -> str:
     return f"{refund.reference}, {refund.money}"
 
@@ -140,6 +127,7 @@ def _case(case: Case) -> str:
     return f"{_refund(case.refund) if case.refund else case.account_id}: {case.summary}"
 
 
-def _window(refund: Refund) -> str:
+def _window(case: Case) -> str:
+    refund = Refund.objects.get(cases=case)
     closes_at = timezone.localtime(window_closes_at(file_of(refund), refund))
     return f"{_refund(refund)}: outcome unknown, safe to retry until {closes_at:%d %b %H:%M %Z}"
