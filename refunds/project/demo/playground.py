@@ -16,6 +16,7 @@ from django.core.management.base import CommandError
 
 from refunds.operations.tokens import issue_token
 from refunds.project.demo import faults, shop
+from refunds.project.demo.month import plant_month
 from refunds.project.demo.stage import Stage, set_stage
 
 TICK_SECONDS = 0.25
@@ -39,6 +40,7 @@ API token: {token}
     -H 'Content-Type: application/json' \\
     -d '{body}'
 
+Last month's close of {last_month} has four differences to find.
 What an account in watch mode shows, with nothing sent:
   REFUND_DESK_HOME={home} {program} sync {watched}
 {more}
@@ -53,16 +55,22 @@ The example shop, from a checkout:
 def run(listener: socket.socket, *, shop_port: int | None, say: Callable[[str], None]) -> NoReturn:
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
     subscriber = f'[[subscribers]]\nurl = "http://127.0.0.1:{shop_port}/"\nsecret = "{secret}"\n'
+    config = shop.TIERS + (subscriber if shop_port else "")
     say("Setting up the demo. This takes a few seconds.")
-    with set_stage(listener, shop.ACCOUNTS, shop.TIERS + subscriber * bool(shop_port)) as stage:
-        more = ""
+    with set_stage(listener, shop.ACCOUNTS, config) as stage:
+        plant_month(
+            account=shop.LAST_MONTH,
+            provider=stage.providers[shop.LAST_MONTH],
+            cast=stage.cast,
+            clock=stage.clock,
+            present=stage.clock.present,
+        )
         shop.Shop(stage).play()
         faults.add_named_payments(stage)
         password, token = stage.cast.give_password(), issue_token(user=stage.cast.shop)
-        if shop_port:
-            more += SHOP_HINT.format(url=stage.url, token=token, secret=secret, port=shop_port)
+        hint = SHOP_HINT.format(url=stage.url, token=token, secret=secret, port=shop_port)
         stage.open_desk()
-        say(_welcome(stage, password=password, token=token, more=more))
+        say(_welcome(stage, password=password, token=token, more=hint if shop_port else ""))
         while stage.desk.is_alive():
             faults.relay_webhooks(stage)
             faults.excuse_faults()
@@ -89,6 +97,7 @@ def _welcome(stage: Stage, **values: str) -> str:
         body=json.dumps(body),
         home=shlex.quote(str(settings.DESK_HOME)),
         program=shlex.quote(str(Path(sysconfig.get_path("scripts"), "refund-desk"))),
+        last_month=shop.LAST_MONTH,
         watched=shop.WATCHED,
         **values,
     )
