@@ -22,6 +22,7 @@ from refunds.transitions.unit import Unit
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
+DatabaseIsAway = OperationalError | InterfaceError
 
 MAX_IN_FLIGHT = 64
 FIRST_IN_FLIGHT = 4  # It grows with each answer, so a dead provider leaves few refunds unknown.
@@ -73,10 +74,8 @@ class Lane:
                     for errand in self._claim():
                         self._in_flight += 1
                         callers.submit(self._advance, errand)
-                except Exception:
-                    logger.exception("The lane will try again.", extra={"account": self.account})
-                    connection.close()
-                    time.sleep(RECONNECT_SECONDS)
+                except Exception as error:
+                    self._start_afresh(error)
         connection.close()
 
     def _collect(self) -> list[Step]:
@@ -129,21 +128,29 @@ class Lane:
                 step.result.set_result(result)
 
     def _recover(self, steps: list[Step], error: Exception) -> None:
-        if isinstance(error, OperationalError | InterfaceError):
+        if isinstance(error, DatabaseIsAway):
             # If the commit did get through, a step that runs again finds its work done.
             for step in steps:
                 if time.monotonic() - step.queued_at < STEP_PATIENCE_SECONDS:
                     self._inbox.put(step)
                 else:
                     step.result.set_exception(error)
-            logger.warning("The database is away: %s", error, extra={"account": self.account})
-            connection.close()
-            time.sleep(RECONNECT_SECONDS)
+            self._start_afresh(error)
         elif len(steps) == 1:
             steps[0].result.set_exception(error)
         else:
             for step in steps:  # One bad step must not take the others with it.
                 self._commit([step])
+
+    def _start_afresh(self, error: Exception) -> None:
+        if isinstance(error, DatabaseIsAway):
+            logger.warning("The database is away: %s", error, extra={"account": self.account})
+        else:
+            logger.error(
+                "The lane will try again.", exc_info=error, extra={"account": self.account}
+            )
+        connection.close()
+        time.sleep(RECONNECT_SECONDS)
 
     def _advance(self, errand: Errand) -> None:
         was_answered = False

@@ -46,7 +46,8 @@ _MOVEMENTS = f"""
             AND (happened_at >= %(start)s OR id > %(last_closed_row)s) AND id <= %(last_row)s
         UNION ALL SELECT made.provider_id, j.currency,
             0, 0, j.amount_minor * CASE j.kind WHEN 'refund' THEN 1 ELSE -1 END
-        FROM refunds_journalentry j JOIN refunds_providerrefund made ON made.id = j.provider_refund_id
+        FROM refunds_journalentry j
+        JOIN refunds_providerrefund made ON made.id = j.provider_refund_id
         WHERE j.account_id = %(account)s AND j.posted_on BETWEEN %(first_day)s AND %(last_day)s
         UNION ALL SELECT made.provider_id, made.currency, 0, 0, 0
         FROM refunds_case c JOIN refunds_providerrefund made ON made.id = c.provider_refund_id

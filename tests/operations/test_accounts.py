@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.models import AuditEntry
@@ -71,3 +72,9 @@ def test_an_account_with_records_cannot_change_its_provider(desk):
     desk.request()
     with pytest.raises(InvalidInput, match=r"accounts\.stripe\.provider"):
         desk.add_account("stripe", desk.simulator.provider("adyen"))
+
+
+def test_a_restore_made_by_other_means_can_be_declared(desk):
+    call_command("mark_restored", "2026-03-08")
+    with pytest.raises(Conflict, match="restored"):
+        accounts.resume_account(name="stripe", actor=desk.cast.operator)

@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from refunds import clock
+from refunds.operations.accounts import pause_after_restore
+from refunds.project.management.base import DeskCommand
+from refunds.tables.dates import read_moment
+
+
+class Command(DeskCommand):
+    help = "Pause every account as restore does. For a database brought back by other means."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("day", metavar="DATE", help="the day that the database went back to")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        since = clock.start_of(read_moment(options["day"]).date())
+        if since > clock.now():
+            raise CommandError(f"{since:%Y-%m-%d} is in the future.")
+        pause_after_restore(backup_taken_at=since)
+        self.stdout.write(f"Every account is paused until it has caught up from {since:%Y-%m-%d}.")
