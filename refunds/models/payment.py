@@ -14,6 +14,7 @@ class Payment(Record):
     provider_id = models.TextField()
     # Set once a read shows that `provider_id` is a second name. The row then holds nothing.
     same_as = models.ForeignKey("self", models.PROTECT, null=True, related_name="aliases")
+    other_id = models.TextField(null=True)  # Its second name, to find it by.
     read_at = models.DateTimeField(null=True)
     is_missing = models.BooleanField(default=False)
     captured_minor = models.BigIntegerField(null=True)
@@ -27,6 +28,13 @@ class Payment(Record):
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["provider_id", "account"], name="payment_once")
+        ]
+        indexes = [
+            models.Index(
+                fields=["other_id"],
+                condition=models.Q(other_id__isnull=False),
+                name="payment_by_other_id",
+            )
         ]
 
     @property

@@ -27,7 +27,8 @@ def with_reference(reference: str) -> Q:
 
 def of_payment(provider_id: str) -> Q:
     """By either of the payment's ids."""
-    named = Payment.objects.filter(provider_id=provider_id).values_list("pk", "same_as")
+    either = Q(provider_id=provider_id) | Q(other_id=provider_id)
+    named = Payment.objects.filter(either).values_list("pk", "same_as")
     return Q(payment__in=[same_as or pk for pk, same_as in named])
 
 

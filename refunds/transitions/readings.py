@@ -83,6 +83,7 @@ def record(
     if seen.captured and reading.asked_at >= (payment.read_at or reading.asked_at):
         payment.read_at = reading.asked_at
         payment.captured_minor, payment.currency = seen.captured.minor, seen.captured.currency
+        payment.other_id = next(iter(seen.aliases), None)
         payment.choices = list(seen.choices)
         # The list and the total are read apart, so the total may hold one that we know by now.
         known_since = sum(

@@ -97,6 +97,6 @@ def test_one_search_finds_a_refund_by_any_of_its_names(desk):
     desk.sent(reference="web-1043-r1")
 
     names = ["WEB-1042", "1042", "a77", "zoë", "pat@buyer.example", payment]
-    for text in [*names, refund.provider_refund_id]:
+    for text in [*names, refund.provider_refund_id, desk.provider.other_id(payment)]:
         assert list(search(text)) == [refund], text
     assert not search("%").exists()
