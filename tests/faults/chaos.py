@@ -69,7 +69,7 @@ class Database:
 
 
 class Havoc:
-    """Hits a worker every few seconds, once it has come up, and the database now and then."""
+    """Hits a worker every few seconds, and the database now and then."""
 
     def __init__(self, desk, database, *, seed, restart_every):
         self.desk, self.database, self.restart_every = desk, database, restart_every
@@ -103,9 +103,11 @@ class Havoc:
             self._restart_at = self._in(self.restart_every)
 
     def awake(self):
+        """None while one is starting, or on a slow machine no worker would ever get to work."""
         beats = self.database.ask("SELECT split_part(worker, ':', 2)::int FROM refunds_heartbeat")
         self._were_up |= {worker for worker in self.workers if (worker.pid,) in beats}
-        return [w for w in self.workers if beats and w in self._were_up - set(self._frozen_until)]
+        are_up = self._were_up.issuperset(self.workers)
+        return [worker for worker in self.workers if are_up and worker not in self._frozen_until]
 
     def thaw(self, now):
         for worker in [w for w, until in self._frozen_until.items() if until <= now]:
