@@ -32,18 +32,17 @@ class QueueForm(forms.Form):
     tab = forms.ChoiceField(choices=TAB_LABELS.items(), required=False)
     step = forms.ChoiceField(choices=[(step, step) for step in STEPS], required=False)
     skip = forms.IntegerField(min_value=0, max_value=10**6, required=False)
-    account = forms.ChoiceField(required=False)
     kind = forms.ChoiceField(choices=[("", "Any kind"), *KIND_LABELS.items()], required=False)
-    owner = forms.ChoiceField(required=False)
 
     def __init__(self, data: Any, *, accounts: list[str]) -> None:
         super().__init__(data)
-        owners = [(person.pk, person.username) for person in possible_owners()]
-        for name, choices in {
-            "account": [("", "All accounts"), *((name, name) for name in accounts)],
-            "owner": [("", "Any owner"), ("nobody", "No owner"), *owners],
-        }.items():
-            self.fields[name] = forms.ChoiceField(choices=choices, required=False)
+        owners = [(str(person.pk), person.username) for person in possible_owners()]
+        self.fields["account"] = forms.ChoiceField(
+            choices=[("", "All accounts"), *((name, name) for name in accounts)], required=False
+        )
+        self.fields["owner"] = forms.ChoiceField(
+            choices=[("", "Any owner"), ("nobody", "No owner"), *owners], required=False
+        )
 
     def filters(self) -> Filters:
         """A choice that no longer exists filters nothing, so it hides nothing."""

@@ -14,7 +14,7 @@ from django.urls import URLPattern, path
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
-from unfold.sites import UnfoldAdminSite
+from unfold.sites import UnfoldAdminSite  # type: ignore[import-untyped]
 
 from refunds.domain.errors import Conflict, DeskError, NotAllowed, NotFound
 from refunds.domain.roles import Role

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
-from uuid import UUID
 
 from django.db import models
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
@@ -154,7 +153,7 @@ def _in_window(now: datetime) -> QuerySet[Refund]:
     return refunds
 
 
-def _with_a_finding() -> QuerySet[Finding, dict[str, UUID]]:
+def _with_a_finding() -> QuerySet[Finding, Any]:
     return Finding.objects.filter(confirmed_at=None, dismissed_at=None).values("refund")
 
 

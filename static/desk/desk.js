@@ -28,8 +28,7 @@ on("click", "[data-toggles]", (button) => {
 });
 on("click", "[data-copies]", async (button) => {
   const source = document.getElementById(button.dataset.copies);
-  getSelection().selectAllChildren(source);
-  if (!navigator.clipboard) return; // Plain http has none: the text stays selected.
+  if (!navigator.clipboard) return getSelection().selectAllChildren(source); // Plain http has none.
   await navigator.clipboard.writeText(source.textContent.trim());
   button.textContent = "Copied";
 });
@@ -51,7 +50,9 @@ on("submit", "form[method=post]", (form, event) => {
 
 // Refreshing: every element with an id and data-refreshed is replaced by the server's newest.
 const FOCUSABLE = "a, button, input, select, textarea, summary";
-const isTyping = (field) => field === document.activeElement || field.value !== field.defaultValue;
+const isTyping = (field) =>
+  !field.closest("dialog") &&
+  (field === document.activeElement || field.value !== field.defaultValue);
 const isBusy = () =>
   document.querySelector("dialog[open], [data-refreshed] select:focus") ||
   !getSelection().isCollapsed ||

@@ -7,6 +7,7 @@ import itertools
 import os
 import sys
 import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 from uuid import UUID
 
@@ -39,7 +40,6 @@ def measure(sizes, simulator):
     prepare_database()
     real_time = SimpleNamespace(now=clock.now, advance=lambda: None)
     desk = Desk(simulator=simulator, clock=real_time, cast=make_cast(), provider_name="stripe")
-    desk.configure(signin={"require_second_factor": False})
     for name in ("second", "rare"):
         desk.add_account(name, simulator.provider("stripe", name))
     desk.sent(), desk.sent("900.00"), desk.request()
@@ -65,5 +65,6 @@ if __name__ == "__main__":
         os.environ.pop("DATABASE_URL", None)
         os.environ["REFUND_DESK_HOME"] = home
         os.environ["DJANGO_SETTINGS_MODULE"] = "refunds.project.settings"
+        Path(home, "config.toml").write_text("[signin]\nrequire_second_factor = false")
         django.setup()
         measure([int(size) for size in sys.argv[1:]] or [10_000, 1_000_000], simulator)
