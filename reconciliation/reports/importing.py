@@ -70,8 +70,8 @@ def new_report(
         if not today - OLDEST_DAY <= first <= last:
             message = "The first day must not be after the last, or over ten years ago."
             raise InvalidInput("invalid", message, field="first_day")
-        report.starts_at = queries.start_of(first)
-        end = queries.start_of(last + timedelta(days=1)) - timedelta(microseconds=1)
+        report.starts_at = clock.start_of(first)
+        end = clock.start_of(last + timedelta(days=1)) - timedelta(microseconds=1)
         report.ends_at = min(end, report.created_at)
     return report
 

@@ -1,18 +1,16 @@
-"""What the imported reports say: the time they cover, their totals, and how their rows fared."""
+"""What the imported reports say: the time they cover, and how their rows fared."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from itertools import starmap
 from typing import Any
-from zoneinfo import ZoneInfo
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, QuerySet
 from django.db.models.functions import Least
 
-from reconciliation.models.reports import Report, ReportLine, ReportRow, ReportState, RowOutcome
-from reconciliation.reports.formats.base import Kind
-from refunds import clock, configuration
+from reconciliation.models.reports import Report, ReportLine, ReportState, RowOutcome
+from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.money import Money
 from refunds.models import Case
@@ -36,20 +34,6 @@ class Span:
 
 
 @dataclass(frozen=True, slots=True)
-class Totals:
-    """In minor units of the customer's currency."""
-
-    refunded: int
-    returned: int
-    refunds: int
-    returns: int
-
-    @property
-    def net(self) -> int:
-        return self.refunded - self.returned
-
-
-@dataclass(frozen=True, slots=True)
 class Tally:
     """Every row of a file is in exactly one of these."""
 
@@ -57,10 +41,6 @@ class Tally:
     unmatched: int
     waiting: int
     not_refunds: int
-
-
-def start_of(day: date) -> datetime:
-    return datetime.combine(day, time(), ZoneInfo(configuration.current().time_zone))
 
 
 def coverage(account: str, *, with_unfinished: bool = False) -> list[Span]:
@@ -79,32 +59,6 @@ def uncovered_days(account: str, first: date, last: date) -> list[date]:
     spans = [(span.first_day, span.last_day) for span in coverage(account)]
     days = (first + timedelta(days=n) for n in range((last - first).days + 1))
     return [day for day in days if not any(start <= day <= end for start, end in spans)]
-
-
-def rows_between(account: str, first: date, last: date) -> QuerySet[ReportRow]:
-    """By the provider's date in the desk's time zone, both days included."""
-    return ReportRow.objects.filter(
-        account=account,
-        happened_at__gte=start_of(first),
-        happened_at__lt=start_of(last + timedelta(days=1)),
-    )
-
-
-def provider_totals(account: str, first: date, last: date) -> dict[str, Totals]:
-    """By currency. A row counts whether or not it is matched."""
-    out, back = Q(kind=Kind.REFUND), Q(kind=Kind.RETURN)
-    sums = (
-        rows_between(account, first, last)
-        .filter(out | back)
-        .values_list("currency")
-        .annotate(
-            refunded=Sum("amount_minor", filter=out, default=0),
-            returned=Sum("amount_minor", filter=back, default=0),
-            refunds=Count("pk", filter=out),
-            returns=Count("pk", filter=back),
-        )
-    )
-    return {currency: Totals(*figures) for currency, *figures in sums}
 
 
 def tally(report: Report) -> Tally:

@@ -6,6 +6,8 @@ from itertools import permutations
 import pytest
 from django.core.management import CommandError, call_command
 
+from reconciliation.close.closing import figures_of
+from reconciliation.close.period import Period
 from reconciliation.invariants import find_breaches
 from reconciliation.jobs import reports as jobs
 from reconciliation.models import Report, ReportRow
@@ -13,7 +15,7 @@ from reconciliation.reports import matching, queries, staging
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
 from refunds.domain.evidence import Source
 from refunds.domain.identity import derive_key
-from refunds.models import AuditEntry, Case, JournalEntry, Observation, ProviderRefund
+from refunds.models import Account, AuditEntry, Case, JournalEntry, Observation, ProviderRefund
 from refunds.operations import accounts, cases, findings, lookups
 from refunds.project.management.commands import import_report
 from tests.reports import files
@@ -28,6 +30,12 @@ MARCH = (date(2026, 3, 1), date(2026, 3, 31))
 def the_promises_hold(desk):
     yield
     assert not list(find_breaches())
+
+
+def reported(account, currency):
+    """What March's close takes the provider to have refunded, less what came back."""
+    figures = figures_of(Account.objects.get(pk=account), Period(*MARCH))
+    return next(each.provider.minor for each in figures.tie_out if each.desk.currency == currency)
 
 
 def tally(report):
@@ -83,7 +91,7 @@ def test_the_same_rows_again_or_in_an_overlapping_file_change_nothing(desk, load
     assert records() == before
     assert (again.new_rows, overlapping.new_rows) == (0, 0)
     assert (tally(again), tally(overlapping)) == ((1, 1, 0, 2), (1, 1, 0, 3))
-    assert queries.provider_totals(desk.account, *MARCH)["USD"].net == 10500
+    assert reported(desk.account, "USD") == 10500
 
 
 @pytest.mark.parametrize("provider_name", ["stripe", "adyen"])
@@ -97,7 +105,7 @@ def test_a_row_shows_a_late_failure_on_the_providers_date(desk, load):
     assert (desk.state(refund), desk.open_cases()) == ("failed", ["late_failure"])
     entries = JournalEntry.objects.order_by("pk").values_list("kind", "happened_on")
     assert list(entries) == [("refund", date(2026, 3, 10)), ("reversal", date(2026, 4, 4))]
-    assert queries.provider_totals(desk.account, *MARCH)["USD"].net == 10000
+    assert reported(desk.account, "USD") == 10000
 
 
 @pytest.mark.parametrize("order", list(permutations(["lookup", "refund", "refund_failure"])))
@@ -163,7 +171,7 @@ def test_another_amount_is_a_mismatch_until_a_corrected_file_comes(desk, load):
     assert "$10.00" in Case.objects.get().summary
     load(files.stripe(row_of(desk, refund)))
     assert (desk.open_cases(), journal()) == ([], [("refund", 10000)])
-    assert queries.provider_totals(desk.account, *MARCH)["USD"].net == 10000
+    assert reported(desk.account, "USD") == 10000
 
 
 @pytest.mark.parametrize("change", [{"amount": "10.00"}, {"payment": "pi_other"}])
@@ -226,7 +234,7 @@ def test_a_credit_of_unknown_meaning_is_settled_by_a_lookup(desk, load):
     jobs.end_agreed_cases()
 
     assert (desk.state(refund), desk.open_cases()) == ("failed", ["late_failure"])
-    assert queries.provider_totals("paypal", *MARCH)["USD"].net == 0
+    assert reported("paypal", "USD") == 0
 
 
 @on_adyen
@@ -252,7 +260,7 @@ def test_paypals_yen_match_at_either_scale(desk, load, amount):
     row = files.paypal_row(now, id=refund.provider_refund_id, amount=amount, currency="JPY")
     for _ in range(2):
         assert tally(load(files.paypal(now, now, row))) == (1, 0, 0, 0)
-    assert queries.provider_totals("paypal", *MARCH)["JPY"].net == 1200
+    assert reported("paypal", "JPY") == 1200
 
 
 def test_a_missing_row_is_a_case_only_once_the_reports_cover_its_time(desk, load):
