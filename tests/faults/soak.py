@@ -1,6 +1,7 @@
 """Runs the simulation long, on a PostgreSQL of its own: python -m tests.faults.soak."""
 
 import argparse
+import gc
 import itertools
 import logging
 import os
@@ -25,6 +26,7 @@ def main():
     connection.cursor().execute("SET synchronous_commit = off")
     from tests.faults.simulation.episode import STEPS, Broken, play
 
+    gc.freeze()
     started, tally, broken = time.monotonic(), Counter(), []
     for seed in itertools.count(options.seed):
         try:

@@ -107,7 +107,7 @@ def test_f30_two_ids_of_one_payment_share_one_limit(desk):
     second = desk.request("150.00", payment=desk.provider.other_id(payment))
     desk.work()
     second.refresh_from_db()
-    is_a_second_name = second.payment.read_at is not None
+    is_a_second_name = desk.provider.supports("second_id")  # Elsewhere it names no payment at all.
 
     if is_a_second_name:
         assert second.payment_id == first.payment_id

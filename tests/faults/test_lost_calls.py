@@ -1,7 +1,5 @@
 """Failure points where a call or its answer goes astray."""
 
-import time
-
 import pytest
 
 from refunds import lines
@@ -184,14 +182,17 @@ def test_f10_a_refused_replay_says_nothing_of_the_first_attempt(desk, status):
 @providers()
 @pytest.mark.parametrize("fault", ["truncated_body", "html_body", "dripping_body"])
 def test_f11_a_spoiled_reply_is_unknown_within_the_deadline(desk, fault):
-    desk.configure_account(call_timeout_seconds=1)
     refund = desk.approved()
     desk.provider.inject(fault)
-    started = time.monotonic()
-    advance_with(desk)
+
+    def leave_one_second():
+        desk.state(refund)
+        desk.clock.advance(seconds=(refund.attempt_deadline - desk.clock.now()).total_seconds() - 1)
+
+    # The drip never pauses for long, so a call with no total deadline would get its whole answer.
+    advance_with(desk, after={1: leave_one_second} if fault == "dripping_body" else None)
 
     assert desk.state(refund) == "unknown"
-    assert time.monotonic() - started < 6  # The drip has a byte every 0.05 s, for longer than this.
     finish(desk, refund)
     assert_made_once(desk, refund)
 

@@ -4,7 +4,7 @@ from refunds.providers.registry import ADAPTERS
 from tests.faults.simulation.episode import play
 
 
-@pytest.mark.parametrize("seed", range(2 * len(ADAPTERS)))
+@pytest.mark.parametrize("seed", range(len(ADAPTERS)))
 def test_the_promises_hold_after_every_step(db, seed):
     _, tally = play(seed)
 

@@ -12,6 +12,7 @@ from django.db import connection, transaction
 from reconciliation.invariants import find_breaches
 from refunds import clock as desk_clock
 from refunds import lines
+from refunds.models import Attempt, Case, Finding
 from refunds.providers.registry import ADAPTERS
 from refunds.simulator import Simulator
 from tests.faults.simulation.moves import WEIGHTS
@@ -57,8 +58,10 @@ def play(seed):
             refunds=len(world.rows),
             made=len(world.provider.all_refunds()),
             unknown=sum("unknown" in row.events for row in world.rows),
+            replays=Attempt.objects.filter(is_replay=True).count(),
+            findings=Finding.objects.exclude(confirmed_at=None).count(),
             replaced=sum(not row.key.endswith("-1") for row in world.rows),
-            duplicates_caught=sum("duplicate" in row.cases for row in world.rows),
+            duplicates_caught=Case.objects.filter(kind="duplicate").count(),
         )
 
 

@@ -13,7 +13,7 @@ from tests.faults.simulation.promises import ENDED, LIVE
 from tests.faults.simulation.world import LATEST_ARRIVAL, LATEST_EFFECT
 from tests.support import hearing
 
-AMOUNTS = ("10.00", "10.00", "40.00", "60.00", "100.00", "100.00", "150.00", "250.00")
+AMOUNTS = ("10.00", "10.00", "40.00", "25.00", "60.00", "100.00", "100.00", "150.00", "210.00")
 MOST_REFERENCES = 6
 WEIGHTS = {}
 
@@ -50,13 +50,13 @@ def _decide(world, row, act):
     return world.start(act.__name__, act, refund_id=row.id, actor=actor)
 
 
-@move(20)
+@move(40)
 def approve(world):
     row = world.pick("awaiting_approval")
     return row and _decide(world, row, approving.approve_refund)
 
 
-@move(8)
+@move(4)
 def release(world):
     held = [row for row in world.rows if row.hold]
     return _decide(world, world.dice.choice(held), approving.release_refund) if held else None
@@ -77,7 +77,7 @@ def replace(world):
     return row and world.start("replace", act, refund_id=row.id)
 
 
-@move(5)
+@move(4)
 def replay(world):
     row = world.pick("unknown") or (world.dice.random() < 0.3 and world.pick("pending")) or None
     act = partial(replaying.replay, actor=world.cast.operator)
@@ -95,7 +95,7 @@ def _made_for(world, key):
     return [made for made in world.provider.all_refunds() if made.marker == key]
 
 
-@move(4)
+@move(6)
 def record_finding(world):
     """A claim of "not made" is a guess. A claim of "made" is true."""
     if row := world.pick("unknown", *([] if world.can.has_lookup else ["pending"])):
@@ -108,12 +108,14 @@ def record_finding(world):
     return None
 
 
-@move(6)
+@move(15)
 def confirm_finding(world):
     row = world.pick("unknown", "pending")
     waiting = row and Finding.objects.filter(refund=row.id, confirmed_at=None, dismissed_at=None)
     if not (finding := row and waiting.first()):
         return None
+    if world.dice.random() < 0.4:
+        world.pass_time(timedelta(hours=25))  # The second person comes back after the quiet period.
     act = partial(findings.confirm_finding, finding_id=finding.pk, actor=world.cast.approver)
     if world.can.has_lookup or not world.is_honest:
         return world.start("confirm", act)
@@ -152,7 +154,7 @@ def claim(world):
     return None
 
 
-@move(2)
+@move(1)
 def take_without_a_lease(world):
     """As a worker does that claimed the refund long ago."""
     if row := world.pick("awaiting_approval", "approved", *LIVE):
@@ -196,22 +198,22 @@ def pass_time(world):
     return f"{duration} pass"
 
 
-@move(5)
+@move(3)
 def inject(world):
     dice = world.dice
     arrival = {"seconds": dice.uniform(1, LATEST_ARRIVAL.total_seconds())}
     effect = {"seconds": dice.choice([20, 600, LATEST_EFFECT.total_seconds()])}
     faults = [
-        *[("lost_reply", {}), ("lost_request", {"times": dice.choice([1, 2, 6])})] * 3,
+        *[("lost_reply", {}), ("lost_request", {"times": dice.choice([1, 1, 2, 6])})] * 3,
         *[("delayed_request", arrival), ("lagging_lookup", effect)] * 2,
         *((name, effect) for name in ("still_running", "cached_500_then_refund", "fail_later")),
         *((name, {}) for name in ("cached_500", "error_after_refund", "truncated_body")),
         *((name, {}) for name in ("html_body", "already_refunded", "stay_pending", "fail_at_once")),
         ("refuse", {"status": dice.choice([400, 401, 404, 429, 503])}),
-        ("failing_lookup", {"skip": dice.randint(0, 2), "times": dice.choice([1, 6])}),
+        ("failing_lookup", {"skip": dice.randint(0, 2), "times": dice.choice([1, 1, 1, 6])}),
     ]
     if not world.is_honest:
-        faults += [("delayed_request", {"seconds": 3 * 86400}), ("wrong_amount", {})] * 2
+        faults += [("wrong_amount", {}), ("lagging_lookup", {"seconds": 3 * 86400})] * 2
     fault, options = dice.choice(faults)
     world.provider.inject(fault, **options)
     return f"inject {fault} {options}"
@@ -220,13 +222,17 @@ def inject(world):
 @move(0.5)
 def outage(world):
     world.provider.go_down(how := world.dice.choice(["refuse", "reset", "503"]))
+    world.is_down = True
     return f"outage: {how}"
 
 
-@move(2)
+@move(8)
 def recover(world):
-    world.provider.clear_faults()
-    return "the provider recovers"
+    if not world.is_down:
+        return None
+    world.provider.come_up()
+    world.is_down = False
+    return "the provider is back"
 
 
 @move(2)
@@ -263,7 +269,7 @@ def act_outside_the_desk(world):
     return f"outside refund {world.provider.add_outside_refund(payment, amount).id}"
 
 
-@move(3)
+@move(2)
 def post_webhook(world):
     """Any one that was ever due, so they come late, twice and out of order."""
     if hooks := world.provider.webhooks():
@@ -274,7 +280,7 @@ def post_webhook(world):
     return None
 
 
-@move(2)
+@move(1)
 def listen(world):
     if any(task.name == "listen" for task in world.tasks):
         return None

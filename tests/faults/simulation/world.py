@@ -33,7 +33,13 @@ class World:
         self.approvers_asked = defaultdict(set)
         self.outside_before = {}
         self.reopened = set()
+        self.is_down = False
         desk.configure(approval={"tiers": TIERS})
+        # Beside the faults that steps inject, a share of all sends goes astray.
+        latest = LATEST_ARRIVAL.total_seconds() if is_honest else dice.choice([20, 2 * 86400])
+        self.provider.inject("lost_reply", probability=dice.choice([0, 0.2]))
+        self.provider.inject("delayed_request", probability=dice.choice([0.1, 0.4]), seconds=latest)
+        self.provider.ignore_keys(not is_honest and dice.random() < 0.5)
 
     def approvers_for(self, amount_minor):
         return (amount_minor > 20_00) + (amount_minor > 200_00)
