@@ -14,6 +14,7 @@ from typing import NoReturn
 from django.conf import settings
 from django.core.management.base import CommandError
 
+from refunds.models import Subscriber
 from refunds.operations.tokens import issue_token
 from refunds.project.demo import faults, shop
 from refunds.project.demo.month import plant_month
@@ -25,7 +26,7 @@ WELCOME = """
 Refund Desk is at {url}/
 
 Sign in with the password {password} as
-  operator, operator2   work the review queue: start here
+  operator, operator2   work the review queue: start here, and see each tab
   approver, approver2   approve refunds and the batch
   requester             request a refund, or upload a spreadsheet
   auditor, admin        read the books; manage people
@@ -67,6 +68,7 @@ def run(listener: socket.socket, *, shop_port: int | None, say: Callable[[str], 
         )
         shop.Shop(stage).play()
         faults.add_named_payments(stage)
+        Subscriber.objects.update(since=stage.clock.present)  # The shop is spared the history.
         password, token = stage.cast.give_password(), issue_token(user=stage.cast.shop)
         hint = SHOP_HINT.format(url=stage.url, token=token, secret=secret, port=shop_port)
         stage.open_desk()
