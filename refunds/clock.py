@@ -26,6 +26,11 @@ def local_date(moment: datetime) -> date:
     return moment.astimezone(ZoneInfo(configuration.current().time_zone)).date()
 
 
+def spell(moment: datetime) -> str:
+    """For a sentence that people read."""
+    return f"{moment.astimezone(ZoneInfo(configuration.current().time_zone)):%-d %b %Y, %H:%M %Z}"
+
+
 def start_of(day: date) -> datetime:
     return datetime.combine(day, datetime.min.time(), ZoneInfo(configuration.current().time_zone))
 

@@ -55,11 +55,13 @@ class Pacer:
             return self._block_at
 
     def _reserve(self) -> float:
-        try:
-            return self._seconds_to_next_block()
-        except (DatabaseError, InterfaceError):  # The server may have restarted while we idled.
-            self._disconnect()
-            return self._seconds_to_next_block()
+        for _ in range(2):  # The server may have restarted while we idled.
+            try:
+                return self._seconds_to_next_block()
+            except (DatabaseError, InterfaceError):
+                self._disconnect()
+        # A committed attempt that never went out would end unknown, so we keep the pace alone.
+        return max(0.0, self._block_at + self._block * self._interval - time.monotonic())
 
     def _seconds_to_next_block(self) -> float:
         if self._connection is None:

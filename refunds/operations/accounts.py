@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from refunds import configuration
+from refunds import clock, configuration
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.roles import Role
 from refunds.domain.states import State
@@ -75,7 +75,7 @@ def why_not_resumable(account: Account) -> str | None:
         return None
     return (
         f"The database was restored, and a refund that it never knew could appear until "
-        f"{quiet_ends_at:%F %R} UTC. After that, {_how_to_catch_up(account)} must cover the time "
+        f"{clock.spell(quiet_ends_at)}. After that, {_how_to_catch_up(account)} must cover the time "
         f"since the backup."
     )
 

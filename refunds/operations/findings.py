@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from refunds import clock
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed, NotFound
 from refunds.domain.evidence import SeenRefund, Source, Status
 from refunds.domain.roles import Role
@@ -133,7 +134,7 @@ def _why_not_confirmable(
         return _why_not_that_one(file, refund, finding.provider_refund_id)
     quiet_ends_at = quiet_period_ends_at(file, refund)
     if refund.attempt_deadline or (reading.asked_at if reading else unit.now) < quiet_ends_at:
-        return f"It is too early: the refund could still appear until {quiet_ends_at:%F %R} UTC."
+        return f"It is too early: the refund could still appear until {clock.spell(quiet_ends_at)}."
     if reading and not reading.is_complete:
         return "The lookup failed, so nothing shows that the refund is absent. Try again later."
     if file.payment.unlisted_minor >= refund.amount_minor:

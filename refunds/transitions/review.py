@@ -81,7 +81,8 @@ def _why_ended(unit: Unit, file: PaymentFile, case: Case) -> str:
         return "Another try at the refund has taken its place."
     if case.kind == CaseKind.HELD and refund.state in (State.APPROVED, State.UNKNOWN):
         return "The refund was released."
-    return f"The refund is {spoken(refund.state)}."
+    verb = "has" if refund.state in (State.SUCCEEDED, State.FAILED) else "is"
+    return f"The refund {verb} {spoken(refund.state)}."
 
 
 def _of_our_refunds(file: PaymentFile, now: datetime) -> Iterator[Matter]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model
 
 from refunds import audit, clock
 from refunds.domain.errors import NotFound
@@ -13,6 +13,12 @@ from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.writer import Writer
 
 Row = TypeVar("Row", bound=Model)
+
+
+def _select(model: type[Row], condition: str, *values: Any) -> list[Row]:
+    """In SQL, because building a queryset costs every commit more than running it does."""
+    sql = f"SELECT * FROM {model._meta.db_table} WHERE {condition}"
+    return list(model._default_manager.raw(sql, list(values)))
 
 
 class Unit:
@@ -52,18 +58,18 @@ class Unit:
 
     def lock_refunds(self, refund_ids: Collection[UUID]) -> None:
         if missing := [pk for pk in refund_ids if pk not in self._refunds]:
-            payments = Refund.objects.filter(pk__in=missing).values("payment_id")
-            self._open_files(Payment.objects.filter(pk__in=payments))
+            of_refunds = "SELECT payment_id FROM refunds_refund WHERE id = ANY(%s)"
+            self._open_files(f"id = ANY(ARRAY({of_refunds}))", missing)
 
     def lock_payments(self, payment_pks: Collection[UUID]) -> None:
         if missing := [pk for pk in payment_pks if pk not in self._files]:
-            self._open_files(Payment.objects.filter(pk__in=missing))
+            self._open_files("id = ANY(%s)", missing)
 
     def files_named(self, account: str, provider_ids: Collection[str]) -> dict[str, PaymentFile]:
         """By the provider's id of each payment. One that the desk never heard of is created."""
         known = self._files_by_name
         if missing := {name for name in provider_ids if (account, name) not in known}:
-            self._open_files(Payment.objects.filter(account=account, provider_id__in=missing))
+            self._open_files("account_id = %s AND provider_id = ANY(%s)", account, list(missing))
         for name in provider_ids:
             if (account, name) not in known:
                 payment = self.add(Payment(account_id=account, provider_id=name))
@@ -90,10 +96,10 @@ class Unit:
     def account(self, name: str) -> Account:
         """Not locked, so that an account's refunds do not queue behind each other."""
         if name not in self._accounts:
-            found = Account.objects.filter(pk=name).first()
-            if found is None:
+            found = _select(Account, "name = %s", name)
+            if not found:
                 raise NotFound("not_found", f"There is no account {name[:70]!r}.")
-            self._accounts[name] = found
+            self._accounts[name] = found[0]
         return self._accounts[name]
 
     def lock_account(self, name: str) -> Account:
@@ -153,8 +159,8 @@ class Unit:
             audit.append(self.lock(SystemTrail, subject, create=True), entry)
         self.writer.add(entry)
 
-    def _open_files(self, wanted: QuerySet[Payment]) -> None:
-        locked = wanted.select_for_update(no_key=True).order_by("pk")
+    def _open_files(self, condition: str, *values: Any) -> None:
+        locked = _select(Payment, f"{condition} ORDER BY id FOR NO KEY UPDATE", *values)
         payments = [payment for payment in locked if payment.pk not in self._files]
         fresh = [payment for payment in payments if payment.same_as_id is None]
         for payment in fresh:
@@ -168,15 +174,15 @@ class Unit:
         self.now = clock.now()  # The wait for a lock takes time.
 
     def _fill_files(self, pks: list[UUID]) -> None:
-        refunds = Refund.objects.filter(payment__in=pks).select_for_update(no_key=True)
-        for refund in refunds.order_by("pk"):
+        theirs = "payment_id = ANY(%s) ORDER BY id"
+        for refund in _select(Refund, f"{theirs} FOR NO KEY UPDATE", pks):
             self.writer.track(refund)
             self._refunds[refund.pk] = refund
             self._files[refund.payment_id].refunds.append(refund)
-        for made in ProviderRefund.objects.filter(payment__in=pks).order_by("pk"):
+        for made in _select(ProviderRefund, theirs, pks):
             self.writer.track(made)
             self._files[made.payment_id].provider_refunds.append(made)
-        for case in Case.objects.filter(payment__in=pks).order_by("pk"):
+        for case in _select(Case, theirs, pks):
             self.writer.track(case)
             if case.payment_id:
                 self._files[case.payment_id].cases.append(case)
