@@ -21,7 +21,7 @@ def main():
     options = parser.parse_args()
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
-    logging.disable(logging.WARNING)
+    logging.disable(logging.ERROR)  # The faults are meant.
     call_command("migrate", verbosity=0)
     connection.cursor().execute("SET synchronous_commit = off")
     from tests.faults.simulation.episode import STEPS, Broken, play
