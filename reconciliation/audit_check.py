@@ -1,7 +1,7 @@
 """Walks every audit chain, and compares each refund with what its chain says of it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from django.db.models import Exists, OuterRef, UUIDField
 from django.db.models.functions import Cast, Collate
@@ -13,10 +13,11 @@ PAGE = 500
 
 
 def find_tampering() -> Iterator[str]:
-    for model in (Refund, SystemTrail):
-        heads = model.objects.iterator(chunk_size=PAGE)
-        while page := list(islice(heads, PAGE)):
-            yield from _check_page(page)
+    heads: Iterator[Refund | SystemTrail] = chain(
+        Refund.objects.iterator(chunk_size=PAGE), SystemTrail.objects.iterator(chunk_size=PAGE)
+    )
+    while page := list(islice(heads, PAGE)):
+        yield from _check_page(page)
     yield from _chains_without_a_head()
 
 

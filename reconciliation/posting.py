@@ -50,6 +50,8 @@ def _post(posting: LedgerPosting, settings: PostingSettings) -> None:
     posting.next_try_at = clock.now() + timedelta(seconds=wait)
     posting.save(update_fields=["content", "next_try_at"])
     ledger = lines.adapter_for(settings.to).ledger()
+    if ledger is None:
+        raise TypeError("The config allows only an account with a ledger.")
     result = ledger.post(LedgerEntry(key=posting.key, posted=posting.posted, **posting.content))
     row = LedgerPosting.objects.filter(pk=posting.pk, ledger_entry_id="")
     if result.entry:

@@ -28,7 +28,7 @@ class Event(models.Model):
             BrinIndex(fields=["created_at"], name="event_by_date", autosummarize=True),
             models.Index(
                 fields=["id"], condition=models.Q(position__isnull=True), name="event_unplaced"
-            )
+            ),
         ]
         triggers = [
             never_deleted(),

@@ -75,8 +75,8 @@ def why_not_resumable(account: Account) -> str | None:
         return None
     return (
         f"The database was restored, and a refund that it never knew could appear until "
-        f"{clock.spell(quiet_ends_at)}. After that, {_how_to_catch_up(account)} must cover the time "
-        f"since the backup."
+        f"{clock.spell(quiet_ends_at)}. After that, {_how_to_catch_up(account)} must cover the "
+        f"time since the backup."
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -43,7 +44,7 @@ def changes(events: Iterable[Event]) -> list[Change]:
     ]
 
 
-def deliveries(*, refund: object = None, **exact: object) -> QuerySet[Delivery]:
+def deliveries(*, refund: UUID | None = None, **exact: object) -> QuerySet[Delivery]:
     rows = Delivery.objects.filter(**exact).select_related("event__refund")
     return rows.filter(event__refund=refund) if refund else rows
 

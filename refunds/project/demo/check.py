@@ -81,7 +81,7 @@ def _story(stage: Stage, account: str) -> Iterator[Check]:
     entries_before = provider.ledger_entries(payment) if has_ledger else []
     _post(stage, cast.operator, f"refunds/{refund_id}/replay/")
     replays = Observation.objects.filter(refund=refund_id, source=Source.REPLAY)
-    reply = next((each.body.get("reply", {}) for each in replays), {})
+    reply: dict[str, object] = next((each.body.get("reply", {}) for each in replays), {})
     sends = provider.requests("send")
     distinct = {(each.path, each.key, each.body) for each in sends}
     yield Check("Requests sent, distinct ones", "2, 1", f"{len(sends)}, {len(distinct)}")

@@ -1,4 +1,4 @@
-"""The API at 10,000 refunds and at 1,000,000: python -m tests.benchmarks.api [SMALL LARGE]
+"""Pages and API calls at 10,000 refunds and at 1,000,000.
 
 One real refund is copied by SQL. Most copies have succeeded; one in fifty has failed, all on one
 account; and the rare account, state and kind of case are on the oldest rows, the worst place.
@@ -13,12 +13,13 @@ import tempfile
 import time
 from pathlib import Path
 from types import SimpleNamespace
+from uuid import UUID
 
 import django
 
 from refunds.simulator import Simulator
 
-ROUNDS = 15
+ROUNDS = 25
 ID = "lpad(to_hex(n), 32, '0')::uuid"
 ACCOUNT = "CASE WHEN n <= 60 THEN 'rare' WHEN n % 5 = 0 THEN 'second' ELSE 'stripe' END"
 STATE = "CASE WHEN n <= 60 THEN 'unknown' WHEN n % 50 = 0 THEN 'failed' ELSE 'succeeded' END"
@@ -39,6 +40,15 @@ COPIES = {
         "closed_at": "CASE WHEN n > 3000 THEN now() END",
     },
 }
+PAGES = (
+    "/",
+    "/?tab=closed",
+    "/approvals/",
+    "/refunds/",
+    "/refunds/?q=77",
+    "/refunds/?q=copy",
+    f"/refunds/{UUID(int=50)}/",
+)
 PATHS = (
     "refunds/",
     f"refunds/?cursor={500:032x}",
@@ -85,19 +95,18 @@ def copy_rows(first, last):
 
 
 def cost_of(call):
-    """Milliseconds of CPU here and in PostgreSQL, and the pages that the call's reads touch."""
+    """Milliseconds of CPU, here and in PostgreSQL, and the number of queries."""
     from django.db import connection
 
     schedstat = Path(f"/proc/{connection.connection.info.backend_pid}/schedstat")
-    times, reads = [], []
+    times, queries = [], []
 
     def cpu():
         return time.thread_time() * 1000 + int(schedstat.read_text().split()[0]) / 1e6
 
-    def note(execute, sql, parameters, *more):
-        if sql.startswith("SELECT"):
-            reads.append((sql, parameters))
-        return execute(sql, parameters, *more)
+    def note(execute, sql, *more):
+        queries.append(sql)
+        return execute(sql, *more)
 
     for _ in range(ROUNDS):
         started = cpu()
@@ -106,17 +115,14 @@ def cost_of(call):
         assert reply.status_code in (200, 201), reply.content
     with connection.execute_wrapper(note):
         call()
-    with connection.cursor() as cursor:
-        explain = "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON)"
-        plans = [cursor.execute(f"{explain} {sql}", values).fetchone()[0] for sql, values in reads]
-    pages = sum(p[0]["Plan"][f"Shared {how} Blocks"] for p in plans for how in ("Hit", "Read"))
-    return statistics.median(times), pages
+    return statistics.median(times), len(queries)
 
 
 def measure(sizes, simulator):
     from django.test import Client
 
     from refunds import clock
+    from refunds.models import User
     from refunds.operations.tokens import issue_token
     from refunds.project.schema import prepare_database
     from tests.support.desk import Desk, make_cast
@@ -126,7 +132,10 @@ def measure(sizes, simulator):
     desk = Desk(simulator=simulator, clock=real_time, cast=make_cast(), provider_name="stripe")
     for name in ("second", "rare"):
         desk.add_account(name, simulator.provider("stripe", name))
-    desk.sent(), desk.sent("900.00")
+    desk.configure(signin={"require_second_factor": False})
+    desk.sent(), desk.sent("900.00"), desk.request()
+    browser = Client(headers={"Host": "localhost"})
+    browser.force_login(User.objects.create(username="reader", roles=["operator", "approver"]))
     token, numbers = issue_token(user=desk.cast.shop), itertools.count()
     client = Client(headers={"Host": "localhost", "Authorization": f"Bearer {token}"})
 
@@ -136,17 +145,23 @@ def measure(sizes, simulator):
         body |= {"reference": name, "payment": name}
         return client.post("/api/v1/refunds/", body, "application/json")
 
-    calls = {f"GET {p}": lambda p=p: client.get(f"/api/v1/{p}") for p in PATHS}
+    def open_page(path):
+        reply = browser.get(path, follow=True)
+        assert reply.resolver_match.namespace == "admin", reply.redirect_chain
+        return reply
+
+    calls = {f"Page {p}": lambda p=p: open_page(p) for p in PAGES}
+    calls |= {f"GET {p}": lambda p=p: client.get(f"/api/v1/{p}") for p in PATHS}
     calls["POST refunds/"] = create
     columns = []
     for copied, size in itertools.pairwise([0, *sizes]):
         copy_rows(copied + 1, size)
         columns.append([cost_of(call) for call in calls.values()])
-    print(
-        f"At {sizes[0]:,} and {sizes[1]:,} refunds".ljust(54), "  ms of CPU  ratio     pages read"
-    )
+    print(f"\n| | CPU at {sizes[0]:,} | At {sizes[1]:,} | Ratio | Queries |\n|---|---|---|---|---|")
     for name, (small, few), (large, many) in zip(calls, *columns, strict=True):
-        print(f"{name:<54}{small:6.1f}{large:6.1f}{large / small:7.2f}{few:7}{many:8}")
+        print(
+            f"| `{name}` | {small:.1f} ms | {large:.1f} ms | {large / small:.2f} | {few}, {many} |"
+        )
 
 
 if __name__ == "__main__":
