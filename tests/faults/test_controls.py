@@ -5,13 +5,12 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from django.db.models import QuerySet
 
 from refunds.domain import news, states
 from refunds.domain.evidence import Outcome
 from refunds.operations import lookups, replaying
 from refunds.providers.stripe.adapter import StripeAdapter
-from refunds.transitions import attempts, moves
+from refunds.transitions import attempts, moves, unit
 from tests.faults import test_crashes as crashes
 from tests.faults import test_lost_calls as lost_calls
 from tests.faults import test_races as races
@@ -103,7 +102,12 @@ def test_without_the_payment_lock_more_is_sent_than_fits(desk, transactional_db,
 
 
 def without_the_payment_lock(monkeypatch):
-    monkeypatch.setattr(QuerySet, "select_for_update", lambda rows, **_: rows.all())
+    select = unit._select
+
+    def unlocked(model, condition, *values):
+        return select(model, condition.removesuffix(" FOR NO KEY UPDATE"), *values)
+
+    monkeypatch.setattr(unit, "_select", unlocked)
 
 
 def test_taking_old_news_moves_a_state_back(desk, monkeypatch):
