@@ -11,7 +11,7 @@ from refunds.transitions.payment_file import settings_of
 from refunds.transitions.unit import Unit
 
 FAILURES_IN_A_ROW = 5
-# A first send that probes an outage may end unknown too, so these are few.
+# A first send that probes an outage may end unknown or failed too, so these are few.
 RISKY_PROBE_SECONDS = (10, 30, 120, 300, 600)
 HARMLESS_PROBE_SECONDS = 5
 LONGEST_CALM_SECONDS = 3600
@@ -79,7 +79,7 @@ def note_reply(unit: Unit, name: str, reply: Reply, *, is_replay: bool) -> None:
         account.send_trouble = reply.trouble or Trouble.OUTAGE
         account.trouble_detail = reply.detail
         wait = _harmless_wait(account)
-        if reply.outcome == Outcome.UNKNOWN:
+        if reply.outcome in (Outcome.UNKNOWN, Outcome.REFUSED):
             probes = max(0, account.failed_sends - FAILURES_IN_A_ROW)
             wait = RISKY_PROBE_SECONDS[min(probes, len(RISKY_PROBE_SECONDS) - 1)]
         account.probe_at = unit.now + timedelta(seconds=wait)

@@ -67,4 +67,6 @@ def stopping_points():
         patches.enter_context(patch.object(transaction.Atomic, "__exit__", leave_and_stop))
         patches.enter_context(patch.object(Http, "call", stop_and_call))
         patches.enter_context(patch.object(Pacer, "wait_for_turn", lambda pacer: None))
+        # This limit, like the pacer, runs on real time, which a seed does not control.
+        patches.enter_context(patch("refunds.providers.paypal.webhooks.SECONDS_BETWEEN_FETCHES", 0))
         yield
