@@ -15,10 +15,10 @@ from django.db import InterfaceError, OperationalError, connection
 
 from reconciliation import resolver
 from refunds import configuration
-from refunds.models import Account, Refund
+from refunds.models import Refund
 from refunds.operations.lookups import Errand
 from refunds.transitions.commit import commit
-from refunds.transitions.unit import Unit
+from refunds.transitions.unit import Unit, read_account
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -101,7 +101,7 @@ class Lane:
         room = self._window - self._in_flight
         if room <= 0 or time.monotonic() < self._claim_at or self._stopping.is_set():
             return []
-        account = Account.objects.get(pk=self.account)
+        account = read_account(self.account)
         if account.trouble:
             self._window = min(FIRST_IN_FLIGHT, self._most)
             room = self._window - self._in_flight

@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 
-from babel.numbers import format_currency
+from babel.numbers import get_currency_symbol
 from iso4217 import Currency
 
 from refunds.domain.errors import InvalidInput
@@ -62,11 +63,13 @@ class Money:
     def __str__(self) -> str:
         """The amount as people read it: "$1,250.00"."""
         # Babel's own digits follow custom, not ISO 4217, and would round some currencies.
-        pattern = f"¤#,##0.{'0' * EXPONENTS[self.currency]}".rstrip(".")
-        text = format_currency(
-            self.major, self.currency, pattern, locale="en_US", currency_digits=False
-        )
-        return text.replace(self.currency, f"{self.currency} ")
+        return f"{'-' if self.minor < 0 else ''}{_symbol(self.currency)}{abs(self.major):,f}"
+
+
+@cache
+def _symbol(currency: str) -> str:
+    symbol = get_currency_symbol(currency, locale="en_US")
+    return f"{symbol} " if symbol == currency else symbol
 
 
 def _bad_amount(amount: str, problem: str) -> InvalidInput:

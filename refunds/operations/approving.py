@@ -27,17 +27,34 @@ def approve_refund(
     """`seen` is the tokens of the concerns that the approver was shown; None is all known now."""
     require_person(actor, Role.APPROVER)
     note = clean_text(note, field="note")
-    if seen is None:
-        lookups.read_if_unread(refund_id)
 
     def step(unit: Unit, refund: Refund) -> Refund:
         _require_bystander(unit.file_of(refund), refund, actor)
         was_adopted = refund.state in LIVE and refund.approved_at is None
-        if not was_adopted and not _has_decided(refund, actor, Decision.APPROVED):
+        is_repeat = refund.approvals_given and _has_decided(refund, actor, Decision.APPROVED)
+        if not was_adopted and not is_repeat:
             add_approval(unit, refund, actor=actor, note=note, seen=seen)
         return refund
 
-    return commit_on(refund_id, step)
+    def step_if_read(unit: Unit, refund: Refund) -> Refund | None:
+        return None if seen is None and _awaits_reading(unit, refund) else step(unit, refund)
+
+    def step_with_reading(unit: Unit, refund: Refund) -> Refund:
+        lookups.record(unit, refund, reading)
+        return step(unit, refund)
+
+    if approved := commit_on(refund_id, step_if_read):
+        return approved
+    # This approval has outrun the worker, and must still be given on a payment that was read.
+    reading = lookups.read(lookups.errand_for(refund_id))
+    return commit_on(refund_id, step_with_reading)
+
+
+def _awaits_reading(unit: Unit, refund: Refund) -> bool:
+    file = unit.file_of(refund)
+    is_unread = refund.state == State.AWAITING_APPROVAL and refund.last_evidence_at is None
+    can_be_read = file.account.is_configured and not file.account.read_trouble
+    return is_unread and can_be_read and file.capabilities.has_lookup
 
 
 def add_approval(

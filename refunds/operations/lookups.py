@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from refunds import clock, configuration, lines
+from refunds import clock, lines
 from refunds.domain.errors import Conflict, NotFound
 from refunds.domain.evidence import FailedLookup, Status
 from refunds.domain.roles import Role
@@ -87,19 +87,6 @@ def look_up(*, refund_id: UUID, actor: User) -> Refund:
         return refund
 
     return commit_on(refund_id, step)
-
-
-def read_if_unread(refund_id: UUID) -> None:
-    """So that an approval which outruns the worker is still given on a payment that was read."""
-    unread = Refund.objects.filter(
-        pk=refund_id,
-        state=State.AWAITING_APPROVAL,
-        last_evidence_at=None,
-        account__in=configuration.current().accounts,
-        account__read_trouble="",
-    )
-    if unread.exists() and (reading := read(errand_for(refund_id))):
-        commit_on(refund_id, lambda unit, refund: record(unit, refund, reading))
 
 
 def look_up_payment(

@@ -21,6 +21,12 @@ def _select(model: type[Row], condition: str, *values: Any) -> list[Row]:
     return list(model._default_manager.raw(sql, list(values)))
 
 
+def read_account(name: str) -> Account:
+    for account in _select(Account, "name = %s", name):
+        return account
+    raise NotFound("not_found", f"There is no account {name[:70]!r}.")
+
+
 class Unit:
     """Change a row by assigning to it. Nothing is written before the commit, so never `save`."""
 
@@ -96,10 +102,7 @@ class Unit:
     def account(self, name: str) -> Account:
         """Not locked, so that an account's refunds do not queue behind each other."""
         if name not in self._accounts:
-            found = _select(Account, "name = %s", name)
-            if not found:
-                raise NotFound("not_found", f"There is no account {name[:70]!r}.")
-            self._accounts[name] = found[0]
+            self._accounts[name] = read_account(name)
         return self._accounts[name]
 
     def lock_account(self, name: str) -> Account:

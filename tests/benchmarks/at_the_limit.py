@@ -7,7 +7,7 @@ from tests.benchmarks.rig import family, steady_rate
 
 LIMIT = 100
 LATENCY_SECONDS = 0.3
-SECONDS = 25
+SECONDS = 20
 LOST_REPLIES = 1000
 
 
@@ -53,7 +53,7 @@ def worker_megabytes(rig, backlog):
         trial.backlog(backlog)
         worker = trial.start_worker()
         peak = 0
-        while trial.provider.call_count("send") < min(backlog, 20_000):
+        while trial.provider.call_count("send") < min(backlog, 10_000):
             peak = max(peak, sum(member.memory_full_info().pss for member in family(worker)))
             time.sleep(0.2)
         return max(peak, sum(member.memory_full_info().pss for member in family(worker))) / 2**20

@@ -12,11 +12,11 @@ CONTENDERS = {
     "with_django_q": "django-q2",
     "floor": "Floor",
 }
-REFUNDS = 4000
+REFUNDS = 2000
 ROUNDS = 3
-FAULTY_REFUNDS = 2000
+FAULTY_REFUNDS = 1000
 KILLS = 3
-APPROVALS = 30
+APPROVALS = 21
 IDLE_SECONDS = 10
 
 

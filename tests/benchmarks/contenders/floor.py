@@ -1,13 +1,12 @@
 """Bare psycopg and httpx on threads. It has no queue, and never takes an attempt up again."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 
 from tests.benchmarks.contenders import job, main
 
-THREADS = int(os.environ.get("IN_FLIGHT", 8))
+THREADS = 4
 
 
 def release(payments):

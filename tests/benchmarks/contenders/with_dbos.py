@@ -1,6 +1,5 @@
 """A DBOS workflow a refund. Its two checkpoints stand for the attempt and the outcome."""
 
-import os
 import threading
 from functools import cache
 
@@ -8,7 +7,7 @@ from dbos import DBOS, DBOSClient
 
 from tests.benchmarks.contenders import job, main
 
-IN_FLIGHT = int(os.environ.get("IN_FLIGHT", 64))
+IN_FLIGHT = 128
 RETRIES = {"retries_allowed": True, "max_attempts": 8}
 check = DBOS.step(name="check", **RETRIES)(job.check)
 send = DBOS.step(name="send", **RETRIES)(job.send)

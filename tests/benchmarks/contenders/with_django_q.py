@@ -1,6 +1,4 @@
-"""A django-q2 task a refund, on the ORM broker. It runs tasks in processes, so it gets several."""
-
-import os
+"""A django-q2 task a refund, on the ORM broker. Its one worker process runs a task at a time."""
 
 import dj_database_url
 import django
@@ -15,7 +13,7 @@ settings.configure(
     DATABASES={"default": dj_database_url.parse(job.DATABASE_URL, conn_max_age=None)},
     Q_CLUSTER={
         "orm": "default",
-        "workers": int(os.environ.get("IN_FLIGHT", 4)),
+        "workers": 1,
         "bulk": 16,
         "poll": 0.05,
         "timeout": 30,

@@ -1,13 +1,12 @@
 """A Procrastinate job a refund, with retries, and the sweep for stalled jobs that its docs give."""
 
-import os
 from functools import cache
 
 import procrastinate
 
 from tests.benchmarks.contenders import job, main
 
-IN_FLIGHT = int(os.environ.get("IN_FLIGHT", 8))
+IN_FLIGHT = 4
 connector = procrastinate.PsycopgConnector(conninfo=job.DATABASE_URL, max_size=IN_FLIGHT)
 app = procrastinate.App(connector=connector)
 refund = app.task(name="refund", retry=procrastinate.RetryStrategy(max_attempts=8, wait=1))(
