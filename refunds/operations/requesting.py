@@ -24,6 +24,9 @@ from refunds.transitions.commit import commit
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
 
+# Each change weighs a payment's refunds against one another, under its lock.
+MAX_REFUNDS_OF_A_PAYMENT = 300
+
 
 @dataclass(frozen=True, slots=True)
 class Requested:
@@ -187,6 +190,11 @@ def why_not_replaceable(file: PaymentFile, refund: Refund) -> str | None:
 def _add(
     unit: Unit, file: PaymentFile, intent: Intent, actor: User, *, generation: int, **origin: Any
 ) -> Refund:
+    if len(file.refunds) >= MAX_REFUNDS_OF_A_PAYMENT:
+        message = (
+            f"This payment has {MAX_REFUNDS_OF_A_PAYMENT} requests already, which is the limit."
+        )
+        raise Conflict("too_many_refunds", message, field="payment")
     refund = unit.add(
         Refund(
             reference=intent.reference,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
+from itertools import islice
 
 from refunds import configuration
 from refunds.domain.cases import CaseKind
@@ -27,6 +28,7 @@ class Concern(StrEnum):
     DOES_NOT_FIT = "does_not_fit"
 
 
+MAX_LOOK_ALIKES = 3
 NEVER_RELEASED = (Concern.OTHER_GENERATION, Concern.MISMATCH, Concern.CHOICE)
 ACCEPTED_BY_APPROVING = (Concern.OUTSIDE_REFUND, Concern.LOOK_ALIKE)
 ACCEPTED_BY_RELEASING = (*ACCEPTED_BY_APPROVING, Concern.DISPUTE)
@@ -121,7 +123,9 @@ def why_it_cannot_fit(file: PaymentFile, refund: Refund) -> str | None:
 
 
 def look_alikes(file: PaymentFile, refund: Refund) -> list[Refund]:
-    return [other for other in _siblings(file, refund) if other.money == refund.money]
+    """The oldest few. One is warning enough, and all would be rewritten with each new one."""
+    alike = (other for other in _siblings(file, refund) if other.money == refund.money)
+    return list(islice(alike, MAX_LOOK_ALIKES))
 
 
 def is_ahead(other: Refund, refund: Refund) -> bool:
@@ -147,9 +151,9 @@ def approvals_needed(file: PaymentFile, refund: Refund) -> int:
     return max(needed, 1) if refund.state == State.AWAITING_APPROVAL else needed
 
 
-def _siblings(file: PaymentFile, refund: Refund) -> list[Refund]:
-    return [
+def _siblings(file: PaymentFile, refund: Refund) -> Iterator[Refund]:
+    return (
         other
         for other in file.refunds
         if other.folded_reference != refund.folded_reference and other.state not in REPLACEABLE
-    ]
+    )

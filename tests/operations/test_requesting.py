@@ -100,3 +100,14 @@ def test_one_search_finds_a_refund_by_any_of_its_names(desk):
     for text in [*names, refund.provider_refund_id, desk.provider.other_id(payment)]:
         assert list(search(text)) == [refund], text
     assert not search("%").exists()
+
+
+def test_a_payment_takes_a_limited_number_of_requests(desk, monkeypatch):
+    monkeypatch.setattr("refunds.operations.requesting.MAX_REFUNDS_OF_A_PAYMENT", 6)
+    payment = desk.payment()
+    refunds = [desk.request("1.00", payment=payment) for _ in range(6)]
+    assert len(refunds[-1].concerns) == 3
+
+    with pytest.raises(Conflict, match="6 requests already"):
+        desk.request("1.00", payment=payment)
+    assert desk.request("1.00", payment=payment, reference=refunds[0].reference) == refunds[0]
