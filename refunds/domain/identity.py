@@ -23,7 +23,3 @@ def stem_of(marker: str) -> str | None:
     """What all generations of a reference share. None for a marker that no desk made."""
     match = _KEY.fullmatch(marker)
     return match[1] if match else None
-
-
-def generation_of(key: str) -> int:
-    return int(key.rpartition("-")[2])

@@ -119,6 +119,7 @@ def cost_of(call):
 
 
 def measure(sizes, simulator):
+    from django.conf import settings
     from django.test import Client
 
     from refunds import clock
@@ -132,7 +133,7 @@ def measure(sizes, simulator):
     desk = Desk(simulator=simulator, clock=real_time, cast=make_cast(), provider_name="stripe")
     for name in ("second", "rare"):
         desk.add_account(name, simulator.provider("stripe", name))
-    desk.configure(signin={"require_second_factor": False})
+    settings.SECOND_FACTOR_REQUIRED = False
     desk.sent(), desk.sent("900.00"), desk.request()
     browser = Client(headers={"Host": "localhost"})
     browser.force_login(User.objects.create(username="reader", roles=["operator", "approver"]))
