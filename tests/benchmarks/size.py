@@ -94,12 +94,30 @@ def copy_rows(first, last):
         cursor.execute("SET max_parallel_workers_per_gather = 0")  # Their CPU would go uncounted.
 
 
-def cost_of(call):
-    """Milliseconds of CPU, here and in PostgreSQL, and the number of queries."""
-    from django.db import connection
+def two_databases(small, large):
+    """A connection to each, so that they can take turns and share the machine's slow moments."""
+    from django.db import connections
 
-    schedstat = Path(f"/proc/{connection.connection.info.backend_pid}/schedstat")
-    times, queries = [], []
+    from refunds import lines
+
+    copy_rows(1, small)
+    lines.close_all()
+    original = connections["default"]
+    original.cursor().execute(f"CREATE DATABASE large TEMPLATE {original.settings_dict['NAME']}")
+    connections["default"] = grown = original.copy()
+    grown.settings_dict["NAME"] = "large"
+    copy_rows(small + 1, large)
+    grown.cursor().execute("CHECKPOINT")
+    return original, grown
+
+
+def cost_of(call, database):
+    """Milliseconds of CPU, here and in PostgreSQL, and the number of queries."""
+    from django.db import connections
+
+    connections["default"] = database
+    schedstat = Path(f"/proc/{database.connection.info.backend_pid}/schedstat")
+    queries = []
 
     def cpu():
         return time.thread_time() * 1000 + int(schedstat.read_text().split()[0]) / 1e6
@@ -108,14 +126,11 @@ def cost_of(call):
         queries.append(sql)
         return execute(sql, *more)
 
-    for _ in range(ROUNDS):
-        started = cpu()
+    started = cpu()
+    with database.execute_wrapper(note):
         reply = call()
-        times.append(cpu() - started)
-        assert reply.status_code in (200, 201), reply.content
-    with connection.execute_wrapper(note):
-        call()
-    return statistics.median(times), len(queries)
+    assert reply.status_code in (200, 201), reply.content
+    return cpu() - started, len(queries)
 
 
 def measure(sizes, simulator):
@@ -154,12 +169,12 @@ def measure(sizes, simulator):
     calls = {f"Page {p}": lambda p=p: open_page(p) for p in PAGES}
     calls |= {f"GET {p}": lambda p=p: client.get(f"/api/v1/{p}") for p in PATHS}
     calls["POST refunds/"] = create
-    columns = []
-    for copied, size in itertools.pairwise([0, *sizes]):
-        copy_rows(copied + 1, size)
-        columns.append([cost_of(call) for call in calls.values()])
+    databases = two_databases(*sizes)
     print(f"\n| | CPU at {sizes[0]:,} | At {sizes[1]:,} | Ratio | Queries |\n|---|---|---|---|---|")
-    for name, (small, few), (large, many) in zip(calls, *columns, strict=True):
+    for name, call in calls.items():
+        rounds = [[cost_of(call, database) for database in databases] for _ in range(ROUNDS)]
+        small, large = (statistics.median(each[n][0] for each in rounds) for n in (0, 1))
+        (_, few), (_, many) = rounds[-1]
         print(
             f"| `{name}` | {small:.1f} ms | {large:.1f} ms | {large / small:.2f} | {few}, {many} |"
         )
