@@ -17,7 +17,7 @@ from refunds.domain.evidence import Source, Trouble
 from refunds.models import Account, Case
 from refunds.operations.accounts import note_coverage
 from refunds.providers.news import Changes, Cursor
-from refunds.transitions.review import SUSPECTED_DOUBLE
+from refunds.transitions.outside import SUSPECTED_DOUBLE
 
 DEFAULT_REACH = timedelta(days=90)
 PAUSES_SECONDS = (1, 2, 4, 8)  # Between tries of one page.

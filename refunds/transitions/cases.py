@@ -1,5 +1,6 @@
 """Opens and closes one case, on the record."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from refunds.audit import DESK
@@ -8,6 +9,18 @@ from refunds.domain.money import Money
 from refunds.models import Case, ProviderRefund, Refund
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
+
+
+@dataclass(frozen=True, slots=True)
+class Matter:
+    """Something that should have a case."""
+
+    kind: CaseKind
+    subject: str
+    summary: str
+    money: Money
+    refund: Refund | None = None
+    made: ProviderRefund | None = None
 
 
 def open_case(
