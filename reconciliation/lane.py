@@ -52,7 +52,8 @@ class Lane:
         self.account = account
         rate = configuration.account_settings(account).requests_per_second
         self._most = min(MAX_IN_FLIGHT, math.ceil(rate))
-        self._window = min(FIRST_IN_FLIGHT, self._most)
+        self._least = min(FIRST_IN_FLIGHT, self._most)
+        self._window = self._least
         self._in_flight = 0
         self._claim_at = 0.0
         self._stopping = threading.Event()
@@ -92,7 +93,7 @@ class Lane:
                 if isinstance(message, Finished):
                     self._in_flight -= 1
                     self._window += 2 if message.was_answered else -1
-                    self._window = min(max(self._window, FIRST_IN_FLIGHT), self._most)
+                    self._window = min(max(self._window, self._least), self._most)
                 message = self._inbox.get_nowait()
         except queue.Empty:
             return steps
@@ -103,13 +104,13 @@ class Lane:
             return []
         account = read_account(self.account)
         if account.trouble:
-            self._window = min(FIRST_IN_FLIGHT, self._most)
+            self._window = self._least
             room = self._window - self._in_flight
         errands = resolver.claim(account, limit=room) if room > 0 else []
         if len(errands) < room:
             self._claim_at = time.monotonic() + POLL_SECONDS
         if not errands and not self._in_flight:
-            self._window = min(FIRST_IN_FLIGHT, self._most)
+            self._window = self._least
         return errands
 
     def _commit(self, steps: list[Step]) -> None:

@@ -22,17 +22,21 @@ def now() -> datetime:
     return source()
 
 
+def zone() -> ZoneInfo:
+    return ZoneInfo(configuration.current().time_zone)
+
+
 def local_date(moment: datetime) -> date:
-    return moment.astimezone(ZoneInfo(configuration.current().time_zone)).date()
+    return moment.astimezone(zone()).date()
 
 
 def spell(moment: datetime) -> str:
     """For a sentence that people read."""
-    return f"{moment.astimezone(ZoneInfo(configuration.current().time_zone)):%-d %b %Y, %H:%M %Z}"
+    return f"{moment.astimezone(zone()):%-d %b %Y, %H:%M %Z}"
 
 
 def start_of(day: date) -> datetime:
-    return datetime.combine(day, datetime.min.time(), ZoneInfo(configuration.current().time_zone))
+    return datetime.combine(day, datetime.min.time(), zone())
 
 
 def align(read_database_time: Callable[[], datetime]) -> None:

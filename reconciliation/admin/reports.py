@@ -15,8 +15,8 @@ from reconciliation.reports.formats import formats_of
 from reconciliation.reports.uploads import upload_report
 from refunds import configuration
 from refunds.admin.forms import show_error
-from refunds.admin.site import DeskRequest, Nav, site
-from refunds.domain.errors import DeskError, NotFound
+from refunds.admin.site import DeskRequest, Nav, found, site
+from refunds.domain.errors import DeskError
 from refunds.domain.roles import Role
 from refunds.tables.writing import CSV_TYPE, csv_chunks
 
@@ -118,10 +118,7 @@ def download_rows(request: DeskRequest, report_id: UUID) -> StreamingHttpRespons
 
 
 def _get(report_id: UUID) -> Report:
-    report = Report.objects.filter(pk=report_id).first()
-    if report is None:
-        raise NotFound("not_found", "There is no such report.")
-    return report
+    return found(Report.objects.filter(pk=report_id), "report")
 
 
 def _accounts_with_reports() -> list[str]:

@@ -55,7 +55,8 @@ def close_month(*, account: Account, month: Period, actor: User, note: str = "")
     if why := why_not_closable(account, month):
         raise Conflict("not_closable", why)
     last_row_id = _last_row_id()
-    _require_reason(_work_out(account, month, last_row_id=last_row_id), note)
+    if not note:  # Refuse before the journal is shut, not after.
+        _require_reason(_work_out(account, month, last_row_id=last_row_id), note)
     # Two commits, so that refunds wait only for the first, and not while we add up.
     _stop_posting_to(account.name, month)
     figures = _work_out(account, month, last_row_id=last_row_id)

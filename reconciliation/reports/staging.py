@@ -7,14 +7,13 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from django.db import connection
 
 from reconciliation.models.reports import Report
 from reconciliation.reports.formats import entries, open_report
 from reconciliation.reports.formats.base import Entry, Movement
-from refunds import configuration
+from refunds import clock, configuration
 from refunds.domain.identity import stem_of
 from refunds.tables.reading import TableError
 
@@ -103,7 +102,7 @@ def _read(report: Report, path: Path, progress: Callable[[Report], None]) -> Non
     with open_report(
         lambda: path.open("rb"),
         provider=settings.provider,
-        zone=ZoneInfo(configuration.current().time_zone),
+        zone=clock.zone(),
         merchant=getattr(settings, "merchant_account", ""),
     ) as source:
         report.format = source.label

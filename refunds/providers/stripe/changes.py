@@ -8,7 +8,7 @@ from typing import Any
 from refunds.domain.evidence import SeenRefund, Status
 from refunds.providers.base import Options
 from refunds.providers.news import Changes, Cursor, Notice, SeenDispute
-from refunds.providers.stripe.events import Event
+from refunds.providers.stripe.events import Event, refund_notice
 from refunds.providers.stripe.objects import Dispute, Item, Page, Refund
 from refunds.providers.wire import Unreadable, from_unix
 
@@ -62,14 +62,6 @@ def _read_item(
         return seen
     if seen.status is Status.FAILED:
         return replace(seen, changed_at=from_unix(event.created))
-    return Notice(
-        kind="refund.updated",
-        payment_id=seen.payment_id,
-        payment_aliases=seen.payment_aliases,
-        refund_id=seen.id,
-        marker=seen.marker,
-        claimed_status=seen.status,
-        reopened=seen.reopened,
-        event_id=Item.read(item).id,
-        options={key: value for key, value in options.items() if key == "connected_account"},
-    )
+    account = {key: value for key, value in options.items() if key == "connected_account"}
+    notice = refund_notice(seen, kind="refund.updated", options=account)
+    return replace(notice, event_id=Item.read(item).id)

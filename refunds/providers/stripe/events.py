@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+from refunds.domain.evidence import SeenRefund
 from refunds.domain.money import Money
 from refunds.providers import signatures
+from refunds.providers.base import Options
 from refunds.providers.news import Notice, WebhookCheck
 from refunds.providers.stripe.objects import UNITS, Dispute, Item, Refund
 from refunds.providers.wire import Id, UnixTime, Unreadable, Wire, Word
@@ -26,6 +28,20 @@ class _RefundedCharge(Item):
     def total(self) -> Money | None:
         is_told = self.amount_refunded and self.currency
         return UNITS.read(self.amount_refunded or 0, self.currency) if is_told else None
+
+
+def refund_notice(seen: SeenRefund, *, kind: str, options: Options) -> Notice:
+    """An event shows a refund as it was, so its status is only a claim."""
+    return Notice(
+        kind=kind,
+        payment_id=seen.payment_id,
+        payment_aliases=seen.payment_aliases,
+        refund_id=seen.id,
+        marker=seen.marker,
+        claimed_status=seen.status,
+        reopened=seen.reopened,
+        options=options,
+    )
 
 
 class Event(Wire):
@@ -50,17 +66,7 @@ class Event(Wire):
             refund = Refund.read(self.data.object)
             if not refund.payment_ids():
                 return None  # A refund of a customer's balance, not of a payment.
-            seen = refund.seen()
-            return Notice(
-                kind=self.type,
-                payment_id=seen.payment_id,
-                payment_aliases=seen.payment_aliases,
-                refund_id=seen.id,
-                marker=seen.marker,
-                claimed_status=seen.status,
-                reopened=seen.reopened,
-                options=options,
-            )
+            return refund_notice(refund.seen(), kind=self.type, options=options)
         if self.type == "charge.refunded":
             charge = _RefundedCharge.read(self.data.object)
             return Notice(

@@ -3,12 +3,11 @@ import time
 from argparse import ArgumentParser
 from datetime import datetime, timedelta
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from django.utils.text import capfirst
 
 from reconciliation.sweep import sync
-from refunds import clock, configuration
+from refunds import clock
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.models import Case
 from refunds.project.management.base import DeskCommand
@@ -90,7 +89,7 @@ def _read_since(text: str) -> datetime:
         problem = "could have the day or the month first" if is_ambiguous else "is not a date"
         message = f"--since {text[:40]!r} {problem}. Write it as 2026-03-02, or as 30d."
         raise InvalidInput(refusal.code, message) from None
-    moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(configuration.current().time_zone))
+    moment = moment.replace(tzinfo=moment.tzinfo or clock.zone())
     if moment > now:
         raise InvalidInput("invalid_date", f"--since {moment:%Y-%m-%d %H:%M} is in the future.")
     return moment
