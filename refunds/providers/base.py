@@ -24,6 +24,7 @@ class Capabilities:
     keeps_own_ledger: bool = False  # If so, the desk posts nothing.
     replay_marker: str = ""  # The provider's name for it.
     why_no_lookup: str = ""  # A sentence for the lookup button.
+    report_lag_seconds: int = 0  # With no lookup: how long a refund may take to reach a report.
     lists_changes: bool = False  # Whether `list_changes` works, and so sweeps and `sync`.
     listing_reads_everything: bool = False  # Each walk costs the whole history: sweep rarely.
     listing_misses_changes: bool = False  # It goes by a refund's own date: look back daily.

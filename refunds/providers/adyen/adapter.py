@@ -76,6 +76,7 @@ class AdyenAdapter(HttpAdapter):
             "Adyen has no call that reads a refund. "
             "The outcome comes by webhook, and later in a settlement report."
         ),
+        report_lag_seconds=3 * 86400,
         replay_window_seconds=7 * 86400 - 6 * 3600,
         documents_key_retention=True,
     )
