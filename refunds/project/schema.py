@@ -9,7 +9,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from refunds.domain.errors import Conflict
-from refunds.operations import accounts, deliveries
+from refunds.operations import accounts, configuring, deliveries
 
 OUR_APPS = ("refunds", "reconciliation", "project")
 SCHEMA_LOCK = int.from_bytes(b"desk-ddl")
@@ -38,7 +38,7 @@ def prepare_database() -> None:
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         with transaction.atomic():
-            accounts.register_configured_accounts()
+            configuring.register_configured_accounts()
             deliveries.register_configured_subscribers()
             _finish_restore()
 

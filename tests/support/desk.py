@@ -10,7 +10,7 @@ from refunds import configuration
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Case, User
-from refunds.operations import accounts, approving, requesting
+from refunds.operations import approving, configuring, requesting
 
 CAST = {
     "requester": ["requester"],
@@ -52,7 +52,7 @@ class Desk:
         """Sets top-level keys of config.toml, as a restart would."""
         self._tables |= tables
         settings.DESK_CONFIG = configuration.parse(self._tables)
-        accounts.register_configured_accounts()
+        configuring.register_configured_accounts()
 
     def payment(self, amount="250.00", currency="USD", **details):
         return self.provider.add_payment(Money.parse(amount, currency).minor, currency, **details)
