@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from refunds import clock
 from refunds.admin.site import site
+from refunds.domain.roles import BACK_OFFICE
 from refunds.models import Heartbeat, User
 
 
@@ -20,6 +21,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "navigation": lambda: _navigation(user, request.path),
         "worker_is_silent": _worker_is_silent,
         "may": dict.fromkeys(user.roles, True),
+        "is_back_office": user.has_role(*BACK_OFFICE),
     }
 
 
@@ -31,7 +33,7 @@ def _navigation(user: User, path: str) -> list[dict[str, Any]]:
             "count": page.nav.count(user) if page.nav.count else 0,
         }
         for name, page in site.pages.items()
-        if page.nav and user.has_role(*page.roles)
+        if page.nav and user.has_role(*(page.nav.roles or page.roles))
     ]
     if above := [entry for entry in entries if path.startswith(entry["url"])]:
         nearest = max(above, key=lambda entry: len(entry["url"]))

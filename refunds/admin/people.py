@@ -25,6 +25,7 @@ ROLES = {
     Role.OPERATOR: "works the review queue",
     Role.AUDITOR: "reads, and changes nothing",
     Role.ADMIN: "manages users",
+    Role.MONITOR: "reads /metrics with a token, and nothing else",
 }
 
 

@@ -17,11 +17,10 @@ from django.views.decorators.http import require_http_methods
 from unfold.sites import UnfoldAdminSite  # type: ignore[import-untyped]
 
 from refunds.domain.errors import Conflict, DeskError, NotAllowed, NotFound
-from refunds.domain.roles import Role
+from refunds.domain.roles import REFUND_READERS, Role
 from refunds.models import User
 from refunds.operations.access import require_person
 
-EVERYONE = tuple(Role)
 _STATUS: dict[type[DeskError], int] = {NotAllowed: 403, NotFound: 404, Conflict: 409}
 _LEVELS = {"good": messages.SUCCESS, "warn": messages.WARNING, "bad": messages.ERROR}
 
@@ -41,6 +40,7 @@ class Nav:
     icon: str  # A Material Symbols name.
     order: int
     count: Callable[[User], int | str] | None = None  # Runs on every page.
+    roles: Sequence[Role] = ()  # Where it is for fewer than may open the page.
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ class DeskSite(UnfoldAdminSite):  # type: ignore[misc]
         route: str,
         *,
         name: str,
-        roles: Sequence[Role] = EVERYONE,
+        roles: Sequence[Role] = REFUND_READERS,
         nav: Nav | None = None,
         methods: Sequence[str] = ("GET", "HEAD"),
     ) -> Callable[[View], View]:

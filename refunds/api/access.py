@@ -13,12 +13,12 @@ from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
 from refunds import configuration
-from refunds.domain.roles import Role
+from refunds.domain.roles import REFUND_READERS, Role
 from refunds.models import User
 from refunds.operations.access import require_role
 from refunds.operations.tokens import authenticate
 
-ANY_ROLE = tuple(Role)
+ANY_ROLE = REFUND_READERS  # The API is closed to a monitor.
 Handler = TypeVar("Handler")
 
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection
 from typing import Final, Literal
 
+from allauth.core.internal import ratelimit
 from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.hashers import make_password
@@ -25,6 +26,7 @@ from refunds.transitions.unit import Unit
 COMMAND_LINE: Final = "(command line)"
 Manager = User | Literal["(command line)"]
 POWERFUL_ROLES = (Role.APPROVER, Role.OPERATOR, Role.ADMIN)
+LOCKOUT = {"app": "allauth.account", "action": "login_failed"}  # allauth's name for the limit.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9@.+_-]{0,149}")  # ASCII, so that no two look alike.
 _MAX_EMAIL_LENGTH = 254
 
@@ -107,7 +109,10 @@ def enable_user(*, name: str, actor: Manager) -> User:
 
 
 def reset_user(*, name: str, second_factor: bool = False, email: str | None = None) -> User:
-    """For the command line alone. Ends the password, every session and the tie to an SSO login."""
+    """For the command line alone. Ends the password, every session and the tie to an SSO login.
+
+    Tokens end with the second factor: they need none, and a lost device may hold one.
+    """
 
     def step(unit: Unit) -> User:
         user = lock_user(unit, name)
@@ -117,11 +122,14 @@ def reset_user(*, name: str, second_factor: bool = False, email: str | None = No
         user.password = make_password(None)
         user.session_epoch += 1
         SocialAccount.objects.filter(user=user).delete()
+        revoked = 0
         if second_factor:
             Authenticator.objects.filter(user=user).delete()
+            revoked = user.tokens.filter(revoked_at=None).update(revoked_at=unit.now)
+        ratelimit.clear(None, per="key", key=code_lockout_key(user), **LOCKOUT)
         if email is not None:
             user.email = _clean_email(email, user)
-        after = {"second_factor": second_factor, "email": email is not None}
+        after = {"second_factor": second_factor, "email": email is not None, "tokens": revoked}
         unit.audit(subject_of(user), "sign_in_reset", actor=COMMAND_LINE, after=after)
         return user
 
@@ -146,6 +154,11 @@ def lock_user(unit: Unit, name: str) -> User:
 
 def subject_of(user: User) -> str:
     return f"user:{user.username}"
+
+
+def code_lockout_key(user: User) -> str:
+    """What allauth counts wrong codes under."""
+    return f"mfa-auth-user-{user.pk}"
 
 
 def require_manager(actor: Manager) -> None:

@@ -2,6 +2,7 @@ import pytest
 from allauth.mfa.models import Authenticator
 from django.test import Client
 
+from refunds.operations import signins, tokens, users
 from refunds.transitions.unit import Unit
 from tests.people.helpers import actions, is_in, run
 from tests.support.signin import PASSWORD, code_for, enrol, person, sign_in
@@ -128,3 +129,22 @@ def test_reset_keeps_it_unless_asked(maria):
     assert Authenticator.objects.exists()
     run("reset_user", "maria", "--second-factor")
     assert not Authenticator.objects.exists()
+
+
+def test_tokens_end_with_the_second_factor(maria):
+    token = tokens.issue_token(user=maria)
+    assert "tokens still work" in run("reset_user", "maria")[0]
+    assert tokens.authenticate(token) == maria
+    run("reset_user", "maria", "--second-factor")
+    assert tokens.authenticate(token) is None
+
+
+def test_reset_lifts_the_lockout_on_codes(maria):
+    enrol(maria)
+    for _ in range(5):
+        signs_in_with("0")
+
+    run("reset_user", "maria", "--second-factor")
+
+    signins.set_password(user=users.get_user("maria"), password=PASSWORD)
+    assert signs_in_with(code_for(enrol(maria)))

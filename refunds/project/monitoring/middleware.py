@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 from prometheus_client import generate_latest
 
 from refunds.domain.errors import DeskError
+from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.operations.tokens import authenticate
 from refunds.project.monitoring.metrics import DeskCollector
 
@@ -37,8 +38,8 @@ def metrics(request: HttpRequest) -> HttpResponse:
         refusal = _text("Send an API token as: Authorization: Bearer TOKEN", 401)
         refusal["WWW-Authenticate"] = "Bearer"
         return refusal
-    if not user.roles:
-        return _text("This token's user has no role.", 403)
+    if not user.has_role(Role.MONITOR, *BACK_OFFICE):
+        return _text("This needs the role monitor.", 403)
     figures = generate_latest(DeskCollector())
     return HttpResponse(figures, content_type="text/plain; version=0.0.4; charset=utf-8")
 

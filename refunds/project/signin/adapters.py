@@ -26,8 +26,7 @@ _FRESH_SESSION = timedelta(minutes=10)
 
 def record_failure(request: HttpRequest, user: User, *, factor: str, limit_key: str) -> None:
     signins.record(user=user, action="sign_in_failed", actor=audit.DESK, factor=factor)
-    limit = {"app": "allauth.account", "action": "login_failed", "key": limit_key}
-    if not ratelimit.consume(request, dry_run=True, **limit):
+    if not ratelimit.consume(request, dry_run=True, key=limit_key, **users.LOCKOUT):
         signins.record(user=user, action="locked_out", actor=audit.DESK, factor=factor)
 
 

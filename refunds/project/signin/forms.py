@@ -8,6 +8,7 @@ from django.contrib.auth import forms as auth
 from django.db import transaction
 from django.forms import Field
 
+from refunds.operations.users import code_lockout_key
 from refunds.project.signin.adapters import cipher, record_failure
 
 
@@ -42,7 +43,7 @@ class CodeForm(mfa.AuthenticateForm):  # type: ignore[misc]
         self.fields["code"].widget.attrs |= {"autofocus": True, "inputmode": "numeric"}
 
     def _emit_authentication_failed(self, authenticator: Authenticator) -> None:
-        key = f"mfa-auth-user-{self.user.pk}"
+        key = code_lockout_key(self.user)
         record_failure(context.request, self.user, factor="code", limit_key=key)
 
     @transaction.atomic

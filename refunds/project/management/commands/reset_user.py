@@ -10,12 +10,20 @@ class Command(DeskCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("--second-factor", action="store_true", help="remove that too")
+        parser.add_argument(
+            "--second-factor", action="store_true", help="remove that too, and end all API tokens"
+        )
         parser.add_argument("--email", help="a new address for single sign-on to match")
 
     def handle(self, *args: Any, **options: Any) -> None:
         user = users.reset_user(
             name=options["name"], second_factor=options["second_factor"], email=options["email"]
         )
+        if options["second_factor"]:
+            self.stdout.write("The second factor is removed, and every API token is revoked.")
+        elif user.tokens.filter(revoked_at=None).exists():
+            self.stdout.write(
+                f"API tokens still work. To end them: refund-desk revoke_tokens {user}"
+            )
         self.stdout.write(f"{user} is signed out. This link sets a password, once, within 3 days:")
         self.stdout.write(signins.password_link(user))
