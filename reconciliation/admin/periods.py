@@ -11,11 +11,11 @@ from django.http import QueryDict, StreamingHttpResponse
 from reconciliation.close.period import Period
 from refunds import clock
 from refunds.domain.errors import InvalidInput
-from refunds.domain.roles import Role
+from refunds.domain.roles import BACK_OFFICE
 from refunds.models import Account
 from refunds.tables.writing import CSV_TYPE, XLSX_TYPE, Cell, csv_chunks, xlsx_chunks
 
-READERS = (Role.OPERATOR, Role.APPROVER, Role.AUDITOR, Role.ADMIN)
+READERS = BACK_OFFICE
 EARLIEST, LATEST = date(2000, 1, 1), date(2999, 12, 31)
 
 

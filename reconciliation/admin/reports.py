@@ -17,7 +17,7 @@ from refunds import configuration
 from refunds.admin.forms import show_error
 from refunds.admin.site import DeskRequest, Nav, found, site
 from refunds.domain.errors import DeskError
-from refunds.domain.roles import Role
+from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.tables.writing import CSV_TYPE, csv_chunks
 
 PAGE_SIZE = 50
@@ -54,7 +54,7 @@ class UploadForm(forms.Form):
         return (first, last) if first else None
 
 
-@site.page("reports/", name="reports", nav=Nav("Reports", "fact_check", 60))
+@site.page("reports/", name="reports", roles=BACK_OFFICE, nav=Nav("Reports", "fact_check", 60))
 def reports(request: DeskRequest) -> HttpResponse:
     newest_first = Report.objects.select_related("uploaded_by").order_by("-pk")
     page = Paginator(newest_first, PAGE_SIZE).get_page(request.GET.get("page"))
@@ -84,7 +84,7 @@ def upload(request: DeskRequest) -> HttpResponse:
     return render(request, "desk/reports/upload.html", {"form": form})
 
 
-@site.page("reports/<uuid:report_id>/", name="report")
+@site.page("reports/<uuid:report_id>/", name="report", roles=BACK_OFFICE)
 def report_page(request: DeskRequest, report_id: UUID) -> HttpResponse:
     report = _get(report_id)
     context: dict[str, Any] = {"report": report}
@@ -107,7 +107,7 @@ def report_page(request: DeskRequest, report_id: UUID) -> HttpResponse:
     return render(request, "desk/reports/report.html", context)
 
 
-@site.page("reports/<uuid:report_id>/rows.csv", name="report_rows")
+@site.page("reports/<uuid:report_id>/rows.csv", name="report_rows", roles=BACK_OFFICE)
 def download_rows(request: DeskRequest, report_id: UUID) -> StreamingHttpResponse:
     header = ["line", "date", "type", "id", "payment", "amount", "currency", "outcome", "reference"]
     return StreamingHttpResponse(

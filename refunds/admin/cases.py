@@ -12,7 +12,7 @@ from refunds.admin.site import DeskRequest, back, found, site
 from refunds.admin.steps import KIND_LABELS, STEPS
 from refunds.domain.cases import CLOSABLE_BY_HAND, STILL_OWED, ByHand, CaseKind
 from refunds.domain.errors import InvalidInput
-from refunds.domain.roles import Role
+from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.domain.states import spoken
 from refunds.models import Case, User
 from refunds.operations import cases
@@ -45,7 +45,7 @@ def possible_owners() -> QuerySet[User]:
     return people.order_by("username")
 
 
-@site.page("cases/<uuid:case_id>/", name="case")
+@site.page("cases/<uuid:case_id>/", name="case", roles=BACK_OFFICE)
 def case_page(request: DeskRequest, case_id: UUID) -> HttpResponse:
     related = ("refund", "payment__account", *WITH_PEOPLE)
     case = found(Case.objects.select_related(*related).filter(pk=case_id), "case")

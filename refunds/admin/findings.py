@@ -13,7 +13,7 @@ from refunds.admin.forms import show_error, text_area
 from refunds.admin.refund import get_refund
 from refunds.admin.site import DeskRequest, back, found, site
 from refunds.domain.errors import DeskError
-from refunds.domain.roles import Role
+from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Attachment, Claim
 from refunds.operations import findings
@@ -95,7 +95,7 @@ def dismiss(request: DeskRequest, finding_id: UUID) -> HttpResponse:
     return back(request, "The finding is dismissed.")
 
 
-@site.page("attachments/<uuid:attachment_id>/", name="attachment")
+@site.page("attachments/<uuid:attachment_id>/", name="attachment", roles=BACK_OFFICE)
 def download(request: DeskRequest, attachment_id: UUID) -> FileResponse:
     """Always saved and never shown, so that a file's script cannot run as this site."""
     attachment = found(Attachment.objects.filter(pk=attachment_id), "attachment")

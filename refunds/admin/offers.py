@@ -9,6 +9,7 @@ from refunds.domain.evidence import Source
 from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, UNRESOLVED, State, Trigger
 from refunds.models import Refund, Sighting, User
+from refunds.operations.access import why_not_theirs_to_cancel, why_not_theirs_to_replace
 from refunds.operations.approving import is_party_to, why_not_releasable
 from refunds.operations.findings import why_no_finding
 from refunds.operations.replaying import why_not_replayable, window_closes_at
@@ -44,8 +45,18 @@ def offers_for(
     """The recommended one first."""
     obstacles = _obstacles(file, refund, user, story, now)
     best = _recommended(file, refund, obstacles, story, now)
+    family = file.generations_of(refund)
+    not_theirs = {
+        "cancel": why_not_theirs_to_cancel(user, family),
+        "replace": why_not_theirs_to_replace(user, family),
+    }
     offers = [
-        Offer(name, _LABELS.get(name, name.capitalize()), why or _missing(user, name), name == best)
+        Offer(
+            name,
+            _LABELS.get(name, name.capitalize()),
+            why or _missing(user, name) or not_theirs.get(name),
+            name == best,
+        )
         for name, why in obstacles.items()
     ]
     return sorted(offers, key=lambda offer: not offer.is_recommended)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django import forms
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from refunds import clock
@@ -16,6 +16,7 @@ from refunds.admin.site import DeskRequest, Nav, site
 from refunds.admin.steps import KIND_LABELS, STEPS, TAB_LABELS, Tab
 from refunds.admin.tags import span
 from refunds.domain.cases import CaseKind
+from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import State
 from refunds.models import Refund
 from refunds.operations.replaying import window_closes_at
@@ -56,8 +57,10 @@ class QueueForm(forms.Form):
         )
 
 
-@site.page("", name="index", nav=Nav("Review queue", "inbox", 10))
+@site.page("", name="index", nav=Nav("Review queue", "inbox", 10, roles=BACK_OFFICE))
 def queue(request: DeskRequest) -> HttpResponse:
+    if not request.user.has_role(*BACK_OFFICE):
+        return redirect("admin:refunds")
     now, accounts = clock.now(), account_lines()
     form = QueueForm(request.GET, accounts=[line.account.name for line in accounts])
     filters = form.filters()

@@ -15,13 +15,14 @@ from refunds.admin.site import DeskRequest, Nav, found, site
 from refunds.admin.standing import standing_of
 from refunds.admin.tags import STATE_LABELS
 from refunds.domain.cases import STILL_OWED, CaseKind
+from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.domain.text import MAX_NAME_LENGTH
 from refunds.models import Account, Attachment, Case, Finding, Payment, ProviderRefund, Refund
 from refunds.operations.findings import quiet_period_ends_at
 from refunds.operations.replaying import window_closes_at
 from refunds.queries.refunds import MAX_MATCHES, file_of, search
-from refunds.queries.timeline import condensed, timeline
+from refunds.queries.timeline import condensed, readable_by, timeline
 from refunds.transitions.payment_file import PaymentFile
 
 PAGE_SIZE = 50
@@ -50,7 +51,8 @@ def refund_list(request: DeskRequest) -> HttpResponse:
     refunds = search(asked["q"]) if asked["q"] else Refund.objects.all()
     refunds = refunds.filter(**{name: value for name, value in wanted.items() if value})
     page = list(refunds.select_related("payment").order_by("-pk")[: PAGE_SIZE + 1])
-    loose_cases = _cases_without_a_refund(asked["q"]) if asked["q"] else []
+    reads_cases = request.user.has_role(*BACK_OFFICE)
+    loose_cases = _cases_without_a_refund(asked["q"]) if asked["q"] and reads_cases else []
     if asked["q"] and len(page) == 1 and not loose_cases and not any(wanted.values()):
         return redirect("admin:refund", page[0].pk)
     context = {
@@ -86,7 +88,7 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     views = [cases.view_of(case) for case in open_cases.select_related(*cases.WITH_PEOPLE)]
     offers = offers_for(file, refund, request.user, story=story, now=now)
     context |= {
-        "entries": condensed(story),
+        "entries": condensed(readable_by(request.user, story)),
         "offers": offers,
         "can": {offer.name: not offer.why_not for offer in offers},
         "concerns": refund.concerns if refund.state in UNSENT or refund.hold else {},
@@ -104,7 +106,8 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
 @site.page("refunds/<uuid:refund_id>/evidence/", name="evidence")
 def evidence_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = get_refund(refund_id)
-    context = _facts(file_of(refund), refund) | {"entries": timeline(refund), "now": clock.now()}
+    entries = readable_by(request.user, timeline(refund))
+    context = _facts(file_of(refund), refund) | {"entries": entries, "now": clock.now()}
     return render(request, "desk/refund/evidence.html", context)
 
 

@@ -21,6 +21,7 @@ from refunds.domain.intent import Intent
 from refunds.domain.roles import Role
 from refunds.models import Refund
 from refunds.operations import lookups, requesting
+from refunds.operations.access import require_theirs, why_not_theirs_to_replace
 from refunds.operations.requesting import Requested
 from refunds.queries.refunds import file_of, with_reference
 from refunds.tables.amounts import read_amount
@@ -104,6 +105,7 @@ def _show(request: DeskRequest, requested: Requested) -> HttpResponse:
 def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = get_refund(refund_id)
     file, options = file_of(refund), refund.provider_options
+    require_theirs(why_not_theirs_to_replace(request.user, file.generations_of(refund)))
     choices = file.payment.choices
     others = {name: value for name, value in options.items() if name not in choices}
     currency = file.payment.currency or refund.currency  # The wrong one may be why it failed.

@@ -5,13 +5,12 @@ from django.db.models import Prefetch
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
-from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, one, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
 from refunds.domain.cases import CaseKind
 from refunds.domain.errors import InvalidInput
-from refunds.domain.roles import Role
+from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.models import Account, Case, CaseNote, User
 from refunds.operations import cases
 
@@ -79,14 +78,14 @@ class CaseQuery(PageQuery):
 
 
 class Cases(Endpoints):
-    @endpoint(*ANY_ROLE, query=CaseQuery, reply=page_of(CaseReply))
+    @endpoint(*BACK_OFFICE, query=CaseQuery, reply=page_of(CaseReply))
     def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
         """List cases, newest first."""
         if "open" in filters:
             filters["closed_at__isnull"] = filters.pop("open")
         return self.page(_SHOWN.filter(**filters), limit=limit, cursor=cursor)
 
-    @endpoint(*ANY_ROLE, reply=CaseReply)
+    @endpoint(*BACK_OFFICE, reply=CaseReply)
     def retrieve(self, id: UUID) -> Case:
         """Get a case."""
         return one(_SHOWN, id)

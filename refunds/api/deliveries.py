@@ -3,10 +3,10 @@ from uuid import UUID
 
 from rest_framework import serializers
 
-from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, one, page_of
 from refunds.api.parsing import Input, Text
 from refunds.api.replies import Moment
+from refunds.domain.roles import BACK_OFFICE
 from refunds.models import Delivery, DeliveryStatus, Subscriber
 from refunds.operations import deliveries
 from refunds.queries import events
@@ -52,12 +52,12 @@ class DeliveryQuery(PageQuery):
 
 
 class Deliveries(Endpoints):
-    @endpoint(*ANY_ROLE, query=DeliveryQuery, reply=page_of(DeliveryReply))
+    @endpoint(*BACK_OFFICE, query=DeliveryQuery, reply=page_of(DeliveryReply))
     def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
         """List outbound webhooks, newest first."""
         return self.page(events.deliveries(**filters), limit=limit, cursor=cursor)
 
-    @endpoint(*ANY_ROLE, reply=DeliveryReply)
+    @endpoint(*BACK_OFFICE, reply=DeliveryReply)
     def retrieve(self, id: UUID) -> Delivery:
         """Get an outbound webhook."""
         return one(events.deliveries(), id)
@@ -73,7 +73,7 @@ class Subscribers(Endpoints):
     lookup_url_kwarg = "name"
     lookup_value_converter = "slug"
 
-    @endpoint(*ANY_ROLE, reply=page_of(SubscriberReply))
+    @endpoint(*BACK_OFFICE, reply=page_of(SubscriberReply))
     def list(self) -> dict[str, Any]:
         """List the subscribers, all on one page."""
         return {"results": events.standings(), "next": None}

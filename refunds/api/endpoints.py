@@ -75,7 +75,7 @@ def endpoint(
                 handle
             )
         refusals = _REFUSALS | (_POST_REFUSALS if body else {})
-        who = "any" if roles == ANY_ROLE else " or ".join(roles)
+        who = "any but monitor" if roles == ANY_ROLE else " or ".join(roles)
         summary, _, details = (inspect.getdoc(handler) or "").partition("\n")
         return extend_schema(
             summary=summary.removesuffix("."),

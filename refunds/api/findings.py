@@ -4,11 +4,10 @@ from uuid import UUID
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
-from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, one, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
-from refunds.domain.roles import Role
+from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.models import Claim, Finding
 from refunds.operations import findings
 
@@ -42,7 +41,7 @@ class FindingQuery(PageQuery):
 
 
 class Findings(Endpoints):
-    @endpoint(*ANY_ROLE, query=FindingQuery, reply=page_of(FindingReply))
+    @endpoint(*BACK_OFFICE, query=FindingQuery, reply=page_of(FindingReply))
     def list(
         self, limit: int, cursor: UUID | None = None, open: bool | None = None, **exact: Any
     ) -> dict[str, Any]:
@@ -52,7 +51,7 @@ class Findings(Endpoints):
             rows = (rows.filter if open else rows.exclude)(confirmed_at=None, dismissed_at=None)
         return self.page(rows, limit=limit, cursor=cursor)
 
-    @endpoint(*ANY_ROLE, reply=FindingReply)
+    @endpoint(*BACK_OFFICE, reply=FindingReply)
     def retrieve(self, id: UUID) -> Finding:
         """Get a finding."""
         return one(_SHOWN, id)

@@ -4,11 +4,11 @@ from uuid import UUID
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, page_of
 from refunds.api.parsing import Text
 from refunds.api.replies import Moment
 from refunds.domain.money import Money
+from refunds.domain.roles import BACK_OFFICE
 from refunds.models import Account, EntryKind, JournalEntry
 
 
@@ -47,7 +47,7 @@ class JournalQuery(PageQuery):
 
 
 class Journal(Endpoints):
-    @endpoint(*ANY_ROLE, query=JournalQuery, reply=page_of(JournalEntryReply))
+    @endpoint(*BACK_OFFICE, query=JournalQuery, reply=page_of(JournalEntryReply))
     def list(self, limit: int, cursor: UUID | None = None, **exact: Any) -> dict[str, Any]:
         """List journal entries, newest first."""
         return self.page(JournalEntry.objects.filter(**exact), limit=limit, cursor=cursor)

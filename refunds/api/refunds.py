@@ -19,7 +19,7 @@ from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Account, Finding, Refund
 from refunds.operations import approving, findings, lookups, replaying, requesting
 from refunds.queries.listing import matching, shown
-from refunds.queries.timeline import timeline
+from refunds.queries.timeline import readable_by, timeline
 
 _NAME = f"Up to {MAX_NAME_LENGTH} characters."
 _AMOUNT = 'A decimal string in major units, such as "12.50". It is never rounded.'
@@ -104,7 +104,8 @@ class Refunds(Endpoints):
 
         Oldest first, over every generation of its reference, on one page.
         """
-        return {"results": timeline(one(Refund.objects.all(), id)), "next": None}
+        entries = timeline(one(Refund.objects.all(), id))
+        return {"results": readable_by(self.actor, entries), "next": None}
 
     @endpoint(Role.APPROVER, body=ConsentBody, reply=RefundReply)
     def approve(self, id: UUID, **fields: Any) -> Refund:
@@ -129,7 +130,10 @@ class Refunds(Endpoints):
 
     @endpoint(Role.REQUESTER, Role.OPERATOR, Role.APPROVER, body=NoteBody, reply=RefundReply)
     def cancel(self, id: UUID, **fields: Any) -> Refund:
-        """Cancel a refund that has not been sent."""
+        """Cancel a refund that has not been sent.
+
+        A requester cancels only what was requested by them or for them.
+        """
         approving.cancel_refund(refund_id=id, actor=self.actor, **fields)
         return one(shown(), id)
 
@@ -142,6 +146,7 @@ class Refunds(Endpoints):
         """Replace a failed, rejected or cancelled refund.
 
         The next generation has a new key and needs new approvals. What is left out carries over.
+        A requester replaces only what was requested by them or for them.
         """
         if amount is not None:
             fields["money"] = Money.parse(amount, currency or one(shown(), id).currency)

@@ -9,6 +9,7 @@ from uuid import UUID
 
 from refunds.audit import DESK
 from refunds.domain.evidence import Source
+from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import Trigger, spoken
 from refunds.lines import capabilities_of
 from refunds.models import (
@@ -22,6 +23,7 @@ from refunds.models import (
     JournalEntry,
     Observation,
     Refund,
+    User,
 )
 from refunds.providers.base import Capabilities
 
@@ -109,6 +111,13 @@ def timeline(refund: Refund) -> list[Entry]:
     generation = {pk: each.generation for pk, each in family.items()}
     placed = [replace(e, generation=generation[e.refund_id]) for e in entries if e.refund_id]
     return sorted(placed, key=lambda each: (each.at, _rank(each), each.generation))
+
+
+def readable_by(user: User, entries: list[Entry]) -> list[Entry]:
+    """The journal is the back office's, on a refund's timeline too."""
+    if user.has_role(*BACK_OFFICE):
+        return entries
+    return [entry for entry in entries if entry.kind != Kind.JOURNAL]
 
 
 def case_timeline(case: Case) -> list[Entry]:

@@ -78,6 +78,7 @@ def test_only_the_listed_roles_get_in_and_get_changes_nothing(world, module):
     superuser = User.objects.create(username="root", is_staff=True, is_superuser=True)
     clients = {role: signed_in(getattr(world.cast, role)) for role in ROLES}
     clients |= {"service user": signed_in(robot), "no role": signed_in(superuser)}
+    clients["monitor"] = signed_in(User.objects.create(username="monitor", roles=["monitor"]))
     forgers = {
         role: signed_in(getattr(world.cast, role), enforce_csrf_checks=True) for role in ROLES
     }
@@ -89,7 +90,9 @@ def test_only_the_listed_roles_get_in_and_get_changes_nothing(world, module):
         with writing_nothing(name):
             for method in ("GET", "POST"):
                 assert is_sent_to_sign_in(nobody.generic(method, address)), (name, method)
-            for who in clients.keys() - allowed:
+            for who in rule.redirected.split():
+                assert clients[who].get(address).url == reverse("admin:refunds"), (name, who)
+            for who in clients.keys() - {*allowed, *rule.redirected.split()}:
                 for method in methods:
                     reply = clients[who].generic(method, address)
                     was_signed_out = who not in ROLES and is_sent_to_sign_in(reply)

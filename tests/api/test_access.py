@@ -11,6 +11,7 @@ from refunds.operations import tokens, users
 from tests.api.support import refusal
 
 ANY = "requester approver operator auditor admin"
+BACK_OFFICE = "approver operator auditor admin"
 ROLES = {
     "GET refunds/": ANY,
     "POST refunds/": "requester",
@@ -24,12 +25,12 @@ ROLES = {
     "POST refunds/{id}/lookup/": "operator",
     "POST refunds/{id}/replay/": "operator",
     "POST refunds/{id}/findings/": "operator",
-    "GET findings/": ANY,
-    "GET findings/{id}/": ANY,
+    "GET findings/": BACK_OFFICE,
+    "GET findings/{id}/": BACK_OFFICE,
     "POST findings/{id}/confirm/": "approver operator",
     "POST findings/{id}/dismiss/": "approver operator",
-    "GET cases/": ANY,
-    "GET cases/{id}/": ANY,
+    "GET cases/": BACK_OFFICE,
+    "GET cases/{id}/": BACK_OFFICE,
     "POST cases/{id}/assign/": "operator",
     "POST cases/{id}/notes/": "operator",
     "POST cases/{id}/close/": "approver operator",
@@ -44,12 +45,12 @@ ROLES = {
     "POST batches/{id}/approve/": "approver",
     "POST batches/{id}/reject/": "approver",
     "POST batches/{id}/cancel/": "requester approver operator",
-    "GET journal/": ANY,
+    "GET journal/": BACK_OFFICE,
     "GET events/": ANY,
-    "GET deliveries/": ANY,
-    "GET deliveries/{id}/": ANY,
+    "GET deliveries/": BACK_OFFICE,
+    "GET deliveries/{id}/": BACK_OFFICE,
     "POST deliveries/{id}/redeliver/": "operator admin",
-    "GET subscribers/": ANY,
+    "GET subscribers/": BACK_OFFICE,
     "POST subscribers/{name}/redeliver/": "operator admin",
 }
 UNLISTED = {"GET schema/": ANY, "GET docs/": ANY}
@@ -63,10 +64,11 @@ def test_every_call_has_its_roles_written_down():
 
 def test_every_call_opens_to_its_roles_and_to_nobody_else(api):
     api.cast.roleless = User.objects.create(username="roleless")
+    api.cast.monitor = User.objects.create(username="monitor", roles=["monitor"], is_service=True)
     for call, roles in (ROLES | UNLISTED).items():
         method, route = re.sub("{.*}", str(uuid.uuid4()), call).split()
         assert refusal(api.send(None, method, route)) == (401, "missing_token", None), call
-        for who in [*ANY.split(), "roleless"]:
+        for who in [*ANY.split(), "roleless", "monitor"]:
             reply = api.send(who, method, route)
             if who in roles.split():
                 assert reply.status_code in (200, 400, 404), (call, who)

@@ -15,6 +15,7 @@ from refunds.admin.slots import APPROVAL_CONTEXT
 from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, UNSENT, State
 from refunds.models import Batch, Refund
+from refunds.operations.access import why_not_their_batch
 from refunds.operations.batches import deciding
 from refunds.queries import batches
 
@@ -77,7 +78,8 @@ def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
         "is_working": any(decision.finished_at is None for decision in decisions),
         "awaiting": own[0] if own else batches.awaiting(batch),
         "may_approve": bool(own),
-        "may_cancel": request.user.has_role(*deciding.CANCELLERS),
+        "may_cancel": request.user.has_role(*deciding.CANCELLERS)
+        and not why_not_their_batch(request.user, batch),
         "show": show,
         "refunds": found[:REFUNDS_SHOWN],
         "next": found[REFUNDS_SHOWN - 1].pk if len(found) > REFUNDS_SHOWN else None,

@@ -15,7 +15,12 @@ from refunds.domain.text import clean_identifier, clean_text
 from refunds.models import Batch, BatchDecision, Refund, User
 from refunds.models.batch import Verdict
 from refunds.operations import approving
-from refunds.operations.access import require_person, require_role
+from refunds.operations.access import (
+    require_person,
+    require_role,
+    require_theirs,
+    why_not_their_batch,
+)
 from refunds.operations.batches.rows import in_chunks
 from refunds.queries import batches
 from refunds.transitions import moves
@@ -53,6 +58,7 @@ def reject_batch(*, batch_id: UUID, actor: User, note: str = "") -> Batch:
 def cancel_batch(*, batch_id: UUID, actor: User, note: str = "") -> Batch:
     """Those of its refunds that are still unsent."""
     require_role(actor, *CANCELLERS)
+    require_theirs(why_not_their_batch(actor, batches.get(batch_id)))
     return _decide(batch_id, Verdict.CANCELLED, actor, note, seen={})
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 EVERYONE = "requester approver operator auditor admin"
+BACK_OFFICE = "approver operator auditor admin"
 
 
 @dataclass(frozen=True)
@@ -11,3 +12,4 @@ class Rule:
     roles: str  # Separated by spaces.
     methods: str = "GET"
     arguments: Callable = lambda world: {}
+    redirected: str = ""  # Roles that are sent to another page.

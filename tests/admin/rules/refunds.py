@@ -1,4 +1,4 @@
-from tests.admin.rules import EVERYONE, Rule
+from tests.admin.rules import BACK_OFFICE, EVERYONE, Rule
 
 
 def refund(world):
@@ -22,7 +22,7 @@ def account(world):
 
 
 RULES = {
-    "index": Rule(EVERYONE),
+    "index": Rule(BACK_OFFICE, redirected="requester"),
     "refunds": Rule(EVERYONE),
     "refund": Rule(EVERYONE, "GET", refund),
     "evidence": Rule(EVERYONE, "GET", refund),
@@ -40,8 +40,8 @@ RULES = {
     "finding": Rule("operator", "GET POST", refund),
     "finding_confirm": Rule("operator approver", "POST", finding),
     "finding_dismiss": Rule("operator approver", "POST", finding),
-    "attachment": Rule(EVERYONE, "GET", attachment),
-    "case": Rule(EVERYONE, "GET", case),
+    "attachment": Rule(BACK_OFFICE, "GET", attachment),
+    "case": Rule(BACK_OFFICE, "GET", case),
     "case_assign": Rule("operator", "POST", case),
     "case_note": Rule("operator", "POST", case),
     "case_close": Rule("operator approver", "POST", case),

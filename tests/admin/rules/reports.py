@@ -2,7 +2,7 @@ from django.core.files.base import ContentFile
 
 from reconciliation.jobs.reports import import_waiting
 from reconciliation.reports.uploads import upload_report
-from tests.admin.rules import EVERYONE, Rule
+from tests.admin.rules import BACK_OFFICE, Rule
 from tests.reports import files
 
 
@@ -15,8 +15,8 @@ def imported(world):
 
 
 RULES = {
-    "reports": Rule(EVERYONE),
+    "reports": Rule(BACK_OFFICE),
     "report_upload": Rule("operator", "GET POST"),
-    "report": Rule(EVERYONE, "GET", imported),
-    "report_rows": Rule(EVERYONE, "GET", imported),
+    "report": Rule(BACK_OFFICE, "GET", imported),
+    "report_rows": Rule(BACK_OFFICE, "GET", imported),
 }
