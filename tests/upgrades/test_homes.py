@@ -1,0 +1,209 @@
+"""A home and a backup that a release made open whole. `history` says what they hold."""
+
+import json
+import shutil
+import subprocess
+import tomllib
+import zipfile
+from collections import Counter
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from types import SimpleNamespace
+
+import psycopg
+import pytest
+from django.conf import global_settings
+from django.db import connection
+from psycopg.conninfo import make_conninfo
+
+from reconciliation import resolver
+from reconciliation.invariants import find_breaches
+from refunds import configuration, lines
+from refunds.domain.states import State
+from refunds.models import Batch, Case, Refund, User
+from refunds.project.backups import DUMP
+from refunds.project.home import secret_keys
+from refunds.project.postgres import embedded, keeper
+from refunds.project.postgres.programs import installed
+from refunds.project.schema import prepare_database
+from refunds.simulator import Simulator
+from tests.project.installation import Installation
+from tests.support import signin
+from tests.upgrades.store import NOW
+from tests.upgrades.store_home import HOMES
+
+pytestmark = pytest.mark.parametrize("release", sorted(HOMES.iterdir()), ids=lambda path: path.name)
+
+# The only stored values that may change. A migration that moves data says here where it went.
+CHANGED_BY_OPENING = ["*.audit_length", "*.audit_hash", "*.audit_seal"]  # The ends of chains.
+CHANGED_BY_RESTORING = [*CHANGED_BY_OPENING, "refunds_account.*"]
+_KEYS = """SELECT indrelid::regclass::text, attname FROM pg_index
+    JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
+    JOIN pg_class ON pg_class.oid = indrelid
+    WHERE indisprimary AND relnamespace = 'public'::regnamespace"""
+
+
+@pytest.fixture
+def old(release, tmp_path, clock):
+    """The stored files, with this run's simulator in place of the one that they name."""
+    clock.set(NOW)
+    text = (release / "config.toml").read_text()
+    desk, backup = Installation(tmp_path / "home"), tmp_path / "desk.backup"
+    with Simulator(now=clock.now, seed=1) as simulator:  # Its ids must not repeat stored ones.
+        addresses = {}
+        for name, stored in tomllib.loads(text)["accounts"].items():
+            section = simulator.provider(name).account_config()
+            addresses[f"{stored['base_url']}/".encode()] = f"{section['base_url']}/".encode()
+            for key, value in section.items():
+                was = f"{key} = {json.dumps(stored[key])}" if key in stored else None
+                text = text.replace(was, f"{key} = {json.dumps(value)}", 1) if was else text
+        desk.configure(text)
+        with zipfile.ZipFile(release / backup.name) as source, zipfile.ZipFile(backup, "w") as copy:
+            for name in source.namelist():
+                content = source.read(name)
+                for before, after in addresses.items():
+                    content = content.replace(before, after)
+                copy.writestr(name, content)
+        yield SimpleNamespace(desk=desk, backup=backup, stripe=simulator.provider("stripe"))
+    embedded.server_in(desk.home).release()
+
+
+def database_of(desk):
+    host = embedded.server_in(desk.home).attach()
+    return make_conninfo(host=host, user=keeper.USER, dbname=embedded.DATABASE)
+
+
+def load(backup, address):
+    with zipfile.ZipFile(backup) as archive:
+        options = ["--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1"]
+        command = [installed("psql")[0].path, *options, address]
+        subprocess.run(command, input=archive.read(DUMP), capture_output=True, check=True)
+
+
+def values_in(address):
+    """Every value in the database, by its table and column, and its row's key."""
+    with psycopg.connect(address, options="-c TimeZone=UTC") as database:
+        return {
+            (f"{table}.{column}", row[key]): value
+            for table, key in database.execute(_KEYS).fetchall()
+            for (row,) in database.execute(f"SELECT to_jsonb(each) FROM {table} each")
+            for column, value in row.items()
+        }
+
+
+def assert_kept(before, after, *, but):
+    assert {column for column, _ in before.keys() - after.keys()} == set(), "rows are gone"
+    changed = {column for (column, key), value in before.items() if after[column, key] != value}
+    assert {column for column in changed if not any(fnmatch(column, b) for b in but)} == set()
+    states = {value for (column, _), value in before.items() if column == "refunds_refund.state"}
+    assert states == set(State)
+
+
+@pytest.fixture
+def opened(transactional_db, settings):
+    """Points this process at a home, as if it had started there."""
+
+    @contextmanager
+    def open_home(home):
+        own = dict(connection.settings_dict)
+        settings.DESK_HOME = home
+        settings.SECRET_KEY, *settings.RETIRED_SECRET_KEYS = secret_keys(home)
+        settings.DESK_CONFIG = configuration.parse(
+            tomllib.loads((home / "config.toml").read_text())
+        )
+        settings.PASSWORD_HASHERS = global_settings.PASSWORD_HASHERS
+        connection.close()
+        connection.settings_dict.update(HOME=home, NAME=embedded.DATABASE)
+        try:
+            prepare_database()
+            yield
+        finally:
+            lines.close_all()
+            connection.close()
+            connection.settings_dict.update(own)
+
+    return open_home
+
+
+def refund(reference):
+    return Refund.objects.filter(reference=reference).latest("generation")
+
+
+def as_it_was(stripe):
+    """Gives the new simulator the payments, and what was made for unfinished refunds."""
+    for payment in Refund.objects.filter(account="stripe", currency="USD").distinct("payment"):
+        stripe.add_payment(250_00, "USD", id=payment.payment_reference)
+    stripe.add_outside_refund("pi_held", 30_00)
+    stripe.add_outside_refund("pi_sending", 100_00, marker=refund("sending").key)
+
+
+def paid_since(stripe):
+    made = (each for each in stripe.all_refunds() if not each.outside)
+    return Counter(each.payment_id.removeprefix("pi_") for each in made)
+
+
+def post(client, path, *, by):
+    headers = {"authorization": f"Bearer rd_token-of-{by}"}
+    return client.post(f"/api/v1/{path}/", {}, content_type="application/json", headers=headers)
+
+
+def assert_people_can_work(client):
+    assert signin.sign_in(client).url.startswith("/signin/code/")
+    assert (
+        post(client, f"refunds/{refund('half_approved').pk}/approve", by="left").status_code == 401
+    )
+    for name in ("paid_another_way", "not_owed", "returned_then_paid_another_way"):
+        assert post(client, f"refunds/{refund(name).pk}/replace", by="shop").status_code in (
+            403,
+            409,
+        )
+    waiting = refund("awaiting_approval")
+    assert post(client, f"refunds/{waiting.pk}/approve", by="approver").status_code == 200
+    client.force_login(User.objects.get(username="auditor"))
+    for each in Refund.objects.exclude(currency="EUR"):
+        assert each.reference in client.get(f"/refunds/{each.pk}/").text
+    for batch in Batch.objects.all():
+        assert batch.name in client.get(f"/batches/{batch.pk}/").text
+    for case in Case.objects.all():
+        assert client.get(f"/cases/{case.pk}/", follow=True).status_code == 200
+
+
+def work(clock):
+    for _ in range(3):
+        clock.advance(minutes=5)
+        resolver.run_due()
+
+
+def test_a_home_opens_whole_and_finishes_its_work(release, old, opened, clock, client):
+    shutil.copy(release / "secret_key", old.desk.home)
+    load(old.backup, address := database_of(old.desk))
+    before = values_in(address)
+
+    old.desk.run("verify")
+
+    assert_kept(before, values_in(address), but=CHANGED_BY_OPENING)
+    with opened(old.desk.home):
+        as_it_was(old.stripe)
+        assert_people_can_work(client)
+        work(clock)
+        assert paid_since(old.stripe) == {"approved": 1, "awaiting_approval": 1, "unknown": 1}
+        assert refund("sending").state == refund("unknown").state == "succeeded"
+        assert refund("held").hold
+        assert list(find_breaches()) == []
+
+
+def test_a_backup_restores_whole_into_a_new_home(old, opened, clock, client, empty_database_url):
+    load(old.backup, empty_database_url)
+    address = database_of(old.desk)
+
+    old.desk.run("restore", old.backup)
+    old.desk.run("verify")
+
+    assert_kept(values_in(empty_database_url), values_in(address), but=CHANGED_BY_RESTORING)
+    with opened(old.desk.home):
+        as_it_was(old.stripe)
+        assert_people_can_work(client)
+        work(clock)
+        assert paid_since(old.stripe) == {}
+        assert refund("sending").state == "succeeded"
+        assert list(find_breaches()) == []
