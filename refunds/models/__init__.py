@@ -5,7 +5,15 @@ from refunds.models.batch import Batch, BatchDecision, BatchUpload
 from refunds.models.case import Case, CaseNote
 from refunds.models.delivery import Delivery, DeliveryStatus, Subscriber
 from refunds.models.event import Event
-from refunds.models.evidence import Attachment, Attempt, Claim, Finding, Observation, Sighting
+from refunds.models.evidence import (
+    Attachment,
+    Attempt,
+    Claim,
+    Finding,
+    Observation,
+    Retraction,
+    Sighting,
+)
 from refunds.models.journal import EntryKind, JournalEntry, LedgerPosting
 from refunds.models.payment import Payment, ProviderRefund
 from refunds.models.people import ApiToken, CacheEntry, User
@@ -40,6 +48,7 @@ __all__ = [
     "ProviderRefund",
     "RateBudget",
     "Refund",
+    "Retraction",
     "SearchEntry",
     "Sighting",
     "Subscriber",

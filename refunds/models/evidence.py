@@ -96,6 +96,45 @@ class Finding(Record):
             ),
         ]
 
+    @property
+    def retraction(self) -> "Retraction | None":
+        """The one that is waiting, or confirmed."""
+        return next((each for each in self.retractions.all() if not each.dismissed_at), None)
+
+
+class Retraction(Record):
+    """Takes back a confirmed finding, once a second person confirms that too."""
+
+    finding = models.ForeignKey(Finding, models.PROTECT, related_name="retractions")
+    note = models.TextField()
+    proposed_by = models.ForeignKey(User, models.PROTECT, db_index=False, related_name="+")
+    proposed_at = models.DateTimeField()
+    confirmed_by = models.ForeignKey(
+        User, models.PROTECT, null=True, db_index=False, related_name="+"
+    )
+    confirmed_at = models.DateTimeField(null=True)
+    dismissed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["finding"], condition=models.Q(dismissed_at=None), name="retracted_once"
+            ),
+            models.CheckConstraint(
+                condition=~models.Q(confirmed_by=models.F("proposed_by")),
+                name="retraction_needs_a_second_person",
+            ),
+        ]
+        triggers = [
+            never_deleted(),
+            pgtrigger.ReadOnly(name="proposal_is_fixed", fields=["finding", "note", "proposed_by"]),
+            pgtrigger.Protect(
+                name="confirmed_is_final",
+                operation=pgtrigger.Update,
+                condition=pgtrigger.Q(old__confirmed_at__isnull=False),
+            ),
+        ]
+
 
 class Attachment(Record):
     """In the database, so that every machine and every backup has it."""
