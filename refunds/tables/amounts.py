@@ -11,7 +11,7 @@ from babel.numbers import get_currency_symbol
 
 from refunds.domain.errors import InvalidInput
 from refunds.domain.money import EXPONENTS, MAX_MINOR_UNITS, Money, parse_currency
-from refunds.tables.sources import Number
+from refunds.tables.records import Number
 
 MAX_LENGTH = 60
 

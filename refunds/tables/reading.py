@@ -3,26 +3,27 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from typing import IO
 
-from refunds.tables.sources import (
+from refunds.tables.records import (
     MAX_CELL_LENGTH,
     MAX_COLUMNS,
+    SPREADSHEET_DIGITS,
     Limits,
     Number,
     Source,
     TableError,
-    open_sources,
+    Uncalculated,
 )
+from refunds.tables.sources import sources_of
 
 __all__ = ["Layout", "Limits", "Row", "Table", "TableError", "open_table"]
 
 MAX_TITLE_LINES = 50
 MAX_EMPTY_LINES = 2**20  # A spreadsheet may save every row that it has.
-SPREADSHEET_DIGITS = 15
 
 _DEFAULT_LIMITS = Limits()
 _SCIENTIFIC = re.compile(r"[0-9](?:[.,][0-9]+[Ee]\+?|[Ee]\+)[0-9]{1,3}")
@@ -56,6 +57,7 @@ class Row:
     cells: list[str]
     _positions: Mapping[str, int]
     _fault: str = ""
+    is_hidden: bool = False  # By a filter, or by hand.
     looks_cut_off: bool = False  # It is the last, and it ends as no row before it does.
 
     def __getitem__(self, column: str) -> str:
@@ -68,6 +70,11 @@ class Row:
         cell = self.cells[position]
         if isinstance(cell, Number):
             return cell
+        if isinstance(cell, Uncalculated):
+            raise self.error(
+                f"The {column} is a formula without a result. "
+                "Open the workbook in a spreadsheet, and save it again."
+            )
         if len(cell) > MAX_CELL_LENGTH:
             raise self.error(f"The {column} is longer than {MAX_CELL_LENGTH:,} characters.")
         cell = cell.strip(_PADDING)
@@ -103,6 +110,7 @@ class Table:
     title: list[list[str]]  # The records above the header.
     _source: Source
     _limits: Limits
+    hidden_sheets: list[str] = field(default_factory=list)  # With such rows too. Not read.
 
     def __post_init__(self) -> None:
         self._columns = self.layout.columns_in(self.header)
@@ -115,6 +123,12 @@ class Table:
         """Headers that the layout does not know."""
         pairs = zip(self.header, self._columns, strict=True)
         return [cell.strip() for cell, name in pairs if cell.strip() and not name]
+
+    @property
+    def hidden_columns(self) -> list[str]:
+        """Those of the layout that a spreadsheet does not show."""
+        hidden = self._source.hidden_columns()
+        return [name for name, position in self.positions.items() if position in hidden]
 
     @property
     def percent_read(self) -> int:
@@ -140,12 +154,12 @@ class Table:
         heading = self.header[: self._named]
         empty = 0
         with closing(records):
-            for line, cells in records:
+            for line, cells, is_hidden in records:
                 if line <= self.header_line or cells[: self._named] == heading:
                     continue
                 if "".join(cells).strip(_PADDING):
                     fault = self._overflow(cells) if len(cells) > self._named else ""
-                    yield Row(line, cells, self.positions, fault)
+                    yield Row(line, cells, self.positions, fault, is_hidden)
                 elif (empty := empty + 1) > MAX_EMPTY_LINES:
                     raise TableError(f"The file has more than {MAX_EMPTY_LINES:,} empty rows.")
 
@@ -192,29 +206,41 @@ def open_table(
     file: IO[bytes], *layouts: Layout, limits: Limits = _DEFAULT_LIMITS
 ) -> Iterator[Table]:
     """The table whose header fits one of the layouts. The content decides the format."""
-    with open_sources(file, limits) as sources:
-        found = [table for source in sources if (table := _best_header(source, layouts, limits))]
-        if not found:
-            raise TableError(
-                f"The file has no header in its first {MAX_TITLE_LINES} lines. "
-                f"It needs these columns: {', '.join(layouts[0].required)}."
-            )
-        sheets = [t._source.sheet for t in found if t._source.sheet and not t.missing]
-        if len(sheets) > 1:
-            raise TableError(
-                f"The sheets {sheets[0]!r} and {sheets[1]!r} both hold such a table. "
-                "Put all rows on one sheet, or save each sheet as its own file."
-            )
-        table = max(found, key=_fit)
-        table._check_header()
-        yield table
+    sources = sources_of(file, limits)
+    shown = [source for source in sources if not source.is_hidden]
+    found = [table for source in shown if (table := _best_header(source, layouts, limits))]
+    hidden = [s.sheet for s in sources if s.is_hidden and _holds_rows(s, layouts, limits)]
+    if hidden and all(table.missing for table in found):
+        raise TableError(f"The table is on the hidden sheet {hidden[0]!r}. Unhide it.")
+    if not found:
+        raise TableError(
+            f"The file has no header in its first {MAX_TITLE_LINES} lines. "
+            f"It needs these columns: {', '.join(layouts[0].required)}."
+        )
+    sheets = [t._source.sheet for t in found if t._source.sheet and not t.missing]
+    if len(sheets) > 1:
+        raise TableError(
+            f"The sheets {sheets[0]!r} and {sheets[1]!r} both hold such a table. "
+            "Put all rows on one sheet, or save each sheet as its own file."
+        )
+    table = max(found, key=_fit)
+    table._check_header()
+    table.hidden_sheets = hidden
+    yield table
+
+
+def _holds_rows(source: Source, layouts: Sequence[Layout], limits: Limits) -> bool:
+    with suppress(TableError):  # A fault on a sheet that is not read refuses nothing.
+        table = _best_header(source, layouts, limits)
+        return bool(table and not table.missing and next(table._rows(), None))
+    return False
 
 
 def _best_header(source: Source, layouts: Sequence[Layout], limits: Limits) -> Table | None:
     title: list[list[str]] = []
     partial: list[Table] = []
     with closing(source.records(columns=MAX_COLUMNS + 1, header_line=sys.maxsize)) as records:
-        for line, record in islice(records, MAX_TITLE_LINES):
+        for line, record, _ in islice(records, MAX_TITLE_LINES):
             cells = record[: MAX_COLUMNS + 1]
             for layout in layouts:
                 table = Table(layout, cells, line, title.copy(), source, limits)

@@ -12,6 +12,7 @@ from reconciliation.reports.formats.base import Kind
 from refunds.domain.errors import InvalidInput
 from refunds.domain.money import Money
 from tests.reports import files
+from tests.tables.workbooks import saved
 
 AT = datetime(2026, 3, 2, 10, 15, tzinfo=UTC)
 LATER = AT + timedelta(days=12)
@@ -146,3 +147,16 @@ def test_paypals_activity_download_names_a_row_as_its_settlement_report_does():
     at, row = read(activity, "paypal")[0]
     _, settled = read(SAMPLES["paypal"], "paypal")[1]
     assert (at, row.identity, row.money, row.marker) == (AT, settled.identity, settled.money, KEY)
+
+
+def test_no_hidden_row_of_a_report_is_left_out():
+    text = files.stripe(files.stripe_row(AT), files.stripe_row(AT, id="re_2"))
+    book = Workbook()
+    for cells in cells_of(text):
+        book.active.append(cells)
+    book.active.row_dimensions[2].hidden = True
+    assert read(saved(book).getvalue(), "stripe") == read(text, "stripe")
+
+    book.copy_worksheet(book.active).sheet_state = "hidden"
+    with pytest.raises(InvalidInput, match="hidden sheet 'Sheet Copy' holds rows"):
+        read(saved(book).getvalue(), "stripe")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from refunds.domain.errors import InvalidInput
 from refunds.domain.money import EXPONENTS, MAX_MINOR_UNITS, Money
 from refunds.tables.amounts import decimal_mark_of, read_amount, read_signed_amount
-from refunds.tables.sources import Number
+from refunds.tables.records import Number
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 

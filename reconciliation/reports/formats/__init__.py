@@ -52,6 +52,12 @@ def open_report(
                 f"The file's format is the {format_.label}, "
                 f"and this account needs the {candidates[0].label}."
             )
+        # A report is the provider's whole record, so hidden rows count and none may be left out.
+        if table.hidden_sheets:
+            raise TableError(
+                f"The hidden sheet {table.hidden_sheets[0]!r} holds rows of a report too. "
+                "Put all rows on one sheet, or delete that sheet."
+            )
         yield format_(table, zone=zone, merchant=merchant, rescan=rescan)
 
 
