@@ -78,8 +78,10 @@ _CHECKS = [
         ) AND NOT EXISTS (
             SELECT FROM refunds_providerrefund WHERE refund_id = r.id AND status = 'failed'
         ) AND NOT EXISTS (
-            SELECT FROM refunds_finding
-            WHERE refund_id = r.id AND outcome = 'not_made' AND confirmed_at IS NOT NULL))""",
+            SELECT FROM refunds_finding f
+            WHERE refund_id = r.id AND outcome = 'not_made' AND confirmed_at IS NOT NULL
+            AND NOT EXISTS (SELECT FROM refunds_retraction
+                WHERE finding_id = f.id AND confirmed_at IS NOT NULL)))""",
     ),
     (
         "Nothing stuck unseen",

@@ -13,6 +13,7 @@ from refunds.domain.cases import CaseKind
 from refunds.domain.states import State
 from refunds.models import Account, Batch, Case, Finding, Refund
 from refunds.operations.replaying import window_closes_at
+from refunds.queries.findings import waiting_retractions
 from refunds.queries.queue import Filters, Step, open_cases
 from refunds.queries.refunds import file_of
 
@@ -98,6 +99,14 @@ def topics(now: datetime) -> list[Topic]:
             ),
             "recorded_at",
             lambda finding: _refund(finding.refund),
+        ),
+        Topic(
+            "retraction",
+            ("retraction needs a second person", "retractions need a second person"),
+            "/",
+            waiting_retractions(),
+            "proposed_at",
+            lambda retraction: _refund(retraction.finding.refund),
         ),
         Topic(
             "approval",

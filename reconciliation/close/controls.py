@@ -8,7 +8,7 @@ from django.db.models import F, Min, Model, OuterRef, Q, QuerySet, Subquery
 from reconciliation.close.figures import Listing, Remark
 from reconciliation.close.period import Period
 from refunds.domain.states import spoken
-from refunds.models import Approval, AuditEntry, Case, Decision, Finding, JournalEntry
+from refunds.models import Approval, AuditEntry, Case, Decision, Finding, JournalEntry, Retraction
 
 MAX_LISTED = 100
 Row = TypeVar("Row", bound=Model)
@@ -18,6 +18,9 @@ def listings(account: str, month: Period) -> list[Listing]:
     decisions = Approval.objects.filter(refund__account=account, **month.of("created_at"))
     decisions = decisions.select_related("refund", "approver")
     findings = Finding.objects.filter(refund__account=account, **month.of("confirmed_at"))
+    retractions = Retraction.objects.filter(
+        finding__refund__account=account, **month.of("confirmed_at")
+    ).select_related("finding__refund", "proposed_by", "confirmed_by")
     closed = Case.objects.filter(account=account, closed_by__isnull=False, **month.of("closed_at"))
     system = AuditEntry.objects.filter(subject__contains=":", **month.of("created_at"))
     return [
@@ -25,6 +28,7 @@ def listings(account: str, month: Period) -> list[Listing]:
         _listing(
             "Findings", findings.select_related("refund", "recorded_by", "confirmed_by"), _finding
         ),
+        _listing("Findings retracted", retractions, _retraction),
         _listing("Cases closed by hand", closed.select_related("closed_by", "seconded_by"), _case),
         _listing("Holds released", decisions.filter(decision=Decision.RELEASED), _decision),
         _listing("Automatic approvals", decisions.filter(approver=None), _decision),
@@ -74,9 +78,23 @@ def _finding(finding: Finding) -> Remark:
     people = f"found by {finding.recorded_by}, confirmed by {finding.confirmed_by}"
     return Remark(
         at=finding.confirmed_at or finding.recorded_at,
-        text=f"{finding.refund}, {finding.refund.money}, was {spoken(finding.outcome)}: {people}.",
+        text=f"{_claim(finding)}: {people}.",
         refund_id=finding.refund_id,
     )
+
+
+def _retraction(retraction: Retraction) -> Remark:
+    people = f"{retraction.proposed_by} and {retraction.confirmed_by}"
+    return Remark(
+        at=retraction.confirmed_at or retraction.proposed_at,
+        text=f"That {_claim(retraction.finding)}: retracted by {people}.",
+        refund_id=retraction.finding.refund_id,
+    )
+
+
+def _claim(finding: Finding) -> str:
+    refund = finding.refund
+    return f"{refund}, try {refund.generation}, {refund.money}, was {spoken(finding.outcome)}"
 
 
 def _case(case: Case) -> Remark:

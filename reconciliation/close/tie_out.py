@@ -193,6 +193,8 @@ class TieOutReader:
         made = story.made
         if made is None:
             return "A report row that is still being matched.", False
+        if made.by_finding and made.overruled:
+            return "A finding that it was made no longer stands.", True
         if made.refund_id is None:
             return "Made outside the desk, where others may refund too.", True
         if made.status == Status.PENDING:

@@ -15,7 +15,7 @@ from reconciliation.exports import refunds as refund_rows
 from refunds import audit
 from refunds.domain.errors import InvalidInput
 from refunds.domain.identity import fold_reference
-from refunds.models import Attachment, Attempt, AuditEntry, Observation, Refund
+from refunds.models import Attachment, Attempt, AuditEntry, Observation, Refund, Retraction
 from refunds.queries.timeline import timeline
 from refunds.tables.writing import csv_chunks
 
@@ -85,6 +85,9 @@ def _record(refund: Refund) -> dict[str, object]:
         "attempts": list(Attempt.objects.filter(refund=refund).order_by("number").values()),
         "observations": list(Observation.objects.filter(refund=refund).order_by("pk").values()),
         "findings": list(refund.findings.order_by("pk").values()),
+        "retractions": list(
+            Retraction.objects.filter(finding__refund=refund).order_by("pk").values()
+        ),
         "journal_entries": list(refund.journal_entries.order_by("pk").values()),
         "audit_entries": list(chain.values()),
     }

@@ -9,6 +9,7 @@ from django.utils.timezone import localtime
 from reconciliation.close.period import Period
 from refunds.domain.states import spoken
 from refunds.models import Approval, Event, Finding, JournalEntry, Observation, Refund
+from refunds.queries.findings import findings_with_people
 from refunds.tables.writing import Cell
 
 HEADER = [
@@ -45,11 +46,11 @@ def of_period(period: Period, account: str = "") -> QuerySet[Refund]:
 
 
 def rows(refunds: QuerySet[Refund]) -> Iterator[list[Cell]]:
-    confirmed = Finding.objects.exclude(confirmed_at=None).order_by("pk")
+    confirmed = findings_with_people().exclude(confirmed_at=None).order_by("pk")
     whole = refunds.select_related("requested_by", "on_behalf_of").prefetch_related(
         Prefetch("approvals", Approval.objects.select_related("approver").order_by("pk")),
         Prefetch("observations", Observation.objects.defer("body").order_by("pk")),
-        Prefetch("findings", confirmed.select_related("recorded_by", "confirmed_by")),
+        Prefetch("findings", confirmed),
         Prefetch("journal_entries", JournalEntry.objects.order_by("pk")),
     )
     for refund in whole.order_by("pk").iterator(chunk_size=500):
@@ -77,10 +78,7 @@ def rows(refunds: QuerySet[Refund]) -> Iterator[list[Cell]]:
                 f"{spell(each.recorded_at)} {each.source}: {each.summary} {each.request_id}".strip()
                 for each in refund.observations.all()
             ),
-            _cell(
-                f"{spoken(each.outcome)}, by {each.recorded_by} and {each.confirmed_by}"
-                for each in refund.findings.all()
-            ),
+            _cell(map(_finding, refund.findings.all())),
             _cell(
                 f"{each.posted_on} {each.kind} {each.money.decimal}: "
                 f"debit {each.debit_account}, credit {each.credit_account}"
@@ -107,3 +105,10 @@ def _cell(lines: Iterable[str]) -> str:
     if len(kept) > MAX_LINES_IN_A_CELL:
         kept[half:-half] = [f"({len(kept) - 2 * half} more)"]
     return "\n".join(kept)
+
+
+def _finding(finding: Finding) -> str:
+    text = f"{spoken(finding.outcome)}, by {finding.recorded_by} and {finding.confirmed_by}"
+    if (retraction := finding.retraction) and retraction.confirmed_at:
+        text += f", retracted by {retraction.proposed_by} and {retraction.confirmed_by}"
+    return text

@@ -9,14 +9,14 @@ from django.contrib import messages
 from django.http import FileResponse, HttpResponse
 from django.shortcuts import redirect, render
 
-from refunds.admin.forms import show_error, text_area
+from refunds.admin.forms import ids_from, show_error, text_area
 from refunds.admin.refund import get_refund
 from refunds.admin.site import DeskRequest, back, found, site
 from refunds.domain.errors import DeskError
 from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Attachment, Claim
-from refunds.operations import findings
+from refunds.operations import findings, retractions
 from refunds.operations.findings import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS
 from refunds.queries.refunds import file_of
 
@@ -66,7 +66,13 @@ def record(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     form = FindingForm(request.POST, request.FILES) if request.method == "POST" else FindingForm()
     if form.is_valid():
         try:
-            findings.record_finding(refund_id=refund_id, actor=request.user, **form.cleaned_data)
+            ticked = request.POST.getlist("replaces")
+            findings.record_finding(
+                refund_id=refund_id,
+                actor=request.user,
+                replaces=ids_from(ticked, limit=1)[0] if ticked else None,
+                **form.cleaned_data,
+            )
         except DeskError as error:
             show_error(form, error)
         else:
@@ -78,6 +84,7 @@ def record(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "form": form,
         "provider": file.capabilities,
         "why_not": findings.why_no_finding(file, refund),
+        "waiting": findings.waiting_finding(refund),
         "lost_files": bool(request.FILES),
     }
     return render(request, "desk/refund/finding.html", context)
@@ -93,6 +100,25 @@ def confirm(request: DeskRequest, finding_id: UUID) -> HttpResponse:
 def dismiss(request: DeskRequest, finding_id: UUID) -> HttpResponse:
     findings.dismiss_finding(finding_id=finding_id, actor=request.user)
     return back(request, "The finding is dismissed.")
+
+
+@site.action("findings/<uuid:finding_id>/retract/", name="finding_retract", roles=[Role.OPERATOR])
+def retract(request: DeskRequest, finding_id: UUID) -> HttpResponse:
+    note = request.POST.get("note", "")
+    retractions.propose_retraction(finding_id=finding_id, actor=request.user, note=note)
+    return back(request, "A second person must agree before the finding is retracted.")
+
+
+@site.action("retractions/<uuid:pk>/confirm/", name="retraction_confirm", roles=_SECOND_PEOPLE)
+def confirm_retraction(request: DeskRequest, pk: UUID) -> HttpResponse:
+    retractions.confirm_retraction(retraction_id=pk, actor=request.user)
+    return back(request, "The finding is retracted.")
+
+
+@site.action("retractions/<uuid:pk>/dismiss/", name="retraction_dismiss", roles=_SECOND_PEOPLE)
+def dismiss_retraction(request: DeskRequest, pk: UUID) -> HttpResponse:
+    retractions.dismiss_retraction(retraction_id=pk, actor=request.user)
+    return back(request, "The finding stands.")
 
 
 @site.page("attachments/<uuid:attachment_id>/", name="attachment", roles=BACK_OFFICE)

@@ -4,12 +4,13 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.db.models import Prefetch, Q
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from refunds import clock, lines
 from refunds.admin import cases, payments
+from refunds.admin.finding_cards import finding_cards
 from refunds.admin.offers import offers_for
 from refunds.admin.site import DeskRequest, Nav, found, site
 from refunds.admin.standing import standing_of
@@ -18,8 +19,8 @@ from refunds.domain.cases import STILL_OWED, CaseKind
 from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.domain.text import MAX_NAME_LENGTH
-from refunds.models import Account, Attachment, Case, Finding, Payment, ProviderRefund, Refund
-from refunds.operations.findings import quiet_period_ends_at
+from refunds.models import Account, Case, Payment, ProviderRefund, Refund
+from refunds.operations.findings import not_made_confirmable_at
 from refunds.operations.replaying import window_closes_at
 from refunds.queries.refunds import MAX_MATCHES, file_of, search
 from refunds.queries.timeline import condensed, readable_by, timeline
@@ -97,7 +98,7 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "owners": cases.possible_owners(),
         "is_unresolved": refund.state in UNRESOLVED,
         "replay_until": window_closes_at(file, refund),
-        "quiet_until": until if (until := quiet_period_ends_at(file, refund)) > now else None,
+        "quiet_until": until if (until := not_made_confirmable_at(file, refund)) > now else None,
         "refresh_seconds": 2 if refund.state in (State.APPROVED, State.SENDING) else 10,
     }
     return render(request, "desk/refund/refund.html", context)
@@ -113,8 +114,6 @@ def evidence_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
 
 def _facts(file: PaymentFile, refund: Refund) -> dict[str, Any]:
     family = file.generations_of(refund)
-    attachments = Prefetch("attachments", Attachment.objects.defer("content").order_by("pk"))
-    findings = Finding.objects.filter(refund__in=family).order_by("-pk")
     return {
         "refund": refund,
         "family": family,
@@ -125,9 +124,7 @@ def _facts(file: PaymentFile, refund: Refund) -> dict[str, Any]:
         "paid": payments.view_of(file, beside=refund),
         "proof": file.proof_of(refund),
         "provider_link": _provider_link(file, refund),
-        "findings": findings.select_related("recorded_by", "confirmed_by").prefetch_related(
-            attachments
-        ),
+        "findings": finding_cards(file, refund),
     }
 
 

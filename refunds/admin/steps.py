@@ -141,6 +141,12 @@ STEPS: dict[str, Wording] = {
         "Confirm a finding",
         "Check the evidence yourself, then confirm or dismiss it.",
     ),
+    Step.CONFIRM_RETRACTION: Wording(
+        Tab.SECOND,
+        "warn",
+        "Agree to retract a finding",
+        "Somebody holds that a confirmed finding is wrong. Read why, then agree or turn it down.",
+    ),
     Step.AGREE_TO_CLOSE: Wording(
         Tab.SECOND,
         "info",

@@ -8,10 +8,11 @@ from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, one, pa
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
 from refunds.domain.roles import BACK_OFFICE, Role
-from refunds.models import Claim, Finding
-from refunds.operations import findings
+from refunds.models import Claim, Finding, Retraction
+from refunds.operations import findings, retractions
+from refunds.queries.findings import findings_with_people
 
-_SHOWN = Finding.objects.select_related("recorded_by", "confirmed_by")
+_SHOWN = findings_with_people()
 _EXAMPLE = {"outcome": "made", "evidence": "Ticket 8841", "provider_refund_id": "re_123"}
 
 
@@ -20,6 +21,24 @@ class FindingBody(Input):
     outcome = serializers.ChoiceField(list(Claim))
     evidence = Text(help_text="How you know.")
     provider_refund_id = Text(**OPTIONAL, help_text="Required with `made`.")
+    replaces = serializers.UUIDField(**OPTIONAL, help_text="The waiting finding, to dismiss it.")
+
+
+@extend_schema_serializer(examples=[OpenApiExample("A mistake", {"note": "Another order's id"})])
+class RetractionBody(Input):
+    aliases = {"reason": "note"}
+    note = Text(help_text="Why the finding is wrong.")
+
+
+class RetractionReply(Reply):
+    id = serializers.UUIDField()
+    finding = serializers.UUIDField(source="finding_id")
+    note = serializers.CharField()
+    proposed_by = serializers.CharField()
+    proposed_at = Moment()
+    confirmed_by = TextOrNull()
+    confirmed_at = Moment(allow_null=True)
+    dismissed_at = Moment(allow_null=True)
 
 
 class FindingReply(Reply):
@@ -33,6 +52,7 @@ class FindingReply(Reply):
     confirmed_by = TextOrNull()
     confirmed_at = Moment(allow_null=True)
     dismissed_at = Moment(allow_null=True)
+    retraction = RetractionReply(allow_null=True, help_text="Waiting, or confirmed.")
 
 
 class FindingQuery(PageQuery):
@@ -60,8 +80,8 @@ class Findings(Endpoints):
     def confirm(self, id: UUID) -> Finding:
         """Confirm another person's finding.
 
-        The desk looks up once more first. "Not made" gives 409 until the quiet period is over,
-        and while that lookup fails.
+        The desk looks up once more first. 409 while that lookup fails, if it does not show the
+        refund that "made" names, or if it is too early to say "not made".
         """
         return findings.confirm_finding(finding_id=id, actor=self.actor)
 
@@ -69,3 +89,27 @@ class Findings(Endpoints):
     def dismiss(self, id: UUID) -> Finding:
         """Dismiss a finding that is not confirmed."""
         return findings.dismiss_finding(finding_id=id, actor=self.actor)
+
+    @endpoint(Role.OPERATOR, body=RetractionBody, reply=RetractionReply, statuses=(201,))
+    def retract(self, id: UUID, note: str) -> Retraction:
+        """Propose to take back a confirmed finding.
+
+        It changes nothing until another person confirms the retraction.
+        """
+        return retractions.propose_retraction(finding_id=id, actor=self.actor, note=note)
+
+
+class Retractions(Endpoints):
+    @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=RetractionReply)
+    def confirm(self, id: UUID) -> Retraction:
+        """Confirm another person's retraction of a finding.
+
+        The refund is in doubt again, and what the finding booked is reversed. 409 if the provider
+        has shown the refund since.
+        """
+        return retractions.confirm_retraction(retraction_id=id, actor=self.actor)
+
+    @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=RetractionReply)
+    def dismiss(self, id: UUID) -> Retraction:
+        """Dismiss a retraction that is not confirmed."""
+        return retractions.dismiss_retraction(retraction_id=id, actor=self.actor)

@@ -29,6 +29,7 @@ class NoSuchCall(APIView):
 router = SimpleRouter(use_regex_path=False)
 router.register("refunds", refunds.Refunds, "api-refunds")
 router.register("findings", findings.Findings, "api-findings")
+router.register("retractions", findings.Retractions, "api-retractions")
 router.register("cases", cases.Cases, "api-cases")
 router.register("batches", batches.Batches, "api-batches")
 router.register("accounts", accounts.Accounts, "api-accounts")

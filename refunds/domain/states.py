@@ -31,6 +31,7 @@ class Trigger(StrEnum):
     SEEN_SUCCEEDED = "seen_succeeded"
     SEEN_FAILED = "seen_failed"
     FOUND_NOT_MADE = "found_not_made"
+    RETRACTED = "retracted"
 
 
 UNSENT = frozenset({State.AWAITING_APPROVAL, State.APPROVED})
@@ -58,6 +59,10 @@ TRANSITIONS: dict[tuple[str, Trigger], State] = {
     (State.SENDING, Trigger.IN_DOUBT): State.UNKNOWN,
     (State.UNKNOWN, Trigger.FOUND_NOT_MADE): State.FAILED,
     (State.PENDING, Trigger.FOUND_NOT_MADE): State.FAILED,
+    # The finding that alone gave it this state was taken back.
+    (State.PENDING, Trigger.RETRACTED): State.UNKNOWN,
+    (State.SUCCEEDED, Trigger.RETRACTED): State.UNKNOWN,
+    (State.FAILED, Trigger.RETRACTED): State.UNKNOWN,
     # A refund at the provider with our exact key outranks whatever the desk believed.
     **{(state, trigger): State(status) for state in State for status, trigger in SEEN.items()},
 }

@@ -2,19 +2,21 @@
 
 import hashlib
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from uuid import UUID
 
 from refunds import clock
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed, NotFound
-from refunds.domain.evidence import SeenRefund, Source, Status
+from refunds.domain.evidence import FailedLookup
+from refunds.domain.findings import NamedRefund, not_made_from, why_not_made
+from refunds.domain.identity import stem_of
 from refunds.domain.roles import Role
-from refunds.domain.states import State, Trigger, spoken
+from refunds.domain.states import State, spoken
 from refunds.domain.text import clean_identifier, clean_text
-from refunds.models import Attachment, Claim, Finding, ProviderRefund, Refund, Sighting, User
+from refunds.models import Attachment, Claim, Finding, ProviderRefund, Refund, User
 from refunds.operations import lookups
 from refunds.operations.access import require_person, require_role
-from refunds.transitions import evidence, moves
+from refunds.transitions import findings
 from refunds.transitions.commit import commit_on
 from refunds.transitions.payment_file import PaymentFile, is_as_asked
 from refunds.transitions.readings import Reading
@@ -22,7 +24,6 @@ from refunds.transitions.unit import Unit
 
 MAX_ATTACHMENTS = 5
 MAX_ATTACHMENT_BYTES = 10 * 1024 * 1024
-FOLLOWED_FOR = timedelta(days=30)  # The provider may yet prove the finding wrong.
 
 
 def record_finding(
@@ -33,8 +34,9 @@ def record_finding(
     evidence: str,
     provider_refund_id: str = "",
     attachments: Sequence[tuple[str, bytes]] = (),
+    replaces: UUID | None = None,
 ) -> Finding:
-    """It takes the place of any earlier finding that is not confirmed."""
+    """One finding waits at a time. To take its place, name it in `replaces`."""
     require_role(actor, Role.OPERATOR)
     if outcome not in tuple(Claim):
         raise InvalidInput("invalid", "The outcome must be made or not_made.", field="outcome")
@@ -46,13 +48,24 @@ def record_finding(
     files = _clean_attachments(attachments)
 
     def step(unit: Unit, refund: Refund) -> Finding:
-        if why := why_no_finding(unit.file_of(refund), refund):
+        file = unit.file_of(refund)
+        if why := why_no_finding(file, refund):
             raise Conflict("wrong_state", why)
-        waiting = Finding.objects.filter(refund=refund.pk, confirmed_at=None, dismissed_at=None)
-        if not files and (same := waiting.filter(recorded_by=actor, **claim).first()):
-            return same
-        for earlier in waiting.values_list("pk", flat=True):
-            unit.lock(Finding, earlier).dismissed_at = unit.now
+        _refuse_a_payments_id(file, refund, claim["provider_refund_id"])
+        if earlier := waiting_finding(refund):
+            has_the_files = {each[2] for each in files} <= set(
+                earlier.attachments.values_list("sha256", flat=True)
+            )
+            is_the_same = all(getattr(earlier, name) == value for name, value in claim.items())
+            if earlier.recorded_by_id == actor.pk and is_the_same and has_the_files:
+                return earlier
+            if earlier.pk != replaces:
+                raise Conflict(
+                    "changed",
+                    f"A finding by {earlier.recorded_by} that the refund was "
+                    f"{spoken(earlier.outcome)} is waiting. Read it before you replace it.",
+                )
+            _dismiss(unit, refund, unit.lock(Finding, earlier.pk), actor)
         finding = unit.add(
             Finding(refund_id=refund.pk, recorded_by_id=actor.pk, recorded_at=unit.now, **claim)
         )
@@ -70,7 +83,7 @@ def record_finding(
 def confirm_finding(*, finding_id: UUID, actor: User) -> Finding:
     """Looks up once more first, since the provider's word outranks any person's."""
     require_person(actor, Role.OPERATOR, Role.APPROVER)
-    found = _get(finding_id)
+    found = get_finding(finding_id)
     if found.recorded_by_id == actor.pk:
         raise NotAllowed("own_finding", "Another person must confirm your finding.")
     if found.confirmed_at:
@@ -87,7 +100,7 @@ def confirm_finding(*, finding_id: UUID, actor: User) -> Finding:
             return why
         finding.confirmed_by_id, finding.confirmed_at = actor.pk, unit.now
         unit.audit(refund, "finding_confirmed", actor=actor, after={"finding": finding.pk})
-        _apply(unit, file, refund, finding, actor)
+        findings.apply(unit, refund, finding, actor=actor)
         return finding
 
     outcome = commit_on(found.refund_id, step)
@@ -104,11 +117,10 @@ def dismiss_finding(*, finding_id: UUID, actor: User) -> Finding:
         if finding.confirmed_at:
             raise Conflict("wrong_state", "This finding has been confirmed.")
         if finding.dismissed_at is None:
-            finding.dismissed_at = unit.now
-            unit.audit(refund, "finding_dismissed", actor=actor, after={"finding": finding.pk})
+            _dismiss(unit, refund, finding, actor)
         return finding
 
-    return commit_on(_get(finding_id).refund_id, step)
+    return commit_on(get_finding(finding_id).refund_id, step)
 
 
 def why_no_finding(file: PaymentFile, refund: Refund) -> str | None:
@@ -118,9 +130,21 @@ def why_no_finding(file: PaymentFile, refund: Refund) -> str | None:
     return f"The refund is {spoken(refund.state)}, so it takes no finding."
 
 
-def quiet_period_ends_at(file: PaymentFile, refund: Refund) -> datetime:
-    since = refund.quiet_since or refund.state_since
-    return since + timedelta(seconds=file.settings.quiet_period_seconds)
+def waiting_finding(refund: Refund) -> Finding | None:
+    return Finding.objects.filter(refund=refund.pk, confirmed_at=None, dismissed_at=None).first()
+
+
+def not_made_confirmable_at(file: PaymentFile, refund: Refund) -> datetime:
+    return not_made_from(
+        refund.quiet_since or refund.state_since,
+        quiet_period_seconds=file.settings.quiet_period_seconds,
+        report_lag_seconds=file.capabilities.report_lag_seconds,
+    )
+
+
+def _dismiss(unit: Unit, refund: Refund, finding: Finding, actor: User) -> None:
+    finding.dismissed_at = unit.now
+    unit.audit(refund, "finding_dismissed", actor=actor, after={"finding": finding.pk})
 
 
 def _why_not_confirmable(
@@ -131,10 +155,15 @@ def _why_not_confirmable(
     if why := why_no_finding(file, refund):
         return why
     if finding.outcome == Claim.MADE:
-        return _why_not_that_one(file, refund, finding.provider_refund_id)
-    quiet_ends_at = quiet_period_ends_at(file, refund)
-    if refund.attempt_deadline or (reading.asked_at if reading else unit.now) < quiet_ends_at:
-        return f"It is too early: the refund could still appear until {clock.spell(quiet_ends_at)}."
+        return _why_not_that_one(file, refund, finding.provider_refund_id, reading)
+    if (proof := file.proof_of(refund)) and proof.learned_at > finding.recorded_at:
+        return (
+            f"Since this finding was recorded, {file.capabilities.label} has taken the refund as "
+            f"{proof.provider_id}. Look again, and record a new finding."
+        )
+    not_before = not_made_confirmable_at(file, refund)
+    if refund.attempt_deadline or (reading.asked_at if reading else unit.now) < not_before:
+        return f"It is too early: the refund could still appear until {clock.spell(not_before)}."
     if reading and not reading.is_complete:
         return "The lookup failed, so nothing shows that the refund is absent. Try again later."
     if file.payment.unlisted_minor >= refund.amount_minor:
@@ -142,63 +171,43 @@ def _why_not_confirmable(
     return None
 
 
-def _why_not_that_one(file: PaymentFile, refund: Refund, provider_id: str) -> str | None:
-    made = file.provider_refund(provider_id)
-    if made is None:
-        elsewhere = ProviderRefund.objects.filter(
-            account=refund.account_id, provider_id=provider_id
-        )
-        return f"{provider_id} is a refund of another payment." if elsewhere.exists() else None
-    if made.refund_id not in (None, refund.pk):
-        return f"{provider_id} belongs to another of the desk's refunds."
-    if not is_as_asked(made, refund):
-        return f"{provider_id} is for {made.money}, or of another payment."
-    return None
-
-
-def _apply(unit: Unit, file: PaymentFile, refund: Refund, finding: Finding, actor: User) -> None:
-    is_made = finding.outcome == Claim.MADE
-    summary = f"Two people found that the refund was {spoken(finding.outcome)}."
-    observation = moves.observe(
-        unit,
-        refund,
-        source=Source.FINDING,
-        outcome=Sighting.FOUND if is_made else Sighting.MISSED,
-        summary=summary,
-        asked_at=finding.recorded_at,
-        body={"finding": finding.pk},
+def _why_not_that_one(
+    file: PaymentFile, refund: Refund, provider_id: str, reading: Reading | None
+) -> str | None:
+    seen = reading.result if reading else None
+    if isinstance(seen, FailedLookup):
+        return "The lookup failed, so nothing shows that the refund was made. Try again later."
+    known = ProviderRefund.objects.filter(account=refund.account_id, provider_id=provider_id)
+    made = file.provider_refund(provider_id) or known.first()
+    answers = [each for each in file.made_for(refund) if each.is_live and is_as_asked(each, refund)]
+    return why_not_made(
+        provider_id,
+        money=refund.money,
+        first_sent_at=refund.first_sent_at,
+        named=_as_named(made, refund) if made else None,
+        listed_ids={each.id for each in seen.refunds} if seen else None,
+        acknowledged_ids={each.provider_id for each in answers},
     )
-    refund.follow_until = unit.now + FOLLOWED_FOR
-    named = file.provider_refund(finding.provider_refund_id)
-    for made in file.made_for(refund):
-        made.overruled |= made is not named and is_as_asked(made, refund)
-    if not is_made:
-        moves.move(unit, refund, Trigger.FOUND_NOT_MADE, actor=actor, failure=summary)
-    elif named and named.refund_id is None and file.capabilities.has_lookup:
-        named.refund_id = refund.pk  # It has lost its marker. Its status is the provider's to say.
-        evidence.settle(unit, file)
-    else:
-        if named:
-            named.refund_id = refund.pk
-        seen = SeenRefund(
-            id=finding.provider_refund_id,
-            payment_id="",
-            marker=refund.key,
-            money=refund.money,
-            status=Status.SUCCEEDED,
-        )
-        evidence.take(
-            unit,
-            refund.account_id,
-            [seen],
-            source=Source.FINDING,
-            asked_at=unit.now,
-            near=file,
-            observation=observation,
-        )
 
 
-def _get(finding_id: UUID) -> Finding:
+def _as_named(made: ProviderRefund, refund: Refund) -> NamedRefund:
+    has_another_key = stem_of(made.marker) is not None and made.marker != refund.key
+    return NamedRefund(
+        money=made.money,
+        status=made.status,
+        created_at=made.created_at,
+        is_of_this_payment=made.payment_id == refund.payment_id and not made.other_payment,
+        is_for_another_request=made.refund_id not in (None, refund.pk) or has_another_key,
+    )
+
+
+def _refuse_a_payments_id(file: PaymentFile, refund: Refund, provider_id: str) -> None:
+    if provider_id in (refund.payment_reference, file.payment.provider_id, file.payment.other_id):
+        message = f"{provider_id} is the payment's id. Give the id of its refund."
+        raise InvalidInput("invalid", message, field="provider_refund_id")
+
+
+def get_finding(finding_id: UUID) -> Finding:
     finding = Finding.objects.filter(pk=finding_id).first()
     if finding is None:
         raise NotFound("not_found", "There is no such finding.")

@@ -16,6 +16,7 @@ from refunds.domain.money import Money
 from refunds.domain.states import State
 from refunds.lines import capabilities_of
 from refunds.models import Case, CaseNote, Finding, Refund
+from refunds.queries.findings import waiting_retractions
 
 MAX_COUNTED = 1000  # Of refunds with no case: a large batch is not counted to its end.
 AGE_BANDS = {
@@ -33,6 +34,7 @@ class Step(StrEnum):
     REPLAY = "replay"
     ASK_PROVIDER = "ask_provider"
     CONFIRM_FINDING = "confirm_finding"
+    CONFIRM_RETRACTION = "confirm_retraction"
     AGREE_TO_CLOSE = "agree_to_close"
     FOLLOW = "follow"
     SEND = "send"
@@ -158,17 +160,20 @@ def _with_a_finding() -> QuerySet[Finding, Any]:
 
 
 def _without_a_case(filters: Filters) -> dict[str, QuerySet[Refund]]:
-    """Unresolved, and so far no cause for concern."""
+    """Refunds that have a next step, and no case to carry it."""
     if filters.kind or filters.owner:
         return {}
     waiting = [CaseKind.OVERDUE, CaseKind.HELD]
     own_case = Case.objects.filter(refund=OuterRef("pk"), kind__in=waiting, closed_at=None)
-    refunds = Refund.objects.filter(~Exists(own_case)).order_by("state", "pk")
+    refunds = Refund.objects.order_by("state", "pk")
     if filters.account:
         refunds = refunds.filter(account=filters.account)
+    retracted = refunds.filter(pk__in=waiting_retractions().values("finding__refund"))
+    refunds = refunds.filter(~Exists(own_case))
     pending = refunds.filter(state=State.PENDING)
     return {
         Step.CONFIRM_FINDING: pending.filter(pk__in=_with_a_finding()),
+        Step.CONFIRM_RETRACTION: retracted,
         Step.FOLLOW: pending.exclude(pk__in=_with_a_finding()),
         Step.SEND: refunds.filter(state__in=[State.APPROVED, State.SENDING]),
     }

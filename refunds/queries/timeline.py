@@ -73,12 +73,16 @@ _SENTENCES: dict[str, tuple[Kind, str]] = {
     Trigger.SEEN_SUCCEEDED: (Kind.STATE, "The refund succeeded"),
     Trigger.SEEN_FAILED: (Kind.STATE, "The refund failed"),
     Trigger.FOUND_NOT_MADE: (Kind.STATE, "The refund counts as failed"),
+    Trigger.RETRACTED: (Kind.STATE, "The outcome is unknown again"),
     "held": (Kind.AUDIT, "Put on hold"),
     "looked_up": (Kind.AUDIT, "Looked up by {actor}"),
     "replaced": (Kind.AUDIT, "Replaced by {actor}"),
     "finding_recorded": (Kind.FINDING, "Finding by {actor}: the refund was {outcome}"),
     "finding_confirmed": (Kind.FINDING, "Finding confirmed by {actor}"),
     "finding_dismissed": (Kind.FINDING, "Finding dismissed by {actor}"),
+    "retraction_proposed": (Kind.FINDING, "Retracting the finding proposed by {actor}"),
+    "retraction_confirmed": (Kind.FINDING, "Retraction confirmed by {actor}"),
+    "retraction_dismissed": (Kind.FINDING, "The retraction was turned down by {actor}"),
     "case_opened": (Kind.CASE, "Case opened ({kind})"),
     "case_assigned": (Kind.CASE, "Case assigned to {owner} by {actor}"),
     "close_proposed": (Kind.CASE, "Closing as {resolution} proposed by {actor}"),
@@ -92,7 +96,7 @@ _DECISIONS: dict[str, Decision] = {
 }
 _NOTE_KEYS = ("note", "failure", "hold", "evidence", "summary", "reason")
 # One commit has one time. In it, asking comes first, then evidence, then what that led to.
-_ASKING = ("looked_up", "finding_confirmed")
+_ASKING = ("looked_up", "finding_confirmed", "retraction_confirmed")
 _RANKS = {Kind.OBSERVATION: 1, Kind.JOURNAL: 3}
 
 

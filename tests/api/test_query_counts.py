@@ -27,7 +27,7 @@ def test_lists_and_create_take_a_fixed_number_of_queries(api, desk, order, recei
         f"refunds/?payment={payment}": 4,
         "refunds/?q=return": 7,
         "cases/?open=true": 3,
-        "findings/": 2,
+        "findings/": 3,
         "journal/": 2,
         "events/": 5,
         "deliveries/": 2,

@@ -148,7 +148,7 @@ def test_f31_with_no_lookup_not_made_waits_out_the_last_replay(desk):
     refund = desk.sent()
     desk.work(hours=20)
     finding = claim_not_made(desk, refund)
-    desk.clock.advance(hours=20)
+    desk.clock.advance(hours=68)  # Past the quiet period, but not Adyen's 3 days of report lag.
 
     with pytest.raises(Conflict, match="too early"):
         confirm(desk, finding)

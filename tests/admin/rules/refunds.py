@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 from tests.admin.rules import BACK_OFFICE, EVERYONE, Rule
 
 
@@ -11,6 +13,10 @@ def case(world):
 
 def finding(world):
     return {"finding_id": world.finding.pk}
+
+
+def retraction(world):
+    return {"pk": uuid4()}
 
 
 def attachment(world):
@@ -40,6 +46,9 @@ RULES = {
     "finding": Rule("operator", "GET POST", refund),
     "finding_confirm": Rule("operator approver", "POST", finding),
     "finding_dismiss": Rule("operator approver", "POST", finding),
+    "finding_retract": Rule("operator", "POST", finding),
+    "retraction_confirm": Rule("operator approver", "POST", retraction),
+    "retraction_dismiss": Rule("operator approver", "POST", retraction),
     "attachment": Rule(BACK_OFFICE, "GET", attachment),
     "case": Rule(BACK_OFFICE, "GET", case),
     "case_assign": Rule("operator", "POST", case),
