@@ -17,17 +17,21 @@ class CustomerForm(forms.Form):
 # A POST, so that the name stays out of the browser's history and the proxy's log.
 @site.form("people/erase/", name="erasure", roles=[Role.ADMIN])
 def find(request: DeskRequest) -> HttpResponse:
-    form, payments = CustomerForm(request.POST or None), None
+    form, found = CustomerForm(request.POST or None), None
     if form.is_valid():
         try:
-            payments = erasure.find_customer(text=form.cleaned_data["customer"], actor=request.user)
+            found = erasure.find_customer(text=form.cleaned_data["customer"], actor=request.user)
         except DeskError as error:
             show_error(form, error)
-    return render(request, "desk/people/erase.html", {"form": form, "payments": payments})
+    return render(request, "desk/people/erase.html", {"form": form, "found": found})
 
 
 @site.action("people/erase/confirm/", name="erase", roles=[Role.ADMIN])
 def erase(request: DeskRequest) -> HttpResponse:
+    if "uploads_alone" in request.POST:
+        erasure.erase_customer(payment_ids=[], actor=request.user)
+        messages.success(request, "The uploaded files are discarded.")
+        return redirect("admin:erasure")
     ids = ids_from(request.POST.getlist("payment"), limit=erasure.MAX_PAYMENTS)
     count = erasure.erase_customer(payment_ids=ids, actor=request.user)
     messages.success(request, f"Erased from {count} {'refund' if count == 1 else 'refunds'}.")

@@ -1,41 +1,57 @@
 """Erases a customer's details. No append-only record holds them, so the audit chain stays whole."""
 
-import re
-import unicodedata
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
 from uuid import UUID
 
-from django.db.models import QuerySet
-
 from refunds.domain.errors import Conflict, InvalidInput
-from refunds.domain.identity import fold_reference
+from refunds.domain.mentions import Name
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text
-from refunds.models import BatchUpload, Payment, Refund, SearchEntry
+from refunds.models import BatchUpload, Payment, SearchEntry
 from refunds.models.batch import UploadState
 from refunds.operations import users
+from refunds.queries import mentions
+from refunds.queries.refunds import search
 from refunds.transitions.commit import commit
 from refunds.transitions.unit import Unit
 
 MAX_PAYMENTS = 500
+MAX_KEPT_TEXTS = 200
 SHORTEST_TEXT = 2
 
 
-def find_customer(*, text: str, actor: users.Manager) -> list[Payment]:
-    """The payments that name the customer, themselves or in a refund's customer or metadata."""
+@dataclass(frozen=True, slots=True)
+class Found:
+    payments: list[Payment]  # They name the customer, or share their id at the provider.
+    possible: list[Payment]  # Search finds these too, by a reference or a similar address.
+    kept: list[mentions.KeptText]
+    has_more_kept: bool
+    uploads: int  # Files that are not yet a batch. They are not searched, and erasing ends them.
+
+
+def find_customer(*, text: str, actor: users.Manager) -> Found:
     users.require_manager(actor)
     text = clean_text(text, field="customer", limit=MAX_NAME_LENGTH, required=True)
-    if len(text) < SHORTEST_TEXT:
+    name = Name(text)
+    if len(text) < SHORTEST_TEXT or not name.words:
         raise InvalidInput("too_short", "Give a whole name or email address.", field="customer")
-    found = {
-        *_naming(text, Payment.objects.exclude(customer=""), "customer", "pk"),
-        *_naming(text, Refund.objects.exclude(customer=""), "customer", "payment"),
-        *_naming(text, Refund.objects.exclude(metadata={}), "metadata", "payment"),
-    }
-    if len(found) > MAX_PAYMENTS:
-        message = f"That matches over {MAX_PAYMENTS} payments. Give the whole name or address."
-        raise InvalidInput("too_many", message, field="customer")
-    return list(Payment.objects.filter(pk__in=found).prefetch_related("refunds").order_by("pk"))
+    theirs = _within_limit(mentions.payments_naming(name))
+    theirs |= mentions.payments_of_the_same_customers(theirs)
+    searched = search(text, capped=False).exclude(
+        payment__customer_erased=True, customer="", metadata={}
+    )
+    others = searched.exclude(payment__in=theirs).order_by().values_list("payment", flat=True)
+    offered = _within_limit(theirs | set(others.distinct()[: MAX_PAYMENTS + 1]))
+    payments = Payment.objects.filter(pk__in=offered).prefetch_related("refunds").order_by("pk")
+    kept = list(islice(mentions.kept_text(name, theirs), MAX_KEPT_TEXTS + 1))
+    return Found(
+        payments=[each for each in payments if each.pk in theirs],
+        possible=[each for each in payments if each.pk not in theirs],
+        kept=kept[:MAX_KEPT_TEXTS],
+        has_more_kept=len(kept) > MAX_KEPT_TEXTS,
+        uploads=BatchUpload.objects.exclude(state=UploadState.DONE).count(),
+    )
 
 
 def erase_customer(*, payment_ids: Collection[UUID], actor: users.Manager) -> int:
@@ -68,14 +84,8 @@ def _discard_uploads() -> None:
         raise Conflict("upload_in_progress", "A file is becoming a batch. Try again in a minute.")
 
 
-def _naming(text: str, rows: QuerySet[Any], column: str, key: str) -> Iterator[UUID]:
-    """The database narrows by plain letters alone, since its idea of case depends on its locale."""
-    plain = max(re.findall("[A-Za-z0-9]*", unicodedata.normalize("NFC", text)), key=len)
-    words = r"\s+".join(map(re.escape, fold_reference(text).split()))
-    # So that ann@shop.example is not found in mary.ann@shop.example or ann@shop.example.org.
-    whole = re.compile(rf"(?<![\w.+-]){words}(?![\w-]|\.\w)")
-    candidates = rows.filter(**{f"{column}__icontains": plain}).values_list(key, column)
-    for pk, value in candidates.iterator():
-        texts = value.values() if isinstance(value, dict) else [value]
-        if any(whole.search(fold_reference(str(each))) for each in texts):
-            yield pk
+def _within_limit(payment_pks: set[UUID]) -> set[UUID]:
+    if len(payment_pks) > MAX_PAYMENTS:
+        message = f"That matches over {MAX_PAYMENTS} payments. Give the whole name or address."
+        raise InvalidInput("too_many", message, field="customer")
+    return payment_pks

@@ -1,0 +1,117 @@
+"""Where the desk holds a customer's name: what can be erased, and the free text that must stay."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.apps import apps
+from django.db.models import Model, Q, QuerySet, TextField, Value
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast, Coalesce, Concat
+
+from refunds.domain.mentions import Name
+from refunds.models import Attachment, AuditEntry, Payment, Refund
+
+# By name, so that a new kind of record with a note is searched too.
+_FREE_TEXT = (
+    "reference",
+    "external_reference",
+    "order",
+    "reason",
+    "provider_options",
+    "note",
+    "closing_note",
+    "text",
+    "evidence",
+    "name",
+    "file_name",
+)
+_PATHS_TO_A_REFUND = {"refund": "refund", "case": "case__refund", "finding": "finding__refund"}
+
+
+@dataclass(frozen=True, slots=True)
+class KeptText:
+    where: str
+    text: str
+    refund_id: UUID | None
+
+
+def payments_naming(name: Name) -> set[UUID]:
+    """In the provider's customer, or in a refund's customer and metadata."""
+    read = _candidates(Payment.objects.exclude(customer=""), ["customer"], _longest(name))
+    found = {
+        pk
+        for pk, customer in read.values_list(Coalesce("same_as", "pk"), "customer").iterator()
+        if name.is_in(customer)
+    }
+    columns = ["customer", "metadata", "payment__customer"]
+    asked = _candidates(Refund.objects.exclude(customer="", metadata={}), columns, _longest(name))
+    rows = asked.values_list("payment", *columns).iterator()
+    return found | {pk for pk, *values in rows if name.is_in(*values)}
+
+
+def payments_of_the_same_customers(payment_pks: Collection[UUID]) -> set[UUID]:
+    """By the provider's id for the customer, which a request may give before any read does."""
+    ids = Payment.objects.filter(pk__in=payment_pks).exclude(customer="").values("customer")
+    return {
+        *Payment.objects.filter(customer__in=ids).values_list(Coalesce("same_as", "pk"), flat=True),
+        *Refund.objects.filter(customer__in=ids).values_list("payment", flat=True),
+    }
+
+
+def kept_text(name: Name, payment_pks: Collection[UUID]) -> Iterator[KeptText]:
+    """All that has the whole name and, on the customer's own payments, any part of it."""
+    theirs = set(Refund.objects.filter(payment__in=payment_pks).values_list("pk", flat=True))
+    listed = set()
+    for where, refund_id, value in _free_text(name):
+        if name.is_in(value) or (refund_id in theirs and name.is_partly_in(value)):
+            listed.add(str(value))
+            yield KeptText(where, str(value), refund_id)
+    # What was typed at a cancellation, a pause or a withdrawn proposal is in the audit log alone.
+    audited = AuditEntry.objects.annotate(typed=Coalesce(KT("after__note"), KT("after__reason")))
+    rows = _candidates(audited.exclude(typed=None), ["typed"], name.words)
+    subjects = {str(pk): pk for pk in theirs}
+    for subject, text in rows.values_list("subject", "typed").iterator():
+        is_named = name.is_partly_in(text) if subject in subjects else name.is_in(text)
+        if is_named and text not in listed:
+            listed.add(text)
+            yield KeptText("Audit log", text, subjects.get(subject))
+    attached = Attachment.objects.filter(finding__refund__in=theirs).order_by("pk")
+    for file_name, refund_id in attached.values_list("name", "finding__refund"):
+        yield KeptText("Attachment, not searched", file_name, refund_id)
+
+
+def _free_text(name: Name) -> Iterator[tuple[str, UUID | None, object]]:
+    for app in ("refunds", "reconciliation"):
+        for model in apps.get_app_config(app).get_models():
+            for field in model._meta.fields:
+                if field.name in _FREE_TEXT and not (field.primary_key or field.is_relation):
+                    kind = str(model._meta.verbose_name).capitalize()
+                    rows = _candidates(model._default_manager.all(), [field.name], name.words)
+                    found = rows.order_by("pk").values_list(_refund_of(model), field.name)
+                    for refund_id, value in found.iterator():
+                        yield f"{kind}: {field.verbose_name}", refund_id, value
+
+
+def _refund_of(model: type[Model]) -> Any:
+    if model is Refund:
+        return "pk"
+    relations = {field.name for field in model._meta.fields if field.is_relation}
+    paths = (path for first, path in _PATHS_TO_A_REFUND.items() if first in relations)
+    return next(paths, Value(None, output_field=TextField()))
+
+
+def _longest(name: Name) -> list[str]:
+    return [max(name.words, key=len)]
+
+
+def _candidates(rows: QuerySet[Any], columns: list[str], words: Collection[str]) -> QuerySet[Any]:
+    """The database rules out plain ASCII alone, since its idea of case depends on its locale."""
+    text = Concat(
+        Value(""), *(Cast(each, TextField()) for each in columns), output_field=TextField()
+    )
+    may_match = Q(searched__regex=r"[^\x01-\x7f]")
+    for word in words:
+        may_match |= Q(searched__icontains=word)
+    return rows.alias(searched=text).filter(may_match)
