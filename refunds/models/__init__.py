@@ -16,7 +16,7 @@ from refunds.models.evidence import (
 )
 from refunds.models.journal import EntryKind, JournalEntry, LedgerPosting
 from refunds.models.payment import Payment, ProviderRefund
-from refunds.models.people import ApiToken, CacheEntry, User
+from refunds.models.people import ApiToken, CacheEntry, PasswordLink, User
 from refunds.models.refund import Refund, SearchEntry, Work
 
 __all__ = [
@@ -44,6 +44,7 @@ __all__ = [
     "JournalEntry",
     "LedgerPosting",
     "Observation",
+    "PasswordLink",
     "Payment",
     "ProviderRefund",
     "RateBudget",

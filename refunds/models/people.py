@@ -38,6 +38,13 @@ class ApiToken(Record):
     revoked_at = models.DateTimeField(null=True)
 
 
+class PasswordLink(models.Model):
+    """A link that sets a password. Backups leave these out, so a restore revives none."""
+
+    digest = models.TextField(primary_key=True)
+    expires_at = models.DateTimeField()
+
+
 class CacheEntry(models.Model):
     """The table of Django's database cache: lockouts and used codes, for every machine."""
 
