@@ -13,7 +13,12 @@ from refunds.domain.states import LIVE, State, Trigger, next_state
 from refunds.domain.text import clean_text
 from refunds.models import Approval, DailyTotal, Decision, Refund, User
 from refunds.operations import lookups
-from refunds.operations.access import require_person, require_role
+from refunds.operations.access import (
+    require_person,
+    require_role,
+    require_theirs,
+    why_not_theirs_to_cancel,
+)
 from refunds.transitions import concerns, moves, schedule
 from refunds.transitions.commit import commit_on
 from refunds.transitions.concerns import Concern
@@ -118,6 +123,7 @@ def cancel_refund(*, refund_id: UUID, actor: User, note: str = "") -> Refund:
     note = clean_text(note, field="note")
 
     def step(unit: Unit, refund: Refund) -> Refund:
+        require_theirs(why_not_theirs_to_cancel(actor, unit.file_of(refund).generations_of(refund)))
         if refund.state != State.CANCELLED:
             moves.move(unit, refund, Trigger.CANCELLED, actor=actor, detail={"note": note})
         return refund

@@ -17,7 +17,7 @@ from refunds.domain.states import REPLACEABLE, State, spoken
 from refunds.domain.text import search_words
 from refunds.models import Refund, SearchEntry, User
 from refunds.operations import approving
-from refunds.operations.access import require_role
+from refunds.operations.access import require_role, require_theirs, why_not_theirs_to_replace
 from refunds.providers.registry import ADAPTERS
 from refunds.transitions import evidence, moves, schedule
 from refunds.transitions.commit import commit
@@ -138,6 +138,7 @@ def replace_refund(
     def step(unit: Unit) -> Requested:
         old = unit.refund(refund_id)
         file = unit.file_of(old)
+        require_theirs(why_not_theirs_to_replace(actor, file.generations_of(old)))
         later = [each for each in file.generations_of(old) if each.generation > old.generation]
         model = later[0] if later else old
         intent = make_intent(
