@@ -13,9 +13,12 @@ import django
 from django.core import management
 
 from refunds.domain.errors import DeskError
+from refunds.project import home
 
 PROGRAM = "refund-desk"
 HELP = ("-h", "--help", "help")
+CREATE_A_HOME = ("init", "serve", "restore")
+NEED_NO_HOME = (*HELP, "demo", "makemigrations")
 
 
 def main() -> None:
@@ -35,19 +38,35 @@ def run(arguments: list[str]) -> None:
     if name in ("--version", "version"):
         print(version(PROGRAM))
         return
-    if name in (*HELP, "demo") or "--help" in arguments or "-h" in arguments:
+    needs_none = name in NEED_NO_HOME or "--help" in arguments or "-h" in arguments
+    lacks_home = not (needs_none or name in CREATE_A_HOME or home.is_home(home.home_path()))
+    refusal = no_home() if lacks_home else None
+    if needs_none or lacks_home:
         leave_the_real_home_alone()
+    elif arguments == ["rotate_secret", "--lost"]:
+        home.make_missing_secret(home.home_path())  # The settings do not load without one.
     if name == "demo":
         os.environ["REFUND_DESK_DEMO"] = "1"
     django.setup()
     if name in HELP and len(arguments) == 1:
         print(overview())
+    elif refusal and name in management.get_commands():
+        sys.exit(refusal)
     elif name in HELP or name in management.get_commands():
         management.execute_from_command_line([PROGRAM, *arguments])
     else:
         near = difflib.get_close_matches(name, desk_commands(), n=1)
         hint = f"Did you mean {near[0]}?" if near else f"`{PROGRAM} --help` lists them."
         sys.exit(f"There is no command {name!r}. {hint}")
+
+
+def no_home() -> str:
+    is_set = os.environ.get("REFUND_DESK_HOME")
+    return (
+        f"There is no desk in {home.home_path()}, and nothing was done. "
+        f"{'Correct' if is_set else 'Set'} REFUND_DESK_HOME, or make a new desk with: "
+        f"{PROGRAM} init"
+    )
 
 
 def leave_the_real_home_alone() -> None:

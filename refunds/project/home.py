@@ -17,12 +17,33 @@ SECRET_VARIABLE = "REFUND_DESK_SECRET_KEY"
 RETIRED_VARIABLE = "REFUND_DESK_RETIRED_SECRET_KEYS"
 SECRET_FILE = "secret_key"  # One key a line: the one in use, then the retired ones.
 MIN_SECRET_LENGTH = 32
+EXTERNAL_DATABASE_FILE = "uses_database_url"  # Empty. It says that the data is not in the home.
+
+
+def home_path() -> Path:
+    given = os.environ.get("REFUND_DESK_HOME")
+    return Path(given or platformdirs.user_data_dir("refund-desk")).expanduser().absolute()
+
+
+def is_home(path: Path) -> bool:
+    """An empty directory is none: it may be a volume that was not mounted."""
+    return any((path / name).exists() for name in ("config.toml", SECRET_FILE)) or has_data(path)
+
+
+def has_data(home: Path) -> bool:
+    return (home / "postgres").exists() or (home / EXTERNAL_DATABASE_FILE).exists()
+
+
+def note_external_database(home: Path) -> None:
+    """So that a command which lacks DATABASE_URL does not start an empty embedded database."""
+    if os.environ.get("DATABASE_URL", "").strip() and not has_data(home):
+        with suppress(OSError):  # A read-only home cannot get an embedded database either.
+            (home / EXTERNAL_DATABASE_FILE).touch(mode=0o600)
 
 
 def open_home() -> Path:
     """Create the home if it is new, and close it to other users."""
-    given = os.environ.get("REFUND_DESK_HOME")
-    home = Path(given or platformdirs.user_data_dir("refund-desk")).expanduser().absolute()
+    home = home_path()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         found = home.stat()
@@ -78,6 +99,17 @@ def store_secret_keys(home: Path, keys: list[str], *, replace: bool = True) -> N
         file.write("".join(f"{key}\n" for key in dict.fromkeys(keys)).encode())
 
 
+def make_missing_secret(home: Path) -> None:
+    if not os.environ.get(SECRET_VARIABLE, "").strip() and not (home / SECRET_FILE).exists():
+        with suppress(FileExistsError):  # Another process that started with us was first.
+            store_secret_keys(home, [new_secret_key()], replace=False)
+
+
+def secret_source(home: Path) -> str:
+    is_given = os.environ.get(SECRET_VARIABLE, "").strip()
+    return SECRET_VARIABLE if is_given else str(home / SECRET_FILE)
+
+
 def secret_keys(home: Path) -> list[str]:
     """The key in use, then the retired ones. A key from the environment retires the home's."""
     given = os.environ.get(SECRET_VARIABLE, "").strip()
@@ -87,9 +119,15 @@ def secret_keys(home: Path) -> list[str]:
             f"{SECRET_VARIABLE} needs at least {MIN_SECRET_LENGTH} characters. "
             "Make one with: openssl rand -hex 32",
         )
+    if not has_data(home):
+        make_missing_secret(home)
     if not given and not (home / SECRET_FILE).exists():
-        with suppress(FileExistsError):  # Another process that started with us was first.
-            store_secret_keys(home, [new_secret_key()], replace=False)
+        raise InvalidInput(
+            "no_secret",
+            f"{home / SECRET_FILE} is missing, and this desk's records are signed with a secret. "
+            f"Put the file back, or set {SECRET_VARIABLE}; every backup holds the secret. "
+            "If it is lost for good: refund-desk rotate_secret --lost",
+        )
     stored = stored_secret_keys(home)
     if not given and not (stored and stored[0]):
         raise InvalidInput(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -10,6 +11,7 @@ from django.db.migrations.loader import MigrationLoader
 
 from refunds.domain.errors import Conflict
 from refunds.operations import accounts, configuring, deliveries
+from refunds.project import home, secret
 
 OUR_APPS = ("refunds", "reconciliation", "project")
 SCHEMA_LOCK = int.from_bytes(b"desk-ddl")
@@ -31,15 +33,25 @@ def schema_lock() -> Iterator[None]:
                 cursor.execute("SELECT pg_advisory_unlock(%s)", [SCHEMA_LOCK])
 
 
-def prepare_database() -> None:
+def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -> None:
+    """Only a process that `starts_desk` may change or remove what its config describes."""
     with schema_lock():
+        home.note_external_database(settings.DESK_HOME)
+        is_restoring = RESTORE_MARKER in connection.introspection.table_names()
         executor = MigrationExecutor(connection)
         refuse_newer("The database", executor.loader.applied_migrations, executor.loader)
+        if not is_restoring:  # A backup brings its secrets, and gets this home's as the next.
+            secret.refuse_unknown_secret(may_replace=starts_desk)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         with transaction.atomic():
-            configuring.register_configured_accounts()
-            deliveries.register_configured_subscribers()
+            secret.record_secret()
+            if starts_desk:
+                configuring.register_configured_accounts()
+            elif adds_accounts or is_restoring:
+                configuring.add_new_accounts()
+            if adds_accounts:
+                deliveries.register_configured_subscribers()
             _finish_restore()
 
 

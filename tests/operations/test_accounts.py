@@ -62,8 +62,9 @@ def test_a_change_of_config_is_on_the_record_without_its_secrets(desk):
     assert desk.provider.account_config()["api_key"] not in str(changes.last().after)
 
 
-def test_an_account_that_leaves_the_config_with_work_left_has_a_case(desk):
-    desk.approved()
+def test_an_account_that_leaves_the_config_with_a_refund_to_follow_has_a_case(desk):
+    desk.sent(fault="lost_request")
+    desk.work(minutes=1)  # The replay makes it, and the desk goes on looking for a second.
     desk.configure(accounts={})
     assert desk.open_cases() == ["account"]
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import httpx
 import psutil
+from django.conf import settings
 
 PATIENCE_SECONDS = 90
 
@@ -37,6 +38,8 @@ class Installation:
     def __init__(self, home, **variables):
         self.home = home
         self.env = {**os.environ, "REFUND_DESK_HOME": str(home), **variables}
+        if "DATABASE_URL" in variables and "REFUND_DESK_SECRET_KEY" not in variables:
+            self.env["REFUND_DESK_SECRET_KEY"] = settings.SECRET_KEY  # What the tests sign with.
         self._started = []
 
     def configure(self, text):

@@ -26,13 +26,15 @@ def test_bad_config_is_one_line_that_names_the_key(install):
 
 @pytest.mark.parametrize("url", ["mysql://desk:hush-hush@localhost/desk", "hush-hush"])
 def test_bad_database_url_is_refused_without_being_shown(install, url):
-    refusal = install(DATABASE_URL=url).refusal("verify")
+    refusal = install(DATABASE_URL=url).refusal("init")
     assert "DATABASE_URL" in refusal
     assert "hush" not in refusal
 
 
 def test_missing_database_is_one_line(install, empty_database_url):
-    assert "does not exist" in install(DATABASE_URL=f"{empty_database_url}x").refusal("verify")
+    desk = install(DATABASE_URL=f"{empty_database_url}x")
+    desk.configure("")
+    assert "does not exist" in desk.refusal("verify")
 
 
 def test_init_writes_examples_that_load_and_never_overwrites(tmp_path, settings, monkeypatch):

@@ -58,6 +58,7 @@ def listens(processes):
 
 def test_processes_that_start_together_migrate_once_and_die_whole(install, empty_database_url):
     new = install(DATABASE_URL=empty_database_url)
+    new.configure("")
     server, worker = new.serve(), new.start("worker")
     address_of(server)
     with psycopg.connect(empty_database_url, autocommit=True) as database:

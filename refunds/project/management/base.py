@@ -7,6 +7,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import Error as DatabaseError
 
 from refunds.domain.errors import DeskError
+from refunds.operations.configuring import refuse_other_config
 from refunds.project.logs import scrub
 from refunds.project.schema import prepare_database
 
@@ -18,6 +19,8 @@ class DeskCommand(BaseCommand):
     """
 
     prepares_database = True
+    adds_accounts = True  # Those in its config that the database lacks. It changes none.
+    records_refunds = False  # If so, its config must agree with the desk's on how to record them.
     requires_system_checks = ()
     suppressed_base_arguments = {
         "--force-color",
@@ -32,7 +35,9 @@ class DeskCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> str | None:
         try:
             if self.prepares_database:
-                prepare_database()
+                prepare_database(adds_accounts=self.adds_accounts)
+            if self.records_refunds:
+                refuse_other_config()
             return super().execute(*args, **options)
         except DeskError as refusal:
             raise CommandError(refusal.message) from refusal

@@ -4,6 +4,7 @@ from typing import Any
 import dj_database_url
 
 from refunds.domain.errors import InvalidInput
+from refunds.project.home import EXTERNAL_DATABASE_FILE
 from refunds.project.postgres import embedded, keeper
 from refunds.project.settings.environment import DESK_HOME
 
@@ -20,6 +21,12 @@ _OPTIONS = {
 
 def _server() -> dict[str, Any]:
     url = os.environ.get("DATABASE_URL", "").strip()
+    if not url and (DESK_HOME / EXTERNAL_DATABASE_FILE).exists():
+        raise InvalidInput(
+            "no_database_url",
+            f"The desk in {DESK_HOME} keeps its data at DATABASE_URL, which is not set. Set it. "
+            f"To start an embedded database instead, delete {EXTERNAL_DATABASE_FILE} there.",
+        )
     if not url:
         return {
             "ENGINE": "refunds.project.postgres",

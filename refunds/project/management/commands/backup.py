@@ -9,6 +9,7 @@ from refunds.project.management.base import DeskCommand
 
 class Command(DeskCommand):
     help = "Save the database and the desk's secrets in one file. Works while the desk runs."
+    adds_accounts = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE", help="a file that does not exist")

@@ -16,6 +16,7 @@ class Command(DeskCommand):
         "Request the refunds of a CSV or XLSX file, as one batch. "
         f"Columns: {', '.join(LAYOUT.required)}. Optional: {', '.join(LAYOUT.optional)}."
     )
+    records_refunds = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")

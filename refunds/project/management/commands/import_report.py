@@ -16,6 +16,7 @@ PROGRESS_SECONDS = 2
 
 class Command(DeskCommand):
     help = "Import a provider's settlement report. Rows that are already here change nothing."
+    records_refunds = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("account", metavar="ACCOUNT")

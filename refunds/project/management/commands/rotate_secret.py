@@ -2,9 +2,9 @@ import os
 from typing import Any
 
 from django.conf import settings
-from django.core.management.base import CommandError
+from django.core.management.base import CommandError, CommandParser
 
-from refunds.project import home
+from refunds.project import home, secret
 from refunds.project.management.base import DeskCommand
 
 
@@ -12,7 +12,21 @@ class Command(DeskCommand):
     help = "Replace the desk's secret. The old one is kept only to verify the audit chain."
     prepares_database = False
 
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--lost",
+            action="store_true",
+            help="go on without the old secret; what it signed can no longer be verified",
+        )
+
     def handle(self, *args: Any, **options: Any) -> None:
+        if options["lost"]:
+            secret.record_secret()
+            self.stdout.write(
+                f"The desk now uses the secret in {home.secret_source(settings.DESK_HOME)}. "
+                "Restart it. `verify` will report every audit chain that the lost one signed."
+            )
+            return
         if os.environ.get(home.SECRET_VARIABLE):
             raise CommandError(
                 f"The secret comes from {home.SECRET_VARIABLE}. On every machine, add its value "

@@ -12,12 +12,14 @@ from refunds.project.management.base import DeskCommand
 from refunds.project.running import worker
 from refunds.project.running.processes import Child, Stop, limit_idle_transactions
 from refunds.project.running.web import WebServer
+from refunds.project.schema import prepare_database
 
 EVERY_ADDRESS = ("", "0.0.0.0", "::")
 
 
 class Command(DeskCommand):
     help = "Run the dashboard, the API and a worker."
+    prepares_database = False  # Not before it has its port: a failed start must change nothing.
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
@@ -35,6 +37,7 @@ class Command(DeskCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         host = options["host"].strip("[]")
         listener = open_listener(host, options["port"])
+        prepare_database(starts_desk=True)
         settings.ALLOWED_HOSTS.append(name_of(host))
         # Imported once, here, so that the children share the memory and restart quickly.
         import_module(settings.ROOT_URLCONF)

@@ -20,6 +20,7 @@ _ORDINAL_ENDING = re.compile(r"(?<=[0-9])(st|nd|rd|th)\b", re.IGNORECASE)
 
 class Command(DeskCommand):
     help = "Read an account's refunds and print what needs attention. Sends nothing."
+    records_refunds = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("account", metavar="ACCOUNT")

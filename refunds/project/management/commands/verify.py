@@ -8,6 +8,7 @@ from refunds.project.management.base import DeskCommand
 
 class Command(DeskCommand):
     help = "Check the seven promises and the audit chain. Exits with 1 if any is broken."
+    adds_accounts = False
 
     def handle(self, *args: Any, **options: Any) -> None:
         count = 0
