@@ -18,6 +18,7 @@ from refunds.models.journal import EntryKind, JournalEntry, LedgerPosting
 from refunds.models.payment import Payment, ProviderRefund
 from refunds.models.people import ApiToken, CacheEntry, PasswordLink, User
 from refunds.models.refund import Refund, SearchEntry, Work
+from refunds.models.restore import Fingerprint, LostReference
 
 __all__ = [
     "Account",
@@ -40,9 +41,11 @@ __all__ = [
     "EntryKind",
     "Event",
     "Finding",
+    "Fingerprint",
     "Heartbeat",
     "JournalEntry",
     "LedgerPosting",
+    "LostReference",
     "Observation",
     "PasswordLink",
     "Payment",

@@ -26,6 +26,7 @@ class Account(models.Model):
     calm_until = models.DateTimeField(null=True)  # The worker makes no call before this.
 
     restored_at = models.DateTimeField(null=True)  # Set until the account has caught up.
+    last_restored_at = models.DateTimeField(null=True)  # The same moment, kept after that.
     backup_taken_at = models.DateTimeField(null=True)
     caught_up_to = models.DateTimeField(null=True)
     early_resume_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")

@@ -76,6 +76,8 @@ class Refund(Record, Amount, ChainHead):
     state_since = models.DateTimeField()
     updated_at = models.DateTimeField()
     hold = models.TextField(default="")
+    # Why it needs a release after a restore. Unlike a hold, it outlasts a change of state.
+    restore_hold = models.TextField(default="", db_default="")
     failure = models.TextField(default="")
     waiting_for = models.TextField(default="")  # Why an approved refund has not gone yet.
     provider_refund_id = models.TextField(default="")
@@ -127,6 +129,11 @@ class Refund(Record, Amount, ChainHead):
                 fields=["id"],
                 condition=models.Q(state="awaiting_approval", batch__isnull=True),
                 name="refund_awaiting_alone",
+            ),
+            models.Index(
+                fields=["account", "id"],
+                condition=~models.Q(restore_hold=""),
+                name="refund_awaiting_release",
             ),
         ]
         triggers = [
