@@ -12,6 +12,12 @@ class Account(models.Model):
     is_configured = models.BooleanField(default=True)
     created_at = models.DateTimeField()
 
+    merchant = models.TextField(default="")  # The provider's own identity for it, once learned.
+    merchant_since = models.DateTimeField(null=True)
+    merchant_problem = models.TextField(default="")  # While set, the desk makes no call for it.
+    is_merchant_confirmed = models.BooleanField(default=False)  # For the credentials in use.
+    missing_payments = models.IntegerField(default=0)  # In a row, while it is not confirmed.
+
     paused_at = models.DateTimeField(null=True)
     paused_by = models.TextField(default="")
     pause_reason = models.TextField(default="")
@@ -46,7 +52,8 @@ class Account(models.Model):
 
     @property
     def may_send(self) -> bool:
-        return self.is_configured and self.mode != "watch" and not self.paused
+        is_stopped = self.paused or self.merchant_problem
+        return self.is_configured and self.mode != "watch" and not is_stopped
 
 
 class RateBudget(models.Model):
