@@ -3,7 +3,7 @@
 import csv
 import io
 
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
 
 from refunds.operations.batches.importing import import_file
 
@@ -37,6 +37,17 @@ def as_xlsx(rows):
         book.active.append(list(cells))
     book.save(file)
     file.seek(0)
+    return file
+
+
+def filtered(rows, *, shown):
+    """A workbook that hides all but its first rows."""
+    book, file = load_workbook(as_xlsx(rows)), io.BytesIO()
+    for line in range(4 + shown, 4 + len(rows)):
+        book.active.row_dimensions[line].hidden = True
+    book.save(file)
+    file.seek(0)
+    file.name = "concert.xlsx"
     return file
 
 

@@ -8,12 +8,13 @@ from refunds import configuration
 from refunds.admin.batches.downloads import download
 from refunds.admin.forms import show_error
 from refunds.admin.site import DeskRequest, site
-from refunds.domain.errors import DeskError
+from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.roles import Role
 from refunds.operations.batches import uploads
+from refunds.operations.batches.hidden import HiddenRows
 from refunds.operations.batches.previewing import Preview
 from refunds.operations.batches.rows import LAYOUT, LIMITS
-from refunds.tables.sources import MEGABYTE
+from refunds.tables.records import MEGABYTE
 
 PROBLEMS_SHOWN = 200
 REQUESTERS = [Role.REQUESTER]
@@ -70,6 +71,15 @@ def preview(request: DeskRequest, upload_id: UUID) -> HttpResponse:
 def problems(request: DeskRequest, upload_id: UUID) -> HttpResponseBase:
     found = Preview(**uploads.own_upload(upload_id, request.user).preview)
     return download("problems.csv", ["line", "problem"], found.problems)
+
+
+@site.action("batches/uploads/<uuid:upload_id>/rows/", name="batch_hidden_rows", roles=REQUESTERS)
+def choose_rows(request: DeskRequest, upload_id: UUID) -> HttpResponse:
+    choice = request.POST.get("hidden_rows", "")
+    if choice not in list(HiddenRows):
+        raise InvalidInput("required", "Choose which rows you mean.")
+    uploads.choose_rows(upload_id=upload_id, actor=request.user, hidden_rows=HiddenRows(choice))
+    return redirect("admin:batch_preview", upload_id)
 
 
 @site.action("batches/uploads/<uuid:upload_id>/confirm/", name="batch_confirm", roles=REQUESTERS)

@@ -12,6 +12,7 @@ from refunds.domain.errors import DeskError
 from refunds.domain.text import MAX_NAME_LENGTH
 from refunds.models import Batch, User
 from refunds.operations.batches import rows
+from refunds.operations.batches.hidden import HiddenRows, rows_meant
 from refunds.operations.batches.previewing import Preview, preview_file
 from refunds.operations.requesting import add_intents
 from refunds.tables.reading import open_table
@@ -27,8 +28,11 @@ class Imported:
     batch: Batch | None  # None where the file has a problem, or nothing new.
 
 
-def import_file(*, file: IO[bytes], name: str, actor: User) -> Imported:
-    preview = preview_file(file=file, actor=actor)
+def import_file(
+    *, file: IO[bytes], name: str, actor: User, hidden_rows: HiddenRows | None = None
+) -> Imported:
+    check = partial(preview_file, file=file, actor=actor, hidden_rows=hidden_rows)
+    preview = check()
     if preview.problems or not preview.new:
         return Imported(preview, None)
     batch = Batch(
@@ -39,9 +43,9 @@ def import_file(*, file: IO[bytes], name: str, actor: User) -> Imported:
     )
     row_count = preview.new + preview.stored_before
     try:
-        _store(file, batch, row_count=row_count)
+        _store(file, batch, row_count=row_count, hidden_rows=hidden_rows)
     except DeskError:
-        preview = preview_file(file=file, actor=actor)  # A reference was taken meanwhile: which?
+        preview = check()  # A reference was taken meanwhile: which?
         if not preview.problems:
             raise
         return Imported(preview, None)
@@ -59,7 +63,9 @@ def printable_name(name: str) -> str:
 
 
 @transaction.atomic
-def _store(file: IO[bytes], batch: Batch, *, row_count: int) -> None:
+def _store(
+    file: IO[bytes], batch: Batch, *, row_count: int, hidden_rows: HiddenRows | None
+) -> None:
     """One transaction around many steps, so that memory holds one chunk at a time."""
     if row_count > rows.ROWS_AT_ONCE:
         with connection.cursor() as cursor:
@@ -69,7 +75,7 @@ def _store(file: IO[bytes], batch: Batch, *, row_count: int) -> None:
         add_intents, actor=actor, batch_id=batch.pk, least_approvals=batch.least_approvals
     )
     with open_table(file, rows.LAYOUT, limits=rows.LIMITS) as table:
-        for intents in rows.in_chunks(map(rows.intent_of, table)):
+        for intents in rows.in_chunks(map(rows.intent_of, rows_meant(table, hidden_rows))):
             for requested in commit(partial(add, intents=intents)):
                 if requested.is_new:
                     batch.size += 1
@@ -79,6 +85,7 @@ def _store(file: IO[bytes], batch: Batch, *, row_count: int) -> None:
         batch.save(force_insert=True)  # Foreign keys are checked at the commit.
         after = {
             "size": batch.size,
+            **({"hidden_rows": str(hidden_rows)} if hidden_rows else {}),
             "totals": {total.currency: total.decimal for total in batch.totals},
             "least_approvals": batch.least_approvals,
         }

@@ -15,6 +15,12 @@ from refunds.domain.states import REPLACEABLE
 from refunds.models import Payment, Refund, User
 from refunds.operations import requesting
 from refunds.operations.access import require_role
+from refunds.operations.batches.hidden import (
+    HiddenRows,
+    HiddenRowsUndecided,
+    rows_meant,
+    warnings_about,
+)
 from refunds.operations.batches.rows import LAYOUT, LIMITS, in_chunks, intent_of
 from refunds.tables.reading import Row, Table, TableError, open_table
 
@@ -32,6 +38,8 @@ class Preview:
     problems: list[tuple[int | None, str]] = field(default_factory=list)  # By line.
     warnings: list[str] = field(default_factory=list)
     sample: list[dict[str, str]] = field(default_factory=list)
+    hidden_rows: HiddenRows | None = None
+    undecided: tuple[int, int] | None = None  # Rows shown and hidden, until someone chooses.
 
     @property
     def totals(self) -> list[Money]:
@@ -44,12 +52,15 @@ class Preview:
         return max((tier_for(total).approvers for total in self.totals), default=0)
 
 
-def preview_file(*, file: IO[bytes], actor: User) -> Preview:
+def preview_file(*, file: IO[bytes], actor: User, hidden_rows: HiddenRows | None = None) -> Preview:
     require_role(actor, Role.REQUESTER)
     checker = _Checker()
+    checker.preview.hidden_rows = hidden_rows
     try:
         with open_table(file, LAYOUT, limits=LIMITS) as table:
             checker.check(table)
+    except HiddenRowsUndecided as asked:
+        return Preview(problems=[(None, asked.problem)], undecided=(asked.shown, asked.hidden))
     except TableError as error:
         checker.preview.problems.append((error.line, error.problem))
     checker.preview.problems.sort(key=lambda problem: problem[0] or 0)
@@ -66,6 +77,7 @@ class _Checker:
 
     def check(self, table: Table) -> None:
         preview = self.preview
+        preview.warnings += warnings_about(table, preview.hidden_rows)
         if table.ignored:
             preview.warnings.append(f"These columns are not used: {', '.join(table.ignored)}.")
         for chunk in in_chunks(self._readable_rows(table)):
@@ -86,7 +98,7 @@ class _Checker:
 
     def _readable_rows(self, table: Table) -> Iterator[tuple[int, Intent]]:
         exact = {table.positions[column] + 1 for column in ("reference", "payment", "amount")}
-        for row in table:
+        for row in rows_meant(table, self.preview.hidden_rows):
             try:
                 yield row.line, self._read(row)
             except DeskError as error:

@@ -16,10 +16,11 @@ from refunds.domain.roles import Role
 from refunds.models import BatchUpload, User
 from refunds.models.batch import UploadState
 from refunds.operations.access import require_role
+from refunds.operations.batches.hidden import HiddenRows
 from refunds.operations.batches.importing import Imported, import_file, printable_name
 from refunds.operations.batches.previewing import Preview, preview_file
 from refunds.operations.batches.rows import LIMITS
-from refunds.tables.sources import MEGABYTE
+from refunds.tables.records import MEGABYTE
 
 SMALL_BYTES = 32 * 1024
 KEPT_FOR = timedelta(hours=24)
@@ -49,14 +50,31 @@ def upload_file(*, file: IO[bytes], name: str, actor: User) -> UUID:
     return upload.pk
 
 
+def choose_rows(*, upload_id: UUID, actor: User, hidden_rows: HiddenRows) -> None:
+    """Once only, so that no other tab can change what a preview on the screen would store."""
+    require_role(actor, Role.REQUESTER)
+    upload = BatchUpload.objects.filter(pk=own_upload(upload_id, actor).pk)
+    asking = upload.filter(state=UploadState.READY, preview__undecided__0__isnull=False)
+    if asking.update(state=UploadState.CHECKING, preview={"hidden_rows": hidden_rows}):
+        _advance_if_small(upload_id)
+    elif not upload.filter(preview__hidden_rows=hidden_rows).exists():
+        problem = "This file's rows are chosen already. To choose others, upload it again."
+        raise Conflict("already_chosen", problem)
+
+
 def confirm_upload(*, upload_id: UUID, actor: User) -> None:
     require_role(actor, Role.REQUESTER)
-    if own_upload(upload_id, actor).state in (UploadState.CHECKING, UploadState.REFUSED):
+    own = own_upload(upload_id, actor)
+    if own.state in (UploadState.CHECKING, UploadState.REFUSED) or own.preview.get("undecided"):
         raise Conflict("not_ready", "This file has not passed its check.")
-    upload = BatchUpload.objects.filter(pk=upload_id)
-    is_first_click = upload.filter(state=UploadState.READY).update(state=UploadState.STORING)
-    small = upload.alias(size=Length("content")).filter(size__lte=SMALL_BYTES)
-    if is_first_click and small.exists():
+    ready = BatchUpload.objects.filter(pk=upload_id, state=UploadState.READY)
+    if ready.update(state=UploadState.STORING):
+        _advance_if_small(upload_id)
+
+
+def _advance_if_small(upload_id: UUID) -> None:
+    sized = BatchUpload.objects.alias(size=Length("content"))
+    if sized.filter(pk=upload_id, size__lte=SMALL_BYTES).exists():
         advance(upload_id)
 
 
@@ -101,18 +119,21 @@ def advance(upload_id: UUID) -> None:
 
 def _attempt(upload: BatchUpload) -> Imported:
     file, actor = io.BytesIO(upload.content), upload.uploaded_by
+    hidden_rows = upload.preview.get("hidden_rows")
     try:
         if upload.tries > MAX_TRIES:
             raise Conflict("gave_up", "The desk was interrupted on this file. Upload it again.")
         if upload.state == UploadState.CHECKING:
-            return Imported(preview_file(file=file, actor=actor), None)
-        return import_file(file=file, name=upload.name, actor=actor)
+            return Imported(preview_file(file=file, actor=actor, hidden_rows=hidden_rows), None)
+        return import_file(file=file, name=upload.name, actor=actor, hidden_rows=hidden_rows)
     except DeskError as error:
         return Imported(Preview(problems=[(None, error.message)]), None)
 
 
 def _record(upload: BatchUpload, outcome: Imported) -> None:
-    if outcome.preview.problems:
+    if outcome.preview.undecided:
+        state = UploadState.READY  # It waits for its uploader, so the file is kept.
+    elif outcome.preview.problems:
         state = UploadState.REFUSED
     elif upload.state == UploadState.CHECKING and outcome.preview.new:
         state = UploadState.READY

@@ -27,4 +27,5 @@ RULES = {
     "batch_problems": Rule("requester", "GET", an_upload),
     "batch_confirm": Rule("requester", "POST", an_upload),
     "batch_discard": Rule("requester", "POST", an_upload),
+    "batch_hidden_rows": Rule("requester", "POST", an_upload),
 }

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
+from refunds.operations.batches.hidden import HiddenRows
 from refunds.operations.batches.importing import Imported, import_file
 from refunds.operations.batches.previewing import Preview, preview_file
 from refunds.operations.batches.rows import LAYOUT
@@ -23,22 +24,36 @@ class Command(DeskCommand):
         parser.add_argument(
             "--as", dest="user", metavar="NAME", required=True, help="the requester's user name"
         )
+        parser.add_argument(
+            "--hidden-rows",
+            choices=[choice.value for choice in HiddenRows],
+            help="needed for a workbook with filtered or hidden rows",
+        )
         parser.add_argument("--commit", action="store_true", help="store it; otherwise a preview")
 
     def handle(self, *, file: Path, user: str, commit: bool, **options: Any) -> None:
         actor = find_person(user)
+        choice = HiddenRows(options["hidden_rows"]) if options["hidden_rows"] else None
         with file.open("rb") as content:
             if not content.seekable():
                 raise CommandError(f"{file} is a pipe. Save it as a file first.")
             if commit:
-                imported = import_file(file=content, name=file.name, actor=actor)
+                imported = import_file(
+                    file=content, name=file.name, actor=actor, hidden_rows=choice
+                )
             else:
-                imported = Imported(preview_file(file=content, actor=actor), None)
+                imported = Imported(
+                    preview_file(file=content, actor=actor, hidden_rows=choice), None
+                )
         preview = imported.preview
         for warning in preview.warnings:
             self.stdout.write(warning)
         for line, problem in preview.problems:
             self.stderr.write(f"Line {line}: {problem}" if line else problem)
+        if preview.undecided:
+            raise CommandError(
+                "Nothing was stored. Add --hidden-rows skip or --hidden-rows include."
+            )
         if preview.problems:
             raise CommandError(f"Nothing was stored. Problems: {len(preview.problems):,}.")
         self._describe(preview)
