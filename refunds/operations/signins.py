@@ -1,39 +1,45 @@
 """Passwords, the links that set them, and the audit of what happens at the door."""
 
+import hashlib
+import secrets
 from collections.abc import Callable
-from datetime import datetime
-from typing import Any, TypeVar
+from datetime import timedelta
+from typing import TypeVar
 
 from django.contrib.auth.hashers import make_password
-from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.urls import reverse
 
 from refunds import clock, configuration
 from refunds.domain.errors import NotFound
-from refunds.models import User
+from refunds.models import PasswordLink, User
 from refunds.operations.users import subject_of
 from refunds.transitions.commit import commit
 from refunds.transitions.unit import Unit
 
+LINK_LASTS = timedelta(days=3)
 Result = TypeVar("Result")
 
 
-class _LinkKeys(PasswordResetTokenGenerator):
-    def _make_hash_value(self, user: Any, timestamp: int) -> str:
-        return f"{user.pk}:{user.password}:{user.session_epoch}:{user.last_login}:{timestamp}"
-
-    def _now(self) -> datetime:
-        return clock.now().replace(tzinfo=None)
-
-
 def password_link(user: User, *, origin: str | None = None) -> str:
-    """It works until it expires or its user gets in. `public_url` outranks `origin`."""
-    path = reverse("set_password", args=[user.pk, _LinkKeys().make_token(user)])
+    """It works until it expires or its user gets in. `public_url` outranks `origin`.
+
+    Its key is random, and not signed with the desk's secret, which every backup holds.
+    """
+    key = secrets.token_hex(24)
+    PasswordLink.objects.create(digest=_digest(user, key), expires_at=clock.now() + LINK_LASTS)
+    path = reverse("set_password", args=[user.pk, key])
     return configuration.current().link(path, origin=origin)
 
 
 def link_is_valid(user: User, key: str) -> bool:
-    return user.is_active and not user.is_service and _LinkKeys().check_token(user, key)
+    link = PasswordLink.objects.filter(digest=_digest(user, key), expires_at__gt=clock.now())
+    return user.is_active and not user.is_service and link.exists()
+
+
+def _digest(user: User, key: str) -> str:
+    """Covers the user's present state, so that a new password, a reset or a sign-in ends a link."""
+    state = f"{user.pk}:{user.password}:{user.session_epoch}:{user.last_login}"
+    return hashlib.sha256(f"{state}:{key}".encode()).hexdigest()
 
 
 def set_password(*, user: User, password: str, link_key: str | None = None) -> None:

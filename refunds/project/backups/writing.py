@@ -13,8 +13,8 @@ from refunds.project.backups import DUMP, MANIFEST, Manifest
 from refunds.project.backups.client import client
 from refunds.project.home import private_file
 
-# Sessions that were ended since must stay ended, and queued tasks belong to dead workers.
-LEFT_EMPTY = ("django_session", "django_q_*")
+# Sessions and links that have ended since must stay ended, and queued tasks belong to dead workers.
+LEFT_EMPTY = ("django_session", "refunds_passwordlink", "django_q_*")
 
 
 def write_backup(path: Path) -> None:

@@ -14,7 +14,7 @@ DEMO = os.environ.get("REFUND_DESK_DEMO") == "1"
 _keys = home.secret_keys(DESK_HOME)
 SECRET_KEY = _keys[0]
 # These only verify old audit entries. They are not SECRET_KEY_FALLBACKS, because a leaked key
-# must stop opening sessions and links.
+# must stop opening sessions.
 RETIRED_SECRET_KEYS = _keys[1:]
 
 PUBLIC_URL = urlsplit(str(DESK_CONFIG.public_url or ""))

@@ -18,7 +18,6 @@ SIGNIN_MIDDLEWARE = [
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
-PASSWORD_RESET_TIMEOUT = 3 * 24 * 3600
 SESSION_COOKIE_AGE = int(DESK_CONFIG.signin.session_hours * 3600)
 SECOND_FACTOR_REQUIRED = DESK_CONFIG.signin.require_second_factor
 
