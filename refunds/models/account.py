@@ -31,6 +31,10 @@ class Account(models.Model):
     probe_at = models.DateTimeField(null=True)  # While sends are in trouble: when one may go.
     calm_until = models.DateTimeField(null=True)  # The worker makes no call before this.
 
+    # How far the desk's clock was ahead of the provider's at its last answer. Behind is negative.
+    clock_skew_seconds = models.BigIntegerField(default=0)
+    clock_stepped_at = models.DateTimeField(null=True)  # When that changed, by the provider.
+
     restored_at = models.DateTimeField(null=True)  # Set until the account has caught up.
     last_restored_at = models.DateTimeField(null=True)  # The same moment, kept after that.
     backup_taken_at = models.DateTimeField(null=True)
@@ -61,6 +65,7 @@ class RateBudget(models.Model):
 
     account_name = models.TextField(primary_key=True)
     next_slot_at = models.DateTimeField()
+    reserved_at = models.DateTimeField(null=True)  # In the future if the clock has gone back.
 
 
 class Heartbeat(models.Model):
