@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.evidence import FailedLookup, Reply, SeenPayment
+from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers.ledger import Ledger
 from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
@@ -93,6 +94,10 @@ class Adapter(ABC):
     @abstractmethod
     def check_credentials(self) -> str | None:
         """Why the credentials do not work, or None if they do. Moves no money."""
+
+    def identify(self, *, now: datetime) -> Merchant | FailedLookup | None:
+        """Whose money these credentials move. None where they may not read that."""
+        return None
 
     @abstractmethod
     def verify_webhook(

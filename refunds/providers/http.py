@@ -44,6 +44,11 @@ class CallFailed(Exception):
         self.trouble = trouble
         self.no_such_payment = no_such_payment
 
+    @property
+    def is_forbidden(self) -> bool:
+        """The credentials work, but this read is not open to them."""
+        return self.answer is not None and self.answer.status in (403, 404)
+
 
 @dataclass(frozen=True, slots=True)
 class Answer:

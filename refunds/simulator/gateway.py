@@ -73,6 +73,7 @@ class Gateway:
         self.ignores_keys = False
         self.refuses_credentials = False
         self.read_only = False
+        self.hides_merchant = False
         self.rate_limit: int | None = None
         self.retry_after: float | None = None
         self.processor.faults.clear()
@@ -114,6 +115,8 @@ class Gateway:
         if self.refuses_credentials or not self.dialect.is_authorised(request, call):
             return self._refuse(call, 401)
         if self.read_only and call.kind in ("send", "ledger"):
+            return self._refuse(call, 403)
+        if self.hides_merchant and call.kind == "identity":
             return self._refuse(call, 403)
         if self.rate_limit is not None:
             while self.admitted and self.admitted[0] <= now - 1:

@@ -13,6 +13,7 @@ from pydantic import SecretStr, StrictBool, field_validator, model_validator
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.config.fields import Label, Secret
 from refunds.domain.evidence import FailedLookup, Outcome, Reply, SeenRefund, Status
+from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.adyen import webhooks
@@ -146,6 +147,10 @@ class AdyenAdapter(HttpAdapter):
             error = Error.read_if_valid(answer.content) or Error()
             raise self.read_failed(answer, error.errorCode or "", error.message or "")
         answer.json()
+
+    def identify(self, *, now: datetime) -> Merchant:
+        """Every request names the merchant, and Adyen refuses a key that is not theirs."""
+        return Merchant(self.settings.merchant_account, "live" if self.settings.is_live else "test")
 
     def verify_webhook(
         self, body: bytes, headers: Mapping[str, str], *, now: datetime

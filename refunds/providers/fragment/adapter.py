@@ -10,6 +10,7 @@ from pydantic import SecretStr, field_validator
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.config.fields import Label, Secret, Url
 from refunds.domain.evidence import Outcome, Reply, SeenPayment, Status
+from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.base import Capabilities, Options, RefundRequest
@@ -168,6 +169,11 @@ class FragmentAdapter(HttpAdapter):
 
     def _probe(self) -> None:
         self.query(objects.READ_LEDGER, "ledger", ledger=self.ledger_match)
+
+    @lookup
+    def identify(self, *, now: datetime) -> Merchant:
+        found, _ = self.query(objects.READ_LEDGER, "ledger", ledger=self.ledger_match)
+        return Merchant(objects.LedgerId.read(found).id)
 
     def verify_webhook(
         self, body: bytes, headers: Mapping[str, str], *, now: datetime

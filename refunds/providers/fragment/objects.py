@@ -91,5 +91,9 @@ class _Payments(Wire):
     pageInfo: PageInfo
 
 
+class LedgerId(Wire):
+    id: Id
+
+
 class Ledger(Wire):
     payments: _Payments

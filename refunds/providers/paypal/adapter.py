@@ -12,11 +12,12 @@ from pydantic import SecretStr, field_validator
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.config.fields import BaseUrl, Secret
 from refunds.domain.evidence import Outcome, Reply, SeenPayment, Trouble
+from refunds.domain.merchants import Merchant, Mode
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.base import Capabilities, Options, RefundRequest
 from refunds.providers.checks import require_currency, require_options, require_payment_id
-from refunds.providers.http import Answer
+from refunds.providers.http import Answer, CallFailed
 from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
 from refunds.providers.oauth import OAuthClient
 from refunds.providers.paypal import changes, reading, webhooks
@@ -158,6 +159,17 @@ class PayPalAdapter(HttpAdapter):
 
     def _probe(self) -> None:
         Disputes.read(self._get("/v1/customer/disputes?page_size=1"))
+
+    @lookup
+    def identify(self, *, now: datetime) -> Merchant | None:
+        try:
+            merchant_id = changes.read_merchant_id(self._get, now=now)
+        except CallFailed as failure:
+            if failure.is_forbidden:
+                return None
+            raise
+        mode: Mode = "test" if "sandbox" in self.settings.base_url else "live"
+        return Merchant(merchant_id, mode) if merchant_id else None
 
     def verify_webhook(
         self, body: bytes, headers: Mapping[str, str], *, now: datetime

@@ -7,7 +7,7 @@ from refunds.domain.evidence import Status
 from refunds.providers.news import Changes, Cursor, Notice, SeenDispute
 from refunds.providers.paypal.objects import Dispute, Disputes, PayPalId, marker_among
 from refunds.providers.paypal.reading import Get
-from refunds.providers.wire import Text, Unreadable, Wire
+from refunds.providers.wire import Id, Text, Unreadable, Wire
 
 SEARCH_LAG = timedelta(hours=3)
 SEARCH_SPAN = timedelta(days=31)
@@ -32,6 +32,17 @@ class _Transaction(Wire):
 class _Search(Wire):
     transaction_details: list[_Transaction]
     total_pages: int
+
+
+class _Owner(Wire):
+    account_number: Id | None = None
+
+
+def read_merchant_id(get: Get, *, now: datetime) -> str | None:
+    """A search names its merchant. It asks about a past day, since the newest may be refused."""
+    moment = f"{now.astimezone(UTC) - timedelta(days=2):%Y-%m-%dT%H:%M:%SZ}"
+    query = urlencode({"start_date": moment, "end_date": moment, "page_size": 1})
+    return _Owner.read(get(f"/v1/reporting/transactions?{query}")).account_number
 
 
 def read_page(get: Get, *, since: datetime, cursor: Cursor | None, now: datetime) -> Changes:

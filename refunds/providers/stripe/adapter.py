@@ -10,6 +10,7 @@ from pydantic import field_validator
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.config.fields import BaseUrl, Secret
 from refunds.domain.evidence import Outcome, Reply, SeenPayment, SeenRefund, Trouble
+from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.base import Capabilities, Options, RefundRequest
@@ -21,6 +22,7 @@ from refunds.providers.stripe import changes, events
 from refunds.providers.stripe.objects import (
     MARKER,
     UNITS,
+    Account,
     Charge,
     ErrorBody,
     Page,
@@ -229,6 +231,17 @@ class StripeAdapter(HttpAdapter):
     def _probe(self) -> None:
         for path in ("refunds", "charges"):
             Page.read(self._get(path, [("limit", "1")], {}).json())
+
+    @lookup
+    def identify(self, *, now: datetime) -> Merchant | None:
+        try:
+            account = Account.read(self._get("account", [], {}).json())
+        except CallFailed as failure:
+            if failure.is_forbidden:
+                return None
+            raise
+        is_live = self._is_live()
+        return Merchant(account.id, "" if is_live is None else "live" if is_live else "test")
 
     def verify_webhook(
         self, body: bytes, headers: Mapping[str, str], *, now: datetime

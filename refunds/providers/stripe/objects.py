@@ -124,6 +124,10 @@ class Item(Wire):
     id: Id
 
 
+class Account(Wire):
+    id: Id
+
+
 class Page(Wire):
     data: list[dict[str, Any]]
     has_more: bool

@@ -108,6 +108,10 @@ class FaultControls(Controls):
     def read_only(self, on: bool = True) -> None:
         self._gateway.read_only = on
 
+    def hide_merchant(self, on: bool = True) -> None:
+        """The key may not read whose it is."""
+        self._gateway.hides_merchant = on
+
     @locked
     def expire_tokens(self) -> None:
         self._dialect.tokens.clear()

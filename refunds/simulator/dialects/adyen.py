@@ -25,7 +25,6 @@ from refunds.simulator.dialects.base import (
 )
 from refunds.simulator.wire import Request, Response, json_response
 
-MERCHANT = "SimulatedShop"
 DEFAULT_CODES = {400: "702", 401: "000", 403: "010", 409: "704", 500: "905", 503: "703"}
 REPORT_ZONE = "Europe/Amsterdam"
 REPORT_HEADER = (
@@ -52,11 +51,15 @@ class Adyen(Dialect):
     units = Units({"CLP": 2, "ISK": 2, "CVE": 0, "IDR": 0})
     features = frozenset({"disputes", "report"})
 
+    @property
+    def merchant(self) -> str:
+        return f"SimulatedShop{self.merchant_number}"
+
     def account_config(self) -> dict[str, Any]:
         return {
             "base_url": self.url,
             "api_key": f"AQE{self.secret}",
-            "merchant_account": MERCHANT,
+            "merchant_account": self.merchant,
             "webhook_secret": self.secret[::-1].upper() * 2,
         }
 
@@ -106,7 +109,7 @@ class Adyen(Dialect):
         signed = {
             "pspReference": refund.id if refund else change.id,
             "originalReference": payment.id,
-            "merchantAccountCode": "SomeoneElse" if other_merchant else MERCHANT,
+            "merchantAccountCode": "SomeoneElse" if other_merchant else self.merchant,
             "merchantReference": (refund and refund.marker) or payment.other_id,
         }
         text = ":".join([*signed.values(), str(amount["value"]), amount["currency"], code, success])
@@ -127,18 +130,25 @@ class Adyen(Dialect):
         return webhook_for(change, code, orjson.dumps(body), {})
 
     def report(self, start: datetime, end: datetime) -> str:
-        return csv_text([REPORT_HEADER.split(","), *map(_row, self.books.movements(start, end))])
+        rows = (_row(self.merchant, each) for each in self.books.movements(start, end))
+        return csv_text([REPORT_HEADER.split(","), *rows])
 
     def _amount(self, subject: Payment | Refund) -> dict[str, Any]:
         value = self.units.from_minor(subject.amount_minor, subject.currency)
         return {"currency": subject.currency, "value": value}
 
+    def _read(self, body: bytes) -> dict[str, Any]:
+        given = json_object(body, Refusal(400, message="The body must be a JSON object."))
+        if given.get("merchantAccount") != self.merchant:
+            raise Refusal(403, "901", "This key has no such merchant account.")
+        return given
+
     def _list_methods(self, body: bytes) -> Response:
-        _read(body)
+        self._read(body)
         return json_response(200, {"paymentMethods": [{"name": "Cards", "type": "scheme"}]})
 
     def _refund(self, payment: Payment | None, body: bytes, key: str) -> Result:
-        given = _read(body)
+        given = self._read(body)
         reference = given.get("reference", "")
         if len(key) > 64 or not isinstance(reference, str) or len(reference) > 80:
             raise Refusal(422, "702", "A key has 64 characters at most, and a reference 80.")
@@ -156,7 +166,7 @@ class Adyen(Dialect):
             payment, amount, marker=reference, status="failed" if reason else None, reason=reason
         )
         receipt = {
-            "merchantAccount": MERCHANT,
+            "merchantAccount": self.merchant,
             "paymentPspReference": refund.payment_id,
             "pspReference": refund.id,
             **({"reference": reference} if reference else {}),
@@ -176,13 +186,6 @@ class Adyen(Dialect):
         raise Refusal(422, "137", "The amount must be above 0, and in the payment's currency.")
 
 
-def _read(body: bytes) -> dict[str, Any]:
-    given = json_object(body, Refusal(400, message="The body must be a JSON object."))
-    if given.get("merchantAccount") != MERCHANT:
-        raise Refusal(403, "901", "This key has no such merchant account.")
-    return given
-
-
 def _event_code(change: Change) -> tuple[str, str]:
     """With its `success`, which on a late failure says that the failure happened."""
     if change.refund is None:
@@ -192,13 +195,13 @@ def _event_code(change: Change) -> tuple[str, str]:
     return "REFUNDED_REVERSED" if change.refund.reason == "reversed" else "REFUND_FAILED", "true"
 
 
-def _row(movement: Movement) -> list[object]:
+def _row(merchant: str, movement: Movement) -> list[object]:
     payment, refund, subject = movement.payment, movement.refund, movement.subject
     amount = major(subject.amount_minor, subject.currency)
     money = (subject.currency, amount, "") if movement.is_debit else (subject.currency, "", amount)
     local = movement.at.astimezone(ZoneInfo(REPORT_ZONE))
     return [
-        *("SimulatedCompany", MERCHANT, payment.id, payment.other_id, "visa"),
+        *("SimulatedCompany", merchant, payment.id, payment.other_id, "visa"),
         *(f"{local:%Y-%m-%d %H:%M:%S}", local.tzname(), ROW_TYPES[movement.kind]),
         refund.id if refund else f"M{movement.position[1]:015}",
         *(*money, 1, *money, "", "", "", "", "visacredit"),

@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import time
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -101,6 +102,7 @@ class Dialect(ABC):
         self.now = processor.now
         self.url = url
         self.secret = self.random_hex(32)
+        self.merchant_number = zlib.crc32(self.secret.encode())
         self.tokens: dict[str, float] = {}
 
     @abstractmethod

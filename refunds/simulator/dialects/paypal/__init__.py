@@ -114,7 +114,8 @@ class PayPal(Dialect):
                 return Call("lookup", partial(self._show, objects.refund, refund), payment)
             case "GET", ["v1", "reporting", "transactions"]:
                 page = int(text) if re.fullmatch("[0-9]{1,9}", text := query.get("page", "")) else 1
-                return Call("list", partial(self._search, query, page), page=page)
+                kind = "identity" if query.get("start_date") == query.get("end_date") else "list"
+                return Call(kind, partial(self._search, query, page), page=page)
             case "GET", ["v1", "customer", "disputes"]:
                 named = query.get("disputed_transaction_id", "")
                 action = partial(self._list_disputes, query)
@@ -210,7 +211,8 @@ class PayPal(Dialect):
         shown = refunds[low + (page - 1) * size : min(low + page * size, high)]
         details = [objects.transaction(each) for each in shown if each.visible]
         totals = {"total_items": high - low, "total_pages": -((low - high) // size)}
-        return self._reply({"transaction_details": details, "page": page, **totals})
+        owner = {"account_number": f"M{self.merchant_number}"}
+        return self._reply({"transaction_details": details, "page": page, **totals, **owner})
 
     def _list_disputes(self, query: dict[str, str]) -> Response:
         disputes, size = self.books.disputes_by_time[""], _page_size(query, default=10, most=50)

@@ -106,6 +106,9 @@ class Stripe(Dialect):
                 return Call("list", partial(self._list_events, request, scope))
             case "GET", ["v1", "charges"]:
                 return Call("list", partial(self._list_charges, query, scope))
+            case "GET", ["v1", "account"]:
+                account = {"object": "account", "id": f"acct_{self.merchant_number}"}
+                return Call("identity", partial(self._reply, account))
             case "GET", ["v1", "balance"]:
                 balance = {"object": "balance", "livemode": False, "available": [], "pending": []}
                 return Call("other", partial(self._reply, balance))
