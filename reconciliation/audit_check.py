@@ -8,6 +8,7 @@ from django.db.models.functions import Cast, Collate
 
 from refunds import audit
 from refunds.models import AuditEntry, Refund, SystemTrail
+from refunds.queries.account_names import former_names
 
 PAGE = 500
 
@@ -16,18 +17,19 @@ def find_tampering() -> Iterator[str]:
     heads: Iterator[Refund | SystemTrail] = chain(
         Refund.objects.iterator(chunk_size=PAGE), SystemTrail.objects.iterator(chunk_size=PAGE)
     )
+    renamed = former_names()
     while page := list(islice(heads, PAGE)):
-        yield from _check_page(page)
+        yield from _check_page(page, renamed)
     yield from _chains_without_a_head()
 
 
-def _check_page(heads: Sequence[Refund | SystemTrail]) -> Iterator[str]:
+def _check_page(heads: Sequence[Refund | SystemTrail], renamed: dict[str, str]) -> Iterator[str]:
     entries = AuditEntry.objects.filter(subject__in=[str(head.pk) for head in heads])
     checks = {str(head.pk): _ChainCheck(head) for head in heads}
     for entry in entries.order_by("subject", "number").iterator(chunk_size=PAGE):
         checks[entry.subject].follow(entry)
     for check in checks.values():
-        if problem := check.conclude():
+        if problem := check.conclude(renamed):
             name = check.head.reference if isinstance(check.head, Refund) else check.head.subject
             yield f"{name} {problem}"
 
@@ -51,7 +53,7 @@ class _ChainCheck:
             self._told = dict(entry.after)
         self._told |= {k: entry.after[k] for k in ("state", "approvals_needed") if k in entry.after}
 
-    def conclude(self) -> str:
+    def conclude(self, renamed: dict[str, str]) -> str:
         head = self.head
         if self._problem:
             return self._problem
@@ -60,6 +62,8 @@ class _ChainCheck:
             return "has an audit chain that was cut short or added to"
         if isinstance(head, Refund):
             stored = {**audit.business_fields(head), "state": head.state}
+            if renamed.get(str(self._told.get("account_id"))) == head.account_id:
+                self._told["account_id"] = head.account_id
             if head.approved_at:
                 stored["approvals_needed"] = head.approvals_needed
             if changed := [name for name, value in stored.items() if self._told.get(name) != value]:

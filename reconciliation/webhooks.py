@@ -12,6 +12,7 @@ from refunds import clock, configuration, lines
 from refunds.domain.evidence import Source
 from refunds.providers.base import Adapter
 from refunds.providers.news import Notice, Verdict
+from refunds.queries.account_names import current_name
 
 logger = logging.getLogger(__name__)
 MAX_BYTES = 2**20
@@ -22,6 +23,7 @@ MAX_BYTES = 2**20
 def receive(request: HttpRequest, account: str) -> HttpResponse:
     if request.method != "POST":
         return _answer(405, "A webhook is sent with POST.", Allow="POST")
+    account = current_name(account)
     if account not in configuration.current().accounts:
         return _answer(404, "There is no such account.")
     body = request.read(MAX_BYTES + 1)

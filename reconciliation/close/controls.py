@@ -9,6 +9,7 @@ from reconciliation.close.figures import Listing, Remark
 from reconciliation.close.period import Period
 from refunds.domain.states import spoken
 from refunds.models import Approval, AuditEntry, Case, Decision, Finding, JournalEntry, Retraction
+from refunds.queries.account_names import names_of
 
 MAX_LISTED = 100
 Row = TypeVar("Row", bound=Model)
@@ -34,7 +35,10 @@ def listings(account: str, month: Period) -> list[Listing]:
         _listing("Automatic approvals", decisions.filter(approver=None), _decision),
         _listing(
             "Waits after a restore that were ended early",
-            system.filter(subject=f"account:{account}", action="resumed_early"),
+            system.filter(
+                subject__in=[f"account:{name}" for name in names_of(str(account))],
+                action="resumed_early",
+            ),
             lambda entry: Remark(at=entry.created_at, text=f"Seconded by {entry.actor}."),
         ),
         _listing(

@@ -18,6 +18,7 @@ from refunds.domain.states import State
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Account, Finding, Refund
 from refunds.operations import approving, findings, lookups, replaying, requesting
+from refunds.queries.account_names import current_name
 from refunds.queries.listing import matching, shown
 from refunds.queries.timeline import readable_by, timeline
 
@@ -85,6 +86,7 @@ class Refunds(Endpoints):
         The same request again gives 200 and the newest generation, so repeat it until you hear.
         409 means that the reference is taken by another account, payment, amount or currency.
         """
+        fields["account"] = current_name(fields["account"])
         intent = make_intent(money=Money.parse(amount, currency), **fields)
         return _stored(requesting.request_refund(intent=intent, actor=self.actor))
 

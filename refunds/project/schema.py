@@ -65,6 +65,21 @@ def refuse_newer(what: str, applied: Iterable[tuple[str, str]], loader: Migratio
             )
 
 
+def refuse_while_running(*, then: str) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
+            "AND application_name = current_setting('application_name') "
+            "AND pid <> pg_backend_pid()"
+        )
+        if cursor.fetchone():
+            raise Conflict(
+                "desk_running",
+                "The desk is running on this database. Stop every `serve` and `worker`, "
+                f"then {then}.",
+            )
+
+
 def _finish_restore() -> None:
     if RESTORE_MARKER not in connection.introspection.table_names():
         return

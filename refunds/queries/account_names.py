@@ -19,3 +19,12 @@ def former_names() -> dict[str, str]:
 def current_name(name: str) -> str:
     """For callers that still use a former name. Any other name comes back as it is."""
     return name if name in configuration.current().accounts else former_names().get(name, name)
+
+
+def names_of(account: str) -> list[str]:
+    """Every name that this account has had, beginning with its first."""
+    names = [account]
+    for entry in AuditEntry.objects.filter(subject=NAMES_TRAIL).order_by("-number"):
+        if entry.after["name"] == names[0]:
+            names.insert(0, entry.before["name"])
+    return names

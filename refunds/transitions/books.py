@@ -7,6 +7,7 @@ from refunds import clock, configuration
 from refunds.domain.config.posting import PostingSettings
 from refunds.domain.evidence import Status
 from refunds.models import EntryKind, JournalEntry, LedgerPosting, ProviderRefund, Refund
+from refunds.queries.account_names import names_of
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
 
@@ -51,7 +52,8 @@ def _queue_posting(
     refund: Refund | None,
 ) -> None:
     """The key comes from the intent, so that a restored database posts nothing twice."""
-    subject = refund.key if refund else f"{made.account_id}:{made.provider_id}"
+    # An account's first name, so that renaming it changes no key.
+    subject = refund.key if refund else f"{names_of(made.account_id)[0]}:{made.provider_id}"
     earlier = LedgerPosting.objects.filter(subject=subject, entry__kind=entry.kind).count()
     digest = hashlib.sha256(f"{subject}\n{entry.kind}\n{earlier}".encode()).hexdigest()
     facts = {

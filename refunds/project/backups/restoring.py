@@ -39,7 +39,7 @@ def restore_backup(path: Path, *, replace: bool) -> tuple[datetime, Path | None]
         archive, manifest = _open_whole(file, path)
         schema.refuse_newer("This backup", manifest.migrations, MigrationLoader(None))
         with schema.schema_lock():
-            _refuse_while_running()
+            schema.refuse_while_running(then="restore")
             saved = _save_present_data(replace) if _holds_data() else None
             _adopt_secrets(manifest)
             _load(archive, manifest)
@@ -59,21 +59,6 @@ def _open_whole(file: IO[bytes], path: Path) -> tuple[zipfile.ZipFile, Manifest]
             "damaged_backup",
             f"{path} is damaged, or is not a Refund Desk backup. Nothing was changed.",
         ) from None
-
-
-def _refuse_while_running() -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
-            "AND application_name = current_setting('application_name') "
-            "AND pid <> pg_backend_pid()"
-        )
-        if cursor.fetchone():
-            raise Conflict(
-                "desk_running",
-                "The desk is running on this database. Stop every `serve` and `worker`, "
-                "then restore.",
-            )
 
 
 def _holds_data() -> bool:
