@@ -3,14 +3,14 @@
 import os
 import threading
 
-from refunds import configuration
+from refunds import configuration, pacing
 from refunds.pacing import Pacer
 from refunds.providers.base import Adapter, Capabilities
 from refunds.providers.registry import ADAPTERS
 
 SWEEP_SHARE = 0.25
 
-_lines: dict[tuple[str, bool], tuple[Adapter, list[Pacer]]] = {}
+_lines: dict[tuple[str, bool], Adapter] = {}
 _lock = threading.Lock()
 _inherited: list[object] = []
 
@@ -19,8 +19,8 @@ def adapter_for(account: str, *, for_sweep: bool = False) -> Adapter:
     """Calls `for_sweep` also wait for their own share of the limit."""
     settings, key = configuration.account_settings(account), (account, for_sweep)
     with _lock:
-        if key in _lines and _lines[key][0].settings is not settings:
-            _close(key)
+        if key in _lines and _lines[key].settings is not settings:
+            _lines.pop(key).close()
         if key not in _lines:
             pacers = _pacers(account, settings.requests_per_second, for_sweep=for_sweep)
 
@@ -28,8 +28,8 @@ def adapter_for(account: str, *, for_sweep: bool = False) -> Adapter:
                 for pacer in pacers:
                     pacer.wait_for_turn()
 
-            _lines[key] = ADAPTERS[settings.provider](settings, pace=pace), pacers
-        return _lines[key][0]
+            _lines[key] = ADAPTERS[settings.provider](settings, pace=pace)
+        return _lines[key]
 
 
 def capabilities_of(provider: str) -> Capabilities:
@@ -39,7 +39,8 @@ def capabilities_of(provider: str) -> Capabilities:
 def close_all() -> None:
     with _lock:
         for key in list(_lines):
-            _close(key)
+            _lines.pop(key).close()
+    pacing.disconnect()
 
 
 def _pacers(account: str, rate: float, *, for_sweep: bool) -> list[Pacer]:
@@ -49,13 +50,6 @@ def _pacers(account: str, rate: float, *, for_sweep: bool) -> list[Pacer]:
         Pacer(account=f"{account}:sweep", requests_per_second=rate * SWEEP_SHARE),
         Pacer(account=account, requests_per_second=rate),
     ]
-
-
-def _close(key: tuple[str, bool]) -> None:
-    adapter, pacers = _lines.pop(key)
-    adapter.close()
-    for pacer in pacers:
-        pacer.close()
 
 
 def _leave_to_parent() -> None:
