@@ -81,10 +81,8 @@ def body_of(request: Request) -> list[tuple[str, Any]]:
 
 
 def _read(request: HttpRequest) -> bytes:
-    # Django takes a chunked body for an empty one, which would drop a corrected amount.
-    stream = request.META["wsgi.input"] if "Transfer-Encoding" in request.headers else request
     try:
-        raw: bytes = stream.read(MAX_BODY_BYTES + 1)
+        raw: bytes = request.read(MAX_BODY_BYTES + 1)
     except OSError:
         raise InvalidInput("invalid_json", "The body was cut off.") from None
     if len(raw) > MAX_BODY_BYTES:

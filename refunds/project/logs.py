@@ -60,8 +60,8 @@ class Formatter(JsonFormatter):
             route = f"/{request.resolver_match.route}" if request.resolver_match else HIDDEN
             reason = log_data["message"].partition(": /")[0]
             log_data.update(message=reason, method=request.method, route=route)
-        elif record.name.startswith("gunicorn") and "request" in log_data["message"].lower():
-            log_data["message"] = re.sub(r"/\S+", HIDDEN, log_data["message"])
+        elif record.name.startswith("waitress"):
+            log_data["message"] = re.sub(r"(?s)(?<=while serving ).*", HIDDEN, log_data["message"])
         for field, value in log_data.items():
             if not isinstance(value, int | float | None):
                 log_data[field] = value.isoformat() if field == "time" else scrub(str(value))

@@ -1,4 +1,4 @@
-"""The example shop against a real `serve`: gunicorn, the worker and its jobs."""
+"""The example shop against a real `serve`: waitress, the worker and its jobs."""
 
 import re
 import subprocess

@@ -49,3 +49,8 @@ def test_one_time_link_stays_out_of_the_log(client, db, lines, link):
     client.get(link)
     assert lines()
     assert "one-time" not in str(lines())
+
+
+def test_the_web_server_logs_no_path(lines):
+    logging.getLogger("waitress").error("Exception while serving /welcome/ one-time/")
+    assert lines()[0]["message"] == "Exception while serving [hidden]"

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from django.db import Error as DatabaseError
-from django.db import connection
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
@@ -12,6 +11,7 @@ from prometheus_client import generate_latest
 from refunds.domain.errors import DeskError
 from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.operations.tokens import authenticate
+from refunds.project.monitoring import health
 from refunds.project.monitoring.metrics import DeskCollector
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -24,8 +24,8 @@ def _text(sentence: str, status: int) -> HttpResponse:
 @require_safe
 @never_cache
 def healthz(request: HttpRequest) -> HttpResponse:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1")
+    if cause := health.trouble():
+        return _text(cause, 503)
     return _text("ok", 200)
 
 

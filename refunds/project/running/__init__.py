@@ -1,7 +1,7 @@
 """The long-running processes.
 
 serve
-  web      gunicorn
+  web      waitress, in each of several processes
   worker   the dispatcher's threads, which send and resolve refunds
     jobs   puts each background job in the queue when it is due
       django-q2's cluster, which runs them

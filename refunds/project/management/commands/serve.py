@@ -9,9 +9,8 @@ from django.core.management.base import CommandError, CommandParser
 
 from reconciliation.jobs import all_jobs
 from refunds.project.management.base import DeskCommand
-from refunds.project.running import worker
+from refunds.project.running import web, worker
 from refunds.project.running.processes import Child, Stop, limit_idle_transactions
-from refunds.project.running.web import WebServer
 from refunds.project.schema import prepare_database
 
 EVERY_ADDRESS = ("", "0.0.0.0", "::")
@@ -45,15 +44,15 @@ class Command(DeskCommand):
         gc.freeze()
         limit_idle_transactions()
 
-        def web() -> None:
-            WebServer(listener, options["web_processes"]).run()
-
         def work() -> None:
             listener.close()
             worker.run()
 
         stop = Stop()
-        children = [Child("web", web, own_group=True)]
+        children = [
+            Child("web", lambda: web.run(listener), own_group=True)
+            for _ in range(options["web_processes"])
+        ]
         if not options["no_worker"]:
             children.append(Child("worker", work, own_group=False))
         self.announce(host, listener.getsockname()[1])
