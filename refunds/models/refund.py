@@ -65,7 +65,7 @@ class Refund(Record, Amount, ChainHead):
     batch = models.ForeignKey(
         Batch, models.PROTECT, null=True, db_index=False, related_name="refunds"
     )
-    least_approvals = models.IntegerField(default=0)  # What its batch's total asks for.
+    least_approvals = models.IntegerField(default=0)  # Set by its batch, or an earlier try.
     created_at = models.DateTimeField()
 
     # Erasable, so never copied into a record that is kept for ever.
@@ -89,7 +89,9 @@ class Refund(Record, Amount, ChainHead):
     approvals_given = models.IntegerField(default=0)
     approved_at = models.DateTimeField(null=True)
     concerns = models.JSONField(default=dict)  # Token to sentence: what an approver should see.
-    accepted_concerns = ArrayField(models.TextField(), default=list)
+    accepted_by = models.JSONField(default=dict)  # A concern's token to its acceptors' ids.
+    rejected_by = models.TextField(default="")
+    rejection_note = models.TextField(default="")
 
     attempts_made = models.IntegerField(default=0)
     attempt_deadline = models.DateTimeField(null=True)  # Set while the last attempt is open.

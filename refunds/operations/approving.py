@@ -4,14 +4,14 @@ from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
-from refunds import clock
 from refunds.audit import DESK
+from refunds.domain import approval
 from refunds.domain.errors import Conflict, NotAllowed
 from refunds.domain.money import Money
 from refunds.domain.roles import Role
 from refunds.domain.states import LIVE, State, Trigger, next_state
 from refunds.domain.text import clean_text
-from refunds.models import Approval, DailyTotal, Decision, Refund, User
+from refunds.models import Approval, Decision, Refund, User
 from refunds.operations import lookups
 from refunds.operations.access import (
     require_person,
@@ -19,7 +19,7 @@ from refunds.operations.access import (
     require_theirs,
     why_not_theirs_to_cancel,
 )
-from refunds.transitions import concerns, moves, schedule
+from refunds.transitions import concerns, daily_total, moves, schedule
 from refunds.transitions.commit import commit_on
 from refunds.transitions.concerns import Concern
 from refunds.transitions.payment_file import PaymentFile
@@ -29,19 +29,25 @@ from refunds.transitions.unit import Unit
 def approve_refund(
     *, refund_id: UUID, actor: User, note: str = "", seen: Collection[str] | None = None
 ) -> Refund:
-    """`seen` is the tokens of the concerns that the approver was shown; None is all known now."""
+    """`seen` is the tokens of the concerns that the approver was shown.
+
+    None stands for those that the refund showed before this call.
+    """
     require_person(actor, Role.APPROVER)
     note = clean_text(note, field="note")
+    known_before: list[str] = []
 
     def step(unit: Unit, refund: Refund) -> Refund:
         _require_bystander(unit.file_of(refund), refund, actor)
         was_adopted = refund.state in LIVE and refund.approved_at is None
         is_repeat = refund.approvals_given and _has_decided(refund, actor, Decision.APPROVED)
         if not was_adopted and not is_repeat:
-            add_approval(unit, refund, actor=actor, note=note, seen=seen)
+            shown = approval.concerns_seen(seen, known_before=known_before)
+            add_approval(unit, refund, actor=actor, note=note, seen=shown)
         return refund
 
     def step_if_read(unit: Unit, refund: Refund) -> Refund | None:
+        known_before[:] = refund.concerns
         return None if seen is None and _awaits_reading(unit, refund) else step(unit, refund)
 
     def step_with_reading(unit: Unit, refund: Refund) -> Refund:
@@ -63,7 +69,7 @@ def _awaits_reading(unit: Unit, refund: Refund) -> bool:
 
 
 def add_approval(
-    unit: Unit, refund: Refund, *, actor: User, note: str, seen: Collection[str] | None
+    unit: Unit, refund: Refund, *, actor: User, note: str, seen: Collection[str]
 ) -> None:
     """For a caller that knows this person has not approved this refund before."""
     require_person(actor, Role.APPROVER)
@@ -71,7 +77,7 @@ def add_approval(
     _require_bystander(file, refund, actor)
     next_state(refund.state, Trigger.APPROVED)
     concerns.refresh_one(unit, file, refund)
-    _accept(refund, concerns.ACCEPTED_BY_APPROVING, seen)
+    _accept(refund, concerns.ACCEPTED_BY_APPROVING, seen, actor)
     refund.approvals_given += 1
     _record(unit, refund, Decision.APPROVED, actor, note)
     if refund.approvals_given >= refund.approvals_needed:
@@ -82,16 +88,14 @@ def add_approval(
 
 def approve_by_policy(unit: Unit, refund: Refund) -> None:
     """Approve with no person, if a tier allows it and the day's total has room."""
-    if refund.state != State.AWAITING_APPROVAL or refund.least_approvals:
+    if refund.state != State.AWAITING_APPROVAL or refund.least_approvals or refund.approvals_given:
         return
     file = unit.file_of(refund)
-    daily_total = concerns.tier_for(file, refund).daily_total
-    alike = concerns.look_alikes(file, refund)
-    outside_alike = any(r.is_live and r.money == refund.money for r in file.provider_refunds)
-    if daily_total is None or outside_alike or any(concerns.is_ahead(a, refund) for a in alike):
+    limit = concerns.tier_for(file, refund).daily_total
+    if limit is None or concerns.needs_a_person(file, refund):
         return
-    today = unit.lock(DailyTotal, f"{refund.currency} {clock.local_date(unit.now)}", create=True)
-    if today.amount_minor + refund.amount_minor > Money.parse(daily_total, refund.currency).minor:
+    today = daily_total.lock(unit, refund.currency, unit.now)
+    if today.amount_minor + refund.amount_minor > Money.parse(limit, refund.currency).minor:
         return
     today.amount_minor += refund.amount_minor
     refund.approvals_needed = 0
@@ -114,6 +118,7 @@ def add_rejection(unit: Unit, refund: Refund, *, actor: User, note: str) -> None
     require_person(actor, Role.APPROVER)
     if refund.state != State.REJECTED:
         moves.move(unit, refund, Trigger.REJECTED, actor=actor)
+        refund.rejected_by, refund.rejection_note = str(actor), note
         _record(unit, refund, Decision.REJECTED, actor, note)
 
 
@@ -134,7 +139,7 @@ def cancel_refund(*, refund_id: UUID, actor: User, note: str = "") -> Refund:
 def release_refund(
     *, refund_id: UUID, actor: User, note: str = "", seen: Collection[str] | None = None
 ) -> Refund:
-    """Accept the concerns behind a hold. One that the approver was not shown keeps it held."""
+    """Accept the concerns behind a hold. It stays until enough approvers have accepted each."""
     require_person(actor, Role.APPROVER)
     note = clean_text(note, field="note")
 
@@ -145,15 +150,18 @@ def release_refund(
             if _has_decided(refund, actor, Decision.RELEASED):
                 return refund
             raise Conflict("not_held", "This refund is not held.")
+        shown = approval.concerns_seen(seen, known_before=refund.concerns)
         concerns.refresh_one(unit, file, refund)
         if why := why_not_releasable(refund):
             raise Conflict("not_releasable", why)
-        if f"{Concern.MORE_APPROVERS}:" in refund.concerns:
-            if _has_decided(refund, actor, Decision.APPROVED):
-                raise NotAllowed("already_approved", "It needs an approver other than you.")
+        if awaits_others(refund, actor):
+            if _has_decided(refund, actor, Decision.RELEASED):
+                return refund
+            raise NotAllowed("already_approved", "It needs an approver other than you.")
+        if _lacks_approval_of(refund, actor):
             refund.approvals_given += 1
             _record(unit, refund, Decision.APPROVED, actor, note)
-        _accept(refund, concerns.ACCEPTED_BY_RELEASING, seen)
+        _accept(refund, concerns.ACCEPTED_BY_RELEASING, shown, actor)
         _record(unit, refund, Decision.RELEASED, actor, note)
         unit.audit(refund, "released", actor=actor, before={"hold": refund.hold})
         refund.hold = ""
@@ -168,6 +176,20 @@ def why_not_releasable(refund: Refund) -> str | None:
         if token.startswith(concerns.NEVER_RELEASED):
             return f"It cannot be released. {sentence}"
     return None
+
+
+def _lacks_approval_of(refund: Refund, person: User) -> bool:
+    needs_another = f"{Concern.MORE_APPROVERS}:" in refund.concerns
+    return needs_another and not _has_decided(refund, person, Decision.APPROVED)
+
+
+def awaits_others(refund: Refund, person: User) -> bool:
+    """Whether concerns still hold the refund, and this person has done all they can."""
+    if _lacks_approval_of(refund, person):
+        return False
+    tokens = concerns.unaccepted(refund)
+    acceptable = (token for token in tokens if token.startswith(concerns.ACCEPTED_BY_RELEASING))
+    return bool(tokens) and all(str(person.pk) in refund.accepted_by.get(t, ()) for t in acceptable)
 
 
 def is_party_to(file: PaymentFile, refund: Refund, person: User) -> bool:
@@ -187,9 +209,9 @@ def _has_decided(refund: Refund, actor: User, decision: Decision) -> bool:
     return Approval.objects.filter(refund=refund.pk, approver=actor, decision=decision).exists()
 
 
-def _accept(refund: Refund, kinds: tuple[str, ...], seen: Collection[str] | None) -> None:
-    shown = [t for t in refund.concerns if t.startswith(kinds) and (seen is None or t in seen)]
-    refund.accepted_concerns = sorted({*refund.accepted_concerns, *shown})
+def _accept(refund: Refund, kinds: tuple[str, ...], seen: Collection[str], actor: User) -> None:
+    shown = [token for token in refund.concerns if token.startswith(kinds) and token in seen]
+    refund.accepted_by = approval.with_acceptance(refund.accepted_by, shown, person=str(actor.pk))
 
 
 def _become_approved(unit: Unit, refund: Refund, actor: object) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from refunds import audit, configuration
+from refunds.domain import approval
 from refunds.domain.cases import STILL_OWED
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.identity import derive_key
@@ -19,7 +20,7 @@ from refunds.models import Refund, SearchEntry, User
 from refunds.operations import approving
 from refunds.operations.access import require_role, require_theirs, why_not_theirs_to_replace
 from refunds.providers.registry import ADAPTERS
-from refunds.transitions import evidence, moves, schedule
+from refunds.transitions import concerns, evidence, moves, schedule
 from refunds.transitions.commit import commit
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
@@ -163,11 +164,24 @@ def replace_refund(
         generation = old.generation + 1
         unit.audit(old, "replaced", actor=actor, after={"generation": generation})
         new = _add(
-            unit, file, intent, actor, generation=generation, on_behalf_of_id=old.on_behalf_of_id
+            unit,
+            file,
+            intent,
+            actor,
+            generation=generation,
+            on_behalf_of_id=old.on_behalf_of_id,
+            least_approvals=_least_approvals_after(file, old),
         )
         return Requested(new, is_new=True)
 
     return commit(step)
+
+
+def _least_approvals_after(file: PaymentFile, old: Refund) -> int:
+    least = approval.approvals_to_replace(file.generations_of(old))
+    if f"{concerns.Concern.MORE_APPROVERS}:" in old.concerns:  # Its tier rose after its approval.
+        return max(least, concerns.approvals_needed(file, old))
+    return least
 
 
 def why_not_replaceable(file: PaymentFile, refund: Refund) -> str | None:

@@ -5,12 +5,14 @@ from enum import StrEnum
 from itertools import islice
 
 from refunds import configuration
+from refunds.domain import approval, customers
 from refunds.domain.cases import CaseKind
 from refunds.domain.config.approval import Tier
 from refunds.domain.identity import stem_of
 from refunds.domain.money import Money
 from refunds.domain.states import IN_DOUBT, REPLACEABLE, UNSENT, State
 from refunds.models import Refund
+from refunds.transitions import refusals
 from refunds.transitions.payment_file import PaymentFile, is_as_asked
 from refunds.transitions.unit import Unit
 
@@ -24,13 +26,24 @@ class Concern(StrEnum):
     DISPUTE = "dispute"
     OUTSIDE_REFUND = "outside_refund"
     LOOK_ALIKE = "look_alike"
+    ALSO_WAITING = "also_waiting"
+    REFUSED = "refused"
+    OTHER_CUSTOMER = "other_customer"
     MORE_APPROVERS = "more_approvers"
     DOES_NOT_FIT = "does_not_fit"
+    TOO_MUCH_TOGETHER = "too_much_together"
 
 
 MAX_LOOK_ALIKES = 3
 NEVER_RELEASED = (Concern.OTHER_GENERATION, Concern.MISMATCH, Concern.CHOICE)
-ACCEPTED_BY_APPROVING = (Concern.OUTSIDE_REFUND, Concern.LOOK_ALIKE)
+NEVER_AUTOMATIC = (*NEVER_RELEASED, Concern.REFUSED, Concern.OTHER_CUSTOMER, Concern.DOES_NOT_FIT)
+ACCEPTED_BY_APPROVING = (
+    Concern.OUTSIDE_REFUND,
+    Concern.LOOK_ALIKE,
+    Concern.ALSO_WAITING,
+    Concern.REFUSED,
+    Concern.OTHER_CUSTOMER,
+)
 ACCEPTED_BY_RELEASING = (*ACCEPTED_BY_APPROVING, Concern.DISPUTE)
 
 
@@ -47,12 +60,39 @@ def refresh_one(unit: Unit, file: PaymentFile, refund: Refund) -> None:
     if refund.state == State.AWAITING_APPROVAL:
         refund.approvals_needed = approvals_needed(file, refund)
         return
-    unaccepted = [
-        t for token, t in refund.concerns.items() if token not in refund.accepted_concerns
-    ]
-    if unaccepted and (hold := " ".join(unaccepted[:5])) != refund.hold:
+    if (hold := why_hold(refund)) and hold != refund.hold:
         unit.audit(refund, "held", before={"hold": refund.hold}, after={"hold": hold})
         refund.hold = hold
+
+
+def unaccepted(refund: Refund) -> list[str]:
+    """The tokens of the concerns that too few approvers have accepted."""
+    return [
+        token
+        for token in refund.concerns
+        if not approval.is_accepted(
+            refund.accepted_by.get(token, ()), approvers=refund.approvals_given
+        )
+    ]
+
+
+def why_hold(refund: Refund) -> str:
+    tokens = unaccepted(refund)
+    sentences = [refund.concerns[token] for token in tokens[:5]]
+    if refund.approvals_given > 1 and any(t.startswith(ACCEPTED_BY_RELEASING) for t in tokens):
+        sentences.append(f"{refund.approvals_given} approvers must accept this.")
+    return " ".join(sentences)
+
+
+def needs_a_person(file: PaymentFile, refund: Refund) -> bool:
+    """Whatever its tier says. One that cannot be paid must not use up the day's total."""
+    ahead = [other for other in _waiting(file, refund) if is_ahead(other, refund)]
+    return (
+        any(token.startswith(NEVER_AUTOMATIC) for token, _ in find(file, refund))
+        or any(is_ahead(other, refund) for other in look_alikes(file, refund))
+        or any(made.is_live and made.money == refund.money for made in file.provider_refunds)
+        or _why_too_much(file, refund, ahead) is not None
+    )
 
 
 def find(file: PaymentFile, refund: Refund) -> Iterator[tuple[str, str]]:
@@ -91,6 +131,12 @@ def find(file: PaymentFile, refund: Refund) -> Iterator[tuple[str, str]]:
 
 def _before_sending(file: PaymentFile, refund: Refund) -> Iterator[tuple[str, str]]:
     is_awaiting = refund.state == State.AWAITING_APPROVAL
+    for refusal in refusals.refusals_on(file):
+        yield f"{Concern.REFUSED}:{refusal.id}", refusal.sentence
+    if customers.clearly_differ(refund.customer, file.payment.customer):
+        # With no name in it: a hold's words are kept for ever, and a customer can be erased.
+        sentence = "The payment is another customer's than the request names. The payer gets it."
+        yield f"{Concern.OTHER_CUSTOMER}:", sentence
     for choice in file.payment.choices:
         if choice not in refund.provider_options:
             sentence = f"This payment needs the choice {choice}: cancel, and replace with it set."
@@ -99,9 +145,18 @@ def _before_sending(file: PaymentFile, refund: Refund) -> Iterator[tuple[str, st
         if is_awaiting or is_ahead(other, refund):
             sentence = f"It looks like {other.reference}: the same payment and amount."
             yield f"{Concern.LOOK_ALIKE}:{other.pk}", sentence
+    waiting = _waiting(file, refund)
+    unlike = (other for other in waiting if other.money != refund.money)
+    # No hold where no person approved: that tier has counted the payment's refunds together.
+    rivals = (o for o in unlike if is_awaiting or (refund.approvals_given and is_ahead(o, refund)))
+    if rival := next(rivals, None):
+        sentence = f"{rival.reference} ({rival.money}) is also waiting on this payment."
+        yield f"{Concern.ALSO_WAITING}:", sentence
     if is_awaiting:
         if why := why_it_cannot_fit(file, refund):
             yield f"{Concern.DOES_NOT_FIT}:", why
+        elif why := _why_too_much(file, refund, waiting):
+            yield f"{Concern.TOO_MUCH_TOGETHER}:", why
     elif (needed := approvals_needed(file, refund)) > refund.approvals_given:
         sentence = f"With the payment's other refunds, it needs {needed} approver(s)."
         yield f"{Concern.MORE_APPROVERS}:", sentence
@@ -120,6 +175,19 @@ def why_it_cannot_fit(file: PaymentFile, refund: Refund) -> str | None:
     if refund.amount_minor > left:
         return f"Only {Money(left, captured.currency)} of the payment is left to refund."
     return None
+
+
+def _why_too_much(file: PaymentFile, refund: Refund, waiting: list[Refund]) -> str | None:
+    """Why the payment cannot take this refund as well as those in doubt and those `waiting`."""
+    captured = file.payment.captured
+    if captured is None:
+        return None
+    balance = file.balance_beside(refund)
+    unsent = sum(r.amount_minor for r in (refund, *waiting) if r.currency == captured.currency)
+    total = Money(balance.settled + balance.in_doubt + unsent, captured.currency)
+    if total.minor <= captured.minor:
+        return None
+    return f"The payment's refunds come to {total} of {captured}, so not all can be paid."
 
 
 def look_alikes(file: PaymentFile, refund: Refund) -> list[Refund]:
@@ -146,9 +214,15 @@ def tier_for(file: PaymentFile, refund: Refund) -> Tier:
 
 
 def approvals_needed(file: PaymentFile, refund: Refund) -> int:
-    needed = max(tier_for(file, refund).approvers, refund.least_approvals)
+    earlier = [each for each in file.generations_of(refund) if each.generation < refund.generation]
+    least = max(refund.least_approvals, approval.approvals_to_replace(earlier))
+    needed = max(tier_for(file, refund).approvers, least)
     # Had a tier with no approver applied to it, it would not be waiting for one.
     return max(needed, 1) if refund.state == State.AWAITING_APPROVAL else needed
+
+
+def _waiting(file: PaymentFile, refund: Refund) -> list[Refund]:
+    return [other for other in _siblings(file, refund) if other.state in UNSENT]
 
 
 def _siblings(file: PaymentFile, refund: Refund) -> Iterator[Refund]:

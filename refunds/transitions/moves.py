@@ -9,7 +9,7 @@ from refunds.audit import DESK
 from refunds.domain.evidence import Source
 from refunds.domain.states import UNRESOLVED, State, Trigger, next_state
 from refunds.models import Event, Observation, Refund
-from refunds.transitions import schedule
+from refunds.transitions import daily_total, schedule
 from refunds.transitions.unit import Unit
 
 
@@ -31,6 +31,7 @@ def move(
     after = {"state": refund.state, **({"failure": failure} if failure else {}), **(detail or {})}
     unit.audit(refund, trigger, actor=actor, before={"state": before}, after=after)
     announce(unit, refund)
+    daily_total.follow(unit, refund, state_before=before)
     if trigger == Trigger.APPROVED:
         refund.rechecks = 0
         schedule.at_once(unit, refund)

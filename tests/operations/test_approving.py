@@ -99,7 +99,11 @@ def test_a_look_alike_is_flagged_and_never_approved_automatically(tiered):
 def test_an_outside_refund_that_the_approver_saw_does_not_hold(desk):
     payment = desk.payment()
     desk.provider.add_outside_refund(payment, 20_00)
-    assert desk.sent(payment=payment).state == "succeeded"
+    refund = desk.request(payment=payment)
+    desk.work()
+    desk.approve(refund)
+    desk.work()
+    assert desk.state(refund) == "succeeded"
 
 
 def test_a_concern_that_was_not_on_the_screen_holds_until_released(desk):
@@ -132,8 +136,9 @@ def test_a_tier_that_rises_after_approval_needs_another_approver(tiered):
     tiered.provider.add_outside_refund(refund.payment_reference, 60_00)
     tiered.work()
 
-    with pytest.raises(NotAllowed, match="other than you"):
-        release_refund(refund_id=refund.pk, actor=tiered.cast.approver)
+    release_refund(refund_id=refund.pk, actor=tiered.cast.approver)
+    tiered.work()
+    assert (tiered.state(refund), tiered.provider.call_count("send")) == ("approved", 0)
     release_refund(refund_id=refund.pk, actor=tiered.cast.second_approver)
     tiered.work()
     assert tiered.state(refund) == "succeeded"

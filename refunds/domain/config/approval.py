@@ -49,8 +49,10 @@ class ApprovalSettings(Section):
     tiers: tuple[Tier, ...] = ()
 
     def tier_for(self, total: Money) -> Tier:
-        """The first tier that fits; where none does, one approver."""
+        """The first tier that fits; where none does, the strictest, and at least one approver."""
         for tier in self.tiers:
             if tier.fits(total):
                 return tier
-        return Tier(currency=total.currency, approvers=1)
+        own = [tier for tier in self.tiers if tier.currency == total.currency]
+        strictest = max((tier.approvers for tier in own or self.tiers), default=1)
+        return Tier(currency=total.currency, approvers=max(strictest, 1))

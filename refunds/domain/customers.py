@@ -1,0 +1,51 @@
+"""Whether a request and its payment name the same customer."""
+
+import re
+import unicodedata
+from difflib import SequenceMatcher
+
+_EMAIL = re.compile(r"[^\s<>(),;]+@[^\s<>(),;]+")
+_STRIPE_ID = re.compile(r"\bcus_\w+")
+_PAYPAL_ID = re.compile(r"\b[2-9A-HJ-NP-Z]{13}\b")
+_CODE = re.compile(r"\S*[\d_]\S*")
+_WORD = re.compile(r"[^\W\d_]+")
+_TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "prof", "jr", "sr"})
+_LEGAL_FORMS = frozenset({"inc", "llc", "ltd", "gmbh", "co", "corp", "plc", "bv", "ag", "sa"})
+_PLACEHOLDERS = frozenset({"customer", "guest", "unknown"})
+_NO_PART_OF_A_NAME = _TITLES | _LEGAL_FORMS | _PLACEHOLDERS
+_LIKE_SPELLING = 0.8
+
+
+def clearly_differ(one: str, other: str) -> bool:
+    """Compares like with like: ids, or else addresses, or else names. A name and an id pass."""
+    if not one or not other or one.casefold() == other.casefold():
+        return False
+    for pattern in (_STRIPE_ID, _PAYPAL_ID, _EMAIL):
+        ours, theirs = ({s.casefold() for s in pattern.findall(text)} for text in (one, other))
+        if ours and theirs:
+            return ours.isdisjoint(theirs)
+    short, long = sorted((_name_in(one), _name_in(other)), key=len)
+    if not short or _script(short) != _script(long) or "".join(short) == "".join(long):
+        return False
+    # "Bob Lee" may be "Robert Lee", but a first name alone makes nobody the same person.
+    shares_surname = short[-1] in long or long[-1] in short
+    return not shares_surname and not all(any(_alike(a, b) for b in long) for a in short)
+
+
+def _name_in(text: str) -> list[str]:
+    """Its words without case or accents, the surname last."""
+    for pattern in (_EMAIL, _PAYPAL_ID, _CODE):
+        text = pattern.sub(" ", text)
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    plain = "".join(c for c in letters if not unicodedata.combining(c) and c not in "'\u2019")
+    surname, _, given = plain.partition(",")
+    return [w for w in _WORD.findall(f"{given} {surname}") if w not in _NO_PART_OF_A_NAME]
+
+
+def _script(words: list[str]) -> str:
+    return unicodedata.name(words[0][0], "").partition(" ")[0]
+
+
+def _alike(one: str, other: str) -> bool:
+    is_shortened = one.startswith(other) or other.startswith(one)
+    return is_shortened or SequenceMatcher(None, one, other).ratio() >= _LIKE_SPELLING
