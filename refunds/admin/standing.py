@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from refunds import clock
 from refunds.admin.tags import cause, when
 from refunds.domain.cases import STILL_OWED, CaseKind
 from refunds.domain.states import REPLACEABLE, State, spoken
 from refunds.models import Refund
 from refunds.transitions.payment_file import PaymentFile
+from refunds.transitions.unsent import why_unsent
 
 _CONFIRMING = "Your refund is being confirmed with our payment provider."
 _CLOUDS_THE_ANSWER = (CaseKind.DUPLICATE, CaseKind.MISMATCH, CaseKind.MISSING_FROM_REPORT)
@@ -56,12 +58,10 @@ def _by_state(file: PaymentFile, refund: Refund) -> Standing:
                 "We have your refund request, and are reviewing it.",
             )
         case State.APPROVED:
-            stopped = not file.account.may_send or file.account.trouble
             return Standing(
                 "No money has moved yet. It is approved.",
-                f"It waits until the account {file.account.name} sends again."
-                if stopped
-                else refund.waiting_for or f"The desk is about to send it to {provider}.",
+                why_unsent(file.account, refund, now=clock.now())
+                or f"It is waiting for the desk's worker to send it to {provider}.",
                 f"Your refund of {money} is approved, and will be sent soon.",
             )
         case State.SENDING:

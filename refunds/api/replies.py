@@ -6,11 +6,13 @@ from typing import Any
 from drf_spectacular.utils import OpenApiExample, extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
+from refunds import clock
 from refunds.api import examples
 from refunds.api.endpoints import Reply
 from refunds.domain.states import UNSENT, State
 from refunds.models import Decision, Refund
 from refunds.queries.timeline import Kind
+from refunds.transitions.unsent import why_unsent
 
 
 class Moment(serializers.DateTimeField):
@@ -74,8 +76,15 @@ class RefundReply(RefundSnapshotReply):
     """A refund as it is now."""
 
     approvals_needed = serializers.IntegerField()
-    waiting_for = TextOrNull(help_text="Why an approved refund has not been sent yet.")
+    waiting_for = serializers.SerializerMethodField(
+        help_text="Why an approved refund has not been sent yet."
+    )
     concerns = serializers.SerializerMethodField(help_text="What an approver should see first.")
+
+    def get_waiting_for(self, refund: Refund) -> str | None:
+        if refund.state != State.APPROVED:
+            return None
+        return why_unsent(refund.account, refund, now=clock.now()) or None
 
     @extend_schema_field(ConcernReply(many=True))
     def get_concerns(self, refund: Refund) -> list[dict[str, str]]:

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.db import models
 
 from refunds.models.people import User
@@ -55,9 +56,15 @@ class Account(models.Model):
         return self.send_trouble or self.read_trouble
 
     @property
+    def is_watched(self) -> bool:
+        """Also by this process's own config, whatever another process has stored since."""
+        own = settings.DESK_CONFIG.accounts.get(self.name)
+        return self.mode == "watch" or (own is not None and own.mode == "watch")
+
+    @property
     def may_send(self) -> bool:
         is_stopped = self.paused or self.merchant_problem
-        return self.is_configured and self.mode != "watch" and not is_stopped
+        return self.is_configured and not self.is_watched and not is_stopped
 
 
 class RateBudget(models.Model):

@@ -11,7 +11,7 @@ def shown(refunds: QuerySet[Refund] | None = None) -> QuerySet[Refund]:
     decisions = Approval.objects.select_related("approver").order_by("pk")
     return (
         (Refund.objects.all() if refunds is None else refunds)
-        .select_related("requested_by", "on_behalf_of")
+        .select_related("requested_by", "on_behalf_of", "account")
         .prefetch_related(Prefetch("approvals", decisions, to_attr="decisions"))
     )
 

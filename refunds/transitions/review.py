@@ -14,6 +14,7 @@ from refunds.transitions.cases import Matter
 from refunds.transitions.outside import SUSPECTED_DOUBLE, of_outside_refunds
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
+from refunds.transitions.unsent import why_unsent
 
 _END_BY_THEMSELVES = {CaseKind.UNKNOWN, CaseKind.OVERDUE, CaseKind.HELD, CaseKind.DUPLICATE}
 
@@ -91,12 +92,16 @@ def _why_overdue(file: PaymentFile, refund: Refund, now: datetime) -> str | None
             return f"{file.capabilities.label} has taken the refund, but has not finished it."
     elif refund.state == State.APPROVED and file.account.mode == "watch":
         return "Approved, but the account is now in watch mode and will not send it."
+    elif refund.state == State.APPROVED and not file.account.is_configured:
+        return "Approved, but the account is no longer in the config, so nothing will send it."
     elif refund.state == State.APPROVED and refund.approved_at:
         # While the account is stopped, its own case stands for all of its refunds.
-        is_stopped = not file.account.may_send or file.account.trouble
+        is_stopped = file.account.paused or file.account.trouble or file.account.merchant_problem
         waited = (now - refund.approved_at).total_seconds()
         if waited >= file.settings.unsent_overdue_seconds and not is_stopped:
-            return f"Approved, but not sent yet. {refund.waiting_for}".strip()
+            return (
+                f"Approved, but not sent yet. {why_unsent(file.account, refund, now=now)}".strip()
+            )
     return None
 
 
