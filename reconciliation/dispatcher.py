@@ -9,12 +9,14 @@ import time
 import psycopg
 from django.db import Error, connection
 
+from reconciliation import due_times
 from reconciliation.lane import RECONNECT_SECONDS, Lane
 from refunds import clock, configuration, lines
 from refunds.transitions.writer import WORK_CHANNEL
 
 logger = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 5
+DUE_TIMES_SECONDS = 30
 STOP_CHECK_SECONDS = 0.25
 
 _BEAT = """
@@ -61,11 +63,14 @@ class Dispatcher:
         """A notice only saves the wait for a lane's next poll, so a missed one does no harm."""
         with connection.cursor() as cursor:
             cursor.execute(f"LISTEN {WORK_CHANNEL}")
-            beat_at = 0.0
+            beat_at = check_at = 0.0
             while not self._stopping.is_set():
                 if time.monotonic() >= beat_at:
                     clock.align(lambda: cursor.execute(_BEAT, {"me": self._name}).fetchone()[0])
                     beat_at = time.monotonic() + HEARTBEAT_SECONDS
+                if time.monotonic() >= check_at:
+                    due_times.bring_forward()
+                    check_at = time.monotonic() + DUE_TIMES_SECONDS
                 for notice in connection.connection.notifies(timeout=STOP_CHECK_SECONDS):
                     if lane := self._lanes.get(notice.payload):
                         lane.wake()

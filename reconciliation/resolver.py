@@ -8,9 +8,9 @@ from refunds import clock, configuration
 from refunds.domain.evidence import Outcome
 from refunds.domain.states import State
 from refunds.models import Account, Refund, Work
-from refunds.operations import approving, lookups, replaying, sending
+from refunds.operations import approving, lookups, provider_time, replaying, sending
 from refunds.operations.lookups import Errand
-from refunds.transitions import attempts, schedule
+from refunds.transitions import attempts, clock_check, schedule
 from refunds.transitions.attempts import Ticket
 from refunds.transitions.commit import Committer, commit_on
 from refunds.transitions.payment_file import settings_of
@@ -67,7 +67,13 @@ def advance(errand: Errand, commit_on: Committer = commit_on) -> bool:
         commit_on(errand.refund_id, attempts.expire)
         return True
     reading = lookups.read(errand)
-    ticket = commit_on(errand.refund_id, lambda unit, refund: _decide(unit, refund, reading))
+    theirs = provider_time.ask(errand.account)
+
+    def step(unit: Unit, refund: Refund) -> Ticket | None:
+        clock_check.compare(unit, errand.account, theirs, refund=refund)
+        return _decide(unit, refund, reading)
+
+    ticket = commit_on(errand.refund_id, step)
     if ticket is None:
         return reading is None or reading.is_complete
     return sending.call(errand, ticket, commit_on) in (Outcome.MADE, Outcome.REFUSED)

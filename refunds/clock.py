@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
+from django.db import connection
+
 from refunds import configuration
 
 _SLOWEST_USEFUL_READING_SECONDS = 0.25
@@ -45,3 +47,15 @@ def align(read_database_time: Callable[[], datetime]) -> None:
     database_time = read_database_time()
     if time.time() - asked_at < _SLOWEST_USEFUL_READING_SECONDS:
         _offset_seconds = database_time.timestamp() - asked_at
+
+
+def follow_database() -> None:
+    """For a process that may go long without a commit, which does the same."""
+
+    def read() -> datetime:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT clock_timestamp()")
+            database_time: datetime = cursor.fetchone()[0]
+        return database_time
+
+    align(read)

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 LINES_SHOWN = 10
 RETRY_SECONDS = (30, 60, 120, 300)
+_CLOCKS_DIFFER = timedelta(minutes=1)
 News = list[tuple[Topic, list[UUID]]]
 
 
@@ -71,7 +72,8 @@ def _news(channel: AlertChannel, now: datetime, *, ripe_at: datetime) -> News:
         )
         if rows := sorted(topic.rows.filter(~Exists(told)).values_list(topic.since, "pk")):
             news.append((topic, [pk for _, pk in rows]))
-            is_ripe |= rows[0][0] <= ripe_at
+            # What is dated in the future was stamped by a clock that has since gone back.
+            is_ripe |= rows[0][0] <= ripe_at or rows[-1][0] > now + _CLOCKS_DIFFER
     return news if is_ripe else []
 
 

@@ -11,7 +11,7 @@ from refunds import clock, configuration, lines
 from refunds.domain.evidence import FailedLookup, SeenRefund, Source, Status
 from refunds.models import ProviderRefund, Refund
 from refunds.providers.news import Changes, Cursor, Notice
-from refunds.transitions import evidence, health
+from refunds.transitions import clock_check, evidence, health
 from refunds.transitions.commit import commit
 from refunds.transitions.unit import Unit
 
@@ -35,9 +35,10 @@ class Walk:
 def read_page(walk: Walk, cursor: Cursor | None) -> Changes | FailedLookup:
     """Reading a page twice does no harm."""
     asked_at = clock.now()
-    page = lines.adapter_for(walk.account, for_sweep=True).list_changes(
-        since=walk.since, cursor=cursor, options=walk.options, now=asked_at
-    )
+    adapter = lines.adapter_for(walk.account, for_sweep=True)
+    page = adapter.list_changes(since=walk.since, cursor=cursor, options=walk.options, now=asked_at)
+    if theirs := adapter.provider_clock():
+        commit(lambda unit: clock_check.compare(unit, walk.account, theirs))
     if isinstance(page, Changes):
         commit(lambda unit: _apply(unit, walk, page, asked_at))
     elif page.retry_after_seconds is not None:

@@ -157,7 +157,7 @@ def _start_of_walk(account: Account, sweep: Sweep) -> datetime:
         if sweep.covered_to < milestone or sweep.watched_since > backup:
             start, sweep.watched_since = min(start, backup), min(sweep.watched_since, backup)
             watch_from(sweep, backup)
-    return start - OVERLAP
+    return min(start, sweep.covered_to) - OVERLAP
 
 
 def watch_from(sweep: Sweep, moment: datetime) -> None:

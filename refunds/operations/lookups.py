@@ -61,7 +61,7 @@ def read(errand: Errand) -> Reading | None:
         known_refund_ids=errand.known_refund_ids,
         until_key="" if errand.state in UNSENT else errand.key,
     )
-    return Reading(result, asked_at, clock.now())
+    return Reading(result, asked_at, clock.now(), adapter.provider_clock())
 
 
 def record(unit: Unit, refund: Refund, reading: Reading | None) -> None:

@@ -4,11 +4,12 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from refunds.audit import DESK
+from refunds.domain import skew
 from refunds.domain.errors import Conflict
 from refunds.domain.roles import Role
 from refunds.domain.states import State, spoken
 from refunds.models import Attempt, Refund, User
-from refunds.operations import lookups, sending
+from refunds.operations import lookups, provider_time, sending
 from refunds.operations.access import require_role
 from refunds.providers.base import RefundRequest
 from refunds.transitions import attempts, concerns
@@ -21,6 +22,7 @@ from refunds.transitions.unit import Unit
 def replay(*, refund_id: UUID, actor: User) -> Refund:
     """Look up first. If that fails or ends the doubt, nothing is sent and that is no error."""
     require_role(actor, Role.OPERATOR)
+    provider_time.check(refund_id)
     commit_on(refund_id, _require_replayable)
     errand = lookups.errand_for(refund_id)
     reading = lookups.read(errand)
@@ -79,9 +81,11 @@ def why_not_replayable(file: PaymentFile, refund: Refund, *, now: datetime) -> s
 def window_closes_at(file: PaymentFile, refund: Refund) -> datetime | None:
     """A window that the config has shortened since then counts; a longer one does not."""
     shortened = file.settings.replay_window_seconds
-    if refund.first_sent_at is None or refund.replay_until is None or shortened is None:
-        return refund.replay_until
-    return min(refund.replay_until, refund.first_sent_at + timedelta(seconds=shortened))
+    if (until := refund.replay_until) is None:
+        return None
+    if refund.first_sent_at and shortened is not None:
+        until = min(until, refund.first_sent_at + timedelta(seconds=shortened))
+    return skew.window_closes_at(until, skew=file.account.clock_skew_seconds)
 
 
 def _require_replayable(unit: Unit, refund: Refund) -> None:

@@ -58,7 +58,7 @@ def is_checked(unit: Unit, file: PaymentFile, reading: Reading | None) -> bool:
     """Whether the whole payment was read just now, or cannot be read at all."""
     if reading is None:
         return not file.capabilities.has_lookup
-    return reading.is_complete and unit.now - reading.answered_at <= CHECK_KEEPS_FOR
+    return reading.is_complete and abs(unit.now - reading.answered_at) <= CHECK_KEEPS_FOR
 
 
 def why_wait(unit: Unit, file: PaymentFile, refund: Refund) -> str | None:

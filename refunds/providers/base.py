@@ -10,6 +10,7 @@ from refunds.domain.config.account import AccountSettings
 from refunds.domain.evidence import FailedLookup, Reply, SeenPayment
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
+from refunds.providers.clock import ProviderClock
 from refunds.providers.ledger import Ledger
 from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
 
@@ -124,6 +125,10 @@ class Adapter(ABC):
         `now` is the desk's time.
         """
         return FailedLookup(detail=f"{self.capabilities.label} has no call that lists refunds.")
+
+    def provider_clock(self) -> ProviderClock | None:
+        """The provider's time, if the answer to this thread's last call gave it. Makes no call."""
+        return None
 
     def ledger(self) -> Ledger | None:
         """The provider's ledger, if it takes postings for refunds made elsewhere."""

@@ -1,6 +1,7 @@
 """The HTTP that all adapters share: paced, bounded in time and size, and sent exactly once."""
 
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
@@ -13,6 +14,7 @@ import httpx
 import orjson
 
 from refunds.domain.evidence import Trouble
+from refunds.providers.clock import ProviderClock, read_date_header
 from refunds.providers.connection import Connection
 from refunds.providers.wire import Unreadable, plain
 
@@ -95,6 +97,11 @@ class Http:
         self._tokens: deque[str] = deque(maxlen=8)
         # A stack for each host. One shared httpx pool would scan every connection on every call.
         self._idle: dict[bytes, list[Connection]] = {}
+        self._last_call = threading.local()
+
+    def provider_clock(self) -> ProviderClock | None:
+        """From the answer to this thread's last call, if that had one with a date."""
+        return getattr(self._last_call, "clock", None)
 
     def hide_token(self, token: str) -> None:
         self._tokens.append(token)
@@ -116,6 +123,7 @@ class Http:
         paced: bool = True,
     ) -> Answer:
         """Any whole HTTP reply, whatever its status. Otherwise raises CallFailed."""
+        self._last_call.clock = None
         try:
             request = httpx.Request(
                 method, url, headers={**_COMMON_HEADERS, **headers}, content=body
@@ -135,7 +143,9 @@ class Http:
             connection = _open(request.url)
         connection.network.begin_call(started + seconds)
         try:
-            return _read(connection.handle_request(request))
+            response = connection.handle_request(request)
+            self._last_call.clock = read_date_header(response.headers.get("date", ""))
+            return _read(response)
         except httpx.TransportError as error:
             arrived = connection.network.wrote and not isinstance(error, httpx.ProxyError)
             detail = self._describe(error, arrived=arrived, seconds=seconds)

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.evidence import FailedLookup, Outcome, Reply, SeenRefund, Trouble
 from refunds.providers.base import Adapter, RefundRequest
+from refunds.providers.clock import ProviderClock
 from refunds.providers.http import Answer, CallFailed, Http
 from refunds.providers.wire import Unreadable
 
@@ -67,6 +68,9 @@ class HttpAdapter(Adapter):
         except (CallFailed, Unreadable) as failure:
             return self.failed_lookup(failure).detail
         return None
+
+    def provider_clock(self) -> ProviderClock | None:
+        return self.http.provider_clock()
 
     def close(self) -> None:
         self.http.close()

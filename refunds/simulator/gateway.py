@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 from datetime import datetime
+from email.utils import formatdate
 
 from refunds.simulator.dialects.base import Call, Dialect, Refusal, Result, Write
 from refunds.simulator.faults import CALL_FAULTS, Gate, Rule
@@ -65,6 +66,7 @@ class Gateway:
         self.call_times: defaultdict[str, list[float]] = defaultdict(list)
         self.admitted: deque[float] = deque()
         self.latency = 0.0
+        self.sends_date = False
         self.reset_conditions()
         self.listener.listen()
 
@@ -107,6 +109,9 @@ class Gateway:
             gate.hold()
         if self.latency:
             self.closing.wait(self.latency)
+        if self.sends_date:
+            date = formatdate(self.processor.now().timestamp(), usegmt=True)
+            response = replace(response, headers={**response.headers, "Date": date})
         return response
 
     def _turn_away(self, request: Request, call: Call, now: float) -> Response | None:

@@ -20,6 +20,7 @@ class Simulator:
     ) -> None:
         """`now` is called from the server's threads. `port` is that of the control API."""
         self._now = now or partial(datetime.now, UTC)
+        self._is_real_time = now is None
         self._seed = seed
         self._lock = threading.Lock()
         self._providers: dict[tuple[str, str], Provider] = {}
@@ -34,6 +35,7 @@ class Simulator:
             if (name, account) not in self._providers:
                 processor = Processor(now=self._now, seed=f"{self._seed}:{name}:{account}")
                 self._gateways.append(gateway := Gateway(processor, dialect_class(name)))
+                gateway.sends_date = self._is_real_time
                 self._providers[name, account] = Provider(gateway)
             return self._providers[name, account]
 

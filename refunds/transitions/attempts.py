@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from refunds.audit import DESK
+from refunds.domain import skew
 from refunds.domain.config.account import AccountSettings
 from refunds.domain.evidence import Outcome, Reply, Source, Status
 from refunds.domain.states import State, Trigger
@@ -74,7 +75,8 @@ def begin(
         window = file.settings.replay_window_seconds
         if window is None:
             window = file.capabilities.replay_window_seconds
-        refund.first_sent_at, refund.replay_until = unit.now, unit.now + timedelta(seconds=window)
+        refund.first_sent_at = skew.earliest(unit.now, skew=file.account.clock_skew_seconds)
+        refund.replay_until = refund.first_sent_at + timedelta(seconds=window)
         moves.move(unit, refund, Trigger.SENT, detail={"attempt": attempt.number})
     return Ticket(
         attempt_id=attempt.pk,

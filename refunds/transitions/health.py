@@ -6,7 +6,7 @@ from refunds.audit import DESK
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import FailedLookup, Outcome, Reply, Trouble
 from refunds.models import Account, Case
-from refunds.transitions import cases
+from refunds.transitions import cases, clock_check
 from refunds.transitions.payment_file import settings_of
 from refunds.transitions.unit import Unit
 
@@ -16,7 +16,7 @@ RISKY_PROBE_SECONDS = (10, 30, 120, 300, 600)
 HARMLESS_PROBE_SECONDS = 5
 LONGEST_CALM_SECONDS = 3600
 _ANSWER_NOTED_EVERY = timedelta(seconds=2)
-_CASE_COLUMNS = {"paused_at", "read_trouble", "send_trouble", "is_configured"}
+_CASE_COLUMNS = {"paused_at", "read_trouble", "send_trouble", "is_configured", "clock_skew_seconds"}
 _TROUBLE = {
     Trouble.CREDENTIALS.value: "The provider refuses the credentials.",
     Trouble.BALANCE.value: "The balance at the provider is too low.",
@@ -104,6 +104,8 @@ def review_account_case(unit: Unit, account: Account) -> None:
         problems.append(f"{_TROUBLE[account.trouble]} {account.trouble_detail}")
     if not account.is_configured and account.refund_set.exclude(next_action_at=None).exists():
         problems.append("It has left the config, with refunds that are not finished.")
+    if wrong_clock := clock_check.problem_of(account):
+        problems.append(wrong_clock)
     summary, subject = " ".join(problems), f"account:{account.name}"
     open_cases = Case.objects.filter(kind=CaseKind.ACCOUNT, subject=subject, closed_at=None)
     case_id = open_cases.values_list("pk", flat=True).first()

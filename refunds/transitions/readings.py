@@ -1,14 +1,17 @@
 """Applies one read of a payment and its refunds."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from refunds.domain.evidence import FailedLookup, SeenPayment, Source
 from refunds.domain.text import MAX_NAME_LENGTH, search_words
 from refunds.models import Observation, Refund, SearchEntry, Sighting
-from refunds.transitions import evidence, health, moves
+from refunds.providers.clock import ProviderClock
+from refunds.transitions import clock_check, evidence, health, moves
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
+
+_CLOCKS_DIFFER = timedelta(minutes=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +19,7 @@ class Reading:
     result: SeenPayment | FailedLookup
     asked_at: datetime
     answered_at: datetime
+    provider_clock: ProviderClock | None = None
 
     @property
     def is_complete(self) -> bool:
@@ -25,6 +29,7 @@ class Reading:
 def record_for(unit: Unit, refund: Refund, reading: Reading) -> None:
     """Record a read that was made for this refund, as a line in its timeline."""
     file, seen = unit.file_of(refund), reading.result
+    clock_check.compare(unit, refund.account_id, reading.provider_clock, refund=refund)
     label = file.capabilities.label
     if isinstance(seen, FailedLookup):
         outcome, summary, ours = Sighting.NO_ANSWER, f"The lookup failed. {seen.detail}", []
@@ -80,7 +85,11 @@ def record(
     payment = file.payment
     payment.is_missing = False
     payment.disputed |= seen.disputed
-    if seen.captured and reading.asked_at >= (payment.read_at or reading.asked_at):
+    # A reading dated in the future was stamped by a clock that has since gone back.
+    is_overtaken = (
+        payment.read_at and reading.asked_at < payment.read_at <= unit.now + _CLOCKS_DIFFER
+    )
+    if seen.captured and not is_overtaken:
         payment.read_at = reading.asked_at
         payment.captured_minor, payment.currency = seen.captured.minor, seen.captured.currency
         payment.other_id = next(iter(seen.aliases), None)

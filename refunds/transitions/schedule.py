@@ -7,6 +7,8 @@ from refunds.models import Refund, Work
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
 
+MOST_JITTER = 1.1
+
 
 def at_once(unit: Unit, refund: Refund) -> None:
     refund.next_action_at = unit.now
@@ -18,11 +20,12 @@ def recheck(unit: Unit, refund: Refund) -> None:
     file = unit.file_of(refund)
     steps = file.settings.recheck_seconds
     # The key spreads refunds that fell due together, the same way on every run.
-    jitter = 1 + int(refund.key[:2], 16) / 2560
+    jitter = 1 + int(refund.key[:2], 16) / 256 * (MOST_JITTER - 1)
     later = unit.now + timedelta(seconds=steps[min(refund.rechecks, len(steps) - 1)] * jitter)
     times = [later] if _is_worth_asking(file, refund, unit.now) else []
     if refund.state == State.PENDING:
-        overdue = refund.state_since + timedelta(seconds=file.settings.pending_overdue_seconds)
+        since = min(refund.state_since, unit.now)  # The clock may have gone back.
+        overdue = since + timedelta(seconds=file.settings.pending_overdue_seconds)
         times += [overdue] if overdue > unit.now else []
     refund.next_action_at = min(times, default=None)
     refund.rechecks += 1

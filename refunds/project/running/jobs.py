@@ -14,6 +14,7 @@ from django_q.models import OrmQ
 from django_q.tasks import async_task
 
 from reconciliation.jobs import TIME_BOX, Job, all_jobs
+from refunds import clock
 from refunds.project.running import leases
 from refunds.project.running.processes import Child, Stop
 
@@ -59,6 +60,8 @@ def run() -> None:
             if leases.take_back_unstarted(queue.list_key):
                 cluster.join(0)
             cluster.revive()
+            clock.follow_database()
+            leases.clamp(jobs.values())
             enqueue_due(jobs, queue)
         except DatabaseError as error:
             logger.warning("Jobs wait for the database: %s", error)

@@ -7,6 +7,7 @@ worker soon after this one dies or freezes.
 import logging
 import os
 import threading
+from collections.abc import Iterable
 from datetime import timedelta
 from uuid import UUID, uuid4
 
@@ -16,6 +17,7 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from reconciliation.jobs import Job, all_jobs
+from refunds import clock
 from refunds.project.models import JobState
 
 logger = logging.getLogger(__name__)
@@ -29,6 +31,15 @@ _DUE = Q(due_at__lte=Now(), leased_until__lte=Now())
 def due(names: list[str]) -> list[str]:
     resting = set(JobState.objects.exclude(_DUE).values_list("name", flat=True))
     return [name for name in names if name not in resting]
+
+
+def clamp(jobs: Iterable[Job]) -> None:
+    """A clock that ran ahead has left times that no interval or lease explains."""
+    too_late = Q(pk__in=[])
+    for job in jobs:
+        too_late |= Q(name=job.name, due_at__gt=Now() + job.interval + RETRY_AFTER_FAILURE + LEASE)
+    JobState.objects.filter(too_late).update(due_at=Now())
+    JobState.objects.filter(leased_until__gt=Now() + 2 * LEASE).update(leased_until=Now() + LEASE)
 
 
 def claim(job: Job, queue: str) -> UUID | None:
@@ -51,6 +62,7 @@ def run(name: str, ticket: UUID) -> None:
     lease = JobState.objects.filter(name=name, ticket=ticket)
     try:
         if lease.update(waiting_in="", leased_until=Now() + LEASE):
+            clock.follow_database()
             _run_holding(lease, all_jobs()[name])
     except DatabaseError as error:  # The lease runs out, and the job is then still due.
         logger.warning("The job lost the database: %s", error, extra={"job": name})

@@ -131,6 +131,10 @@ class FaultControls(Controls):
         choose("status", status, get_args(Status))
         self._processor.start_status, self._processor.settle_after = status, settle_after
 
+    def send_date_header(self, on: bool = True) -> None:
+        """It is on from the start only where the simulator runs on real time."""
+        self._gateway.sends_date = on
+
     def set_latency(self, seconds: float) -> None:
         self._gateway.latency = seconds
 
