@@ -1,6 +1,7 @@
 """Takes a provider's webhook: verify, store, answer. The worker acts on it, in `notices`."""
 
 import logging
+from contextlib import suppress
 
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error as DatabaseError
@@ -30,6 +31,8 @@ def receive(request: HttpRequest, account: str) -> HttpResponse:
     if len(body) > MAX_BYTES:
         return _answer(413, f"A webhook can be {MAX_BYTES // 2**20} MB at most.")
     adapter = lines.adapter_for(account)
+    with suppress(DatabaseError):  # Storing it will say so.
+        clock.follow_database()
     check = adapter.verify_webhook(body, request.headers, now=clock.now())
     if check.verdict != Verdict.GENUINE:
         return _answer(400 if check.verdict == Verdict.REJECTED else 503, check.detail)

@@ -14,9 +14,9 @@ from refunds.domain.roles import Role
 from refunds.domain.states import State, spoken
 from refunds.domain.text import clean_identifier, clean_text
 from refunds.models import Attachment, Claim, Finding, ProviderRefund, Refund, User
-from refunds.operations import lookups
+from refunds.operations import lookups, provider_time
 from refunds.operations.access import require_person, require_role
-from refunds.transitions import findings
+from refunds.transitions import clock_check, findings
 from refunds.transitions.commit import commit_on
 from refunds.transitions.payment_file import PaymentFile, is_as_asked
 from refunds.transitions.readings import Reading
@@ -88,6 +88,7 @@ def confirm_finding(*, finding_id: UUID, actor: User) -> Finding:
         raise NotAllowed("own_finding", "Another person must confirm your finding.")
     if found.confirmed_at:
         return found
+    provider_time.check(found.refund_id)
     reading = lookups.read(lookups.errand_for(found.refund_id))
 
     def step(unit: Unit, refund: Refund) -> Finding | str:
@@ -136,7 +137,7 @@ def waiting_finding(refund: Refund) -> Finding | None:
 
 def not_made_confirmable_at(file: PaymentFile, refund: Refund) -> datetime:
     return not_made_from(
-        refund.quiet_since or refund.state_since,
+        clock_check.quiet_from(file.account, refund.quiet_since or refund.state_since),
         quiet_period_seconds=file.settings.quiet_period_seconds,
         report_lag_seconds=file.capabilities.report_lag_seconds,
     )
