@@ -12,7 +12,7 @@ from reconciliation.close.figures import Day
 from reconciliation.close.period import Period
 from refunds import clock
 from refunds.admin.site import DeskRequest, Nav, back, found, site
-from refunds.domain.errors import NotFound
+from refunds.domain.errors import Conflict, NotFound
 from refunds.domain.roles import Role
 from refunds.models import Account
 
@@ -34,12 +34,14 @@ def accounts_page(request: DeskRequest) -> HttpResponse:
 @site.page("close/<slug:account>/<int:year>-<int:month>/", name="month", roles=READERS)
 def month_page(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:
     row, period = _which(account, year, month)
-    figures = closing.figures_of(row, period)
+    figures, close = closing.figures_of(row, period), closing.close_of(row, period)
     context = {
         "account": row,
         "month": period,
         "figures": figures,
-        "close": closing.close_of(row, period),
+        "close": close,
+        "later_notes": closing.later_notes(close) if close else [],
+        "note": request.session.pop(_draft_key(row, period), ""),
         "why_not": closing.why_not_closable(row, period),
         "gaps": _runs(figures.uncovered_days),
         "bars": _bars(figures.days),
@@ -58,8 +60,22 @@ def month_page(request: DeskRequest, account: str, year: int, month: int) -> Htt
 def close_month(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:
     row, period = _which(account, year, month)
     note = request.POST.get("note", "")
-    closing.close_month(account=row, month=period, actor=request.user, note=note)
+    seen = request.POST.get("seen", "")
+    try:
+        close = closing.close_month(
+            account=row, month=period, actor=request.user, note=note, seen=seen
+        )
+    except Conflict:
+        request.session[_draft_key(row, period)] = note  # The page comes back with it filled in.
+        raise
+    if close.closed_by_id != request.user.pk:
+        kept = " Your note is kept beside theirs." if note.strip() else ""
+        return back(request, f"{close.closed_by} had closed the month already.{kept}", tone="warn")
     return back(request, f"{period.first_day:%B %Y} is closed.")
+
+
+def _draft_key(account: Account, month: Period) -> str:
+    return f"month_note:{account.name}:{month.first_day}"
 
 
 def _which(account: str, year: int, month: int) -> tuple[Account, Period]:

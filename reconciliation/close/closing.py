@@ -2,9 +2,10 @@
 
 import hashlib
 from datetime import timedelta
+from functools import partial
 
 from django.db import OperationalError, connection
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from psycopg.errors import LockNotAvailable
 
 from reconciliation.close import controls, roll_forward
@@ -17,7 +18,7 @@ from refunds import clock
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.roles import Role
 from refunds.domain.text import clean_text
-from refunds.models import Account, User
+from refunds.models import Account, AuditEntry, User
 from refunds.operations.access import require_person
 from refunds.transitions.commit import BOOKS_LOCK, commit
 from refunds.transitions.unit import Unit
@@ -46,33 +47,43 @@ def why_not_closable(account: Account, month: Period) -> str | None:
     return None
 
 
-def close_month(*, account: Account, month: Period, actor: User, note: str = "") -> MonthClose:
-    """A month that does not tie out can be closed too, but only with a note that says why."""
+def later_notes(close: MonthClose) -> QuerySet[AuditEntry]:
+    """From people who went to close the month, and found it closed."""
+    return AuditEntry.objects.filter(subject=_subject(close), action="month_noted").order_by(
+        "number"
+    )
+
+
+def close_month(
+    *, account: Account, month: Period, actor: User, note: str = "", seen: str | None = None
+) -> MonthClose:
+    """A month that does not tie out can be closed too, but only with a note that says why.
+
+    `seen` is the `version` of the figures that the person saw. No others are stored.
+    """
     require_person(actor, Role.OPERATOR)
     note = clean_text(note, field="note")
     if close := close_of(account, month):
-        return close
+        return commit(partial(_keep_note, close=close, actor=actor, note=note))
     if why := why_not_closable(account, month):
         raise Conflict("not_closable", why)
     last_row_id = _last_row_id()
-    if not note:  # Refuse before the journal is shut, not after.
-        _require_reason(_work_out(account, month, last_row_id=last_row_id), note)
+    # Refuse before the journal is shut, not after.
+    _require_consent(_work_out(account, month, last_row_id=last_row_id), note, seen)
     # Two commits, so that refunds wait only for the first, and not while we add up.
     _stop_posting_to(account.name, month)
     figures = _work_out(account, month, last_row_id=last_row_id)
-    _require_reason(figures, note)
+    _require_consent(figures, note, seen)
 
     def step(unit: Unit) -> MonthClose:
         unit.lock_account(account.name)
         if close := close_of(account, month):
-            return close
+            return _keep_note(unit, close=close, actor=actor, note=note)
         if why := why_not_closable(account, month):
             raise Conflict("not_closable", why)
         digest = hashlib.sha256(figures.model_dump_json().encode()).hexdigest()
         after = {"ties_out": figures.ties_out, "note": note, "figures_sha256": digest}
-        subject = f"month:{account.name}:{month.first_day:%Y-%m}"
-        unit.audit(subject, "month_closed", actor=actor, after=after)
-        return unit.add(
+        close = unit.add(
             MonthClose(
                 account_id=account.name,
                 first_day=month.first_day,
@@ -83,8 +94,22 @@ def close_month(*, account: Account, month: Period, actor: User, note: str = "")
                 closed_at=unit.now,
             )
         )
+        unit.audit(_subject(close), "month_closed", actor=actor, after=after)
+        return close
 
     return commit(step)
+
+
+def _subject(close: MonthClose) -> str:
+    return f"month:{close.account_id}:{close.first_day:%Y-%m}"
+
+
+def _keep_note(unit: Unit, *, close: MonthClose, actor: User, note: str) -> MonthClose:
+    unit.lock_account(close.account_id)
+    is_kept = (close.closed_by_id, close.note) == (actor.pk, note)
+    if note and not is_kept and not later_notes(close).filter(actor=str(actor), after__note=note):
+        unit.audit(_subject(close), "month_noted", actor=actor, after={"note": note})
+    return close
 
 
 def _stop_posting_to(name: str, month: Period) -> None:
@@ -104,7 +129,13 @@ def _stop_posting_to(name: str, month: Period) -> None:
         raise
 
 
-def _require_reason(figures: Figures, note: str) -> None:
+def _require_consent(figures: Figures, note: str, seen: str | None) -> None:
+    if seen is not None and (changed := figures.changed_since(seen)):
+        raise Conflict(
+            "changed",
+            f"The month is not closed. Since you opened it, these have changed: "
+            f"{', '.join(changed)}. Check them below, then close it.",
+        )
     if not figures.ties_out and not note:
         message = "This month does not tie out. To close it all the same, say why in a note."
         raise InvalidInput("required", message, field="note")

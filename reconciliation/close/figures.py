@@ -6,6 +6,16 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from refunds.domain.money import Money
+from refunds.domain.versions import version_of
+
+# The parts of the month's page, and the figures that each shows.
+_PARTS = {
+    "report coverage": {"has_reports", "uncovered_days"},
+    "tie-out": {"has_journal", "tie_out"},
+    "roll-forward": {"roll_forward", "days"},
+    "differences": {"differences", "difference_count", "open_count"},
+    "exceptions": {"listings"},
+}
 
 
 class RollForward(BaseModel):
@@ -80,3 +90,13 @@ class Figures(BaseModel):
     @property
     def ties_out(self) -> bool:
         return not self.open_count and not self.uncovered_days
+
+    @property
+    def version(self) -> str:
+        """Part by part, so that a later reader can tell which of them have changed."""
+        parts = (self.model_dump(mode="json", include=names) for names in _PARTS.values())
+        return " ".join(map(version_of, parts))
+
+    def changed_since(self, version: str) -> list[str]:
+        now = zip(_PARTS, self.version.split(), strict=True)
+        return [part for part, current in now if current not in version.split()]

@@ -82,13 +82,18 @@ def close(request: DeskRequest, case_id: UUID) -> HttpResponse:
         actor=request.user,
         resolution=request.POST.get("resolution", ""),
         note=request.POST.get("note", ""),
+        seen=request.POST.get("seen"),
+        needs_note=True,
     )
     if case.is_open:
         return back(request, "A second person must agree before the case closes.")
+    if request.user.pk not in (case.closed_by_id, case.seconded_by_id):
+        kept = " Your note is in the timeline." if request.POST.get("note", "").strip() else ""
+        return back(request, cases.how_it_stands(case) + kept, tone="warn")
     return back(request, f"The case is closed as {spoken(case.resolution)}.")
 
 
 @site.action("cases/<uuid:case_id>/keep-open/", name="case_keep_open", roles=_OWNERS)
 def keep_open(request: DeskRequest, case_id: UUID) -> HttpResponse:
-    cases.withdraw_closing(case_id=case_id, actor=request.user)
+    cases.withdraw_closing(case_id=case_id, actor=request.user, seen=request.POST.get("seen"))
     return back(request, "The case stays open.")

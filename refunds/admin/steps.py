@@ -28,6 +28,7 @@ class Bulk:
     url_name: str
     of: str  # Whose id the address takes: "refund" or "case".
     confirm: str = ""
+    needs_note: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,7 @@ _CLOSE = Bulk(
     "admin:case_close",
     "case",
     "You state that you have checked each one. A closed case cannot be opened again.",
+    needs_note=True,
 )
 _OWED = "Replace the refund, or close the case if the customer was paid another way or is not owed."
 

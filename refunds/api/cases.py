@@ -33,8 +33,13 @@ class CaseNoteBody(Input):
     text = Text()
 
 
+@extend_schema_serializer(examples=[OpenApiExample("As read", {"seen": "9f2c41d07b6e8a35"})])
+class SeenCaseBody(Input):
+    seen = Text(**OPTIONAL, help_text="The case's `version` as you read it. 409 if it has changed.")
+
+
 @extend_schema_serializer(examples=[OpenApiExample("Paid another way", _CLOSING)])
-class ClosingBody(Input):
+class ClosingBody(SeenCaseBody):
     aliases = {"reason": "note"}
     resolution = Text(
         **OPTIONAL,
@@ -56,6 +61,7 @@ class CaseReply(Reply):
     kind = serializers.ChoiceField(list(CaseKind))
     open = serializers.BooleanField(source="is_open")
     summary = serializers.CharField()
+    version = serializers.CharField(help_text="Changes with the summary, and with any proposal.")
     account = serializers.CharField(source="account_id")
     refund = serializers.UUIDField(source="refund_id", allow_null=True)
     amount = TextOrNull(source="money.decimal", help_text="What is at risk.")
@@ -106,18 +112,21 @@ class Cases(Endpoints):
         return cases.add_note(case_id=id, actor=self.actor, text=text)
 
     @endpoint(Role.OPERATOR, Role.APPROVER, body=ClosingBody, reply=CaseReply)
-    def close(self, id: UUID, resolution: str = "", note: str = "") -> Case:
+    def close(
+        self, id: UUID, resolution: str = "", note: str = "", seen: str | None = None
+    ) -> Case:
         """Close a case by hand.
 
         Where it takes two people, an operator's call proposes and leaves the case open. The same
-        call by another operator, or by an approver, closes it. 409: this kind closes by itself.
+        call by another operator, or by an approver, closes it. To agree in words of your own,
+        send `seen`. 409: this kind closes by itself, or the case is not as you take it to be.
         """
         resolution = "_".join(resolution.lower().split())
-        cases.close_case(case_id=id, actor=self.actor, resolution=resolution, note=note)
+        cases.close_case(case_id=id, actor=self.actor, resolution=resolution, note=note, seen=seen)
         return one(_SHOWN, id)
 
-    @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=CaseReply)
-    def withdraw_closing(self, id: UUID) -> Case:
+    @endpoint(Role.OPERATOR, Role.APPROVER, body=SeenCaseBody, reply=CaseReply)
+    def withdraw_closing(self, id: UUID, seen: str | None = None) -> Case:
         """Turn down a proposal to close a case."""
-        cases.withdraw_closing(case_id=id, actor=self.actor)
+        cases.withdraw_closing(case_id=id, actor=self.actor, seen=seen)
         return one(_SHOWN, id)

@@ -3,6 +3,7 @@ from django.db import models
 
 from refunds.domain.cases import CaseKind
 from refunds.domain.money import Money
+from refunds.domain.versions import version_of
 from refunds.models.account import Account
 from refunds.models.base import Record, append_only, never_deleted, one_of
 from refunds.models.payment import Payment, ProviderRefund
@@ -63,6 +64,11 @@ class Case(Record):
     @property
     def is_open(self) -> bool:
         return self.closed_at is None
+
+    @property
+    def version(self) -> str:
+        """Changes with what the case says, and with any proposal to close it."""
+        return version_of(self.summary, self.closed_by_id, self.resolution, self.closing_note)
 
     @property
     def was_closed_by_hand(self) -> bool:

@@ -9,8 +9,7 @@ export function on(type, selector, handle) {
   });
 }
 
-export function confirmed(sentence, label) {
-  const dialog = document.getElementById("confirm");
+export function confirmed(sentence, label, dialog = document.getElementById("confirm")) {
   dialog.querySelector("p").textContent = sentence;
   dialog.querySelector(".primary").textContent = label;
   dialog.returnValue = "";

@@ -4,6 +4,7 @@ import { all, confirmed, on, refresh } from "./desk.js";
 const ANY_ID = "00000000-0000-0000-0000-000000000000";
 const NO_ANSWER = { tone: "bad", message: "The desk did not answer. Open the row to see its state." };
 const dialog = document.getElementById("progress");
+const noteDialog = document.getElementById("bulk-note");
 const rowsOf = (group) => all("[name=row]", group);
 const tickedIn = (group) => rowsOf(group).filter((box) => box.checked);
 
@@ -21,14 +22,17 @@ function showTicks() {
   }
 }
 
-async function press(button, row) {
+async function press(button, row, note) {
   const id = row.dataset[button.dataset.of];
   if (!id) return { tone: "warn", message: `Skipped: this row has no ${button.dataset.of}.` };
+  const body = new FormData(dialog.querySelector("form"));
+  body.set("seen", row.dataset.seen);
+  body.set("note", note);
   try {
     const reply = await fetch(button.dataset.bulk.replace(ANY_ID, id), {
       method: "POST",
       headers: { Accept: "application/json" },
-      body: new FormData(dialog.querySelector("form")),
+      body,
     });
     return await reply.json();
   } catch {
@@ -46,7 +50,11 @@ let latestRun;
 on("click", "[data-bulk]", async (button) => {
   const rows = tickedIn(button.closest(".group"));
   const { asks, label } = button.dataset;
-  if (asks && !(await confirmed(asks, button.textContent))) return;
+  const needsNote = "needsNote" in button.dataset;
+  const question = needsNote ? noteDialog : undefined;
+  if (asks && !(await confirmed(asks, button.textContent, question))) return;
+  const note = needsNote ? noteDialog.querySelector("textarea").value : "";
+  noteDialog.querySelector("form").reset();
   const [title, progress, results, close] = all("h2, progress, ul, button", dialog);
   const show = (done) => {
     title.textContent = `${label}: ${done} of ${rows.length} done`;
@@ -58,7 +66,7 @@ on("click", "[data-bulk]", async (button) => {
   show(0);
   dialog.showModal();
   for (const [place, row] of rows.entries()) {
-    const result = await press(button, row);
+    const result = await press(button, row, note);
     row.checked = false;
     if (!dialog.open || run !== latestRun) return;
     results.append(resultLine(row.ariaLabel, result));

@@ -62,3 +62,27 @@ def test_writing_off_takes_two_people(api, failed):
     closed = close("approver").json()
     shown = [closed[name] for name in ("open", "resolution", "closed_by", "seconded_by")]
     assert shown == [False, "paid_another_way", "operator", "approver"]
+
+
+def test_agreeing_in_ones_own_words_needs_the_version_that_was_read(api, failed):
+    def close(who, **body):
+        return api.post(who, f"{failed}close/", resolution="not_owed", **body)
+
+    before = api.get(failed).json()["version"]
+    proposed = close("operator", note="Fraud").json()["version"]
+    for seen in (None, before):
+        assert refusal(close("second_operator", note="No fraud", seen=seen))[:2] == (409, "changed")
+    assert [note["text"] for note in api.get(failed).json()["notes"]] == ["No fraud"]
+    assert not close("second_operator", note="Fraud after all", seen=proposed).json()["open"]
+
+
+def test_a_bare_agreement_never_lands_on_another_proposal(api, failed):
+    def close(who, **body):
+        return api.post(who, f"{failed}close/", resolution="not_owed", **body)
+
+    close("operator", note="Fraud")
+    api.post("operator", f"{failed}withdraw-closing/")
+    assert refusal(close("second_operator"))[:2] == (409, "changed")
+    close("operator", note="Returned elsewhere")
+    assert refusal(close("second_operator"))[:2] == (409, "changed")
+    assert not close("second_operator", note="Returned elsewhere").json()["open"]

@@ -40,3 +40,18 @@ def test_a_bad_finding_names_its_field(api, desk, refund):
     assert refusal(record(api, refund, evidence=" "))[::2] == (400, "evidence")
     assert refusal(record(api, refund, outcome="made"))[::2] == (400, "provider_refund_id")
     assert refusal(record(api, desk.request()))[:2] == (409, "wrong_state")
+
+
+@pytest.mark.parametrize("provider_name", ["adyen"])
+def test_a_finding_is_replaced_by_name_and_retracted_by_two_people(api, desk, refund):
+    first, made = record(api, refund).json(), {"outcome": "made", "provider_refund_id": "WRONG"}
+    assert refusal(record(api, refund, **made))[:2] == (409, "changed")
+    path = f"findings/{record(api, refund, replaces=first['id'], **made).json()['id']}/"
+    api.post("approver", f"{path}confirm/")
+
+    retraction = api.post("operator", f"{path}retract/", note="Another order's").json()
+    assert (api.get(path).json()["retraction"], desk.state(refund)) == (retraction, "succeeded")
+    confirmed = api.post("approver", f"retractions/{retraction['id']}/confirm/").json()
+
+    assert (confirmed["confirmed_by"], desk.state(refund)) == ("approver", "unknown")
+    assert desk.at_provider(refund) == []
