@@ -1,5 +1,6 @@
 # Prometheus rules. Every `serve` reports the same figures, hence the `max`.
-# They expect the scrape job to be named refund-desk.
+# They expect the scrape job to be named refund-desk. Give it the token of a monitor:
+#   refund-desk add_user prometheus --service --role monitor && refund-desk add_token prometheus
 groups:
   - name: refund-desk
     rules:
