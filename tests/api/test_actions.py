@@ -26,9 +26,9 @@ def test_an_action_takes_any_kind_of_empty_body(api, desk):
         ("{}", "application/json"),
         ("null", "application/json"),
     ]:
-        assert api.send("shop", "POST", route, body, kind).json()["state"] == "cancelled"
-    assert api.post("shop", route, note=None).status_code == 200
-    assert refusal(api.post("shop", route, force=True)) == (400, "unknown_field", "force")
+        assert api.send("requester", "POST", route, body, kind).json()["state"] == "cancelled"
+    assert api.post("requester", route, note=None).status_code == 200
+    assert refusal(api.post("requester", route, force=True)) == (400, "unknown_field", "force")
 
 
 def test_the_one_it_was_requested_for_cannot_approve(api, desk):
@@ -41,7 +41,7 @@ def test_a_decision_that_comes_too_late_is_a_conflict(api, desk):
     assert act(api, "approver", rejected, "reject", reason="No").json()["state"] == "rejected"
     assert act(api, "approver", rejected, "reject").status_code == 200
     assert refusal(act(api, "approver", rejected, "approve"))[:2] == (409, "wrong_state")
-    assert refusal(act(api, "shop", sent, "cancel"))[:2] == (409, "wrong_state")
+    assert refusal(act(api, "requester", sent, "cancel"))[:2] == (409, "wrong_state")
 
 
 def test_a_concern_that_the_approver_did_not_see_holds_until_released(api, desk):
@@ -84,9 +84,9 @@ def test_a_replacement_can_correct_the_amount_and_is_made_once(api, desk, order)
 
 def test_a_bad_replacement_is_refused(api, desk):
     refund = desk.sent(fault="lost_reply")
-    assert refusal(act(api, "shop", refund, "replace"))[:2] == (409, "not_replaceable")
+    assert refusal(act(api, "requester", refund, "replace"))[:2] == (409, "not_replaceable")
     for body in ({"amount": 5}, {"amount": ""}, {"amount": "1.001"}, {"currency": "EUR"}):
-        assert refusal(act(api, "shop", refund, "replace", **body))[::2] == (400, "amount")
+        assert refusal(act(api, "requester", refund, "replace", **body))[::2] == (400, "amount")
 
 
 def test_a_lookup_recovers_a_lost_reply_once_the_provider_is_back(api, desk):
