@@ -21,6 +21,7 @@ from tests.faults.matrix import (
     advance_with,
     assert_made_once,
     assert_promises_hold,
+    can,
     claim_not_made,
     close_the_window,
     confirm,
@@ -188,7 +189,8 @@ def test_f46_no_step_shortens_a_quiet_period_or_stretches_it_for_long(
     refund = desk.sent(fault="lost_request")
     finding = claim_not_made(desk, refund)
     set_clock(days=when_confirmed)
-    for hours in (0, 23):
+    quiet_hours = max(24, can(desk).report_lag_seconds / 3600)
+    for hours in (0, quiet_hours - 1):
         desk.clock.advance(hours=hours)
         with pytest.raises(Conflict, match="too early"):
             confirm(desk, finding)
