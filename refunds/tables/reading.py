@@ -23,6 +23,7 @@ from refunds.tables.sources import sources_of
 __all__ = ["Layout", "Limits", "Row", "Table", "TableError", "open_table"]
 
 MAX_TITLE_LINES = 50
+MAX_HEADER_LENGTH = 200
 MAX_EMPTY_LINES = 2**20  # A spreadsheet may save every row that it has.
 
 _DEFAULT_LIMITS = Limits()
@@ -46,7 +47,10 @@ class Layout:
     def columns_in(self, header: Sequence[str]) -> list[str | None]:
         names = {_fold(name): name for name in (*self.required, *self.optional)}
         names |= {_fold(alias): name for alias, name in self.aliases.items()}
-        return [names.get(_fold(cell)) for cell in header]
+        return [
+            names.get(_fold(cell)) if 0 < len(cell) <= MAX_HEADER_LENGTH else None
+            for cell in header
+        ]
 
 
 @dataclass(slots=True)

@@ -7,6 +7,7 @@ row whose number is out of order, and does not say which are hidden.
 from collections.abc import Generator, Iterator
 from datetime import date, time
 from decimal import Context, Decimal
+from functools import lru_cache
 from typing import IO
 
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
@@ -33,6 +34,8 @@ _TRUE = ("1", "true")
 _RESAVE = "Open the workbook in a spreadsheet, check its rows, and save it again."
 # No exponent past a double's, which is all that a cell can hold.
 _AS_SHOWN = Context(prec=SPREADSHEET_DIGITS, Emin=-324, Emax=308)
+_is_date_format = lru_cache(maxsize=1024)(is_date_format)
+_is_timedelta_format = lru_cache(maxsize=1024)(is_timedelta_format)
 
 
 def sheets_of(file: IO[bytes], size: int, limits: Limits) -> list["Sheet"]:
@@ -79,9 +82,9 @@ class _Values:
         return stored
 
     def _number(self, stored: str, shown_as: str) -> str:
-        if shown_as != "General" and is_date_format(shown_as):
+        if _is_date_format(shown_as):
             try:
-                is_duration = is_timedelta_format(shown_as)
+                is_duration = _is_timedelta_format(shown_as)
                 return _moment(from_excel(float(stored), self.epoch, timedelta=is_duration))
             except (OverflowError, ValueError):
                 return "#VALUE!"

@@ -169,3 +169,10 @@ def test_the_command_fails_and_lists_the_bad_rows(desk, tmp_path, capsys):
     assert capsys.readouterr().err.splitlines() == [
         f"Line {line}: The amount '-4' is negative." for line in (2, 3)
     ]
+
+
+def test_a_total_below_the_rows_is_named_as_one(desk):
+    outcome = imported(desk, [*rows_for(desk, 1), {"reference": "Total", "amount": "40.00"}])
+    ((line, problem),) = outcome.preview.problems
+    assert line == 3
+    assert "If it is a total" in problem

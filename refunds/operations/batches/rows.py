@@ -22,6 +22,8 @@ Item = TypeVar("Item")
 
 
 def intent_of(row: Row) -> Intent:
+    if not (row["account"] or row["payment"]):
+        raise row.error("It has no account and no payment. If it is a total or a note, delete it.")
     return make_intent(
         reference=row.identifier("reference"),
         account=row["account"],
