@@ -242,9 +242,11 @@ def _add(
     unit.add(SearchEntry(refund_id=refund.pk, words=words))
     if names := search_words(intent.customer, file.payment.customer):
         unit.add(SearchEntry(refund_id=refund.pk, words=names, is_personal=True))
-    if file.capabilities.has_lookup:
+    # An import is one long transaction. Were it to approve, it would keep the day's total locked.
+    is_left_to_worker = file.capabilities.has_lookup or refund.batch_id is not None
+    if file.capabilities.has_lookup or (refund.batch_id and not refund.least_approvals):
         schedule.at_once(unit, refund)
     evidence.settle(unit, file)  # After a restore, the provider may hold this very refund.
-    if not file.capabilities.has_lookup:
+    if not is_left_to_worker:
         approving.approve_by_policy(unit, refund)
     return refund
