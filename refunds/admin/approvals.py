@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import QuerySet, prefetch_related_objects
+from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.template.defaultfilters import pluralize
@@ -22,6 +22,7 @@ from refunds.queries import approvals as queries
 
 SHOWN_OF_EACH = 100
 _MOST_IN_THE_MENU = 99
+_WAS_READ = Q(payment__read_at__isnull=False, next_action_at=None)
 
 
 def _extras(user: User) -> dict[str, Any]:
@@ -47,12 +48,13 @@ def approvals(request: DeskRequest) -> HttpResponse:
     lists = {
         "held": _first(queries.held(request.user)),
         "exceptions": _first(awaiting.exclude(concerns={})),
-        "ordinary": _first(awaiting.filter(concerns={})),
+        "unchecked": _first(awaiting.filter(~_WAS_READ, concerns={})),
+        "ordinary": _first(awaiting.filter(_WAS_READ, concerns={})),
     }
     paid = [refund.payment for refunds in lists.values() for refund in refunds]
     prefetch_related_objects(paid, *payments.WITH_ITS_REFUNDS)
     context: dict[str, Any] = {
-        name: [_card(refund) for refund in refunds[:SHOWN_OF_EACH]]
+        name: [_card(refund, request.user) for refund in refunds[:SHOWN_OF_EACH]]
         for name, refunds in lists.items()
     }
     context["has_more"] = any(len(refunds) > SHOWN_OF_EACH for refunds in lists.values())
@@ -64,20 +66,21 @@ def _first(refunds: QuerySet[Refund]) -> list[Refund]:
     return list(refunds.select_related(*related)[: SHOWN_OF_EACH + 1])
 
 
-def _card(refund: Refund) -> dict[str, Any]:
+def _card(refund: Refund, approver: User) -> dict[str, Any]:
     paid = payments.view_of(payments.file_from(refund.payment), beside=refund)
     return {
         "refund": refund,
         "paid": paid,
         "zero": Money(0, refund.currency),
         "why_not_releasable": approving.why_not_releasable(refund),
+        "awaits_others": refund.hold and approving.awaits_others(refund, approver),
     }
 
 
 @site.action("approvals/approve/", name="approve_many", roles=[Role.APPROVER])
 def approve_many(request: DeskRequest) -> HttpResponse:
     """Covers the ticked refunds alone, and of each only the exceptions that the page showed."""
-    ids = ids_from(request.POST.getlist("refund"), limit=2 * SHOWN_OF_EACH)
+    ids = ids_from(request.POST.getlist("refund"), limit=3 * SHOWN_OF_EACH)
     names = dict(Refund.objects.filter(pk__in=ids).values_list("pk", "reference"))
     approved = []
     for pk in ids:

@@ -10,7 +10,7 @@ from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, UNRESOLVED, State, Trigger
 from refunds.models import Refund, Sighting, User
 from refunds.operations.access import why_not_theirs_to_cancel, why_not_theirs_to_replace
-from refunds.operations.approving import is_party_to, why_not_releasable
+from refunds.operations.approving import awaits_others, is_party_to, why_not_releasable
 from refunds.operations.findings import why_no_finding
 from refunds.operations.replaying import why_not_replayable, window_closes_at
 from refunds.operations.requesting import why_not_replaceable
@@ -81,8 +81,8 @@ def _obstacles(
     if refund.state == State.AWAITING_APPROVAL:
         found |= {"approve": own or again, "reject": None}
     if refund.hold:
-        needs_another = f"{Concern.MORE_APPROVERS}:" in refund.concerns
-        found["release"] = why_not_releasable(refund) or own or (again if needs_another else None)
+        others = "It needs an approver other than you." if awaits_others(refund, user) else None
+        found["release"] = why_not_releasable(refund) or own or others
     found["lookup"] = None if file.capabilities.has_lookup else file.capabilities.why_no_lookup
     if refund.state in UNRESOLVED:
         found["replay"] = why_not_replayable(file, refund, now=now)

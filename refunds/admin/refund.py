@@ -14,7 +14,7 @@ from refunds.admin.finding_cards import finding_cards
 from refunds.admin.offers import offers_for
 from refunds.admin.site import DeskRequest, Nav, found, site
 from refunds.admin.standing import standing_of
-from refunds.admin.tags import STATE_LABELS
+from refunds.admin.tags import STATE_LABELS, payee
 from refunds.domain.cases import STILL_OWED, CaseKind
 from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import UNRESOLVED, UNSENT, State
@@ -117,7 +117,7 @@ def _facts(file: PaymentFile, refund: Refund) -> dict[str, Any]:
     return {
         "refund": refund,
         "family": family,
-        "customer": refund.customer or file.payment.customer,
+        "customer": payee(refund),
         "provider": file.capabilities,
         "standing": standing_of(file, refund),
         "tone": "warn" if refund.hold else STATE_LABELS[refund.state][1],

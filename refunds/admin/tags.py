@@ -8,8 +8,9 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from refunds import clock
-from refunds.domain import states
+from refunds.domain import customers, states
 from refunds.domain.states import State
+from refunds.models import Refund
 
 register = template.Library()
 register.filter("spoken", states.spoken)
@@ -54,6 +55,13 @@ def age(moment: datetime) -> str:
 @register.filter
 def when(moment: datetime | None) -> str:
     return dateformat.format(timezone.localtime(moment), "j M Y, H:i") if moment else ""
+
+
+@register.filter
+def payee(refund: Refund) -> str:
+    """Who gets the money: the payer, whomever the request names."""
+    named, payer = refund.customer, refund.payment.customer
+    return f"{payer}, not {named}" if customers.clearly_differ(named, payer) else named or payer
 
 
 @register.filter

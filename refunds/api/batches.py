@@ -59,6 +59,9 @@ class BatchDetailReply(BatchReply):
     unread = serializers.IntegerField(
         source="awaiting.unread", help_text="Awaiting refunds whose payment is not read yet."
     )
+    unchecked = serializers.IntegerField(
+        source="awaiting.unchecked", help_text="Awaiting refunds whose payment cannot be read."
+    )
     exceptions = BatchExceptionReply(
         many=True,
         source="awaiting.exceptions",

@@ -61,7 +61,7 @@ class ConsentBody(NoteBody):
         child=Text(),
         **OPTIONAL,
         help_text="The ids of the concerns that the approver was shown. Any other holds the "
-        "refund. Left out: all that the desk knows of now.",
+        "refund. Left out: those that the refund showed before this call.",
     )
 
 

@@ -58,6 +58,10 @@ class BatchException:
     def id(self) -> str:
         return f"{self.refund.pk}/{self.token}"
 
+    @property
+    def kind(self) -> str:
+        return self.token.partition(":")[0]
+
 
 @dataclass
 class Awaiting:
@@ -83,6 +87,12 @@ class Awaiting:
     def unread(self) -> int:
         """The worker has yet to read their payments, so they may have exceptions to come."""
         return self.refunds.exclude(next_action_at=None).count()
+
+    @cached_property
+    def unchecked(self) -> int:
+        """Their provider shows no payment to compare them with, so no exception can be found."""
+        unseen = self.refunds.filter(payment__read_at=None, payment__is_missing=False)
+        return unseen.filter(next_action_at=None).count()
 
     @cached_property
     def exceptional(self) -> int:

@@ -24,8 +24,8 @@ function showTotals() {
   button.textContent = ticked.length ? `Approve ${ticked.length} · ${amounts.join(" and ")}` : prompt;
 }
 
-on("change", "#tick-ordinary", (box) => {
-  for (const each of all("[data-ordinary]")) each.checked = box.checked;
+on("change", "[data-ticks]", (box) => {
+  for (const each of all(`[data-group=${box.dataset.ticks}]`)) each.checked = box.checked;
   showTotals();
 });
 on("change", "[name=refund]", showTotals);

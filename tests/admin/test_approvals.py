@@ -1,6 +1,9 @@
+import pytest
+
 from refunds.models import Refund
 from refunds.operations import approving, requesting
 from tests.admin.scenes import held, look_up
+from tests.batches.files import imported, rows_for
 
 
 def shown(visitor, section):
@@ -57,3 +60,30 @@ def test_a_release_accepts_only_what_was_shown(desk, as_):
     approver.post("release", refund.pk, seen=" ".join(refund.concerns))
     desk.work()
     assert sum(not each.outside for each in desk.at_provider(refund)) == 1
+
+
+@pytest.mark.parametrize("provider_name", ["stripe", "adyen"])
+def test_no_page_calls_a_payment_sound_that_the_desk_has_not_read(desk, as_):
+    refund, batch = desk.request(), imported(desk, rows_for(desk, 2)).batch
+    approver = as_("approver")
+    assert shown(approver, "unchecked") == [refund]
+    desk.work()
+
+    listed, reviewed = approver.get("approvals").words, approver.get("batch", batch.pk).words
+    is_read = desk.account == "stripe"
+    assert ("No warnings" in listed) == is_read
+    for words in (listed, reviewed):
+        assert ("No exceptions" in words) == is_read
+        assert ("2 cannot be checked" in words) != is_read
+
+
+def test_someone_who_has_accepted_a_hold_is_not_offered_its_release_again(desk, as_):
+    desk.configure(approval={"tiers": [{"currency": "USD", "approvers": 2}]})
+    refund = desk.approve(desk.approved(), desk.cast.second_approver)
+    desk.provider.add_outside_refund(refund.payment_reference, 20_00)
+    desk.work()
+    approving.release_refund(refund_id=refund.pk, actor=desk.cast.approver)
+
+    for name, may_release in (("approver", False), ("second_approver", True)):
+        assert as_(name).get("refund", refund.pk).context["can"]["release"] == may_release
+        assert ("other than you" in as_(name).get("approvals").words) != may_release

@@ -32,7 +32,7 @@ def test_a_spreadsheet_is_fixed_requested_approved_and_paid(desk, visit):
     phone.get_by_role("link", name="Review the batch").click()
     expect(phone.get_by_text("a refund made outside the desk")).to_be_visible()
     check_accessibility(phone)
-    phone.get_by_label("Send the look-alikes").check()
+    phone.get_by_label("Send those with an outside refund").check()
     phone.get_by_role("button", name="Approve 4 · $160.00").click()
     phone.get_by_role("dialog").get_by_role("button", name="Approve 4").click()
     expect(phone.get_by_text("You approved concert.csv.")).to_be_visible()

@@ -18,10 +18,19 @@ from refunds.models import Batch, Refund
 from refunds.operations.access import why_not_their_batch
 from refunds.operations.batches import deciding
 from refunds.queries import batches
+from refunds.transitions.concerns import Concern
 
 BATCHES_SHOWN = 20
 REFUNDS_SHOWN = 50
 _HELD = Q(state=State.APPROVED) & ~Q(hold="")
+# A box for each kind, so that accepting a look-alike does not also overrule a rejection.
+_CONSENTS = {
+    Concern.LOOK_ALIKE: "Send the look-alikes too",
+    Concern.OUTSIDE_REFUND: "Send those with an outside refund too",
+    Concern.ALSO_WAITING: "Send those whose payment has another refund waiting too",
+    Concern.REFUSED: "Send those on a payment where someone said no too",
+    Concern.OTHER_CUSTOMER: "Send those on another customer's payment too",
+}
 
 APPROVAL_CONTEXT.append(lambda user: {"batches": batches.awaiting_approver(user)})
 
@@ -71,12 +80,14 @@ def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
     ids = refunds.filter(**_cursor(request, "pk__gt")).order_by("pk").values("pk")
     found = list(Refund.objects.filter(pk__in=ids[: REFUNDS_SHOWN + 1]).order_by("pk"))
     own = batches.awaiting_approver(request.user, pk=batch.pk)
+    awaiting = own[0] if own else batches.awaiting(batch)
     context = {
         "batch": batch,
         "progress": progress,
         "decisions": decisions,
         "is_working": any(decision.finished_at is None for decision in decisions),
-        "awaiting": own[0] if own else batches.awaiting(batch),
+        "awaiting": awaiting,
+        "consents": _consents(awaiting) if own else [],
         "may_approve": bool(own),
         "may_cancel": request.user.has_role(*deciding.CANCELLERS)
         and not why_not_their_batch(request.user, batch),
@@ -97,7 +108,7 @@ def results(request: DeskRequest, batch_id: UUID) -> HttpResponseBase:
 
 @site.action("batches/<uuid:batch_id>/approve/", name="batch_approve", roles=[Role.APPROVER])
 def approve(request: DeskRequest, batch_id: UUID) -> HttpResponse:
-    seen, note = request.POST.get("seen", "").split(), request.POST.get("note", "")
+    seen, note = " ".join(request.POST.getlist("seen")).split(), request.POST.get("note", "")
     batch = deciding.approve_batch(batch_id=batch_id, actor=request.user, note=note, seen=seen)
     return back(request, f"You approved {batch.name}.")
 
@@ -113,6 +124,15 @@ def reject(request: DeskRequest, batch_id: UUID) -> HttpResponse:
 def cancel(request: DeskRequest, batch_id: UUID) -> HttpResponse:
     batch = deciding.cancel_batch(batch_id=batch_id, actor=request.user)
     return back(request, f"You cancelled what was still unsent of {batch.name}.")
+
+
+def _consents(awaiting: batches.Awaiting) -> list[tuple[str, list[str]]]:
+    """Each box's label, and the exceptions that ticking it accepts."""
+    return [
+        (label, ids)
+        for kind, label in _CONSENTS.items()
+        if (ids := [each.id for each in awaiting.exceptions if each.kind == kind])
+    ]
 
 
 def _progress_of(shown: list[Batch]) -> list[Progress]:
