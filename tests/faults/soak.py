@@ -21,10 +21,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the first episode")
     parser.add_argument("--processes", type=int, default=min(os.cpu_count() or 1, 8))
     options = parser.parse_args()
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
-    logging.disable(logging.ERROR)  # The faults are meant.
-    call_command("migrate", verbosity=0)
+    set_up()
     from tests.faults.simulation.episode import STEPS
 
     seeds = range(options.seed, options.seed + math.ceil(options.steps / STEPS))
@@ -41,6 +38,13 @@ def main():
     print(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in tally.items()))
     print(f"Seeds that broke a promise: {broken or 'none'}. {time.monotonic() - started:.0f} s.")
     return bool(broken)
+
+
+def set_up():
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
+    logging.disable(logging.ERROR)  # The faults are meant.
+    call_command("migrate", verbosity=0)
 
 
 def _pool(size):

@@ -2,9 +2,10 @@ import pytest
 
 from refunds.providers.registry import ADAPTERS
 from tests.faults.simulation.episode import play
+from tests.faults.trace import trace_of
 
 
-@pytest.mark.parametrize("seed", range(len(ADAPTERS)))
+@pytest.mark.parametrize("seed", range(2 * len(ADAPTERS)))
 def test_the_promises_hold_after_every_step(db, seed):
     _, tally = play(seed)
 
@@ -13,3 +14,11 @@ def test_the_promises_hold_after_every_step(db, seed):
 
 def test_a_seed_tells_the_same_story_again(db):
     assert play(100) == play(100)
+
+
+def test_a_trace_has_the_calls_and_the_end_states_and_is_the_same_again(db):
+    trace = trace_of(0)
+
+    assert " send POST /v1/refunds " in trace
+    assert "refund order-1-return " in trace
+    assert trace_of(0) == trace

@@ -15,7 +15,8 @@ from refunds import lines
 from refunds.models import Attempt, Case, Finding
 from refunds.providers.registry import ADAPTERS
 from refunds.simulator import Simulator
-from tests.faults.simulation.moves import WEIGHTS
+from tests.faults.simulation import people  # noqa: F401 (it adds its moves)
+from tests.faults.simulation.moves import DECISIONS, WEIGHTS
 from tests.faults.simulation.promises import Judge, read_rows
 from tests.faults.simulation.tasks import stopping_points
 from tests.faults.simulation.world import World
@@ -31,13 +32,18 @@ class Broken(AssertionError):
     pass
 
 
-def play(seed):
+def is_about_people(seed):
+    """Such an episode has more references and decisions. Each provider gets both kinds."""
+    return seed // len(ADAPTERS) % 2 == 1
+
+
+def play(seed, *, steps=STEPS, stops_at_commits=True, at_the_end=lambda world: None):
     """Gives each step in words, and a tally. The seed also chooses the provider."""
     story = []
-    with _fresh_world(seed) as world:
+    with _fresh_world(seed, stops_at_commits) as world:
         try:
             judge = Judge(world)
-            for told in _steps(world):
+            for told in _steps(world, steps):
                 world.rows = read_rows()
                 story.append(f"{told}  [{' '.join(row.state for row in world.rows)}]")
                 judge.after_step(world.rows)
@@ -51,6 +57,7 @@ def play(seed):
                 + f"\nSeed {seed}, with {kind} {world.can.label}. To see it again:"
                 + f"\npython -m tests.faults.soak --seed {seed} --steps 1"
             ) from error
+        at_the_end(world)
         return story, Counter(
             steps=len(story),
             episodes=1,
@@ -61,14 +68,22 @@ def play(seed):
             replays=Attempt.objects.filter(is_replay=True).count(),
             findings=Finding.objects.exclude(confirmed_at=None).count(),
             replaced=sum(not row.key.endswith("-1") for row in world.rows),
+            rejected=sum(row.state == "rejected" for row in world.rows),
+            in_batches=sum(row.batch is not None for row in world.rows),
+            approved_by_several=sum(len(row.approvers) > 1 for row in world.rows),
+            stale_pages=world.stale_pages,
             duplicates_caught=Case.objects.filter(kind="duplicate").count(),
         )
 
 
-def _steps(world):
+def _steps(world, count):
     # Each episode leans its own way, which reaches corners that one fixed mix rarely does.
-    weights = [w * world.dice.choice([0.3, 1, 1, 1, 3]) for w in WEIGHTS.values()]
-    for _ in range(STEPS):
+    favoured = DECISIONS if world.is_about_people else ()
+    weights = [
+        weight * world.dice.choice([0.3, 1, 1, 1, 3]) * (4 if move in favoured else 1)
+        for move, weight in WEIGHTS.items()
+    ]
+    for _ in range(count):
         while not (told := world.dice.choices(list(WEIGHTS), weights)[0](world)):
             pass
         yield told
@@ -100,7 +115,7 @@ def _finish_tasks(world):
 
 
 @contextmanager
-def _fresh_world(seed):
+def _fresh_world(seed, stops_at_commits):
     """An episode's commits are savepoints in one transaction, which is then thrown away."""
     dice, clock = random.Random(seed), Clock()
     name = list(ADAPTERS)[seed % len(ADAPTERS)]
@@ -113,9 +128,11 @@ def _fresh_world(seed):
         stack.callback(lines.close_all)
         stack.enter_context(everything)
         stack.callback(transaction.set_rollback, True)
-        stack.enter_context(stopping_points())
+        stack.enter_context(stopping_points(at_commits=stops_at_commits))
         desk = Desk(simulator=simulator, clock=clock, cast=make_cast(), provider_name=name)
-        world = World(desk, dice, is_honest=dice.random() < 0.8)
+        world = World(
+            desk, dice, is_honest=dice.random() < 0.8, is_about_people=is_about_people(seed)
+        )
         try:
             yield world
         finally:

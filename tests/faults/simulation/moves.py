@@ -1,4 +1,4 @@
-"""All that can happen in one step. A move gives what it did, or None if it cannot happen now."""
+"""What can happen in one step, beside `people`. A move gives what it did, if it can happen now."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -6,21 +6,23 @@ from functools import partial
 
 from refunds.domain.errors import DeskError
 from refunds.domain.money import Money
-from refunds.models import Case, Finding
-from refunds.operations import accounts, approving, cases, findings, lookups, replaying, requesting
+from refunds.models import Finding
+from refunds.operations import accounts, findings, lookups, replaying, requesting
 from refunds.simulator import NotSupported
-from tests.faults.simulation.promises import ENDED, LIVE
+from tests.faults.simulation.promises import LIVE
 from tests.faults.simulation.world import LATEST_ARRIVAL, LATEST_EFFECT
 from tests.support import hearing
 
 AMOUNTS = ("10.00", "10.00", "40.00", "25.00", "60.00", "100.00", "100.00", "150.00", "210.00")
-MOST_REFERENCES = 6
 WEIGHTS = {}
+DECISIONS = set()
 
 
-def move(weight):
+def move(weight, *, is_decision=False):
     def register(function):
         WEIGHTS[function] = weight
+        if is_decision:
+            DECISIONS.add(function)
         return function
 
     return register
@@ -28,53 +30,14 @@ def move(weight):
 
 @move(8)
 def request(world):
-    dice, desk = world.dice, world.desk
+    dice = world.dice
     if world.intents and dice.random() < 0.15:
         intent = dice.choice(world.intents)
-    elif len(world.intents) < MOST_REFERENCES:
-        name = payment = dice.choice(world.payments)
-        if world.provider.supports("second_id") and dice.random() < 0.3:
-            name = world.provider.other_id(payment)
-            world.canonical[name] = payment
-        world.intents.append(intent := desk.intent(dice.choice(AMOUNTS), payment=name))
-        outside = {made.id for made in world.provider.refunds_for(payment) if made.outside}
-        world.outside_before[intent.reference] = outside
+    elif len(world.intents) < world.most_references:
+        intent = world.new_intent(dice.choice(AMOUNTS))
     else:
         return None
-    return world.start("request", requesting.request_refund, intent=intent, actor=desk.cast.shop)
-
-
-def _decide(world, row, act):
-    actor = world.dice.choice([world.cast.approver, world.cast.second_approver])
-    world.approvers_asked[row.id].add(actor.pk)
-    return world.start(act.__name__, act, refund_id=row.id, actor=actor)
-
-
-@move(40)
-def approve(world):
-    row = world.pick("awaiting_approval")
-    return row and _decide(world, row, approving.approve_refund)
-
-
-@move(4)
-def release(world):
-    held = [row for row in world.rows if row.hold]
-    return _decide(world, world.dice.choice(held), approving.release_refund) if held else None
-
-
-@move(1)
-def cancel_or_reject(world):
-    row = world.pick("awaiting_approval", "approved", "sending", "unknown")
-    act = world.dice.choice([approving.cancel_refund, approving.reject_refund])
-    return row and _decide(world, row, act)
-
-
-@move(4)
-def replace(world):
-    row = world.pick(*ENDED[1:], "unknown")
-    money = world.dice.choice([None, Money.parse(world.dice.choice(AMOUNTS), "USD")])
-    act = partial(requesting.replace_refund, actor=world.cast.operator, money=money)
-    return row and world.start("replace", act, refund_id=row.id)
+    return world.start("request", requesting.request_refund, intent=intent, actor=world.cast.shop)
 
 
 @move(4)
@@ -91,21 +54,8 @@ def look_up(world):
     return row and world.start("look up", act, refund_id=row.id)
 
 
-def _made_for(world, key):
+def made_for(world, key):
     return [made for made in world.provider.all_refunds() if made.marker == key]
-
-
-@move(6)
-def record_finding(world):
-    """A claim of "not made" is a guess. A claim of "made" is true."""
-    if row := world.pick("unknown", *([] if world.can.has_lookup else ["pending"])):
-        claim = {"outcome": "not_made", "evidence": "The dashboard."}
-        for made in _made_for(world, row.key):
-            if made.status == "succeeded" and world.dice.random() < 0.6:
-                claim |= {"outcome": "made", "provider_refund_id": made.id}
-        act = partial(findings.record_finding, actor=world.cast.operator, **claim)
-        return world.start(f"find {claim['outcome']}", act, refund_id=row.id)
-    return None
 
 
 @move(15)
@@ -115,29 +65,16 @@ def confirm_finding(world):
     if not (finding := row and waiting.first()):
         return None
     if world.dice.random() < 0.4:
-        world.pass_time(timedelta(hours=25))  # The second person comes back after the quiet period.
+        # The second person comes back after the quiet period, and any report's lag.
+        world.pass_time(timedelta(hours=25, seconds=world.can.report_lag_seconds))
     act = partial(findings.confirm_finding, finding_id=finding.pk, actor=world.cast.approver)
     if world.can.has_lookup or not world.is_honest:
         return world.start("confirm", act)
     # With no lookup, only the second person's own look at the provider stops a wrong guess.
-    if finding.outcome == "made" or not _made_for(world, row.key):
+    if finding.outcome == "made" or not made_for(world, row.key):
         with suppress(DeskError):
             act()
     return "confirm with care"
-
-
-@move(2)
-def close_case(world):
-    if not any(row.cases for row in world.rows):
-        return None
-    case = world.dice.choice(list(Case.objects.filter(closed_at=None).order_by("pk")))
-    resolution = "paid_another_way" if "fail" in case.kind else ""
-
-    def close():
-        for actor in (world.cast.operator, world.cast.second_operator):
-            cases.close_case(case_id=case.pk, actor=actor, resolution=resolution)
-
-    return world.start(f"close {case.kind}", close)
 
 
 @move(1)
@@ -166,7 +103,7 @@ def take_without_a_lease(world):
 @move(60)
 def resume(world):
     if world.tasks:
-        return world.resume(world.dice.choice(world.tasks), stops=world.dice.choice([1, 2, 9, 9]))
+        return world.resume(world.dice.choice(world.tasks), stops=world.stops([1, 2, 9, 9]))
     return None
 
 
@@ -256,7 +193,7 @@ def change_a_refund(world):
     return None
 
 
-@move(0.6)
+@move(0.6, is_decision=True)
 def act_outside_the_desk(world):
     payment = world.dice.choice(world.payments)
     if world.provider.supports("disputes") and world.dice.random() < 0.15:

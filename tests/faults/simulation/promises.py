@@ -24,6 +24,12 @@ _COLUMNS = {
     "cases": "ARRAY(SELECT kind FROM refunds_case WHERE refund_id = r.id AND closed_at IS NULL)",
     "closed_by_hand": """ARRAY(SELECT kind FROM refunds_case
         WHERE refund_id = r.id AND closed_at IS NOT NULL AND closed_by_id IS NOT NULL)""",
+    "batch": "batch_id",
+    "closings": """ARRAY(SELECT ARRAY[id::text, closed_by_id::text, resolution, closing_note,
+        seconded_by_id::text] FROM refunds_case
+        WHERE refund_id = r.id AND closed_by_id IS NOT NULL ORDER BY id)""",
+    "dismissed_findings": """ARRAY(SELECT id FROM refunds_finding
+        WHERE refund_id = r.id AND dismissed_at IS NOT NULL)""",
     "journal": """ARRAY(SELECT CASE kind WHEN 'refund' THEN amount_minor ELSE -amount_minor END
         FROM refunds_journalentry WHERE refund_id = r.id ORDER BY id)""",
     "events": "ARRAY(SELECT state FROM refunds_event WHERE refund_id = r.id ORDER BY id)",

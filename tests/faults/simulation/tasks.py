@@ -40,19 +40,19 @@ def _stop(where):
 
 
 @contextmanager
-def stopping_points():
+def stopping_points(*, at_commits):
     """Enter this inside the episode's own transaction."""
     depth = len(connection.atomic_blocks)
     enter, leave, call = transaction.Atomic.__enter__, transaction.Atomic.__exit__, Http.call
 
     def stop_and_enter(block):
-        if len(connection.atomic_blocks) == depth:
+        if at_commits and len(connection.atomic_blocks) == depth:
             _stop("before a commit")
         enter(block)
 
     def leave_and_stop(block, error, *details):
         leave(block, error, *details)
-        if len(connection.atomic_blocks) == depth and error is None:
+        if at_commits and len(connection.atomic_blocks) == depth and error is None:
             _stop("after a commit")
 
     def stop_and_call(http, method, url, *arguments, **options):
