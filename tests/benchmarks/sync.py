@@ -53,6 +53,7 @@ def measure(count):
         (Path(folder) / "config.toml").write_text("\n".join(lines))
         url = f"postgresql://{keeper.USER}@{quote(server.attach(), safe='')}/{embedded.DATABASE}"
         env = os.environ | {"REFUND_DESK_HOME": folder, "DATABASE_URL": url}
+        env["REFUND_DESK_SECRET_KEY"] = "a secret for this run alone, and long enough"
         try:
             # So that migrating sets no peak of its own.
             command = [sys.executable, "-m", "refunds.project", "check_accounts"]
