@@ -37,7 +37,7 @@ def find_customer(*, text: str, actor: users.Manager) -> Found:
     if len(text) < SHORTEST_TEXT or not name.words:
         raise InvalidInput("too_short", "Give a whole name or email address.", field="customer")
     theirs = _within_limit(mentions.payments_naming(name))
-    theirs |= mentions.payments_of_the_same_customers(theirs)
+    theirs |= mentions.payments_of_the_same_customers(name, theirs)
     searched = search(text, capped=False).exclude(
         payment__customer_erased=True, customer="", metadata={}
     )

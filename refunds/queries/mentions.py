@@ -10,6 +10,7 @@ from django.db.models import Model, Q, QuerySet, TextField, Value
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Concat
 
+from refunds.domain.customers import clearly_differ
 from refunds.domain.mentions import Name
 from refunds.models import Attachment, AuditEntry, Payment, Refund
 
@@ -51,9 +52,15 @@ def payments_naming(name: Name) -> set[UUID]:
     return found | {pk for pk, *values in rows if name.is_in(*values)}
 
 
-def payments_of_the_same_customers(payment_pks: Collection[UUID]) -> set[UUID]:
+def payments_of_the_same_customers(name: Name, payment_pks: Collection[UUID]) -> set[UUID]:
     """By the provider's id for the customer, which a request may give before any read does."""
-    ids = Payment.objects.filter(pk__in=payment_pks).exclude(customer="").values("customer")
+    read = Payment.objects.filter(pk__in=payment_pks).exclude(customer="")
+    ids = {
+        payer
+        for payer, requested_for in read.values_list("customer", "refunds__customer")
+        # A request with a stranger's payment does not make the stranger's other payments theirs.
+        if name.is_in(payer) or not clearly_differ(requested_for or "", payer)
+    }
     return {
         *Payment.objects.filter(customer__in=ids).values_list(Coalesce("same_as", "pk"), flat=True),
         *Refund.objects.filter(customer__in=ids).values_list("payment", flat=True),

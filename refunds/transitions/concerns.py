@@ -133,7 +133,9 @@ def _before_sending(file: PaymentFile, refund: Refund) -> Iterator[tuple[str, st
     is_awaiting = refund.state == State.AWAITING_APPROVAL
     for refusal in refusals.refusals_on(file):
         yield f"{Concern.REFUSED}:{refusal.id}", refusal.sentence
-    if customers.clearly_differ(refund.customer, file.payment.customer):
+    # Erasing the names does not make them agree.
+    differed = file.payment.customer_erased and f"{Concern.OTHER_CUSTOMER}:" in refund.concerns
+    if differed or customers.clearly_differ(refund.customer, file.payment.customer):
         # With no name in it: a hold's words are kept for ever, and a customer can be erased.
         sentence = "The payment is another customer's than the request names. The payer gets it."
         yield f"{Concern.OTHER_CUSTOMER}:", sentence

@@ -176,3 +176,16 @@ def test_name_that_is_only_in_a_waiting_file_can_be_erased(desk, client):
     assert "Discard the files" in client.post("/people/erase/", {"customer": "Zoë"}).text
     client.post("/people/erase/confirm/", {"uploads_alone": ""})
     assert not tables_holding("Quillfeather")
+
+
+def test_request_on_a_strangers_payment_keeps_its_warning_and_spares_the_stranger(desk):
+    wrong = desk.request(payment=desk.payment(customer="Tom Okafor"), customer="Annika Zellweger")
+    desk.sent(payment=desk.payment(customer="Tom Okafor"))
+
+    run("erase_customer", "Annika Zellweger", "--commit")
+    lookups.look_up(refund_id=wrong.pk, actor=desk.cast.operator)
+
+    wrong.refresh_from_db()
+    assert list(wrong.concerns) == ["other_customer:"]
+    assert not tables_holding("Zellweger")
+    assert tables_holding("Okafor")
