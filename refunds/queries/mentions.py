@@ -121,4 +121,5 @@ def _candidates(rows: QuerySet[Any], columns: list[str], words: Collection[str])
     may_match = Q(searched__regex=r"[^\x01-\x7f]")
     for word in words:
         may_match |= Q(searched__icontains=word)
-    return rows.alias(searched=text).filter(may_match)
+    narrowed: QuerySet[Any] = rows.alias(searched=text).filter(may_match)
+    return narrowed
