@@ -92,7 +92,8 @@ def _set_strangers_aside(account: str, ids: list[int]) -> list[int]:
 
 def _apply(unit: Unit, *, account: str, ids: Sequence[int], format_: type[Format]) -> None:
     rows = list(ReportRow.objects.filter(pk__in=ids).order_by("pk"))
-    known = differences.lock_provider_refunds(unit, account, rows)
+    stored = differences.lock_provider_refunds(unit, account, rows)
+    known = {name: made for name, made in stored.items() if not made.is_retracted}
     provider_ids = {row.provider_id for row in rows}
     all_rows = ReportRow.objects.filter(account=account, provider_id__in=provider_ids)
     seen = Counter(all_rows.values_list("provider_id", "kind"))

@@ -83,3 +83,8 @@ class ProviderRefund(Record, Amount):
     @property
     def is_live(self) -> bool:
         return self.status != Status.FAILED and not self.overruled
+
+    @property
+    def is_retracted(self) -> bool:
+        """Only a retracted finding ever named it, so its payment and amount were a guess."""
+        return self.by_finding and self.overruled and self.refund_id is None

@@ -185,7 +185,7 @@ def _why_not_that_one(
         provider_id,
         money=refund.money,
         first_sent_at=refund.first_sent_at,
-        named=_as_named(made, refund) if made else None,
+        named=_as_named(made, refund) if made and not made.is_retracted else None,
         listed_ids={each.id for each in seen.refunds} if seen else None,
         acknowledged_ids={each.provider_id for each in answers},
     )

@@ -94,13 +94,27 @@ def _homes(
     ours = Refund.objects.filter(account=account, key__in=markers)
     by_key = dict(ours.values_list("key", "payment"))
     unit.lock_payments({*by_id.values(), *by_key.values()})
+    stored = (unit.file(pk).provider_refund(provider_id) for provider_id, pk in by_id.items())
+    retracted = {made.provider_id: made for made in stored if made and made.is_retracted}
+    by_id = {name: pk for name, pk in by_id.items() if name not in retracted}
     filed = {seen.id: by_id.get(seen.id) or by_key.get(seen.marker) for seen in far}
     strangers = {seen.payment_id for seen in far if not filed[seen.id] and seen.payment_id}
     by_name = {} if near else unit.files_named(account, strangers)
-    return [
+    homes = [
         unit.file(pk) if (pk := filed.get(seen.id)) else near or by_name.get(seen.payment_id)
         for seen in sightings
     ]
+    for seen, home in zip(sightings, homes, strict=True):
+        if home and (made := retracted.pop(seen.id, None)):
+            _refile(unit, made, home)
+    return homes
+
+
+def _refile(unit: Unit, made: ProviderRefund, home: PaymentFile) -> None:
+    """A wrong finding often has the id of some other payment's refund."""
+    unit.file_of(made).provider_refunds.remove(made)
+    made.payment_id = home.payment.pk
+    home.provider_refunds.append(made)
 
 
 def _take_one(
@@ -114,6 +128,10 @@ def _take_one(
     made = file.provider_refund(seen.id)
     is_new = made is None
     made = made or _add_row(unit, file, seen)
+    if not is_new and made.is_retracted:
+        made.amount_minor, made.currency = seen.money.minor, seen.money.currency
+        made.other_payment = _other_payment(file, seen)
+        made.created_at = seen.created_at or unit.now
     made.is_swept |= source == Source.SWEEP
     if not is_new and not _accepts(unit, file, made, seen, source, asked_at):
         return made

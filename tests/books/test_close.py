@@ -9,6 +9,7 @@ from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
 from refunds.models import Account, Case, JournalEntry
 from refunds.operations.cases import close_case
 from refunds.operations.lookups import look_up
+from tests.operations.test_retractions import agree, found_made, propose
 from tests.support.hearing import deliver
 
 MARCH = Period.month_of(date(2026, 3, 1))
@@ -149,10 +150,29 @@ def test_months_close_in_order_once_they_have_ended_and_by_an_operator(desk):
 def test_exceptions_to_the_controls_are_listed(desk):
     tier = {"currency": "USD", "approvers": 0, "daily_total": "500.00"}
     desk.configure(approval={"tiers": [tier]})
-    desk.request("300.00")
+    desk.request("200.00")
+    desk.provider.inject("fail_at_once")
     desk.work()
     for actor in (desk.cast.operator, desk.cast.approver):
         close_case(case_id=Case.objects.get().pk, actor=actor, resolution="not_owed")
 
     counted = {each.title: each.count for each in figures(MARCH).listings if each.count}
     assert counted == {"Cases closed by hand": 1, "Automatic approvals": 1}
+
+
+@pytest.mark.parametrize("provider_name", ["adyen"])
+def test_a_finding_retracted_after_its_month_closed_is_reversed_in_the_open_one(desk, bring_report):
+    refund, finding = found_made(desk)
+    bring_report(MARCH)
+    close(desk, MARCH, "No report shows one refund.")
+
+    agree(desk, propose(desk, finding))
+    bring_report(APRIL)
+
+    assert (totals(MARCH), totals(APRIL)) == ([(100_00, 100_00, 0)], [(-100_00, -100_00, 0)])
+    assert [each.why for each in figures(APRIL).differences] == [
+        "A finding that it was made no longer stands."
+    ]
+    (listed,) = (each for each in figures(APRIL).listings if each.title == "Findings retracted")
+    assert "try 1" in listed.first[0].text
+    assert (desk.open_cases(), desk.at_provider(refund)) == (["unknown"], [])

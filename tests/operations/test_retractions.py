@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 
 from refunds.domain.errors import Conflict, NotAllowed
@@ -155,3 +157,31 @@ def test_a_wrongly_claimed_refund_is_an_outside_refund_again(desk):
     assert (desk.state(refund), journal()) == ("unknown", ["refund", "reversal"])
     assert "outside_refund" in desk.open_cases()
     assert len(desk.at_provider(refund)) == 1
+
+
+@pytest.mark.parametrize("news", ["webhook", "finding"])
+def test_a_retracted_id_is_free_for_the_refund_that_it_belongs_to(desk, news):
+    lost, other = desk.sent(fault="lost_request"), desk.sent("30.00", fault="lost_reply")
+    (made,) = desk.at_provider(other)
+    agree(desk, propose(desk, confirm(desk, find(desk, lost, "made", provider_refund_id=made.id))))
+
+    if news == "webhook":
+        hear(desk)
+    else:
+        confirm(desk, find(desk, other, "made", provider_refund_id=made.id))
+
+    assert (desk.state(lost), desk.state(other)) == ("unknown", "succeeded")
+    assert desk.open_cases() == ["unknown"]
+    assert (desk.at_provider(lost), len(desk.at_provider(other))) == ([], 1)
+
+
+@pytest.mark.parametrize("provider_name", ["stripe"])
+def test_a_finding_that_an_earlier_version_confirmed_against_the_lookup_is_retracted(desk):
+    with patch("refunds.operations.findings.why_not_made", return_value=None):
+        refund, finding = found_made(desk)
+
+    agree(desk, propose(desk, finding))
+    desk.work(hours=1)
+
+    assert (desk.state(refund), journal()) == ("unknown", ["refund", "reversal"])
+    assert desk.at_provider(refund) == []
