@@ -135,6 +135,14 @@ _CHECKS = [
         FROM refunds_journalentry WHERE account_id = ANY(%(unbooked)s) GROUP BY account_id""",
     ),
     (
+        "Booked once",
+        """SELECT made.provider_id || ' is booked under more than one account'
+        FROM refunds_providerrefund made JOIN refunds_account a ON a.name = made.account_id
+        LEFT JOIN refunds_refund r ON r.id = made.refund_id
+        WHERE made.is_booked OR (r.state = 'succeeded' AND r.provider_refund_id = made.provider_id)
+        GROUP BY a.provider, made.provider_id HAVING count(*) > 1 AND bool_or(made.is_booked)""",
+    ),
+    (
         "On the record",
         """SELECT r.reference || ' has no event for its state' FROM refunds_refund r
         WHERE r.state IS DISTINCT FROM (

@@ -16,6 +16,7 @@ from django.db import InterfaceError, OperationalError, connection
 from reconciliation import resolver
 from refunds import configuration
 from refunds.models import Refund
+from refunds.operations import merchants
 from refunds.operations.lookups import Errand
 from refunds.transitions.commit import commit
 from refunds.transitions.unit import Unit, read_account
@@ -102,6 +103,8 @@ class Lane:
         room = self._window - self._in_flight
         if room <= 0 or time.monotonic() < self._claim_at or self._stopping.is_set():
             return []
+        if not self._in_flight:  # The check can wait on the provider, and must delay no commit.
+            merchants.check_merchant(self.account)
         account = read_account(self.account)
         if account.trouble:
             self._window = self._least

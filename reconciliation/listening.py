@@ -10,6 +10,7 @@ from reconciliation.sweep import rounds
 from refunds import clock, lines
 from refunds.domain.evidence import Source
 from refunds.models import Account
+from refunds.operations import merchants
 
 
 def has_work(name: str) -> bool:
@@ -19,6 +20,7 @@ def has_work(name: str) -> bool:
 
 def drain(name: str, *, time_box: timedelta) -> int:
     """Gives how many notices and pages it took."""
+    merchants.check_merchant(name)
     stop_at, done = time.monotonic() + time_box.total_seconds(), 0
     while time.monotonic() < stop_at and (step := _next_step(Account.objects.get(pk=name))):
         step()
@@ -28,6 +30,8 @@ def drain(name: str, *, time_box: timedelta) -> int:
 
 
 def _next_step(account: Account) -> Callable[[], None] | None:
+    if account.merchant_problem:
+        return None
     is_calm = account.calm_until is not None and clock.now() < account.calm_until
     if is_calm and lines.capabilities_of(account.provider).has_lookup:
         return None

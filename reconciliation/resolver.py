@@ -8,7 +8,7 @@ from refunds import clock, configuration
 from refunds.domain.evidence import Outcome
 from refunds.domain.states import State
 from refunds.models import Account, Refund, Work
-from refunds.operations import approving, lookups, provider_time, replaying, sending
+from refunds.operations import approving, lookups, merchants, provider_time, replaying, sending
 from refunds.operations.lookups import Errand
 from refunds.transitions import attempts, clock_check, schedule
 from refunds.transitions.attempts import Ticket
@@ -37,6 +37,8 @@ _CLAIM = """
 
 def work_allowed(account: Account) -> list[Work]:
     now = clock.now()
+    if account.merchant_problem:
+        return [Work.EXPIRE]
     if account.calm_until and now < account.calm_until:
         return [Work.EXPIRE]
     awaits_probe = account.send_trouble and account.probe_at and now < account.probe_at
@@ -83,6 +85,7 @@ def run_due(*, limit: int = 1000) -> int:
     """Work through what is due on every account, one refund at a time. Gives how many."""
     done = 0
     for name in configuration.current().accounts:
+        merchants.check_merchant(name)
         while done < limit and (errands := claim(Account.objects.get(pk=name), limit=1)):
             advance(errands[0])
             done += 1

@@ -15,6 +15,7 @@ from refunds.domain.cases import STILL_OWED, CaseKind
 from refunds.domain.errors import Conflict
 from refunds.domain.evidence import Source, Trouble
 from refunds.models import Account, Case
+from refunds.operations import merchants
 from refunds.operations.accounts import note_coverage
 from refunds.providers.news import Changes, Cursor
 from refunds.transitions.outside import SUSPECTED_DOUBLE
@@ -54,7 +55,10 @@ def require_listing(name: str) -> None:
 def sync(*, name: str, since: datetime | None = None) -> Iterator[Progress]:
     """Only reads. Gives its progress after each call, and raises Conflict if it cannot finish."""
     require_listing(name)
+    merchants.check_merchant(name)
     account, started_at = Account.objects.get(pk=name), clock.now()
+    if account.merchant_problem:
+        raise Conflict("wrong_merchant", f"{name} is stopped. {account.merchant_problem}")
     if since is None:
         since = min(started_at - DEFAULT_REACH, account.backup_taken_at or started_at)
     progress = Progress(since)

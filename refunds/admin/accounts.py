@@ -33,6 +33,8 @@ def account_lines() -> list[AccountLine]:
 def _status(account: Account) -> tuple[str, str]:
     if not account.is_configured:
         return "No longer set up", "plain"
+    if account.merchant_problem:
+        return "Stopped", "bad"
     if account.paused:
         return "Paused", "bad"
     if account.trouble:

@@ -91,7 +91,7 @@ def _fail_or_check_later(
     unit: Unit, file: PaymentFile, refund: Refund, reading: Reading | None
 ) -> None:
     failed = reading.result if reading else None
-    if isinstance(failed, FailedLookup) and failed.no_such_payment:
+    if isinstance(failed, FailedLookup) and failed.no_such_payment and file.account.may_send:
         why = concerns.why_it_cannot_fit(file, refund) or failed.detail
         moves.move(unit, refund, Trigger.CHECK_REFUSED, failure=why)
     else:

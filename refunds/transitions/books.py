@@ -3,10 +3,13 @@
 import hashlib
 from datetime import timedelta
 
+from django.db.models import Q, QuerySet
+
 from refunds import clock, configuration
 from refunds.domain.config.posting import PostingSettings
 from refunds.domain.evidence import Status
-from refunds.models import EntryKind, JournalEntry, LedgerPosting, ProviderRefund, Refund
+from refunds.domain.states import State
+from refunds.models import Account, EntryKind, JournalEntry, LedgerPosting, ProviderRefund, Refund
 from refunds.queries.account_names import names_of
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
@@ -16,6 +19,8 @@ def post(unit: Unit, kind: EntryKind, *, made: ProviderRefund, refund: Refund | 
     file = unit.file_of(made)
     if file.capabilities.keeps_own_ledger:
         return
+    if refund and kind == EntryKind.REFUND:
+        unit.newly_paid.setdefault(made.account_id, []).append(made.provider_id)
     debit = file.settings.refunds_account
     credit = file.settings.clearing_account or f"{file.account.name} clearing"
     if kind == EntryKind.REVERSAL:
@@ -83,7 +88,31 @@ def book_accepted(unit: Unit, file: PaymentFile) -> None:
         if made.is_accepted or made.is_booked:
             is_booked_as_ours = any(file.proof_of(refund) is made for refund in file.refunds)
             has_left = made.is_live and made.status == Status.SUCCEEDED
-            set_booked(unit, made, made.is_accepted and has_left and not is_booked_as_ours)
+            is_due = made.is_accepted and has_left and not is_booked_as_ours
+            if is_due and not made.is_booked:
+                counted = Q(is_booked=True) | Q(refund__state=State.SUCCEEDED)
+                twins = _under_other_names(file.account, [made.provider_id])
+                is_due = not twins.filter(counted).exists()
+            set_booked(unit, made, is_due)
+
+
+def take_over_from_other_names(unit: Unit) -> None:
+    """A refund of ours that another account took for an outside one is booked here alone."""
+    for name, provider_ids in unit.newly_paid.items():
+        account, configured = unit.account(name), configuration.current().accounts.values()
+        if sum(each.provider == account.provider for each in configured) < 2:
+            continue
+        twins = _under_other_names(account, provider_ids).filter(is_booked=True)
+        for payment_pk, provider_id in twins.values_list("payment", "provider_id"):
+            if twin := unit.file(payment_pk).provider_refund(provider_id):
+                set_booked(unit, twin, False)
+
+
+def _under_other_names(account: Account, provider_ids: list[str]) -> QuerySet[ProviderRefund]:
+    same = ProviderRefund.objects.filter(
+        provider_id__in=provider_ids, account__provider=account.provider
+    )
+    return same.exclude(account=account)
 
 
 def set_booked(unit: Unit, made: ProviderRefund, is_booked: bool) -> None:

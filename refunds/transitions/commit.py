@@ -60,6 +60,7 @@ def _conclude(unit: Unit) -> None:
         review.review_cases(unit, file)
         books.book_accepted(unit, file)
         schedule.sort_work(file)
+    books.take_over_from_other_names(unit)
     for account in unit.locked_accounts:
         health.review_account_case(unit, account)
     unit.writer.flush(wake=unit.wake)

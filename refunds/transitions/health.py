@@ -5,7 +5,8 @@ from datetime import timedelta
 from refunds.audit import DESK
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import FailedLookup, Outcome, Reply, Trouble
-from refunds.models import Account, Case
+from refunds.domain.merchants import suggests_another_merchant
+from refunds.models import Account, Case, Payment
 from refunds.transitions import cases, clock_check
 from refunds.transitions.payment_file import settings_of
 from refunds.transitions.unit import Unit
@@ -16,7 +17,14 @@ RISKY_PROBE_SECONDS = (10, 30, 120, 300, 600)
 HARMLESS_PROBE_SECONDS = 5
 LONGEST_CALM_SECONDS = 3600
 _ANSWER_NOTED_EVERY = timedelta(seconds=2)
-_CASE_COLUMNS = {"paused_at", "read_trouble", "send_trouble", "is_configured", "clock_skew_seconds"}
+_CASE_COLUMNS = {
+    "paused_at",
+    "read_trouble",
+    "send_trouble",
+    "is_configured",
+    "merchant_problem",
+    "clock_skew_seconds",
+}
 _TROUBLE = {
     Trouble.CREDENTIALS.value: "The provider refuses the credentials.",
     Trouble.BALANCE.value: "The balance at the provider is too low.",
@@ -61,6 +69,27 @@ def note_read(unit: Unit, name: str, failure: FailedLookup | None) -> None:
         _calm(unit, account, _harmless_wait(account))
 
 
+def note_payment(unit: Unit, payment: Payment, *, is_missing: bool) -> None:
+    """Pause before a key that finds no payments has failed the whole backlog."""
+    name = payment.account_id
+    if not is_missing:
+        if unit.account(name).missing_payments:
+            unit.lock_account(name).missing_payments = 0
+        return
+    if not payment.is_missing and not unit.account(name).is_merchant_confirmed:
+        unit.lock_account(name).missing_payments += 1
+    if suggests_another_merchant(
+        was_read_before=payment.read_at is not None,
+        missing_in_a_row=unit.account(name).missing_payments,
+    ):
+        reason = (
+            f"The provider does not find payments, such as {payment.provider_id}. "
+            "The credentials may be another merchant's, or for another mode."
+        )
+        pause(unit, name, reason=reason)
+        unit.lock_account(name).missing_payments = 0
+
+
 def note_reply(unit: Unit, name: str, reply: Reply, *, is_replay: bool) -> None:
     if reply.retry_after_seconds is not None:
         _calm(unit, unit.lock_account(name), reply.retry_after_seconds)
@@ -100,6 +129,8 @@ def review_account_case(unit: Unit, account: Account) -> None:
     problems = []
     if account.paused:
         problems.append(f"Paused: {account.pause_reason or 'no reason given.'}")
+    if account.merchant_problem:
+        problems.append(f"Stopped. {account.merchant_problem}")
     if account.trouble:
         problems.append(f"{_TROUBLE[account.trouble]} {account.trouble_detail}")
     if not account.is_configured and account.refund_set.exclude(next_action_at=None).exists():

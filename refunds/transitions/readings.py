@@ -66,8 +66,11 @@ def record(
     account, seen = file.account.name, reading.result
     health.note_read(unit, account, seen if isinstance(seen, FailedLookup) else None)
     if isinstance(seen, FailedLookup):
-        file.payment.is_missing |= seen.no_such_payment
+        if seen.no_such_payment:
+            health.note_payment(unit, file.payment, is_missing=True)
+            file.payment.is_missing = True
         return file
+    health.note_payment(unit, file.payment, is_missing=False)
     canonical = unit.files_named(account, [seen.id])[seen.id]
     if canonical is not file:
         unit.merge(file, into=canonical)

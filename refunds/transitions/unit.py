@@ -35,6 +35,7 @@ class Unit:
         self.now = clock.now()
         self.writer = Writer()
         self.wake: set[str] = set()
+        self.newly_paid: dict[str, list[str]] = {}  # The provider's ids, by account.
         self._files: dict[UUID, PaymentFile] = {}
         self._files_by_name: dict[tuple[str, str], PaymentFile] = {}
         self._refunds: dict[UUID, Refund] = {}

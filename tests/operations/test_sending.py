@@ -22,6 +22,7 @@ def test_a_refund_that_awaits_approval_is_not_sent(each_desk):
 
 
 def test_a_stripe_refund_costs_three_calls_once_approved(desk):
+    desk.work()  # A worker asks once, at its start, whose key it holds.
     refund = desk.approved()
     calls_before = desk.provider.call_count()
     desk.work()

@@ -3,7 +3,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandError
 
+from refunds import clock
+from refunds.domain.merchants import Merchant, why_second_name
 from refunds.lines import adapter_for
+from refunds.models import Account
+from refunds.operations import merchants
 from refunds.project.management.base import DeskCommand
 
 
@@ -18,10 +22,24 @@ class Command(DeskCommand):
                 "`refund-desk init` writes that file with examples."
             )
         failed = []
+        names: dict[tuple[str, Merchant], str] = {}
         for name, account in accounts.items():
-            problem = adapter_for(name).check_credentials()
+            problem = adapter_for(name).check_credentials() or self._check_merchant(name, names)
             self.stdout.write(f"{name} ({account.provider}): {problem or 'ok'}")
             if problem:
                 failed.append(name)
         if failed:
             raise CommandError(f"These accounts do not work: {', '.join(failed)}.")
+
+    def _check_merchant(self, name: str, names: dict[tuple[str, Merchant], str]) -> str | None:
+        """`names` holds those that have passed, which the desk may not have stored yet."""
+        account, merchant = (
+            Account.objects.get(pk=name),
+            adapter_for(name).identify(now=clock.now()),
+        )
+        if not isinstance(merchant, Merchant):
+            return None
+        if problem := merchants.find_problem(account, merchant):
+            return problem
+        first = names.setdefault((account.provider, merchant), name)
+        return None if first == name else why_second_name(merchant=str(merchant), first_name=first)
