@@ -13,6 +13,7 @@ from reconciliation.alerts.channels import Part, Send, Undelivered
 from reconciliation.alerts.topics import Topic, topics
 from reconciliation.models import AlertChannel, Announcement
 from refunds import clock, configuration
+from refunds.domain import skew
 from refunds.domain.states import State
 from refunds.models import Refund
 
@@ -20,7 +21,6 @@ logger = logging.getLogger(__name__)
 
 LINES_SHOWN = 10
 RETRY_SECONDS = (30, 60, 120, 300)
-_CLOCKS_DIFFER = timedelta(minutes=1)
 News = list[tuple[Topic, list[UUID]]]
 
 
@@ -72,8 +72,7 @@ def _news(channel: AlertChannel, now: datetime, *, ripe_at: datetime) -> News:
         )
         if rows := sorted(topic.rows.filter(~Exists(told)).values_list(topic.since, "pk")):
             news.append((topic, [pk for _, pk in rows]))
-            # What is dated in the future was stamped by a clock that has since gone back.
-            is_ripe |= rows[0][0] <= ripe_at or rows[-1][0] > now + _CLOCKS_DIFFER
+            is_ripe |= rows[0][0] <= ripe_at or skew.is_ahead(rows[-1][0], now=now)
     return news if is_ripe else []
 
 

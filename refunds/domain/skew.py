@@ -18,6 +18,11 @@ def measure(*, now: datetime, provider_now: datetime, known: int) -> int:
     return known if abs(seconds - known) <= TOLERANCE_SECONDS else seconds
 
 
+def is_ahead(stamp: datetime, *, now: datetime) -> bool:
+    """Whether something that has happened was dated by a clock that has since gone back."""
+    return stamp > now + timedelta(seconds=TOLERANCE_SECONDS)
+
+
 def earliest(now: datetime, *, skew: int) -> datetime:
     """The time by whichever clock is behind. A replay window starts here."""
     return now - timedelta(seconds=max(skew, 0))

@@ -9,7 +9,7 @@ from refunds.domain.text import clean_text
 from refunds.lines import capabilities_of
 from refunds.models import Account, User
 from refunds.operations.access import require_person, require_role
-from refunds.transitions import health
+from refunds.transitions import clock_check, health
 from refunds.transitions.commit import commit
 from refunds.transitions.payment_file import settings_of
 from refunds.transitions.unit import Unit
@@ -76,7 +76,8 @@ def why_not_resumable(account: Account) -> str | None:
 def restore_quiet_ends_at(account: Account) -> datetime | None:
     if account.restored_at is None:
         return None
-    return account.restored_at + timedelta(seconds=settings_of(account).quiet_period_seconds)
+    since = clock_check.quiet_from(account, account.restored_at)
+    return since + timedelta(seconds=settings_of(account).quiet_period_seconds)
 
 
 def pause_after_restore(*, backup_taken_at: datetime) -> None:
@@ -99,7 +100,8 @@ def note_coverage(*, name: str, since: datetime, until: datetime) -> None:
     def step(unit: Unit) -> None:
         account = unit.lock_account(name)
         if account.backup_taken_at and since <= account.backup_taken_at:
-            account.caught_up_to = max(until, account.caught_up_to or until)
+            reached = min(until, unit.now)  # It may have been read off a clock that ran ahead.
+            account.caught_up_to = max(reached, account.caught_up_to or reached)
 
     commit(step)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from refunds.domain import news
+from refunds.domain import news, skew
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import SeenRefund, Source, Status
 from refunds.domain.states import SEEN, State
@@ -186,7 +186,8 @@ def _accepts(
     asked_at: datetime,
 ) -> bool:
     """Whether this sighting of a known refund replaces its status."""
-    fresh_lookup = source == Source.LOOKUP and asked_at > made.learned_at
+    is_newer = asked_at > made.learned_at or skew.is_ahead(made.learned_at, now=unit.now)
+    fresh_lookup = source == Source.LOOKUP and is_newer
     made.marker = made.marker or seen.marker
     other_payment = _other_payment(file, seen)
     if (seen.money, other_payment) != (made.money, made.other_payment):

@@ -1,8 +1,9 @@
 """Applies one read of a payment and its refunds."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
+from refunds.domain import skew
 from refunds.domain.evidence import FailedLookup, SeenPayment, Source
 from refunds.domain.text import MAX_NAME_LENGTH, search_words
 from refunds.models import Observation, Refund, SearchEntry, Sighting
@@ -10,8 +11,6 @@ from refunds.providers.clock import ProviderClock
 from refunds.transitions import clock_check, evidence, health, moves
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
-
-_CLOCKS_DIFFER = timedelta(minutes=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,11 +87,8 @@ def record(
     payment = file.payment
     payment.is_missing = False
     payment.disputed |= seen.disputed
-    # A reading dated in the future was stamped by a clock that has since gone back.
-    is_overtaken = (
-        payment.read_at and reading.asked_at < payment.read_at <= unit.now + _CLOCKS_DIFFER
-    )
-    if seen.captured and not is_overtaken:
+    last = payment.read_at or reading.asked_at
+    if seen.captured and (reading.asked_at >= last or skew.is_ahead(last, now=unit.now)):
         payment.read_at = reading.asked_at
         payment.captured_minor, payment.currency = seen.captured.minor, seen.captured.currency
         payment.other_id = next(iter(seen.aliases), None)
