@@ -25,7 +25,9 @@ def due() -> QuerySet[LedgerPosting]:
         return LedgerPosting.objects.none()
     waiting = LedgerPosting.objects.filter(ledger_account=settings.to, next_try_at__isnull=False)
     earlier = waiting.filter(subject=OuterRef("subject"), pk__lt=OuterRef("pk"))
-    return waiting.filter(~Exists(earlier), next_try_at__lte=clock.now()).order_by("next_try_at")
+    # A restored database is out of date, and may be a copy beside the live desk.
+    resumed = waiting.filter(entry__account__restored_at=None)
+    return resumed.filter(~Exists(earlier), next_try_at__lte=clock.now()).order_by("next_try_at")
 
 
 def post_due(*, time_box: timedelta) -> None:

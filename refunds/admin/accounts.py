@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 
 from refunds.admin.site import DeskRequest, back, site
@@ -9,6 +10,7 @@ from refunds.domain.evidence import Trouble
 from refunds.domain.roles import Role
 from refunds.models import Account
 from refunds.operations import accounts
+from refunds.queries.restores import awaiting_release
 
 _TROUBLE: dict[str, str] = {
     Trouble.CREDENTIALS: "Credentials refused",
@@ -26,7 +28,9 @@ class AccountLine:
 
 
 def account_lines() -> list[AccountLine]:
+    unreleased = Exists(awaiting_release().filter(account=OuterRef("pk")))
     known = Account.objects.select_related("early_resume_by").order_by("name")
+    known = known.annotate(has_unreleased=unreleased)
     return [AccountLine(a, *_status(a), accounts.why_not_resumable(a)) for a in known]
 
 

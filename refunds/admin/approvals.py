@@ -57,6 +57,7 @@ def approvals(request: DeskRequest) -> HttpResponse:
         name: [_card(refund, request.user) for refund in refunds[:SHOWN_OF_EACH]]
         for name, refunds in lists.items()
     }
+    context["held_by_restore"] = any(refund.restore_hold for refund in lists["held"])
     context["has_more"] = any(len(refunds) > SHOWN_OF_EACH for refunds in lists.values())
     return render(request, "desk/approvals/approvals.html", _extras(request.user) | context)
 

@@ -9,7 +9,7 @@ from django.shortcuts import render
 from refunds.admin.site import DeskRequest, Nav, back, site
 from refunds.domain.errors import InvalidInput
 from refunds.domain.roles import Role
-from refunds.models import DeliveryStatus
+from refunds.models import Account, DeliveryStatus
 from refunds.operations import deliveries
 from refunds.queries import events
 
@@ -35,6 +35,7 @@ def log(request: DeskRequest) -> HttpResponse:
     found = list(events.deliveries(**filters).order_by("-pk")[: PAGE_SIZE + 1])
     context = {
         "subscribers": events.standings(),
+        "restored": Account.objects.filter(restored_at__isnull=False).order_by("name"),
         "most_counted": events.MOST_COUNTED,
         "deliveries": found[:PAGE_SIZE],
         "before": found[PAGE_SIZE - 1].pk if len(found) > PAGE_SIZE else None,

@@ -83,6 +83,8 @@ def _obstacles(
     if refund.hold:
         others = "It needs an approver other than you." if awaits_others(refund, user) else None
         found["release"] = why_not_releasable(refund) or own or others
+    elif refund.restore_hold:
+        found["release"] = own
     found["lookup"] = None if file.capabilities.has_lookup else file.capabilities.why_no_lookup
     if refund.state in UNRESOLVED:
         found["replay"] = why_not_replayable(file, refund, now=now)
@@ -123,7 +125,7 @@ def _recommended(
     elif refund.state == State.PENDING and is_overdue:
         wishes = ["lookup", "finding"]
     elif refund.state == State.FAILED:
-        wishes = ["replace"]
+        wishes = ["release" if refund.restore_hold else "replace"]
     elif refund.state == State.AWAITING_APPROVAL or refund.hold:
         if why_not_releasable(refund):
             return "cancel"

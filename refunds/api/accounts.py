@@ -10,6 +10,7 @@ from refunds.api.replies import Moment, TextOrNull
 from refunds.domain.roles import Role
 from refunds.models import Account
 from refunds.operations import accounts
+from refunds.queries.restores import approvers
 
 _SHOWN = Account.objects.select_related("early_resume_by").order_by("name")
 
@@ -33,6 +34,12 @@ class AccountReply(Reply):
     last_answer_at = Moment(allow_null=True)
     restored_at = Moment(allow_null=True, help_text="Set while it waits after a restore.")
     early_resume_by = TextOrNull(help_text="Who has proposed to end that wait.")
+    may_approve = serializers.SerializerMethodField(
+        help_text="During that wait, who may approve. A backup can bring back a disabled user."
+    )
+
+    def get_may_approve(self, account: Account) -> list[str] | None:
+        return [each.username for each in approvers()] if account.restored_at else None
 
 
 class Accounts(Endpoints):

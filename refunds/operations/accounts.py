@@ -1,16 +1,21 @@
 """Pausing and resuming an account, also after a restore."""
 
-from datetime import datetime, timedelta
+from collections.abc import Collection
+from datetime import datetime
+
+from django.db import connection, transaction
 
 from refunds import clock
 from refunds.domain.errors import Conflict
+from refunds.domain.restores import wait_ends_at
 from refunds.domain.roles import Role
 from refunds.domain.text import clean_text
 from refunds.lines import capabilities_of
 from refunds.models import Account, User
+from refunds.operations import restores
 from refunds.operations.access import require_person, require_role
 from refunds.transitions import clock_check, health
-from refunds.transitions.commit import commit
+from refunds.transitions.commit import BOOKS_LOCK, commit
 from refunds.transitions.payment_file import settings_of
 from refunds.transitions.unit import Unit
 
@@ -29,6 +34,7 @@ def pause_account(*, name: str, actor: User, reason: str = "") -> Account:
 def resume_account(*, name: str, actor: User) -> Account:
     """It also ends the wait after an outage: if the outage goes on, sending stops again."""
     require_role(actor, Role.OPERATOR)
+    restores.void_releases_of_former_approvers(name)
 
     def step(unit: Unit) -> Account:
         account = unit.lock_account(name)
@@ -44,6 +50,7 @@ def resume_account(*, name: str, actor: User) -> Account:
 def end_restore_wait(*, name: str, actor: User) -> Account:
     """Resume before the quiet period is over. The first call proposes; another person's does it."""
     require_person(actor, Role.OPERATOR, Role.APPROVER)
+    restores.void_releases_of_former_approvers(name)
 
     def step(unit: Unit) -> Account:
         account = unit.lock_account(name)
@@ -76,22 +83,37 @@ def why_not_resumable(account: Account) -> str | None:
 def restore_quiet_ends_at(account: Account) -> datetime | None:
     if account.restored_at is None:
         return None
-    since = clock_check.quiet_from(account, account.restored_at)
-    return since + timedelta(seconds=settings_of(account).quiet_period_seconds)
+    return wait_ends_at(
+        clock_check.quiet_from(account, account.restored_at),
+        quiet_period_seconds=settings_of(account).quiet_period_seconds,
+        report_lag_seconds=capabilities_of(account.provider).report_lag_seconds,
+    )
 
 
-def pause_after_restore(*, backup_taken_at: datetime) -> None:
+def pause_after_restore(
+    *,
+    backup_taken_at: datetime,
+    reason: str = "The database was restored from a backup.",
+    unchanged: Collection[str] = (),
+) -> None:
+    """Pause every account, and hold each unsettled reference. `unchanged` goes to the holds."""
+
     def step(unit: Unit) -> None:
         for name in Account.objects.order_by("pk").values_list("pk", flat=True):
             account = unit.lock_account(name)
-            health.pause(unit, name, reason="The database was restored from a backup.")
+            health.pause(unit, name, reason=reason)
             # A backup made during an earlier wait is as far behind as that one was.
             behind_since = min(backup_taken_at, account.backup_taken_at or backup_taken_at)
             account.restored_at, account.backup_taken_at = unit.now, behind_since
+            account.last_restored_at = unit.now
             account.caught_up_to = account.early_resume_by_id = None
             unit.audit(f"account:{name}", "restored", after={"backup": behind_since.isoformat()})
 
-    commit(step)
+    with transaction.atomic(), connection.cursor() as cursor:
+        # With no other commit under way, no request can slip between the pause and the holds.
+        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [BOOKS_LOCK])
+        commit(step)
+        restores.hold_unsettled(unchanged=unchanged)
 
 
 def note_coverage(*, name: str, since: datetime, until: datetime) -> None:

@@ -19,7 +19,7 @@ from refunds.operations.access import (
     require_theirs,
     why_not_theirs_to_cancel,
 )
-from refunds.transitions import concerns, daily_total, moves, schedule
+from refunds.transitions import concerns, daily_total, moves, restores, schedule
 from refunds.transitions.commit import commit_on
 from refunds.transitions.concerns import Concern
 from refunds.transitions.payment_file import PaymentFile
@@ -146,6 +146,9 @@ def release_refund(
     def step(unit: Unit, refund: Refund) -> Refund:
         file = unit.file_of(refund)
         _require_bystander(file, refund, actor)
+        if refund.restore_hold and not refund.hold:
+            add_restore_release(unit, refund, actor=actor, note=note)
+            return refund
         if not refund.hold:
             if _has_decided(refund, actor, Decision.RELEASED):
                 return refund
@@ -164,11 +167,23 @@ def release_refund(
         _accept(refund, concerns.ACCEPTED_BY_RELEASING, shown, actor)
         _record(unit, refund, Decision.RELEASED, actor, note)
         unit.audit(refund, "released", actor=actor, before={"hold": refund.hold})
+        if f"{Concern.RESTORE}:" in shown:
+            restores.lift(file, refund)
         refund.hold = ""
         schedule.at_once(unit, refund)
         return refund
 
     return commit_on(refund_id, step)
+
+
+def add_restore_release(unit: Unit, refund: Refund, *, actor: User, note: str) -> None:
+    """In any state. It accepts no other concern, so one of those holds the refund again."""
+    _record(unit, refund, Decision.RELEASED, actor, note)
+    unit.audit(refund, "released", actor=actor, before={"hold": refund.restore_hold})
+    restores.lift(unit.file_of(refund), refund)
+    if refund.hold:
+        refund.hold = ""
+        schedule.at_once(unit, refund)
 
 
 def why_not_releasable(refund: Refund) -> str | None:
@@ -185,7 +200,7 @@ def _lacks_approval_of(refund: Refund, person: User) -> bool:
 
 def awaits_others(refund: Refund, person: User) -> bool:
     """Whether concerns still hold the refund, and this person has done all they can."""
-    if _lacks_approval_of(refund, person):
+    if refund.restore_hold or _lacks_approval_of(refund, person):
         return False
     tokens = concerns.unaccepted(refund)
     acceptable = (token for token in tokens if token.startswith(concerns.ACCEPTED_BY_RELEASING))

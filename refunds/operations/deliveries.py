@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from refunds import clock, configuration
 from refunds.domain.errors import Conflict, NotFound
 from refunds.domain.roles import Role
-from refunds.models import Delivery, DeliveryStatus, Event, Subscriber, User
+from refunds.models import Account, Delivery, DeliveryStatus, Event, Subscriber, User
 from refunds.operations import feed
 from refunds.operations.access import require_role
 from refunds.transitions.commit import commit
@@ -68,6 +68,9 @@ def open_deliveries(name: str) -> None:
 
 def due(name: str) -> QuerySet[Delivery]:
     waiting = Delivery.objects.filter(subscriber=name, next_try_at__lte=clock.now())
+    # A restored database is out of date, and may be a copy beside the live desk.
+    if restored := list(Account.objects.filter(restored_at__isnull=False)):
+        waiting = waiting.exclude(event__refund__account__in=restored)
     return waiting.order_by("next_try_at", "pk")
 
 

@@ -59,29 +59,35 @@ def erase_customer(*, payment_ids: Collection[UUID], actor: users.Manager) -> in
     users.require_manager(actor)
 
     def step(unit: Unit) -> int:
-        _discard_uploads()
+        discard_unconfirmed_uploads()
+        if BatchUpload.objects.filter(state=UploadState.STORING).exists():
+            raise Conflict(
+                "upload_in_progress", "A file is becoming a batch. Try again in a minute."
+            )
         unit.lock_payments(payment_ids)
-        pks = [file.payment.pk for file in unit.files]
-        Payment.objects.filter(same_as__in=pks).update(customer="")
-        SearchEntry.objects.filter(refund__payment__in=pks, is_personal=True).delete()
-        for file in unit.files:
-            # The flag keeps the next read of the provider from bringing the name back.
-            file.payment.customer, file.payment.customer_erased = "", True
-            unit.audit(f"payment:{file.payment.pk}", "customer_erased", actor=actor)
-            for refund in file.refunds:
-                refund.customer, refund.metadata = "", {}
-                unit.audit(refund, "customer_erased", actor=actor)
-        return sum(len(file.refunds) for file in unit.files)
+        return erase_locked_payments(unit, actor=actor)
 
     return commit(step)
 
 
-def _discard_uploads() -> None:
+def erase_locked_payments(unit: Unit, *, actor: users.Manager) -> int:
+    pks = [file.payment.pk for file in unit.files]
+    Payment.objects.filter(same_as__in=pks).update(customer="")
+    SearchEntry.objects.filter(refund__payment__in=pks, is_personal=True).delete()
+    for file in unit.files:
+        # The flag keeps the next read of the provider from bringing the name back.
+        file.payment.customer, file.payment.customer_erased = "", True
+        unit.audit(f"payment:{file.payment.pk}", "customer_erased", actor=actor)
+        for refund in file.refunds:
+            refund.customer, refund.metadata = "", {}
+            unit.audit(refund, "customer_erased", actor=actor)
+    return sum(len(file.refunds) for file in unit.files)
+
+
+def discard_unconfirmed_uploads() -> None:
     """Any file that has not become a batch may name the customer. Its owner can upload it again."""
     unconfirmed = (UploadState.CHECKING, UploadState.READY, UploadState.REFUSED)
     BatchUpload.objects.filter(state__in=unconfirmed).delete()
-    if BatchUpload.objects.filter(state=UploadState.STORING).exists():
-        raise Conflict("upload_in_progress", "A file is becoming a batch. Try again in a minute.")
 
 
 def _within_limit(payment_pks: set[UUID]) -> set[UUID]:

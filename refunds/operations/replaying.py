@@ -12,7 +12,7 @@ from refunds.models import Attempt, Refund, User
 from refunds.operations import lookups, provider_time, sending
 from refunds.operations.access import require_role
 from refunds.providers.base import RefundRequest
-from refunds.transitions import attempts, concerns
+from refunds.transitions import attempts, concerns, restores
 from refunds.transitions.attempts import Ticket
 from refunds.transitions.commit import commit_on
 from refunds.transitions.payment_file import PaymentFile
@@ -71,6 +71,8 @@ def why_not_replayable(file: PaymentFile, refund: Refund, *, now: datetime) -> s
         return f"The replay window has closed: {label} may take a replay for a new refund."
     if refund.hold:
         return f"It is held. {refund.hold}"
+    if why := restores.why_held(file, refund):
+        return why
     if not file.account.may_send:
         return f"The account {file.account.name} is paused, or does not send."
     if refund.attempt_deadline:

@@ -20,7 +20,7 @@ from refunds.models import Refund, SearchEntry, User
 from refunds.operations import approving
 from refunds.operations.access import require_role, require_theirs, why_not_theirs_to_replace
 from refunds.providers.registry import ADAPTERS
-from refunds.transitions import concerns, evidence, moves, schedule
+from refunds.transitions import concerns, evidence, moves, restores, schedule
 from refunds.transitions.commit import commit
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
@@ -79,6 +79,7 @@ def add_intents(
                 least_approvals=least_approvals,
             )
             results.append(Requested(refund, is_new=True))
+    restores.after_requests(unit, [each.refund for each in results if each.is_new])
     return results
 
 
@@ -172,6 +173,7 @@ def replace_refund(
             on_behalf_of_id=old.on_behalf_of_id,
             least_approvals=_least_approvals_after(file, old),
         )
+        restores.after_requests(unit, [new])
         return Requested(new, is_new=True)
 
     return commit(step)
@@ -199,7 +201,7 @@ def why_not_replaceable(file: PaymentFile, refund: Refund) -> str | None:
             if case.is_open:
                 return f"A proposal to close its case as {spoken(case.resolution)} is waiting."
             return f"Its case was closed as {spoken(case.resolution)}."
-    return None
+    return restores.why_held(file, refund)
 
 
 def _add(

@@ -10,14 +10,12 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from refunds.domain.errors import Conflict
-from refunds.operations import accounts, configuring, deliveries
+from refunds.operations import configuring, deliveries
 from refunds.project import home, secret
+from refunds.project.backups import copies, finishing
 
 OUR_APPS = ("refunds", "reconciliation", "project")
 SCHEMA_LOCK = int.from_bytes(b"desk-ddl")
-# A restore commits this table together with the data. Whichever process comes next pauses the
-# accounts, so that a restore killed half way cannot leave them sending.
-RESTORE_MARKER = "desk_unfinished_restore"
 
 
 @contextmanager
@@ -37,7 +35,7 @@ def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -
     """Only a process that `starts_desk` may change or remove what its config describes."""
     with schema_lock():
         home.note_external_database(settings.DESK_HOME)
-        is_restoring = RESTORE_MARKER in connection.introspection.table_names()
+        is_restoring = finishing.is_unfinished()
         executor = MigrationExecutor(connection)
         refuse_newer("The database", executor.loader.applied_migrations, executor.loader)
         if not is_restoring:  # A backup brings its secrets, and gets this home's as the next.
@@ -45,14 +43,18 @@ def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         with transaction.atomic():
+            copied_after = None if is_restoring else copies.copied_after()
             secret.record_secret()
             if starts_desk:
                 configuring.register_configured_accounts()
-            elif adds_accounts or is_restoring:
+            elif adds_accounts or is_restoring or copied_after:
                 configuring.add_new_accounts()
             if adds_accounts:
                 deliveries.register_configured_subscribers()
-            _finish_restore()
+            finishing.finish_restore()
+            if copied_after:
+                copies.pause_copy(copied_after=copied_after)
+            copies.record_fingerprint()
 
 
 def refuse_newer(what: str, applied: Iterable[tuple[str, str]], loader: MigrationLoader) -> None:
@@ -78,12 +80,3 @@ def refuse_while_running(*, then: str) -> None:
                 "The desk is running on this database. Stop every `serve` and `worker`, "
                 f"then {then}.",
             )
-
-
-def _finish_restore() -> None:
-    if RESTORE_MARKER not in connection.introspection.table_names():
-        return
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT backup_taken_at FROM {RESTORE_MARKER}")
-        accounts.pause_after_restore(backup_taken_at=cursor.fetchone()[0])
-        cursor.execute(f"DROP TABLE {RESTORE_MARKER}")

@@ -75,6 +75,7 @@ _SENTENCES: dict[str, tuple[Kind, str]] = {
     Trigger.FOUND_NOT_MADE: (Kind.STATE, "The refund counts as failed"),
     Trigger.RETRACTED: (Kind.STATE, "The outcome is unknown again"),
     "held": (Kind.AUDIT, "Put on hold"),
+    "release_needed": (Kind.AUDIT, "It needs a release after a restore"),
     "looked_up": (Kind.AUDIT, "Looked up by {actor}"),
     "replaced": (Kind.AUDIT, "Replaced by {actor}"),
     "finding_recorded": (Kind.FINDING, "Finding by {actor}: the refund was {outcome}"),

@@ -20,6 +20,7 @@ from refunds.transitions.unit import Unit
 class Concern(StrEnum):
     """A concern's token is one of these, a colon, and what it is about."""
 
+    RESTORE = "restore"
     OTHER_GENERATION = "other_generation"
     MISMATCH = "mismatch"
     CHOICE = "choice"
@@ -99,6 +100,8 @@ def find(file: PaymentFile, refund: Refund) -> Iterator[tuple[str, str]]:
     """Each concern's token and sentence."""
     payment, label = file.payment, file.capabilities.label
     family = {each.pk: each for each in file.generations_of(refund)}
+    if refund.restore_hold:
+        yield f"{Concern.RESTORE}:", refund.restore_hold
     for made in file.provider_refunds:
         if not made.is_live:
             continue

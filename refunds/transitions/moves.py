@@ -9,7 +9,7 @@ from refunds.audit import DESK
 from refunds.domain.evidence import Source
 from refunds.domain.states import UNRESOLVED, State, Trigger, next_state
 from refunds.models import Event, Observation, Refund
-from refunds.transitions import daily_total, schedule
+from refunds.transitions import daily_total, restores, schedule
 from refunds.transitions.unit import Unit
 
 
@@ -30,6 +30,7 @@ def move(
     refund.has_succeeded |= refund.state == State.SUCCEEDED
     after = {"state": refund.state, **({"failure": failure} if failure else {}), **(detail or {})}
     unit.audit(refund, trigger, actor=actor, before={"state": before}, after=after)
+    restores.after_move(unit, refund, before=before)
     announce(unit, refund)
     daily_total.follow(unit, refund, state_before=before)
     if trigger == Trigger.APPROVED:

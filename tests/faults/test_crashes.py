@@ -1,13 +1,13 @@
 """Failure points where a worker, the database or the provider stops."""
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import Q
 
 from reconciliation import resolver
 from refunds import lines
 from refunds.models import Account, Refund
-from refunds.operations import accounts, approving, lookups, requesting
+from refunds.operations import approving, lookups, requesting
 from refunds.providers.registry import ADAPTERS
 from refunds.transitions.commit import commit
 from tests.faults.matrix import (
@@ -26,6 +26,7 @@ from tests.faults.matrix import (
     running_worker,
 )
 from tests.project.installation import eventually
+from tests.support.restores import end_the_wait, forget, release_all
 
 KILLS = {"before the call": {"after": {1: kill}}, "after the call": {"before": {2: kill}}}
 
@@ -193,15 +194,10 @@ def test_f23_a_replayed_body_does_not_prove_success(desk):
 
 def restore_to_before(desk, act):
     """The database forgets all that `act` did. The provider does not."""
-    taken_at = desk.clock.now()
-    backup = transaction.savepoint()
-    act()
-    transaction.savepoint_rollback(backup)
-    accounts.pause_after_restore(backup_taken_at=taken_at)
-    # A wait that ends with nothing found leaves the check as the last guard.
-    desk.clock.advance(days=1, seconds=1)
-    accounts.note_coverage(name=desk.account, since=taken_at, until=desk.clock.now())
-    accounts.resume_account(name=desk.account, actor=desk.cast.operator)
+    forget(desk, act)
+    # A wait that finds nothing, and a wrong release, leave the check as the last guard.
+    end_the_wait(desk)
+    release_all(desk)
 
 
 @providers(has_lookup=True)

@@ -366,7 +366,7 @@ def test_reports_that_cover_the_time_since_a_backup_end_the_wait_after_a_restore
     key = derive_key(payment_id=payment, reference=lost.reference, generation=1)
     desk.provider.add_outside_refund(payment, 10000, marker=key)
     accounts.pause_after_restore(backup_taken_at=backup_at)
-    desk.clock.advance(days=2)
+    desk.clock.advance(days=5)  # Past the quiet period and the report lag.
     desk.payment()
 
     def resume():

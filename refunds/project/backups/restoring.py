@@ -13,7 +13,7 @@ from refunds import clock
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.models import ProviderRefund, Refund, User
 from refunds.project import home, schema
-from refunds.project.backups import DUMP, MANIFEST, Manifest
+from refunds.project.backups import DUMP, MANIFEST, Manifest, finishing, replaced
 from refunds.project.backups.client import client
 from refunds.project.backups.writing import write_backup
 
@@ -41,8 +41,9 @@ def restore_backup(path: Path, *, replace: bool) -> tuple[datetime, Path | None]
         with schema.schema_lock():
             schema.refuse_while_running(then="restore")
             saved = _save_present_data(replace) if _holds_data() else None
+            newer = _read_present_data(manifest) if saved else None
             _adopt_secrets(manifest)
-            _load(archive, manifest)
+            _load(archive, finishing.marker_sql(manifest.taken_at, newer))
             schema.prepare_database()
     return manifest.taken_at.astimezone(UTC), saved
 
@@ -81,6 +82,12 @@ def _save_present_data(replace: bool) -> Path:
     return path
 
 
+def _read_present_data(manifest: Manifest) -> replaced.Replaced | None:
+    if interrupted := finishing.unfinished():  # What is here is itself a backup, just loaded.
+        return interrupted[1]
+    return replaced.read(backup_taken_at=manifest.taken_at)
+
+
 def _adopt_secrets(manifest: Manifest) -> None:
     """The backup's keys only verify: one of them may have been retired because it leaked."""
     stored = home.stored_secret_keys(settings.DESK_HOME) or [settings.SECRET_KEY]
@@ -88,12 +95,8 @@ def _adopt_secrets(manifest: Manifest) -> None:
     settings.RETIRED_SECRET_KEYS[:] = home.secret_keys(settings.DESK_HOME)[1:]
 
 
-def _load(archive: zipfile.ZipFile, manifest: Manifest) -> None:
+def _load(archive: zipfile.ZipFile, marker: str) -> None:
     """One transaction, which only our last line commits."""
-    marker = (
-        f"CREATE TABLE {schema.RESTORE_MARKER} AS "
-        f"SELECT '{manifest.taken_at.isoformat()}'::timestamptz AS backup_taken_at;\n"
-    )
     options = ("--no-psqlrc", "--quiet", "--output=/dev/null", "--set=ON_ERROR_STOP=1")
     with client("psql", *options) as psql, archive.open(DUMP) as dump:
         script = cast(IO[bytes], psql.stdin)

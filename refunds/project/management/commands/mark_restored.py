@@ -4,6 +4,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from refunds import clock
 from refunds.operations.accounts import pause_after_restore
+from refunds.project.backups.finishing import what_is_left_to_do
 from refunds.project.management.base import DeskCommand
 from refunds.tables.dates import read_moment
 
@@ -20,3 +21,4 @@ class Command(DeskCommand):
             raise CommandError(f"{since:%Y-%m-%d} is in the future.")
         pause_after_restore(backup_taken_at=since)
         self.stdout.write(f"Every account is paused until it has caught up from {since:%Y-%m-%d}.")
+        self.stdout.write(what_is_left_to_do())
