@@ -22,6 +22,15 @@ COPY_REJECTIONS = """
     FROM refunds_approval approval JOIN refunds_user person ON person.id = approval.approver_id
     WHERE approval.refund_id = refund.id AND approval.decision = 'rejected'
 """
+# The worker reads these again, so that their approvers are shown the refusal.
+READ_AGAIN = """
+    UPDATE refunds_refund SET next_action_at = created_at
+    WHERE state = 'awaiting_approval' AND payment_id IN (
+        SELECT payment_id FROM refunds_refund WHERE rejected_by <> ''
+        UNION
+        SELECT payment_id FROM refunds_case WHERE resolution IN ('paid_another_way', 'not_owed')
+    )
+"""
 
 
 class Migration(migrations.Migration):
@@ -33,6 +42,6 @@ class Migration(migrations.Migration):
         migrations.AddField("refund", "rejection_note", models.TextField(default="")),
         # No check may be left pending when the table is altered again.
         migrations.RunSQL("SET CONSTRAINTS ALL IMMEDIATE"),
-        migrations.RunSQL([CREDIT_ACCEPTANCES, COPY_REJECTIONS]),
+        migrations.RunSQL([CREDIT_ACCEPTANCES, COPY_REJECTIONS, READ_AGAIN]),
         migrations.RemoveField("refund", "accepted_concerns"),
     ]

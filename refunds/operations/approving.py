@@ -19,7 +19,7 @@ from refunds.operations.access import (
     require_theirs,
     why_not_theirs_to_cancel,
 )
-from refunds.transitions import concerns, daily_total, moves, restores, schedule
+from refunds.transitions import aliases, concerns, daily_total, moves, restores, schedule
 from refunds.transitions.commit import commit_on
 from refunds.transitions.concerns import Concern
 from refunds.transitions.payment_file import PaymentFile
@@ -88,7 +88,7 @@ def add_approval(
 
 def approve_by_policy(unit: Unit, refund: Refund) -> None:
     """Approve with no person, if a tier allows it and the day's total has room."""
-    if refund.state != State.AWAITING_APPROVAL or refund.least_approvals or refund.approvals_given:
+    if refund.state != State.AWAITING_APPROVAL or refund.approvals_given:
         return
     file = unit.file_of(refund)
     limit = concerns.tier_for(file, refund).daily_total
@@ -120,6 +120,8 @@ def add_rejection(unit: Unit, refund: Refund, *, actor: User, note: str) -> None
         moves.move(unit, refund, Trigger.REJECTED, actor=actor)
         refund.rejected_by, refund.rejection_note = str(actor), note
         _record(unit, refund, Decision.REJECTED, actor, note)
+        if unit.file_of(refund).payment.read_at is None:
+            aliases.join(unit, unit.file_of(refund))
 
 
 def cancel_refund(*, refund_id: UUID, actor: User, note: str = "") -> Refund:

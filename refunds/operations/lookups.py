@@ -12,7 +12,7 @@ from refunds.domain.roles import Role
 from refunds.domain.states import UNSENT, State
 from refunds.models import ProviderRefund, Refund, User
 from refunds.operations.access import require_role
-from refunds.transitions import attempts, health, readings
+from refunds.transitions import aliases, attempts, health, readings
 from refunds.transitions.commit import commit, commit_on
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.readings import Reading
@@ -69,6 +69,8 @@ def record(unit: Unit, refund: Refund, reading: Reading | None) -> None:
     if reading is not None:
         was_unknown = refund.state == State.UNKNOWN
         readings.record_for(unit, refund, reading)
+        if refund.state == State.AWAITING_APPROVAL:
+            aliases.join(unit, unit.file_of(refund))
         if was_unknown and refund.state != State.UNKNOWN:
             health.note_recovery(unit, refund.account_id)
 

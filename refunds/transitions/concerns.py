@@ -89,7 +89,8 @@ def needs_a_person(file: PaymentFile, refund: Refund) -> bool:
     """Whatever its tier says. One that cannot be paid must not use up the day's total."""
     ahead = [other for other in _waiting(file, refund) if is_ahead(other, refund)]
     return (
-        any(token.startswith(NEVER_AUTOMATIC) for token, _ in find(file, refund))
+        _least_approvals(file, refund) > 0
+        or any(token.startswith(NEVER_AUTOMATIC) for token, _ in find(file, refund))
         or any(is_ahead(other, refund) for other in look_alikes(file, refund))
         or any(made.is_live and made.money == refund.money for made in file.provider_refunds)
         or _why_too_much(file, refund, ahead) is not None
@@ -140,7 +141,7 @@ def _before_sending(file: PaymentFile, refund: Refund) -> Iterator[tuple[str, st
     differed = file.payment.customer_erased and f"{Concern.OTHER_CUSTOMER}:" in refund.concerns
     if differed or customers.clearly_differ(refund.customer, file.payment.customer):
         # With no name in it: a hold's words are kept for ever, and a customer can be erased.
-        sentence = "The payment is another customer's than the request names. The payer gets it."
+        sentence = "The request names one customer, but the payment is another customer's."
         yield f"{Concern.OTHER_CUSTOMER}:", sentence
     for choice in file.payment.choices:
         if choice not in refund.provider_options:
@@ -219,11 +220,15 @@ def tier_for(file: PaymentFile, refund: Refund) -> Tier:
 
 
 def approvals_needed(file: PaymentFile, refund: Refund) -> int:
-    earlier = [each for each in file.generations_of(refund) if each.generation < refund.generation]
-    least = max(refund.least_approvals, approval.approvals_to_replace(earlier))
-    needed = max(tier_for(file, refund).approvers, least)
+    needed = max(tier_for(file, refund).approvers, _least_approvals(file, refund))
     # Had a tier with no approver applied to it, it would not be waiting for one.
     return max(needed, 1) if refund.state == State.AWAITING_APPROVAL else needed
+
+
+def _least_approvals(file: PaymentFile, refund: Refund) -> int:
+    """A replacement that 0.1.0 stored does not carry what the earlier tries needed."""
+    earlier = [each for each in file.generations_of(refund) if each.generation < refund.generation]
+    return max(refund.least_approvals, approval.approvals_to_replace(earlier))
 
 
 def _waiting(file: PaymentFile, refund: Refund) -> list[Refund]:

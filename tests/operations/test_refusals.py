@@ -2,6 +2,7 @@
 
 import pytest
 
+from refunds import lines
 from refunds.domain.money import Money
 from refunds.models import Case
 from refunds.operations import lookups
@@ -59,14 +60,21 @@ def test_a_rejection_ends_automatic_approval_on_its_payment(desk, under):
     assert paid(desk) == [50_00]
 
 
-def test_a_rejection_follows_the_payment_to_its_other_id(desk):
-    first = desk.request("55.00")
-    desk.work()
-    first = reject_refund(refund_id=first.pk, actor=desk.cast.approver)
-    second = desk.request("50.00", payment=first.payment.other_id)
+@pytest.mark.parametrize("comes_first", ["the rejection", "the other request"])
+def test_a_rejection_before_any_read_reaches_the_payments_other_id(desk, comes_first):
+    payment = desk.payment()
+    charge = lines.adapter_for("stripe").read_payment(payment, options={}, known_refund_ids=[])
+    if comes_first == "the rejection":
+        rejected(desk, payment=charge.aliases[0])
+        second = desk.request("50.00", payment=payment)
+    else:
+        second = desk.request("60.00", payment=payment)
+        desk.work()
+        rejected(desk, payment=charge.aliases[0])
+        approve_refund(refund_id=second.pk, actor=desk.cast.second_approver, seen=[])
 
     assert paid(desk) == []
-    assert "gave no reason" in warnings(second)
+    assert "Suspected fraud" in warnings(second)
 
 
 def test_a_rejection_that_was_not_on_the_screen_holds_the_refund(desk):
