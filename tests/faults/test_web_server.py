@@ -73,6 +73,9 @@ def test_f49_stalled_clients_stop_nothing_and_chunked_bodies_arrive_whole(desk, 
         client = stack.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
         assert client.head("/healthz").status_code == 200
         assert client.get("/healthz").text == "ok\n"
+        with socket.create_connection(address) as proxy:  # It never gets the headers alone.
+            proxy.sendall(b"GET /api/v1/refunds/ HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert json.loads(proxy.recv(65536).partition(b"\r\n\r\n")[2])
         assert client.get("/signin/").status_code == 301
         assert client.get("/signin/", headers={"X-Forwarded-Proto": "https"}).status_code == 200
         client.post(

@@ -13,7 +13,9 @@ from typing import Any
 
 from django.core.handlers.wsgi import WSGIHandler
 from waitress import wasyncore
+from waitress.channel import HTTPChannel
 from waitress.server import create_server
+from waitress.task import WSGITask
 
 from refunds.project.running.processes import Stop, longest_call_seconds
 
@@ -33,6 +35,22 @@ class _Django(WSGIHandler):
             return response
         response.close()  # Django and waitress each leave it to the other to drop the body.
         return []
+
+
+class _Task(WSGITask):  # type: ignore[misc]
+    wrote_header: bool
+
+    def write(self, data: bytes) -> None:
+        """Headers and body leave together. If we died between them, a proxy could not retry."""
+        if self.wrote_header or not self.has_body or len(data) != self.content_length:
+            super().write(data)
+            return
+        self.channel.write_soon(self.build_response_header() + data)
+        self.wrote_header, self.content_bytes_written = True, len(data)
+
+
+class _Channel(HTTPChannel):  # type: ignore[misc]
+    task_class = _Task
 
 
 def run(listener: socket.socket) -> None:
@@ -57,6 +75,7 @@ def run(listener: socket.socket) -> None:
         outbuf_high_watermark=MAX_BODY_BYTES,  # Past this, a slow download holds its thread.
         clear_untrusted_proxy_headers=False,  # Django's settings say which of them count.
     )
+    server.channel_class = _Channel
     while not stop.is_set():
         _turn(sockets)
     _finish_requests(server, sockets)
