@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-FAILURE_POINTS = {f"{number:02}" for number in (42, 43, 44, *range(1, 38), *range(45, 53))}
+FAILURE_POINTS = {f"{number:02}" for number in (42, 43, 44, *range(1, 42), *range(45, 53))}
 
 
 def test_every_failure_point_has_a_test():
