@@ -284,7 +284,9 @@ def test_f28_a_duplicate_from_ignored_keys_opens_a_case_and_pauses_the_account(d
 
 
 @pytest.fixture
-def on_localstripe(desk, localstripe):  # noqa: F811
+def on_localstripe(desk, localstripe, monkeypatch):  # noqa: F811
+    # Its clock cannot be moved with the test's, so the desk would take each move for a step.
+    monkeypatch.setattr("refunds.providers.http.read_date_header", lambda value: None)
     desk.add_account("localstripe", localstripe)
     payment = localstripe.add_payment(250_00)
     desk.account = "localstripe"
