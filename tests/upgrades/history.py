@@ -155,6 +155,8 @@ def _batches(desk):
 def _unfinished(desk):
     desk.request(**_named(desk, "awaiting_approval"))
     desk.approved("210.00", **_named(desk, "half_approved"))
+    accepted = desk.request(**_named(desk, "concern_accepted"))
+    desk.provider.add_outside_refund("pi_concern_accepted", 30_00)
     for name in ("held", "released"):
         held = desk.approved(**_named(desk, name))
         desk.provider.add_outside_refund(f"pi_{name}", 30_00)
@@ -165,3 +167,4 @@ def _unfinished(desk):
     with suppress(SystemExit), patch.object(attempts, "record_reply", side_effect=SystemExit):
         desk.sent(**_named(desk, "sending"))  # The worker dies with the reply in its hand.
     desk.approved(**_named(desk, "approved"))
+    assert desk.approve(accepted).concerns

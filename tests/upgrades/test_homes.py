@@ -34,7 +34,9 @@ from tests.upgrades.store_home import HOMES
 
 pytestmark = pytest.mark.parametrize("release", sorted(HOMES.iterdir()), ids=lambda path: path.name)
 
-# The only stored values that may change. A migration that moves data says here where it went.
+# Columns that a migration has moved, each with the refund whose payment shows that it arrived.
+MOVED = {"refunds_refund.accepted_concerns": "concern_accepted"}
+# The only stored values that may change.
 CHANGED_BY_OPENING = ["*.audit_length", "*.audit_hash", "*.audit_seal"]  # The ends of chains.
 CHANGED_BY_RESTORING = [*CHANGED_BY_OPENING, "refunds_account.*"]
 _KEYS = """SELECT indrelid::regclass::text, attname FROM pg_index
@@ -92,6 +94,7 @@ def values_in(address):
 
 
 def assert_kept(before, after, *, but):
+    before = {place: value for place, value in before.items() if place[0] not in MOVED}
     assert {column for column, _ in before.keys() - after.keys()} == set(), "rows are gone"
     changed = {column for (column, key), value in before.items() if after[column, key] != value}
     assert {column for column in changed if not any(fnmatch(column, b) for b in but)} == set()
@@ -186,7 +189,9 @@ def test_a_home_opens_whole_and_finishes_its_work(release, old, opened, clock, c
         as_it_was(old.stripe)
         assert_people_can_work(client)
         work(clock)
-        assert paid_since(old.stripe) == {"approved": 1, "awaiting_approval": 1, "unknown": 1}
+        assert paid_since(old.stripe) == Counter(
+            ["approved", "awaiting_approval", "unknown", *MOVED.values()]
+        )
         assert refund("sending").state == refund("unknown").state == "succeeded"
         assert refund("held").hold
         assert list(find_breaches()) == []
@@ -194,9 +199,9 @@ def test_a_home_opens_whole_and_finishes_its_work(release, old, opened, clock, c
 
 def test_a_backup_restores_whole_into_a_new_home(old, opened, clock, client, empty_database_url):
     load(old.backup, empty_database_url)
-    address = database_of(old.desk)
 
     old.desk.run("restore", old.backup)
+    address = database_of(old.desk)
     old.desk.run("verify")
 
     assert_kept(values_in(empty_database_url), values_in(address), but=CHANGED_BY_RESTORING)
