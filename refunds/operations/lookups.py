@@ -68,8 +68,9 @@ def record(unit: Unit, refund: Refund, reading: Reading | None) -> None:
     attempts.expire(unit, refund)
     if reading is not None:
         was_unknown = refund.state == State.UNKNOWN
+        was_read = unit.file_of(refund).payment.read_at is not None  # A first read joins them too.
         readings.record_for(unit, refund, reading)
-        if refund.state == State.AWAITING_APPROVAL:
+        if was_read and refund.state == State.AWAITING_APPROVAL:
             aliases.join(unit, unit.file_of(refund))
         if was_unknown and refund.state != State.UNKNOWN:
             health.note_recovery(unit, refund.account_id)

@@ -8,7 +8,7 @@ from refunds.domain.evidence import FailedLookup, SeenPayment, Source
 from refunds.domain.text import MAX_NAME_LENGTH, search_words
 from refunds.models import Observation, Refund, SearchEntry, Sighting
 from refunds.providers.clock import ProviderClock
-from refunds.transitions import clock_check, evidence, health, moves
+from refunds.transitions import aliases, clock_check, evidence, health, moves
 from refunds.transitions.payment_file import PaymentFile
 from refunds.transitions.unit import Unit
 
@@ -91,7 +91,7 @@ def record(
     if seen.captured and (reading.asked_at >= last or skew.is_ahead(last, now=unit.now)):
         payment.read_at = reading.asked_at
         payment.captured_minor, payment.currency = seen.captured.minor, seen.captured.currency
-        payment.other_id = next(iter(seen.aliases), None)
+        known_as, payment.other_id = payment.other_id, next(iter(seen.aliases), None)
         payment.choices = list(seen.choices)
         # The list and the total are read apart, so the total may hold one that we know by now.
         known_since = sum(
@@ -102,6 +102,8 @@ def record(
         )
         payment.unlisted_minor = max(0, seen.unlisted_minor - known_since) + filed_elsewhere
         _note_customer(unit, file, seen.customer[:MAX_NAME_LENGTH])
+        if payment.other_id != known_as:
+            aliases.join(unit, file)
     return file
 
 

@@ -77,6 +77,16 @@ def test_a_rejection_before_any_read_reaches_the_payments_other_id(desk, comes_f
     assert "Suspected fraud" in warnings(second)
 
 
+def test_a_rejection_under_the_other_id_holds_a_refund_approved_before_any_read(desk):
+    payment = desk.payment()
+    rejected(desk, payment=desk.provider.other_id(payment))
+    second = desk.request("60.00", payment=payment)
+    approve_refund(refund_id=second.pk, actor=desk.cast.second_approver, seen=[])
+
+    assert paid(desk) == []
+    assert "Suspected fraud" in warnings(second)
+
+
 def test_a_rejection_that_was_not_on_the_screen_holds_the_refund(desk):
     second = desk.request("60.00")
     rejected(desk, "60.00", payment=second.payment_reference)
