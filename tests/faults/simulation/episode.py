@@ -16,6 +16,7 @@ from refunds.models import Attempt, Case, Finding
 from refunds.providers.registry import ADAPTERS
 from refunds.simulator import Simulator
 from tests.faults.simulation import people  # noqa: F401 (it adds its moves)
+from tests.faults.simulation.decisions import DecisionJudge
 from tests.faults.simulation.moves import DECISIONS, WEIGHTS
 from tests.faults.simulation.promises import Judge, read_rows
 from tests.faults.simulation.tasks import stopping_points
@@ -40,13 +41,14 @@ def is_about_people(seed):
 def play(seed, *, steps=STEPS, stops_at_commits=True, at_the_end=lambda world: None):
     """Gives each step in words, and a tally. The seed also chooses the provider."""
     story = []
-    with _fresh_world(seed, stops_at_commits) as world:
+    with fresh_world(seed, stops_at_commits) as world:
         try:
-            judge = Judge(world)
+            judge, decisions = Judge(world), DecisionJudge(world)
             for told in _steps(world, steps):
                 world.rows = read_rows()
                 story.append(f"{told}  [{' '.join(row.state for row in world.rows)}]")
                 judge.after_step(world.rows)
+                decisions.after_step(world.rows, world.provider.all_refunds())
             judge.at_rest(world.rows)
             assert list(find_breaches()) == []
             connection.check_constraints()
@@ -115,7 +117,7 @@ def _finish_tasks(world):
 
 
 @contextmanager
-def _fresh_world(seed, stops_at_commits):
+def fresh_world(seed, stops_at_commits=True):
     """An episode's commits are savepoints in one transaction, which is then thrown away."""
     dice, clock = random.Random(seed), Clock()
     name = list(ADAPTERS)[seed % len(ADAPTERS)]

@@ -1,42 +1,21 @@
 """What people decide. Each acts on a page, which may have been open for a long time."""
 
-from dataclasses import dataclass
 from functools import partial
 
 from reconciliation.jobs.batches import carry_out_decisions
 from refunds.domain.money import Money
-from refunds.models import Batch, Case, Finding, Refund
-from refunds.operations import approving, cases, findings, requesting
+from refunds.models import Batch
+from refunds.operations import approving, requesting
 from refunds.operations.batches import deciding
 from refunds.queries import batches
-from tests.batches.files import imported
+from tests.faults.simulation import buttons
 from tests.faults.simulation.moves import AMOUNTS, made_for, move
 from tests.faults.simulation.promises import ENDED
 
 by_a_person = partial(move, is_decision=True)
-_CASE_SHOWN = ("pk", "kind", "closed_by_id", "resolution", "closing_note")
 
 
-@dataclass
-class Page:
-    """One refund, as it was when someone opened it."""
-
-    concerns: dict
-    finding: object
-    cases: list  # The open ones, each with the closing that was proposed, if any.
-
-
-def _open(refund_id):
-    waiting = Finding.objects.filter(refund=refund_id, confirmed_at=None, dismissed_at=None)
-    open_cases = Case.objects.filter(refund=refund_id, closed_at=None).order_by("pk")
-    return Page(
-        concerns=Refund.objects.values_list("concerns", flat=True).get(pk=refund_id),
-        finding=waiting.values_list("pk", flat=True).first(),
-        cases=list(open_cases.values_list(*_CASE_SHOWN, named=True)),
-    )
-
-
-def _page(world, subject, open_page=_open):
+def _page(world, subject, open_page=buttons.open_page):
     """Often the one that was last opened, whatever has happened since."""
     if subject in world.pages and world.dice.random() < 0.35:
         world.stale_pages += world.pages[subject] != open_page(subject)
@@ -48,27 +27,23 @@ def _page(world, subject, open_page=_open):
 @by_a_person(1)
 def open_pages(world):
     unfinished = [row for row in world.rows if row.state not in ENDED or row.cases]
-    world.pages |= {row.id: _open(row.id) for row in unfinished}
+    world.pages |= {row.id: buttons.open_page(row.id) for row in unfinished}
     return unfinished and f"open {len(unfinished)} page(s)"
 
 
-def _tick(world, person, refund_id, concerns, *, share):
-    """Gives the tokens that the form sends."""
-    ticked = [token for token in concerns if world.dice.random() < share]
-    world.approvers_asked[refund_id].add(person.pk)
-    world.record.accepted[refund_id][person.pk] += [concerns[token] for token in ticked]
-    return ticked
+def _some(world, concerns, *, share):
+    return {token: said for token, said in concerns.items() if world.dice.random() < share}
 
 
 def _accept(world, row, act):
     person = world.dice.choice(world.approvers)
-    act = partial(act, refund_id=row.id, actor=person)
-    name = f"{person}: {act.func.__name__} {row.key[:6]}"
-    if world.dice.random() < 0.25:  # A program that reads the refund, and then sends no `seen`.
-        _tick(world, person, row.id, _open(row.id).concerns, share=1)
-        return world.run(f"{name} without seen", act)
-    concerns, share = _page(world, row.id).concerns, world.dice.choice([1, 1, 1, 0.5])
-    return world.start(name, act, seen=_tick(world, person, row.id, concerns, share=share))
+    name = f"{person}: {act.__name__} {row.key[:6]}"
+    if world.dice.random() < 0.25:
+        press = buttons.accept_without_seen(world, person, row.id, by=act)
+        return world.run(f"{name} without seen", press)
+    page = _page(world, row.id)
+    ticked = _some(world, page.concerns, share=world.dice.choice([1, 1, 1, 0.5]))
+    return world.start(name, buttons.accept(world, person, page, by=act, ticked=ticked))
 
 
 @move(40)
@@ -83,20 +58,13 @@ def release(world):
     return held and _accept(world, world.dice.choice(held), approving.release_refund)
 
 
-def _reason_to_reject(world, refund_ids):
-    person, note = world.dice.choice(world.approvers), world.new_note()
-    for refund_id in refund_ids:
-        world.record.rejections[refund_id].append((person.username, note))
-    return {"actor": person, "note": note}
-
-
-@by_a_person(2)
+@by_a_person(1)
 def reject(world):
     """Now and then from a page that still shows it as waiting."""
     late = ("approved", "sending", "unknown") if world.dice.random() < 0.2 else ()
     if row := world.pick("awaiting_approval", *late):
-        act = partial(approving.reject_refund, **_reason_to_reject(world, [row.id]))
-        return world.start(f"reject {row.key[:6]}", act, refund_id=row.id)
+        press = buttons.reject(world, world.dice.choice(world.approvers), row.id)
+        return world.start(f"reject {row.key[:6]}", press)
     return None
 
 
@@ -124,16 +92,8 @@ def replace(world):
 def import_batch(world):
     if len(world.intents) + 2 > world.most_references:
         return None
-    intents = [world.new_intent(world.dice.choice(AMOUNTS[:6])) for _ in range(2)]
-    total = sum(intent.money.minor for intent in intents)
-    world.record.batch_totals |= {intent.reference: total for intent in intents}
-    columns = ("reference", "account", "payment", "reason")
-    rows = [
-        {name: getattr(intent, name) for name in columns}
-        | {"amount": intent.money.decimal, "currency": "USD"}
-        for intent in intents
-    ]
-    return world.run("import a batch", partial(imported, world.desk, rows))
+    amounts = world.dice.choices(AMOUNTS[:6], k=2)
+    return world.run("import a batch", buttons.import_batch(world, amounts))
 
 
 def _open_batch(batch_id):
@@ -150,11 +110,13 @@ def decide_batch(world):
     if not waiting:
         return None
     page = _page(world, batch_id := world.dice.choice(waiting), _open_batch)
-    if world.dice.random() < 0.25:
-        reason = _reason_to_reject(world, page)
+    person = world.dice.choice(world.approvers)
+    if world.dice.random() < 0.2:
+        reason = buttons.reason_to_reject(world, person, page)
         return world.start("reject a batch", deciding.reject_batch, batch_id=batch_id, **reason)
-    person, share = world.dice.choice(world.approvers), world.dice.choice([1, 1, 0])
-    seen = [id for pk in page for id in _tick(world, person, pk, page[pk], share=share)]
+    seen, share = [], world.dice.choice([1, 1, 0])
+    for refund_id, exceptions in page.items():
+        seen += buttons.tick(world, person, refund_id, _some(world, exceptions, share=share))
     act = partial(deciding.approve_batch, batch_id=batch_id, actor=person, seen=seen)
     return world.start(f"{person}: approve a batch", act)
 
@@ -174,14 +136,12 @@ def record_finding(world):
     """A claim of "not made" is a guess. A claim of "made" is true."""
     if not (row := world.pick("unknown", *([] if world.can.has_lookup else ["pending"]))):
         return None
-    claim = {"outcome": "not_made", "evidence": world.new_note()}
+    claim = {"outcome": "not_made"}
     for made in made_for(world, row.key):
         if made.status == "succeeded" and world.dice.random() < 0.6:
             claim |= {"outcome": "made", "provider_refund_id": made.id}
-    shown = _page(world, row.id).finding
-    world.record.findings_given_up.add(shown)
-    act = partial(findings.record_finding, actor=_an_operator(world), replaces=shown, **claim)
-    return world.start(f"find {claim['outcome']}", act, refund_id=row.id)
+    press = buttons.record_finding(world, _an_operator(world), _page(world, row.id), **claim)
+    return world.start(f"find {claim['outcome']}", press)
 
 
 @by_a_person(3)
@@ -194,15 +154,11 @@ def close_case(world):
     if not (shown := [case for case in page.cases if case.kind in closable]):
         return None
     case, person = world.dice.choice(shown), _an_operator(world)
-    on_the_case = {"case_id": case.pk, "actor": person}
     if not case.closed_by_id:
         choices = ["paid_another_way", "not_owed"] if "fail" in case.kind else ["reviewed"]
-        resolution, note = world.dice.choice(choices), world.new_note()
-        world.record.proposals.add((str(case.pk), str(person.pk), resolution, note))
-        act = partial(cases.close_case, resolution=resolution, note=note, **on_the_case)
-        return world.start(f"{person}: propose to close {case.kind}", act)
+        press = buttons.propose_closing(world, person, page, case, world.dice.choice(choices))
+        return world.start(f"{person}: propose to close {case.kind}", press)
     if world.dice.random() < 0.3:
-        return world.start("keep a case open", cases.withdraw_closing, **on_the_case)
-    proposal = str(case.pk), str(case.closed_by_id), case.resolution, case.closing_note
-    world.record.agreements.add((proposal, str(person.pk)))
-    return world.start(f"{person}: agree to close {case.kind}", cases.close_case, **on_the_case)
+        return world.start("keep a case open", buttons.keep_open(person, page, case))
+    press = buttons.agree_and_close(world, person, page, case)
+    return world.start(f"{person}: agree to close {case.kind}", press)
