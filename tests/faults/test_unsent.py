@@ -12,6 +12,7 @@ from refunds import clock, configuration
 from refunds.models import Account, Case, Refund
 from refunds.operations import accounts, configuring
 from tests.api.support import Api
+from tests.support.restores import end_the_wait, forget
 
 CAUSES = []
 
@@ -60,6 +61,14 @@ def an_account_that_only_a_command_has_in_its_config(desk):
 def a_restore(desk):
     refund = desk.approved()
     accounts.pause_after_restore(backup_taken_at=desk.clock.now())
+    return refund
+
+
+@cause("restored")
+def a_restore_whose_account_is_resumed(desk):
+    refund = desk.approved()
+    forget(desk)
+    end_the_wait(desk)
     return refund
 
 
