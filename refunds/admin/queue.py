@@ -134,6 +134,8 @@ def _line(row: Row, now: datetime) -> dict[str, Any]:
     case, refund = row.case, row.refund
     line: dict[str, Any] = {"case": case, "refund": refund, "note": row.note}
     if refund:
+        hold = refund.hold if refund.state == State.APPROVED else ""
+        why_waiting = hold or refund.waiting_for
         line |= {
             "url": reverse("admin:refund", args=[refund.pk]),
             "name": refund.reference,
@@ -141,8 +143,8 @@ def _line(row: Row, now: datetime) -> dict[str, Any]:
             "account": refund.account_id,
             "money": refund.money,
             "since": refund.state_since,
-            "evidence": refund.waiting_for or refund.last_evidence,
-            "evidence_at": None if refund.waiting_for else refund.last_evidence_at,
+            "evidence": why_waiting or refund.last_evidence,
+            "evidence_at": None if why_waiting else refund.last_evidence_at,
             "deadline": _deadline(refund, now),
         }
     elif case:

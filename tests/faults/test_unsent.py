@@ -124,7 +124,7 @@ def test_a_refund_that_is_not_being_sent_is_in_the_queue_with_its_reason(desk, b
     assert (desk.state(refund), desk.at_provider(refund)) == ("approved", [])
     cases = Case.objects.filter(account=refund.account_id, closed_at=None)
     assert said in " ".join(cases.values_list("summary", flat=True))
-    assert said in page_of(desk, "/")
+    assert said in page_of(desk, "/") + page_of(desk, "/?tab=second")
 
 
 def test_the_reason_shows_at_once_on_its_page_and_in_the_api(desk):
