@@ -43,6 +43,9 @@ approvers = 1
 [[approval.tiers]]
 currency = "USD"
 approvers = 2
+[[approval.tiers]]
+currency = "EUR"
+approvers = 1
 """
 
 _FIRST_NAMES = "Amara Ben Chloé Dev Elif Felix Grace Hiro Inés Jonas Kemi Luca Maya Noor".split()  # noqa: SIM905
