@@ -23,6 +23,7 @@ from tests.faults.matrix import (
     providers,
     replay,
 )
+from tests.faults.simulation.episode import Broken, play
 from tests.support.restores import end_the_wait, forget, release_all
 
 
@@ -275,3 +276,10 @@ def test_a_desk_upgraded_during_the_wait_holds_what_is_unsettled(desk):
     desk.work()
 
     assert (desk.at_provider(refund), desk.open_cases()) == ([], ["held"])
+
+
+def test_the_simulation_sees_a_send_without_a_release(db, monkeypatch):
+    monkeypatch.setattr("refunds.transitions.restores.hold", lambda *arguments: None)
+    with pytest.raises(Broken, match="Released first"):
+        for seed in range(12):
+            play(seed)

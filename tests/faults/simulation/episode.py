@@ -19,6 +19,7 @@ from tests.faults.simulation import people  # noqa: F401 (it adds its moves)
 from tests.faults.simulation.decisions import DecisionJudge
 from tests.faults.simulation.moves import DECISIONS, WEIGHTS
 from tests.faults.simulation.promises import Judge, read_rows
+from tests.faults.simulation.restores import RestoreJudge
 from tests.faults.simulation.tasks import stopping_points
 from tests.faults.simulation.world import World
 from tests.support import hearing
@@ -44,10 +45,12 @@ def play(seed, *, steps=STEPS, stops_at_commits=True, at_the_end=lambda world: N
     with fresh_world(seed, stops_at_commits) as world:
         try:
             judge, decisions = Judge(world), DecisionJudge(world)
+            world.restore = RestoreJudge()
             for told in _steps(world, steps):
                 world.rows = read_rows()
                 story.append(f"{told}  [{' '.join(row.state for row in world.rows)}]")
                 judge.after_step(world.rows)
+                world.restore.after_step(world.rows)
                 decisions.after_step(world.rows, world.provider.all_refunds())
             judge.at_rest(world.rows)
             assert list(find_breaches()) == []
@@ -73,6 +76,7 @@ def play(seed, *, steps=STEPS, stops_at_commits=True, at_the_end=lambda world: N
             rejected=sum(row.state == "rejected" for row in world.rows),
             in_batches=sum(row.batch is not None for row in world.rows),
             approved_by_several=sum(len(row.approvers) > 1 for row in world.rows),
+            restores=world.restore.has_happened,
             stale_pages=world.stale_pages,
             duplicates_caught=Case.objects.filter(kind="duplicate").count(),
         )
