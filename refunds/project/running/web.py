@@ -13,6 +13,7 @@ from typing import Any
 
 from django.core.handlers.wsgi import WSGIHandler
 from waitress import wasyncore
+from waitress.adjustments import Adjustments
 from waitress.channel import HTTPChannel
 from waitress.server import create_server
 from waitress.task import WSGITask
@@ -58,6 +59,7 @@ def run(listener: socket.socket) -> None:
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A line for each waiting request.
     if hasattr(socket, "TCP_USER_TIMEOUT"):  # waitress never drops a client that stops reading.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, SILENT_SECONDS * 1000)
+    Adjustments.listen = []  # Or waitress resolves its default address, though it has our socket.
     sockets: dict[int, Any] = {}
     server = create_server(
         _Django(),
