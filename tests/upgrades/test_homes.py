@@ -19,7 +19,7 @@ from psycopg.conninfo import make_conninfo
 from reconciliation import resolver
 from reconciliation.invariants import find_breaches
 from refunds import configuration, lines
-from refunds.domain.states import State
+from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Batch, Case, Refund, User
 from refunds.project.backups import DUMP
 from refunds.project.home import secret_keys
@@ -39,6 +39,10 @@ MOVED = {"refunds_refund.accepted_concerns": "concern_accepted"}
 # The only stored values that may change.
 CHANGED_BY_OPENING = ["*.audit_length", "*.audit_hash", "*.audit_seal"]  # The ends of chains.
 CHANGED_BY_RESTORING = [*CHANGED_BY_OPENING, "refunds_account.*"]
+CHANGED_BY_HOLDING = {  # Only of a refund that the restore holds, and of its cases.
+    *(f"refunds_refund.{name}" for name in ("hold", "concerns", "next_action_at", "updated_at")),
+    "refunds_case.summary",
+}
 _KEYS = """SELECT indrelid::regclass::text, attname FROM pg_index
     JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
     JOIN pg_class ON pg_class.oid = indrelid
@@ -204,7 +208,16 @@ def test_a_backup_restores_whole_into_a_new_home(old, opened, clock, client, emp
     address = database_of(old.desk)
     old.desk.run("verify")
 
-    assert_kept(values_in(empty_database_url), values_in(address), but=CHANGED_BY_RESTORING)
+    before, after = values_in(empty_database_url), values_in(address)
+    held = {
+        key for (c, key), value in after.items() if c == "refunds_refund.restore_hold" and value
+    }
+    assert {after["refunds_refund.state", key] for key in held} == UNSENT | UNRESOLVED | {"failed"}
+    held |= {key for (c, key), v in after.items() if c == "refunds_case.refund_id" and v in held}
+    before = {
+        (c, k): v for (c, k), v in before.items() if c not in CHANGED_BY_HOLDING or k not in held
+    }
+    assert_kept(before, after, but=CHANGED_BY_RESTORING)
     with opened(old.desk.home):
         as_it_was(old.stripe)
         assert_people_can_work(client)
