@@ -19,8 +19,10 @@ from psycopg.conninfo import make_conninfo
 from reconciliation import resolver
 from reconciliation.invariants import find_breaches
 from refunds import configuration, lines
+from refunds.domain.errors import Conflict
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Batch, Case, Refund, User
+from refunds.operations.requesting import replace_refund
 from refunds.project.backups import DUMP
 from refunds.project.home import secret_keys
 from refunds.project.postgres import embedded, keeper
@@ -28,7 +30,7 @@ from refunds.project.postgres.programs import installed
 from refunds.project.schema import prepare_database
 from refunds.simulator import Simulator
 from tests.project.installation import Installation
-from tests.support import signin
+from tests.support import restores, signin
 from tests.upgrades.store import NOW
 from tests.upgrades.store_home import HOMES
 
@@ -149,23 +151,20 @@ def paid_since(stripe):
     return Counter(each.payment_id.removeprefix("pi_") for each in made)
 
 
-def post(client, path, *, by):
+def post(client, reference, action, *, by):
+    path = f"/api/v1/refunds/{refund(reference).pk}/{action}/"
     headers = {"authorization": f"Bearer rd_token-of-{by}"}
-    return client.post(f"/api/v1/{path}/", {}, content_type="application/json", headers=headers)
+    return client.post(path, {}, content_type="application/json", headers=headers).status_code
 
 
 def assert_people_can_work(client):
     assert signin.sign_in(client).url.startswith("/signin/code/")
-    assert (
-        post(client, f"refunds/{refund('half_approved').pk}/approve", by="left").status_code == 401
-    )
+    assert post(client, "half_approved", "approve", by="left") == 401
+    operator = User.objects.get(username="operator")
     for name in ("paid_another_way", "not_owed", "returned_then_paid_another_way"):
-        assert post(client, f"refunds/{refund(name).pk}/replace", by="shop").status_code in (
-            403,
-            409,
-        )
-    waiting = refund("awaiting_approval")
-    assert post(client, f"refunds/{waiting.pk}/approve", by="approver").status_code == 200
+        with pytest.raises(Conflict, match="closed as"):
+            replace_refund(refund_id=refund(name).pk, actor=operator)
+    assert post(client, "awaiting_approval", "approve", by="approver") == 200
     client.force_login(User.objects.get(username="auditor"))
     for each in Refund.objects.exclude(currency="EUR"):
         assert each.reference in client.get(f"/refunds/{each.pk}/").text
@@ -224,4 +223,14 @@ def test_a_backup_restores_whole_into_a_new_home(old, opened, clock, client, emp
         work(clock)
         assert paid_since(old.stripe) == {}
         assert refund("sending").state == "succeeded"
+
+        cast = SimpleNamespace(**{user.username: user for user in User.objects.all()})
+        desk = SimpleNamespace(account="stripe", clock=clock, cast=cast)
+        restores.end_the_wait(desk)
+        work(clock)
+        assert paid_since(old.stripe) == {}
+        restores.release_all(desk)
+        work(clock)
+        # The wait outlasts the replay window, so the unknown one is left to a finding.
+        assert paid_since(old.stripe) == Counter(["approved", "awaiting_approval", *MOVED.values()])
         assert list(find_breaches()) == []
