@@ -38,8 +38,8 @@ class Visitor:
         assert (page.status_code, page.url.path) == (200, "/")
         return browser
 
-    def results(self, path, **query):
-        return self.api.get(f"/api/v1/{path}/", params=query).json()["results"]
+    def results(self, path, headers=None, **query):
+        return self.api.get(f"/api/v1/{path}/", params=query, headers=headers).json()["results"]
 
     def refund(self, payment, approver):
         body = {"reference": uuid4().hex, "account": payment.account, "payment": payment.id}
@@ -68,8 +68,8 @@ def test_a_newcomer_finds_a_full_desk_provokes_each_fault_and_leaves_nothing(mac
         visitor = Visitor(welcome, clients)
         beside = Installation(visitor.printed(r"REFUND_DESK_HOME=(\S+)"))
         beside.env.pop("DATABASE_URL", None)
-        check_the_opening_scene(visitor)
         approver = {"Authorization": "Bearer " + beside.run("add_token", "approver").split()[-1]}
+        check_the_opening_scene(visitor, approver)
         for payment in PAYMENTS:
             expected = (
                 "held" if payment.id == "pi_disputed" else OUTCOMES.get(payment.id, "unknown")
@@ -77,7 +77,7 @@ def test_a_newcomer_finds_a_full_desk_provokes_each_fault_and_leaves_nothing(mac
             assert visitor.refund(payment, approver) == expected, payment
         for _ in range(6):
             assert visitor.refund(PAYMENTS[1], approver) == "unknown"
-        assert not visitor.results("cases", open="true", kind="account")
+        assert not visitor.results("cases", approver, open="true", kind="account")
 
         family = family_of(demo)
         demo.send_signal(signal.SIGTERM)
@@ -88,9 +88,10 @@ def test_a_newcomer_finds_a_full_desk_provokes_each_fault_and_leaves_nothing(mac
     assert demo.log.read_text() == ""
 
 
-def check_the_opening_scene(visitor):
+def check_the_opening_scene(visitor, approver):
     def kinds(account):
-        return Counter(c["kind"] for c in visitor.results("cases", open="true", account=account))
+        cases = visitor.results("cases", approver, open="true", account=account)
+        return Counter(case["kind"] for case in cases)
 
     assert kinds("stripe-us") == {"unknown": 3, "late_failure": 1, "held": 1}
     assert kinds("fragment") == {"unknown": 1}

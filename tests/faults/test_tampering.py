@@ -121,6 +121,15 @@ TAMPERING = {
         "DELETE FROM refunds_journalentry WHERE refund_id IS NULL",
         "has journal entries that do not add up to what was accepted",
     ),
+    "one provider refund booked under two accounts": (
+        """CREATE TEMP TABLE name AS SELECT * FROM refunds_account;
+        UPDATE name SET name = 'again';
+        INSERT INTO refunds_account SELECT * FROM name;
+        UPDATE refunds_providerrefund SET account_id = 'again', provider_id = (
+            SELECT provider_refund_id FROM refunds_refund WHERE reference = 'paid'
+        ) WHERE refund_id IS NULL""",
+        "is booked under more than one account",
+    ),
     "entries beside a provider's own ledger": (
         "UPDATE refunds_account SET provider = 'fragment'",
         "is booked beside its provider's own ledger",

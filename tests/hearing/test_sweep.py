@@ -43,7 +43,7 @@ def test_nothing_is_asked_between_sweeps(desk):
     listen(desk)
 
     assert not listening.has_work(desk.account)
-    assert desk.provider.call_count() == 3
+    assert desk.provider.call_count() == 3 + 1  # The lists, and once whose key it is.
 
 
 def test_a_failed_page_is_resumed_and_not_started_over(desk):
@@ -71,10 +71,10 @@ def test_retry_after_is_respected(desk):
     desk.provider.inject("refuse", on="list", status=429, retry_after=90)
     sweep(desk)
     listen(desk, seconds=80)
-    assert desk.provider.call_count() == 1
+    assert desk.provider.call_count("list") == 1
 
     listen(desk, seconds=11)
-    assert desk.provider.call_count() == 4
+    assert desk.provider.call_count("list") == 4
 
 
 def test_each_call_of_a_sweep_waits_for_a_quarter_of_the_limit_and_for_the_whole(desk, monkeypatch):
@@ -85,7 +85,8 @@ def test_each_call_of_a_sweep_waits_for_a_quarter_of_the_limit_and_for_the_whole
     sweep(desk)
 
     assert desk.provider.call_count("lookup") > 0
-    assert gaps == pytest.approx([1 / 5, 1 / 20] * desk.provider.call_count(), rel=0.05)
+    of_the_sweep = desk.provider.call_count() - desk.provider.call_count("identity")
+    assert gaps == pytest.approx([1 / 20, *[1 / 5, 1 / 20] * of_the_sweep], rel=0.05)
 
 
 def test_a_key_that_may_not_list_has_one_case_and_stops_no_refund(desk):
