@@ -15,14 +15,15 @@ from django.db import transaction
 from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Greatest, Least
 
-from reconciliation import notices, posting
+from reconciliation import posting
 from reconciliation.alerts import announcing
+from reconciliation.inbound import provider_events
 from reconciliation.models import AlertChannel, StoredNotice, Sweep
-from refunds import clock, configuration, lines
-from refunds.domain.config.account import AccountSettings
+from refunds import clients, clock, configuration
+from refunds.config.account import AccountSettings
 from refunds.models import Account, Delivery, Heartbeat, LedgerPosting, Refund, Work
-from refunds.operations import deliveries
-from refunds.transitions import attempts, health, schedule
+from refunds.outbound import deliveries
+from refunds.store import attempts, circuit_breaker, schedule
 
 logger = logging.getLogger(__name__)
 
@@ -53,13 +54,15 @@ def bring_forward() -> int:
 
 def _of_account(name: str, settings: AccountSettings, now: datetime) -> int:
     account, sweeps = Account.objects.filter(pk=name), Sweep.objects.filter(account=name)
-    longest_probe = max(*health.RISKY_PROBE_SECONDS, attempts.seconds_allowed(settings))
-    retries = [min(step, notices.LONGEST_WAIT_SECONDS) for step in (0, *settings.recheck_seconds)]
+    longest_probe = max(*circuit_breaker.RISKY_PROBE_SECONDS, attempts.seconds_allowed(settings))
+    retries = [
+        min(step, provider_events.LONGEST_WAIT_SECONDS) for step in (0, *settings.recheck_seconds)
+    ]
     swept_ahead = sweeps.filter(_beyond("covered_to", now, 0) | _beyond("started_at", now, 0))
     start = Greatest(Value(now - SWEEP_AGAIN), Least("watched_since", Value(now)))
     return (
         _of_refunds(name, settings, now)
-        + _make_due(account, "calm_until", now, [health.LONGEST_CALM_SECONDS])
+        + _make_due(account, "calm_until", now, [circuit_breaker.LONGEST_BACKOFF_SECONDS])
         + _make_due(account, "probe_at", now, [longest_probe])
         + _make_due(account, "last_answer_at", now, [0])
         + _make_due(
@@ -81,7 +84,7 @@ def _of_refunds(name: str, settings: AccountSettings, now: datetime) -> int:
     refunds, lease = Refund.objects.filter(account=name), attempts.seconds_allowed(settings)
     waits = [lease, *(step * schedule.MOST_JITTER for step in settings.recheck_seconds)]
     longest = max(waits)
-    if not lines.capabilities_of(settings.provider).has_lookup:
+    if not clients.capabilities_of(settings.provider).has_lookup:
         longest = max(longest, settings.pending_overdue_seconds)
     # Its call may be in flight, so an open attempt gets its whole time again.
     in_flight = refunds.filter(

@@ -5,15 +5,15 @@ from datetime import timedelta
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from refunds import clock, configuration, lines
+from refunds import clients, clock, configuration
+from refunds.config.posting import PostingSettings
 from refunds.domain.cases import CaseKind
-from refunds.domain.config.posting import PostingSettings
 from refunds.domain.evidence import Outcome
 from refunds.models import Case, EntryKind, LedgerPosting
 from refunds.providers.ledger import LedgerEntry
-from refunds.transitions import cases
-from refunds.transitions.commit import commit
-from refunds.transitions.unit import Unit
+from refunds.store import cases
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
 
 RETRY_SECONDS = (30, 120, 600, 3600)
 FAILURES_BEFORE_A_CASE = 3
@@ -51,7 +51,7 @@ def _post(posting: LedgerPosting, settings: PostingSettings) -> None:
     wait = RETRY_SECONDS[min(posting.failures, len(RETRY_SECONDS) - 1)]
     posting.next_try_at = clock.now() + timedelta(seconds=wait)
     posting.save(update_fields=["content", "next_try_at"])
-    ledger = lines.adapter_for(settings.to).ledger()
+    ledger = clients.adapter_for(settings.to).ledger()
     if ledger is None:
         raise TypeError("The config allows only an account with a ledger.")
     result = ledger.post(LedgerEntry(key=posting.key, posted=posting.posted, **posting.content))
@@ -64,7 +64,7 @@ def _post(posting: LedgerPosting, settings: PostingSettings) -> None:
         row.update(failures=posting.failures + 1, problem=result.detail, content=content)
 
 
-def _review_case(unit: Unit, account: str) -> None:
+def _review_case(unit: UnitOfWork, account: str) -> None:
     stuck = LedgerPosting.objects.filter(
         next_try_at__isnull=False, failures__gte=FAILURES_BEFORE_A_CASE
     ).first()

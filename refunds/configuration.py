@@ -10,13 +10,13 @@ from zoneinfo import available_timezones
 from django.conf import settings
 from pydantic import BeforeValidator, ValidationError, ValidationInfo, field_validator
 
-from refunds.domain.config.account import AccountSettings
-from refunds.domain.config.alerts import AlertSettings
-from refunds.domain.config.approval import ApprovalSettings
-from refunds.domain.config.fields import BaseUrl, Section
-from refunds.domain.config.integration import ApiSettings, Subscribers
-from refunds.domain.config.posting import PostingSettings
-from refunds.domain.config.signin import SigninSettings
+from refunds.config.account import AccountSettings
+from refunds.config.alerts import AlertSettings
+from refunds.config.approval import ApprovalSettings
+from refunds.config.fields import BaseUrl, Section
+from refunds.config.integration import ApiSettings, Subscribers
+from refunds.config.posting import PostingSettings
+from refunds.config.signin import SigninSettings
 from refunds.domain.errors import InvalidInput
 from refunds.providers.registry import ADAPTERS
 

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 from django.db import connection
 
-from refunds.project.postgres import embedded, keeper
+from refunds.project.postgres import embedded, supervisor
 
 pytest_plugins = ["tests.support.fixtures"]
 
@@ -18,7 +18,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "refunds.project.settings"
 
 def url_of(database):
     host = embedded.server_in(connection.settings_dict["HOME"]).attach()
-    return f"postgresql://{keeper.USER}@{quote(host, safe='')}/{database}"
+    return f"postgresql://{supervisor.USER}@{quote(host, safe='')}/{database}"
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from refunds import clock
 from refunds.domain.errors import InvalidInput
 from refunds.domain.roles import BACK_OFFICE
 from refunds.models import Account
-from refunds.tables.writing import CSV_TYPE, XLSX_TYPE, Cell, csv_chunks, xlsx_chunks
+from refunds.spreadsheets.writing import CSV_TYPE, XLSX_TYPE, Cell, csv_chunks, xlsx_chunks
 
 READERS = BACK_OFFICE
 EARLIEST, LATEST = date(2000, 1, 1), date(2999, 12, 31)

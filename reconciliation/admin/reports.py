@@ -18,7 +18,7 @@ from refunds.admin.forms import show_error
 from refunds.admin.site import DeskRequest, Nav, found, site
 from refunds.domain.errors import DeskError
 from refunds.domain.roles import BACK_OFFICE, Role
-from refunds.tables.writing import CSV_TYPE, csv_chunks
+from refunds.spreadsheets.writing import CSV_TYPE, csv_chunks
 
 PAGE_SIZE = 50
 _DAY = forms.DateInput({"type": "date"})

@@ -12,10 +12,10 @@ from refunds import configuration
 from refunds.domain.cases import CaseKind
 from refunds.domain.states import State
 from refunds.models import Account, Batch, Case, Finding, Refund
-from refunds.operations.replaying import window_closes_at
 from refunds.queries.findings import waiting_retractions
 from refunds.queries.queue import Filters, Step, open_cases
-from refunds.queries.refunds import file_of
+from refunds.queries.refunds import payment_of
+from refunds.services.replaying import window_closes_at
 
 # The queue's step for an unknown refund is its case's kind while the desk replays it by itself.
 _IN_WINDOW = (CaseKind.UNKNOWN, Step.REPLAY)
@@ -138,5 +138,5 @@ def _case(case: Case) -> str:
 
 def _window(case: Case) -> str:
     refund = Refund.objects.get(cases=case)
-    closes_at = timezone.localtime(window_closes_at(file_of(refund), refund))
+    closes_at = timezone.localtime(window_closes_at(payment_of(refund), refund))
     return f"{_refund(refund)}: outcome unknown, safe to retry until {closes_at:%d %b %H:%M %Z}"

@@ -19,9 +19,9 @@ from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.roles import Role
 from refunds.domain.text import clean_text
 from refunds.models import Account, AuditEntry, User
-from refunds.operations.access import require_person
-from refunds.transitions.commit import BOOKS_LOCK, commit
-from refunds.transitions.unit import Unit
+from refunds.store.commit import BOOKS_LOCK, commit
+from refunds.store.unit_of_work import UnitOfWork
+from refunds.users.access import require_person
 
 
 def close_of(account: Account, month: Period) -> MonthClose | None:
@@ -75,7 +75,7 @@ def close_month(
     figures = _work_out(account, month, last_row_id=last_row_id)
     _require_consent(figures, note, seen)
 
-    def step(unit: Unit) -> MonthClose:
+    def step(unit: UnitOfWork) -> MonthClose:
         unit.lock_account(account.name)
         if close := close_of(account, month):
             return _keep_note(unit, close=close, actor=actor, note=note)
@@ -104,7 +104,7 @@ def _subject(close: MonthClose) -> str:
     return f"month:{close.account_id}:{close.first_day:%Y-%m}"
 
 
-def _keep_note(unit: Unit, *, close: MonthClose, actor: User, note: str) -> MonthClose:
+def _keep_note(unit: UnitOfWork, *, close: MonthClose, actor: User, note: str) -> MonthClose:
     unit.lock_account(close.account_id)
     is_kept = (close.closed_by_id, close.note) == (actor.pk, note)
     if note and not is_kept and not later_notes(close).filter(actor=str(actor), after__note=note):
@@ -113,7 +113,7 @@ def _keep_note(unit: Unit, *, close: MonthClose, actor: User, note: str) -> Mont
 
 
 def _stop_posting_to(name: str, month: Period) -> None:
-    def step(unit: Unit) -> None:
+    def step(unit: UnitOfWork) -> None:
         with connection.cursor() as cursor:
             # Waits out every commit that could still be posting to the month.
             cursor.execute("SET LOCAL lock_timeout = '3s'")

@@ -15,11 +15,11 @@ from reconciliation.reports.formats import formats_of
 from reconciliation.reports.formats.base import Kind
 from reconciliation.reports.queries import coverage
 from refunds import clock
+from refunds.clients import capabilities_of
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Status
 from refunds.domain.money import Money
 from refunds.domain.states import spoken
-from refunds.lines import capabilities_of
 from refunds.models import Account, Case, ProviderRefund
 
 MAX_LISTED = 500
@@ -74,7 +74,7 @@ _MOVEMENTS = f"""
 class _Story:
     """All that is known of one provider refund, in any month."""
 
-    made: ProviderRefund | None = None
+    provider_refund: ProviderRefund | None = None
     rows: list[ReportRow] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
 
@@ -113,7 +113,7 @@ class TieOutReader:
             why, is_explained, case = self._explain(story)
             gaps[is_explained] += provider.minor - journal.minor if self.has_reports else 0
             self.counts[is_explained] += 1
-            refund = story.made.refund if story.made else None
+            refund = story.provider_refund.refund if story.provider_refund else None
             if len(self._listed[is_explained]) < MAX_LISTED:
                 self._listed[is_explained].append(
                     Difference(
@@ -157,13 +157,16 @@ class TieOutReader:
             stories[row.provider_id].rows.append(row)
             stories[row.provider_id].cases += [row.case] if row.case else []
         known = ProviderRefund.objects.filter(**wanted).select_related("refund")
-        for made in known.prefetch_related("payment__cases"):
-            stories[made.provider_id].made = made
-            stories[made.provider_id].cases += [
+        for provider_refund in known.prefetch_related("payment__cases"):
+            stories[provider_refund.provider_id].provider_refund = provider_refund
+            stories[provider_refund.provider_id].cases += [
                 case
-                for case in made.payment.cases.all()
+                for case in provider_refund.payment.cases.all()
                 if case.kind in _CAUSES
-                and (case.provider_refund_id == made.pk or case.subject == str(made.refund_id))
+                and (
+                    case.provider_refund_id == provider_refund.pk
+                    or case.subject == str(provider_refund.refund_id)
+                )
             ]
         return stories
 
@@ -182,33 +185,40 @@ class TieOutReader:
         return why, is_explained, None
 
     def _cause(self, case: Case, story: _Story) -> str:
-        if case.kind == CaseKind.LATE_FAILURE and story.made:
+        if case.kind == CaseKind.LATE_FAILURE and story.provider_refund:
             went, came = (
-                clock.local_date(t) for t in (story.made.created_at, story.made.changed_at)
+                clock.local_date(t)
+                for t in (story.provider_refund.created_at, story.provider_refund.changed_at)
             )
             return f"It went out on {went:%-d %B} and came back on {came:%-d %B}"
         return _CAUSES.get(case.kind, case.summary)
 
     def _explain_without_a_case(self, story: _Story) -> tuple[str, bool]:
-        made = story.made
-        if made is None:
+        provider_refund = story.provider_refund
+        if provider_refund is None:
             return "A report row that is still being matched.", False
-        if made.by_finding and made.overruled:
+        if provider_refund.by_finding and provider_refund.overruled:
             return "A finding that it was made no longer stands.", True
-        if made.refund_id is None:
+        if provider_refund.refund_id is None:
             return "Made outside the desk, where others may refund too.", True
-        if made.status == Status.PENDING:
+        if provider_refund.status == Status.PENDING:
             return "It is still on its way, so the desk has not booked it.", True
         signs: dict[str, int] = {Kind.REFUND: 1, Kind.RETURN: -1}
         reported = sum(signs.get(row.kind, 0) * row.amount_minor for row in story.rows)
-        paid = made.amount_minor if made.is_live else 0
+        paid = provider_refund.amount_minor if provider_refund.is_live else 0
         if not self.formats or (story.rows and reported == paid):
             return "The records agree, but date it in different months.", True
-        if story.rows and made.status == Status.FAILED and not self.formats[0].lists_returns:
+        if (
+            story.rows
+            and provider_refund.status == Status.FAILED
+            and not self.formats[0].lists_returns
+        ):
             return "It came back, which this provider's reports do not show.", True
-        due_by = made.changed_at + self.formats[0].booking_lag
+        due_by = provider_refund.changed_at + self.formats[0].booking_lag
         if due_by >= self.month.end:
             return "Its row may come in a later report.", True
-        if not any(span.start <= made.created_at and due_by <= span.end for span in self._spans):
+        if not any(
+            span.start <= provider_refund.created_at and due_by <= span.end for span in self._spans
+        ):
             return "No report covers its day yet.", False
         return "The reports do not show it as the desk does.", False

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from reconciliation.close.period import Period
 from reconciliation.exports.refunds import spell
 from refunds.models import AuditEntry
-from refunds.tables.writing import Cell
+from refunds.spreadsheets.writing import Cell
 
 HEADER = ["at", "subject", "number", "actor", "action", "before", "after", "hash"]
 

@@ -17,7 +17,7 @@ from refunds.domain.errors import InvalidInput
 from refunds.domain.identity import fold_reference
 from refunds.models import Attachment, Attempt, AuditEntry, Observation, Refund, Retraction
 from refunds.queries.timeline import timeline
-from refunds.tables.writing import csv_chunks
+from refunds.spreadsheets.writing import csv_chunks
 
 MAX_SAMPLE = 200
 

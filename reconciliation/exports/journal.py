@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet, Sum
 from reconciliation.close.period import Period
 from refunds.domain.money import Money
 from refunds.models import JournalEntry
-from refunds.tables.writing import Cell
+from refunds.spreadsheets.writing import Cell
 
 HEADER = [
     "Journal No",

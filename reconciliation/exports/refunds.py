@@ -10,7 +10,7 @@ from reconciliation.close.period import Period
 from refunds.domain.states import spoken
 from refunds.models import Approval, Event, Finding, JournalEntry, Observation, Refund
 from refunds.queries.findings import findings_with_people
-from refunds.tables.writing import Cell
+from refunds.spreadsheets.writing import Cell
 
 HEADER = [
     "reference",

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from reconciliation.jobs import TIME_BOX, Job
 from refunds.models.batch import Verdict
-from refunds.operations.batches import deciding, uploads
+from refunds.services.batches import deciding, uploads
 
 
 def work_on_uploads() -> None:

@@ -15,10 +15,10 @@ from standardwebhooks import Webhook
 from reconciliation.jobs import TIME_BOX, Job
 from refunds import clock, configuration
 from refunds.api.events import EventReply
-from refunds.domain.config.integration import SubscriberSettings
+from refunds.config.integration import SubscriberSettings
 from refunds.models import Delivery
-from refunds.operations import deliveries
-from refunds.operations.deliveries import Try
+from refunds.outbound import deliveries
+from refunds.outbound.deliveries import Try
 from refunds.providers.http import CallFailed, Http
 from refunds.queries.events import changes
 

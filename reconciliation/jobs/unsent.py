@@ -11,8 +11,8 @@ from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.states import State
 from refunds.models import Account, Case, Refund
-from refunds.transitions.commit import commit
-from refunds.transitions.payment_file import settings_of
+from refunds.store.commit import commit
+from refunds.store.payment_aggregate import settings_of
 
 
 def review_overdue() -> None:

@@ -1,6 +1,6 @@
 from reconciliation.models.alerts import AlertChannel, Announcement
 from reconciliation.models.close import MonthClose
-from reconciliation.models.hearing import StoredNotice, Sweep
+from reconciliation.models.inbound import StoredNotice, Sweep
 from reconciliation.models.reports import Report, ReportLine, ReportRow, UploadChunk
 
 __all__ = [

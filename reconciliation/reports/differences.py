@@ -12,9 +12,9 @@ from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Status
 from refunds.models import Case, ProviderRefund
-from refunds.transitions import cases, schedule
-from refunds.transitions.commit import commit
-from refunds.transitions.unit import Unit
+from refunds.store import cases, schedule
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
 
 ROW_SUBJECT = "report-row:"
 SHARED_SUBJECT = "report-rows:"
@@ -22,41 +22,49 @@ _COMMIT_CASES = 250
 
 
 def lock_provider_refunds(
-    unit: Unit, account: str, rows: Sequence[ReportRow]
+    unit: UnitOfWork, account: str, rows: Sequence[ReportRow]
 ) -> dict[str, ProviderRefund]:
     known = ProviderRefund.objects.filter(
         account=account, provider_id__in={row.provider_id for row in rows}
     )
     unit.lock_payments(set(known.values_list("payment", flat=True)))
-    return {made.provider_id: made for file in unit.files for made in file.provider_refunds}
+    return {
+        provider_refund.provider_id: provider_refund
+        for payment in unit.payments
+        for provider_refund in payment.provider_refunds
+    }
 
 
-def open_cases(unit: Unit, *, account: str, ids: Collection[int]) -> None:
+def open_cases(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> None:
     """These rows still disagree after all that they prove has been applied."""
     rows = list(ReportRow.objects.filter(pk__in=ids).order_by("pk"))
     known = lock_provider_refunds(unit, account, rows)
     for row in rows:
-        made = known.get(row.provider_id)
-        unit.writer.track(row)
+        provider_refund = known.get(row.provider_id)
+        unit.changes.track(row)
         row.outcome = RowOutcome.UNMATCHED
-        row.provider_refund_id = made.pk if made else None
-        row.case_id = (_case_about(unit, row, made) if made else _case_without_file(unit, row)).pk
+        row.provider_refund_id = provider_refund.pk if provider_refund else None
+        row.case_id = (
+            _case_about(unit, row, provider_refund)
+            if provider_refund
+            else _case_without_file(unit, row)
+        ).pk
 
 
-def open_unmatched(unit: Unit, row: ReportRow, made: ProviderRefund) -> Case:
+def open_unmatched(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefund) -> Case:
     return cases.open_case(
         unit,
         CaseKind.UNMATCHED_REPORT_ROW,
-        subject=f"{ROW_SUBJECT}{made.pk}",
+        subject=f"{ROW_SUBJECT}{provider_refund.pk}",
         summary=f"{_quote(row)}, and no refund of the desk's has that id or marker.",
         account=row.account_id,
-        file=unit.file_of(made),
-        made=made,
+        payment=unit.payment_of(provider_refund),
+        provider_refund=provider_refund,
         money=row.money,
     )
 
 
-def share_one_case(unit: Unit, *, account: str, ids: Collection[int]) -> None:
+def share_one_case(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> None:
     kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{SHARED_SUBJECT}{account}"
     case = Case.objects.filter(kind=kind, subject=subject, closed_at=None).first()
     case = case or cases.open_case(
@@ -80,9 +88,9 @@ def end_agreed(account: str) -> None:
 
 
 def end_cases(ended: QuerySet[Case], *, why: str) -> None:
-    def step(unit: Unit, page: Sequence[tuple[UUID, UUID | None]]) -> None:
-        unit.lock_payments({payment for _, payment in page if payment})
-        filed = {case.pk: case for file in unit.files for case in file.cases}
+    def step(unit: UnitOfWork, page: Sequence[tuple[UUID, UUID | None]]) -> None:
+        unit.lock_payments({record for _, record in page if record})
+        filed = {case.pk: case for payment in unit.payments for case in payment.cases}
         for pk, _ in page:
             case = filed.get(pk) or unit.lock(Case, pk)
             if case.is_open:
@@ -93,46 +101,50 @@ def end_cases(ended: QuerySet[Case], *, why: str) -> None:
         commit(partial(step, page=found[start : start + _COMMIT_CASES]))
 
 
-def _case_about(unit: Unit, row: ReportRow, made: ProviderRefund) -> Case:
-    file = unit.file_of(made)
-    refund = unit.refund(made.refund_id) if made.refund_id else None
+def _case_about(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefund) -> Case:
+    payment = unit.payment_of(provider_refund)
+    refund = unit.refund(provider_refund.refund_id) if provider_refund.refund_id else None
     if row.kind in (Kind.CREDIT, Kind.UNCLEAR):
-        if refund and file.capabilities.has_lookup:
+        if refund and payment.capabilities.has_lookup:
             schedule.at_once(unit, refund)
         problem = "and the desk cannot tell from that what happened to the money"
-    elif row.money != made.money:
-        problem = f"and the desk has it as {made.money}"
-    elif earlier := _standing_case(file.cases, made):
+    elif row.money != provider_refund.money:
+        problem = f"and the desk has it as {provider_refund.money}"
+    elif earlier := _standing_case(payment.cases, provider_refund):
         return earlier
     elif row.kind == Kind.RETURN:
         problem = "and the desk cannot tie that to the refund that it has as paid"
-    elif made.status == Status.FAILED and not made.has_succeeded:
+    elif provider_refund.status == Status.FAILED and not provider_refund.has_succeeded:
         problem = "and no report shows the money coming back, although the refund failed"
-    elif made.has_succeeded:
+    elif provider_refund.has_succeeded:
         problem = "and the reports show that money leaving more than once"
     else:
-        problem = f"and the desk has it as {made.status}"
+        problem = f"and the desk has it as {provider_refund.status}"
     return cases.open_case(
         unit,
         CaseKind.MISMATCH,
-        subject=f"{ROW_SUBJECT}{made.pk}:{row.kind}:{row.amount_minor}{row.currency}",
+        subject=f"{ROW_SUBJECT}{provider_refund.pk}:{row.kind}:{row.amount_minor}{row.currency}",
         summary=f"{_quote(row)}, {problem}.",
         account=row.account_id,
-        file=file,
+        payment=payment,
         refund=refund,
-        made=made,
+        provider_refund=provider_refund,
         money=row.money,
     )
 
 
-def _standing_case(filed: list[Case], made: ProviderRefund) -> Case | None:
+def _standing_case(filed: list[Case], provider_refund: ProviderRefund) -> Case | None:
     """The case that was opened when the refund itself was recorded."""
-    subject = f"{made.pk}:terms" if made.refund_id else f"{ROW_SUBJECT}{made.pk}"
+    subject = (
+        f"{provider_refund.pk}:terms"
+        if provider_refund.refund_id
+        else f"{ROW_SUBJECT}{provider_refund.pk}"
+    )
     standing = (case for case in filed if case.is_open or case.was_closed_by_hand)
     return next((case for case in standing if case.subject == subject), None)
 
 
-def _case_without_file(unit: Unit, row: ReportRow) -> Case:
+def _case_without_file(unit: UnitOfWork, row: ReportRow) -> Case:
     """The row names no payment, or proves nothing."""
     kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{ROW_SUBJECT}{row.pk}"
     standing = Case.objects.filter(kind=kind, subject=subject).exclude(

@@ -16,14 +16,14 @@ from reconciliation.models.reports import Report, ReportRow, ReportState
 from reconciliation.reports import differences, matching, missing, queries, staging
 from reconciliation.reports.formats import require_formats
 from refunds import clock, configuration
+from refunds.clients import capabilities_of
 from refunds.domain.errors import InvalidInput
 from refunds.domain.roles import Role
-from refunds.lines import capabilities_of
 from refunds.models import Account, User
-from refunds.operations.access import require_role
-from refunds.operations.accounts import note_coverage
-from refunds.transitions.commit import commit
-from refunds.transitions.unit import Unit
+from refunds.services.accounts import note_coverage
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
+from refunds.users.access import require_role
 
 Progress = Callable[[Report], None]
 
@@ -141,13 +141,13 @@ def actor_of(report: Report) -> object:
     return report.uploaded_by or COMMAND_LINE
 
 
-def _audit_stored(unit: Unit, report: Report) -> None:
+def _audit_stored(unit: UnitOfWork, report: Report) -> None:
     facts = ("account_id", "file_name", "sha256", "starts_at", "ends_at", "rows_read", "new_rows")
     after = {name.removesuffix("_id"): str(getattr(report, name)) for name in facts}
     unit.audit(f"report:{report.pk}", "report_stored", actor=actor_of(report), after=after)
 
 
-def _conclude(unit: Unit, *, report: Report, counts: dict[str, int]) -> None:
+def _conclude(unit: UnitOfWork, *, report: Report, counts: dict[str, int]) -> None:
     locked = unit.lock(Report, report.pk)
     locked.state, locked.finished_at, locked.percent = ReportState.IMPORTED, unit.now, 100
     unit.audit(f"report:{report.pk}", "report_imported", after=counts)

@@ -12,11 +12,11 @@ from reconciliation.reports.agreement import mark_agreeing
 from reconciliation.reports.formats import formats_of
 from reconciliation.reports.formats.base import Format, Kind
 from refunds.domain.cases import CaseKind
-from refunds.domain.evidence import SeenRefund, Source, Status
+from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.models import Account, Case, Payment, ProviderRefund
-from refunds.transitions import evidence
-from refunds.transitions.commit import commit
-from refunds.transitions.unit import Unit
+from refunds.store import evidence
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
 
 PAGE_ROWS = 5_000
 COMMIT_ROWS = 250  # Each holds its payment's lock until the commit.
@@ -90,21 +90,29 @@ def _set_strangers_aside(account: str, ids: list[int]) -> list[int]:
     return [pk for pk in ids if pk not in strangers]
 
 
-def _apply(unit: Unit, *, account: str, ids: Sequence[int], format_: type[Format]) -> None:
+def _apply(unit: UnitOfWork, *, account: str, ids: Sequence[int], format_: type[Format]) -> None:
     rows = list(ReportRow.objects.filter(pk__in=ids).order_by("pk"))
     stored = differences.lock_provider_refunds(unit, account, rows)
-    known = {name: made for name, made in stored.items() if not made.is_retracted}
+    known = {
+        name: provider_refund
+        for name, provider_refund in stored.items()
+        if not provider_refund.is_retracted
+    }
     provider_ids = {row.provider_id for row in rows}
     all_rows = ReportRow.objects.filter(account=account, provider_id__in=provider_ids)
     seen = Counter(all_rows.values_list("provider_id", "kind"))
 
     def is_evidence(row: ReportRow) -> bool:
-        made = known.get(row.provider_id)
-        if row.kind not in _STATUSES or (made and made.money != row.money):
+        provider_refund = known.get(row.provider_id)
+        if row.kind not in _STATUSES or (provider_refund and provider_refund.money != row.money):
             return False
         if row.kind == Kind.RETURN:  # Unless the money has gone out again since.
             return seen[row.provider_id, Kind.REFUND] <= seen[row.provider_id, Kind.RETURN]
-        is_followed = made is not None and made.status == Status.PENDING and not made.overruled
+        is_followed = (
+            provider_refund is not None
+            and provider_refund.status == Status.PENDING
+            and not provider_refund.overruled
+        )
         return not (format_.lists_pending and is_followed)
 
     # Returns go second, so that the journal shows the money leaving and then coming back.
@@ -112,16 +120,20 @@ def _apply(unit: Unit, *, account: str, ids: Sequence[int], format_: type[Format
         part = [row for row in rows if (row.kind == Kind.RETURN) == returns and is_evidence(row)]
         sightings = [_sighting(row, known.get(row.provider_id)) for row in part]
         taken = evidence.take(unit, account, sightings, source=Source.REPORT, asked_at=unit.now)
-        for row, made in zip(part, taken, strict=True):
-            if made and made.refund_id is None and row.provider_id not in known:
-                differences.open_unmatched(unit, row, made)
+        for row, provider_refund in zip(part, taken, strict=True):
+            if (
+                provider_refund
+                and provider_refund.refund_id is None
+                and row.provider_id not in known
+            ):
+                differences.open_unmatched(unit, row, provider_refund)
 
 
-def _sighting(row: ReportRow, made: ProviderRefund | None) -> SeenRefund:
+def _sighting(row: ReportRow, provider_refund: ProviderRefund | None) -> ObservedRefund:
     is_return = row.kind == Kind.RETURN
-    return SeenRefund(
+    return ObservedRefund(
         id=row.provider_id,
-        payment_id=made.other_payment if made else row.payment_reference,
+        payment_id=provider_refund.other_payment if provider_refund else row.payment_reference,
         marker=row.marker,
         money=row.money,
         status=_STATUSES[row.kind],

@@ -15,9 +15,9 @@ from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Status
 from refunds.models import Account, Case, ProviderRefund
-from refunds.transitions import cases
-from refunds.transitions.commit import commit
-from refunds.transitions.unit import Unit
+from refunds.store import cases
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
 
 _CAN_BE_MISSING = (Kind.REFUND, Kind.RETURN)
 
@@ -70,21 +70,28 @@ def _open_where_absent(due: QuerySet[ProviderRefund], kind: Kind) -> None:
         commit(partial(_open, pks=set(found[start : start + COMMIT_ROWS]), kind=kind))
 
 
-def _open(unit: Unit, *, pks: set[UUID], kind: Kind) -> None:
+def _open(unit: UnitOfWork, *, pks: set[UUID], kind: Kind) -> None:
     payments = ProviderRefund.objects.filter(pk__in=pks).values_list("payment", flat=True)
     unit.lock_payments(set(payments))
     what = "going out" if kind == Kind.REFUND else "coming back"
-    for file in unit.files:
-        for made in (made for made in file.provider_refunds if made.pk in pks):
+    for payment in unit.payments:
+        for provider_refund in (
+            provider_refund
+            for provider_refund in payment.provider_refunds
+            if provider_refund.pk in pks
+        ):
             cases.open_case(
                 unit,
                 CaseKind.MISSING_FROM_REPORT,
-                subject=f"{made.pk}:{kind}",
-                summary=f"No settlement report shows {made.provider_id} of "
-                f"{clock.local_date(made.created_at)} {what}, although they cover that time.",
-                account=made.account_id,
-                file=file,
-                refund=unit.refund(made.refund_id) if made.refund_id else None,
-                made=made,
-                money=made.money,
+                subject=f"{provider_refund.pk}:{kind}",
+                summary=f"No settlement report shows {provider_refund.provider_id} of "
+                f"{clock.local_date(provider_refund.created_at)} {what}, "
+                "although they cover that time.",
+                account=provider_refund.account_id,
+                payment=payment,
+                refund=unit.refund(provider_refund.refund_id)
+                if provider_refund.refund_id
+                else None,
+                provider_refund=provider_refund,
+                money=provider_refund.money,
             )

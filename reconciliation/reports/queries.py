@@ -14,7 +14,7 @@ from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.money import Money
 from refunds.models import Case
-from refunds.tables.writing import Cell
+from refunds.spreadsheets.writing import Cell
 
 _TOUCHING = timedelta(seconds=1)
 

@@ -15,7 +15,7 @@ from reconciliation.reports.formats import entries, open_report
 from reconciliation.reports.formats.base import Entry, Movement
 from refunds import clock, configuration
 from refunds.domain.identity import stem_of
-from refunds.tables.reading import TableError
+from refunds.spreadsheets.reading import TableError
 
 BATCH_ROWS = 10_000
 

@@ -11,9 +11,9 @@ from reconciliation.models.reports import Report, ReportState, UploadChunk
 from reconciliation.reports import importing
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.models import User
-from refunds.tables.sources import MEGABYTE
-from refunds.transitions.commit import commit
-from refunds.transitions.unit import Unit
+from refunds.spreadsheets.sources import MEGABYTE
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
 
 MAX_UPLOAD_BYTES = 512 * MEGABYTE
 CHUNK_BYTES = MEGABYTE
@@ -71,7 +71,7 @@ def _save_progress(report: Report) -> None:
 
 
 def _refuse(report: Report, why: str) -> None:
-    def step(unit: Unit) -> None:
+    def step(unit: UnitOfWork) -> None:
         locked = unit.lock(Report, report.pk)
         locked.state, locked.refusal, locked.finished_at = ReportState.REFUSED, why, unit.now
         locked.rows_read = locked.percent = 0

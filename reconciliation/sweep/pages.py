@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
 
-from reconciliation import notices
-from refunds import clock, configuration, lines
-from refunds.domain.evidence import FailedLookup, SeenRefund, Source, Status
+from reconciliation.inbound import provider_events
+from refunds import clients, clock, configuration
+from refunds.domain.evidence import FailedLookup, ObservedRefund, Source, Status
 from refunds.models import ProviderRefund, Refund
-from refunds.providers.news import Changes, Cursor, Notice
-from refunds.transitions import clock_check, evidence, health
-from refunds.transitions.commit import commit
-from refunds.transitions.unit import Unit
+from refunds.providers.events import Changes, Cursor, ProviderEvent
+from refunds.store import circuit_breaker, clock_check, evidence
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
 
 PAYMENTS_A_COMMIT = 100
 
@@ -28,14 +28,14 @@ class Walk:
 
     @property
     def options(self) -> dict[str, str]:
-        option = lines.adapter_for(self.account).capabilities.sub_account_option
+        option = clients.adapter_for(self.account).capabilities.sub_account_option
         return {option: self.sub_account} if self.sub_account else {}
 
 
 def read_page(walk: Walk, cursor: Cursor | None) -> Changes | FailedLookup:
     """Reading a page twice does no harm."""
     asked_at = clock.now()
-    adapter = lines.adapter_for(walk.account, for_sweep=True)
+    adapter = clients.adapter_for(walk.account, for_sweep=True)
     page = adapter.list_changes(since=walk.since, cursor=cursor, options=walk.options, now=asked_at)
     if theirs := adapter.provider_clock():
         commit(lambda unit: clock_check.compare(unit, walk.account, theirs))
@@ -43,7 +43,7 @@ def read_page(walk: Walk, cursor: Cursor | None) -> Changes | FailedLookup:
         commit(lambda unit: _apply(unit, walk, page, asked_at))
     elif page.retry_after_seconds is not None:
         # Nothing else counts against the account: a key may lack only the right to list.
-        commit(lambda unit: health.note_read(unit, walk.account, page))
+        commit(lambda unit: circuit_breaker.note_read(unit, walk.account, page))
     return page
 
 
@@ -61,28 +61,34 @@ def review_pending(account: str, *, made_since: datetime) -> None:
         commit(lambda unit: unit.lock_payments(some))
 
 
-def _apply(unit: Unit, walk: Walk, page: Changes, asked_at: datetime) -> None:
+def _apply(unit: UnitOfWork, walk: Walk, page: Changes, asked_at: datetime) -> None:
     account = walk.account
     plain, doubtful = _sort(walk, page.refunds)
     evidence.take(unit, account, plain, source=Source.SWEEP, asked_at=asked_at)
-    for file in unit.files_named(account, {each.payment_id for each in page.disputes}).values():
-        file.payment.disputed = True
-    health.note_read(unit, account, None)
+    for payment in unit.payments_named(
+        account, {each.payment_id for each in page.disputes}
+    ).values():
+        payment.record.disputed = True
+    circuit_breaker.note_read(unit, account, None)
     leads = [
         *page.notices,
         *(_as_notice(walk, seen) for seen in doubtful),
         # A disputed payment's refunds may be older than the walk.
         *(
-            Notice(kind="dispute", payment_id=each.payment_id, dispute=each, options=walk.options)
+            ProviderEvent(
+                kind="dispute", payment_id=each.payment_id, dispute=each, options=walk.options
+            )
             for each in page.disputes
         ),
     ]
-    news = [each for each in leads if each.unreadable or not notices.is_held(account, each)]
-    keyed = {hashlib.sha256(notices.as_json(each)).hexdigest(): each for each in news}
-    notices.store(account, Source.SWEEP, keyed)
+    news = [each for each in leads if each.unreadable or not provider_events.is_held(account, each)]
+    keyed = {hashlib.sha256(provider_events.as_json(each)).hexdigest(): each for each in news}
+    provider_events.store(account, Source.SWEEP, keyed)
 
 
-def _sort(walk: Walk, listed: Sequence[SeenRefund]) -> tuple[list[SeenRefund], list[SeenRefund]]:
+def _sort(
+    walk: Walk, listed: Sequence[ObservedRefund]
+) -> tuple[list[ObservedRefund], list[ObservedRefund]]:
     """Those to record as listed, and those whose payment must be read whole to judge them.
 
     A failure and its repayment can be pages apart. Seen alone, the one would look unpaid and
@@ -104,8 +110,8 @@ def _sort(walk: Walk, listed: Sequence[SeenRefund]) -> tuple[list[SeenRefund], l
         learned_at__lt=walk.started_at,
     ).exclude(status=Status.FAILED)
     twins = set(earlier.values_list("payment__provider_id", "amount_minor"))
-    plain: list[SeenRefund] = []
-    doubtful: list[SeenRefund] = []
+    plain: list[ObservedRefund] = []
+    doubtful: list[ObservedRefund] = []
     for seen in listed:
         status, owner = known.get(seen.id, (None, None))
         made_at = seen.created_at or walk.since
@@ -127,8 +133,8 @@ def _whole(moment: datetime) -> datetime:
     return moment.replace(microsecond=0)  # Providers give seconds.
 
 
-def _as_notice(walk: Walk, seen: SeenRefund) -> Notice:
-    return Notice(
+def _as_notice(walk: Walk, seen: ObservedRefund) -> ProviderEvent:
+    return ProviderEvent(
         kind="refund",
         payment_id=seen.payment_id,
         refund_id=seen.id,

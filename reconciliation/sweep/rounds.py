@@ -8,17 +8,17 @@ from uuid import UUID
 from django.db.models import Max, Min, Q
 from django.db.models.fields.json import KeyTextTransform
 
-from reconciliation import notices
+from reconciliation.inbound import provider_events
 from reconciliation.models import Sweep
 from reconciliation.sweep import pages
-from refunds import clock, configuration, lines
+from refunds import clients, clock, configuration
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import FailedLookup, Source
 from refunds.models import Account, Case, ProviderRefund
-from refunds.operations.accounts import note_coverage, restore_quiet_ends_at
-from refunds.transitions import cases
-from refunds.transitions.commit import commit
-from refunds.transitions.unit import Unit
+from refunds.services.accounts import note_coverage, restore_quiet_ends_at
+from refunds.store import cases
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ _AN_HOUR_OF_IDS = 3_600_000 << 80  # An id begins with its time in milliseconds.
 def interval_of(account: Account) -> timedelta:
     if seconds := configuration.account_settings(account.name).sweep_seconds:
         return timedelta(seconds=seconds)
-    is_costly = lines.capabilities_of(account.provider).listing_reads_everything
+    is_costly = clients.capabilities_of(account.provider).listing_reads_everything
     return INTERVAL * SLOW_FACTOR if is_costly else INTERVAL
 
 
@@ -45,7 +45,7 @@ def main_sweep(account: Account) -> Sweep:
 
 
 def next_due(account: Account) -> Sweep | None:
-    if not lines.capabilities_of(account.provider).lists_changes:
+    if not clients.capabilities_of(account.provider).lists_changes:
         return None
     main_sweep(account)
     now, interval = clock.now(), interval_of(account)
@@ -101,7 +101,7 @@ def note_if_caught_up(account: Account) -> None:
 
 def newly_covered_to(account: Account) -> datetime | None:
     """After a restore: once the walks have ended, and all that they found is looked up."""
-    if account.restored_at is None or not lines.capabilities_of(account.provider).lists_changes:
+    if account.restored_at is None or not clients.capabilities_of(account.provider).lists_changes:
         return None
     # A sub-account that has cut us off must not keep the whole account waiting.
     counted = Q(sub_account="") | Q(failures__lt=FAILURES_BEFORE_A_CASE)
@@ -110,22 +110,22 @@ def newly_covered_to(account: Account) -> datetime | None:
     )["at"]
     if until is None or until <= (account.caught_up_to or account.restored_at):
         return None
-    is_behind = notices.waiting(account.name, Source.SWEEP).filter(has_case=False).exists()
+    is_behind = provider_events.waiting(account.name, Source.SWEEP).filter(has_case=False).exists()
     return None if is_behind else until
 
 
 def find_sub_accounts(account: Account, main: Sweep) -> None:
     """Give a sweep to each sub-account that the desk has refunded on lately."""
-    option = lines.capabilities_of(account.provider).sub_account_option
+    option = clients.capabilities_of(account.provider).sub_account_option
     newest = ProviderRefund.objects.order_by("pk").values_list("pk", flat=True).last()
     if not option or newest is None:
         return
     # A row can commit long after its id was made.
     start = UUID(int=main.scanned_to.int - _AN_HOUR_OF_IDS if main.scanned_to else 0)
-    made = ProviderRefund.objects.filter(
+    provider_refund = ProviderRefund.objects.filter(
         pk__gt=start, account=account, refund__provider_options__has_key=option
     )
-    named = made.values(name=KeyTextTransform(option, "refund__provider_options"))
+    named = provider_refund.values(name=KeyTextTransform(option, "refund__provider_options"))
     for row in named.annotate(first=Min("created_at"), last=Max("created_at")):
         needed = {"needed_until": row["last"] + SUB_ACCOUNT_SWEPT_FOR}
         Sweep.objects.update_or_create(
@@ -149,7 +149,7 @@ def _start_of_walk(account: Account, sweep: Sweep) -> datetime:
     if now - sweep.looked_back_at >= LOOK_BACK_EVERY:
         # A list may lag by as much as the quiet period.
         reach = timedelta(seconds=configuration.account_settings(account.name).quiet_period_seconds)
-        if lines.capabilities_of(account.provider).listing_misses_changes:
+        if clients.capabilities_of(account.provider).listing_misses_changes:
             reach = max(reach, LATE_FAILURES_WITHIN)
         start, sweep.looked_back_at = max(sweep.looked_back_at - reach, sweep.watched_since), now
     if milestone := _restore_milestone(account):
@@ -177,7 +177,7 @@ def _backup(account: Account) -> datetime:
 def _book_retry(sweep: Sweep) -> None:
     """A page counts as failed until it has worked, so that a crash backs off too."""
     steps = configuration.account_settings(sweep.account_id).recheck_seconds
-    wait = min(steps[min(sweep.failures, len(steps) - 1)], notices.LONGEST_WAIT_SECONDS)
+    wait = min(steps[min(sweep.failures, len(steps) - 1)], provider_events.LONGEST_WAIT_SECONDS)
     sweep.failures, sweep.retry_at = sweep.failures + 1, clock.now() + timedelta(seconds=wait)
     is_stale = sweep.started_at and clock.now() - sweep.started_at > LOOK_BACK_EVERY
     if is_stale and sweep.failures == FAILURES_BEFORE_A_CASE:
@@ -190,7 +190,7 @@ def _save(sweep: Sweep) -> None:
     sweep.save(update_fields=[*place, "failures", "retry_at"])
 
 
-def _review_case(unit: Unit, sweep: Sweep, *, problem: str = "") -> None:
+def _review_case(unit: UnitOfWork, sweep: Sweep, *, problem: str = "") -> None:
     subject = f"sweep:{sweep.account_id}:{sweep.sub_account}"
     case = Case.objects.filter(kind=CaseKind.ACCOUNT, subject=subject, closed_at=None).first()
     has_own_case = unit.account(sweep.account_id).trouble

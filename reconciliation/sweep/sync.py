@@ -7,18 +7,18 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 
-from reconciliation import notices
+from reconciliation.inbound import provider_events
 from reconciliation.models import Sweep
 from reconciliation.sweep import pages, rounds
-from refunds import clock, lines
+from refunds import clients, clock
 from refunds.domain.cases import STILL_OWED, CaseKind
 from refunds.domain.errors import Conflict
-from refunds.domain.evidence import Source, Trouble
+from refunds.domain.evidence import AccountFault, Source
 from refunds.models import Account, Case
-from refunds.operations import merchants
-from refunds.operations.accounts import note_coverage
-from refunds.providers.news import Changes, Cursor
-from refunds.transitions.outside import SUSPECTED_DOUBLE
+from refunds.providers.events import Changes, Cursor
+from refunds.services import merchants
+from refunds.services.accounts import note_coverage
+from refunds.store.outside import SUSPECTED_DOUBLE
 
 DEFAULT_REACH = timedelta(days=90)
 PAUSES_SECONDS = (1, 2, 4, 8)  # Between tries of one page.
@@ -43,7 +43,7 @@ class Progress:
 
 
 def require_listing(name: str) -> None:
-    capabilities = lines.adapter_for(name).capabilities
+    capabilities = clients.adapter_for(name).capabilities
     if not capabilities.lists_changes:
         raise Conflict(
             "no_listing",
@@ -103,9 +103,9 @@ def _follow(walk: pages.Walk, progress: Progress) -> Iterator[Progress]:
         cursor = page.cursor
         progress.refunds += len(page.refunds) + len(page.notices)
         yield progress
-        while stored := notices.next_due(walk.account, Source.SWEEP):
+        while stored := provider_events.next_due(walk.account, Source.SWEEP):
             _wait_for_calm(walk.account)
-            notices.act_on(stored)
+            provider_events.act_on(stored)
             progress.lookups += 1
             yield progress
             if (account := Account.objects.get(pk=walk.account)).read_trouble:
@@ -122,21 +122,21 @@ def _read_patiently(walk: pages.Walk, cursor: Cursor | None) -> Changes:
         if isinstance(page, Changes):
             return page
         pause = next(pauses, None)
-        if pause is None or page.trouble == Trouble.CREDENTIALS:
+        if pause is None or page.trouble == AccountFault.CREDENTIALS:
             raise _stopped(page.detail)
         time.sleep(pause)
 
 
 def _finish_lookups(name: str, progress: Progress) -> Iterator[Progress]:
     """There may be no worker to take up those that failed, so they are tried again now."""
-    left = notices.waiting(name, Source.SWEEP).filter(has_case=False)
+    left = provider_events.waiting(name, Source.SWEEP).filter(has_case=False)
     for pause in PAUSES_SECONDS:
         if not left.exists():
             return
         time.sleep(pause)
         for stored in left.iterator():
             _wait_for_calm(name)
-            notices.act_on(stored)
+            provider_events.act_on(stored)
             progress.lookups += 1
             yield progress
     if count := left.count():

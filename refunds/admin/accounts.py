@@ -6,16 +6,16 @@ from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 
 from refunds.admin.site import DeskRequest, back, site
-from refunds.domain.evidence import Trouble
+from refunds.domain.evidence import AccountFault
 from refunds.domain.roles import Role
 from refunds.models import Account
-from refunds.operations import accounts
 from refunds.queries.restores import awaiting_release
+from refunds.services import accounts
 
 _TROUBLE: dict[str, str] = {
-    Trouble.CREDENTIALS: "Credentials refused",
-    Trouble.BALANCE: "Balance too low",
-    Trouble.OUTAGE: "Not answering",
+    AccountFault.CREDENTIALS: "Credentials refused",
+    AccountFault.BALANCE: "Balance too low",
+    AccountFault.OUTAGE: "Not answering",
 }
 
 

@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.template.defaultfilters import pluralize
 
-from refunds.admin import payments, slots
+from refunds.admin import extension_points, payments
 from refunds.admin.forms import ids_from
 from refunds.admin.site import DeskRequest, Nav, back, site
 from refunds.domain.errors import DeskError
@@ -17,8 +17,8 @@ from refunds.domain.money import Money
 from refunds.domain.roles import Role
 from refunds.domain.states import State
 from refunds.models import Refund, User
-from refunds.operations import approving
 from refunds.queries import approvals as queries
+from refunds.services import approving
 
 SHOWN_OF_EACH = 100
 _MOST_IN_THE_MENU = 99
@@ -26,7 +26,9 @@ _WAS_READ = Q(payment__read_at__isnull=False, next_action_at=None)
 
 
 def _extras(user: User) -> dict[str, Any]:
-    return {key: value for add in slots.APPROVAL_CONTEXT for key, value in add(user).items()}
+    return {
+        key: value for add in extension_points.APPROVAL_CONTEXT for key, value in add(user).items()
+    }
 
 
 def _waiting(user: User) -> int | str:
@@ -68,7 +70,7 @@ def _first(refunds: QuerySet[Refund]) -> list[Refund]:
 
 
 def _card(refund: Refund, approver: User) -> dict[str, Any]:
-    paid = payments.view_of(payments.file_from(refund.payment), beside=refund)
+    paid = payments.view_of(payments.aggregate_from(refund.payment), beside=refund)
     return {
         "refund": refund,
         "paid": paid,

@@ -15,8 +15,8 @@ from refunds.domain.errors import InvalidInput
 from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.domain.states import spoken
 from refunds.models import Case, User
-from refunds.operations import cases
 from refunds.queries.timeline import case_timeline
+from refunds.services import cases
 
 _OWNERS = [Role.OPERATOR, Role.APPROVER]
 WITH_PEOPLE = ("owner", "closed_by", "seconded_by")
@@ -53,7 +53,7 @@ def case_page(request: DeskRequest, case_id: UUID) -> HttpResponse:
         "view": view_of(case),
         "owners": possible_owners(),
         "entries": case_timeline(case),
-        "paid": case.payment and payments.view_of(payments.file_from(case.payment)),
+        "paid": case.payment and payments.view_of(payments.aggregate_from(case.payment)),
     }
     return render(request, "desk/case.html", context)
 

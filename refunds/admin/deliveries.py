@@ -10,7 +10,7 @@ from refunds.admin.site import DeskRequest, Nav, back, site
 from refunds.domain.errors import InvalidInput
 from refunds.domain.roles import Role
 from refunds.models import Account, DeliveryStatus
-from refunds.operations import deliveries
+from refunds.outbound import deliveries
 from refunds.queries import events
 
 PAGE_SIZE = 50

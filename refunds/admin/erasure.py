@@ -7,7 +7,7 @@ from refunds.admin.forms import ids_from, show_error
 from refunds.admin.site import DeskRequest, site
 from refunds.domain.errors import DeskError
 from refunds.domain.roles import Role
-from refunds.operations import erasure
+from refunds.services import erasure
 
 
 class CustomerForm(forms.Form):

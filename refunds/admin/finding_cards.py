@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from django.db.models import Prefetch
 
 from refunds.models import Attachment, Finding, Refund
-from refunds.operations.retractions import why_not_retractable
 from refunds.queries.findings import findings_with_people
-from refunds.transitions.payment_file import PaymentFile
+from refunds.services.retractions import why_not_retractable
+from refunds.store.payment_aggregate import PaymentAggregate
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,16 +17,16 @@ class FindingCard:
     why_not_retractable: str | None
 
 
-def finding_cards(file: PaymentFile, refund: Refund) -> list[FindingCard]:
+def finding_cards(payment: PaymentAggregate, refund: Refund) -> list[FindingCard]:
     """Newest first."""
-    family = {each.pk: each for each in file.generations_of(refund)}
+    family = {each.pk: each for each in payment.generations_of(refund)}
     attachments = Prefetch("attachments", Attachment.objects.defer("content").order_by("pk"))
     findings = findings_with_people().filter(refund__in=family).prefetch_related(attachments)
     return [
         FindingCard(
             finding,
             family[finding.refund_id].generation,
-            why_not_retractable(file, family[finding.refund_id], finding),
+            why_not_retractable(payment, family[finding.refund_id], finding),
         )
         for finding in findings.order_by("-pk")
     ]

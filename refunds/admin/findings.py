@@ -16,9 +16,9 @@ from refunds.domain.errors import DeskError
 from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Attachment, Claim
-from refunds.operations import findings, retractions
-from refunds.operations.findings import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS
-from refunds.queries.refunds import file_of
+from refunds.queries.refunds import payment_of
+from refunds.services import findings, retractions
+from refunds.services.findings import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS
 
 _SECOND_PEOPLE = [Role.OPERATOR, Role.APPROVER]
 
@@ -78,12 +78,12 @@ def record(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         else:
             messages.success(request, "Your finding is recorded. A second person must confirm it.")
             return redirect("admin:refund", refund_id)
-    file = file_of(refund)
+    payment = payment_of(refund)
     context: dict[str, Any] = {
         "refund": refund,
         "form": form,
-        "provider": file.capabilities,
-        "why_not": findings.why_no_finding(file, refund),
+        "provider": payment.capabilities,
+        "why_not": findings.why_no_finding(payment, refund),
         "waiting": findings.waiting_finding(refund),
         "lost_files": bool(request.FILES),
     }

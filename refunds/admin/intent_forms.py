@@ -11,7 +11,7 @@ from refunds.admin.forms import text_area
 from refunds.domain.intent import MAX_REASON_LENGTH, Intent, make_intent
 from refunds.domain.states import spoken
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
-from refunds.tables.amounts import read_amount
+from refunds.spreadsheets.amounts import read_amount
 
 CHOICE_PREFIX = "choice_"
 

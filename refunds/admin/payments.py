@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from refunds.domain.money import Money
 from refunds.domain.states import REPLACEABLE
 from refunds.models import Payment, ProviderRefund, Refund
-from refunds.transitions.payment_file import PaymentFile
+from refunds.store.payment_aggregate import PaymentAggregate
 
 WITH_ITS_REFUNDS = ("refunds", "provider_refunds")
 
@@ -22,25 +22,29 @@ class PaymentView:
     excess: Money | None
 
 
-def view_of(file: PaymentFile, *, beside: Refund | None = None) -> PaymentView:
-    payment, captured = file.payment, file.payment.captured
-    proofs = {file.proof_of(refund) for refund in file.refunds}
-    taken = file.balance_beside(Refund())
+def view_of(payment: PaymentAggregate, *, beside: Refund | None = None) -> PaymentView:
+    record, captured = payment.record, payment.record.captured
+    proofs = {payment.proof_of(refund) for refund in payment.refunds}
+    taken = payment.balance_beside(Refund())
     left = captured.minor - taken.settled - taken.in_doubt if captured else 0
-    unlisted = file.unexplained_minor()
+    unlisted = payment.unexplained_minor()
     return PaymentView(
-        payment=payment,
-        provider=file.capabilities.label,
-        has_lookup=file.capabilities.has_lookup,
-        ours=[each for each in file.refunds if each == beside or each.state not in REPLACEABLE],
-        others=[made for made in file.provider_refunds if made.is_live and made not in proofs],
-        unlisted=Money(unlisted, payment.currency) if unlisted else None,
-        left=Money(max(left, 0), payment.currency) if captured else None,
-        excess=Money(-left, payment.currency) if left < 0 else None,
+        payment=record,
+        provider=payment.capabilities.label,
+        has_lookup=payment.capabilities.has_lookup,
+        ours=[each for each in payment.refunds if each == beside or each.state not in REPLACEABLE],
+        others=[
+            provider_refund
+            for provider_refund in payment.provider_refunds
+            if provider_refund.is_live and provider_refund not in proofs
+        ],
+        unlisted=Money(unlisted, record.currency) if unlisted else None,
+        left=Money(max(left, 0), record.currency) if captured else None,
+        excess=Money(-left, record.currency) if left < 0 else None,
     )
 
 
-def file_from(payment: Payment) -> PaymentFile:
+def aggregate_from(payment: Payment) -> PaymentAggregate:
     """Makes no query for a payment fetched with its account and `WITH_ITS_REFUNDS`."""
     refunds = sorted(payment.refunds.all(), key=lambda each: each.pk)
-    return PaymentFile(payment.account, payment, refunds, list(payment.provider_refunds.all()))
+    return PaymentAggregate(payment.account, payment, refunds, list(payment.provider_refunds.all()))

@@ -15,7 +15,7 @@ from refunds.admin.site import DeskRequest, Nav, back, site
 from refunds.domain.errors import DeskError
 from refunds.domain.roles import Role
 from refunds.models import AuditEntry, User
-from refunds.operations import signins, tokens, users
+from refunds.users import signins, tokens, users
 
 ADMINS = [Role.ADMIN]
 HISTORY_LENGTH = 30

@@ -19,10 +19,10 @@ from refunds.domain.cases import CaseKind
 from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import State
 from refunds.models import Refund
-from refunds.operations.replaying import window_closes_at
 from refunds.queries import queue as queries
 from refunds.queries.queue import Filters, Row, Step
-from refunds.transitions.payment_file import PaymentFile
+from refunds.services.replaying import window_closes_at
+from refunds.store.payment_aggregate import PaymentAggregate
 
 ROWS_IN_A_GROUP = 25
 ROWS_ON_A_PAGE = 100
@@ -162,7 +162,7 @@ def _line(row: Row, now: datetime) -> dict[str, Any]:
 
 
 def _deadline(refund: Refund, now: datetime) -> str:
-    closes_at = window_closes_at(PaymentFile(refund.account, refund.payment), refund)
+    closes_at = window_closes_at(PaymentAggregate(refund.account, refund.payment), refund)
     if refund.state != State.UNKNOWN or closes_at is None or closes_at <= now:
         return ""
     return f"Safe to retry for {span(closes_at - now)} more"

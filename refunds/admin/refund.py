@@ -8,23 +8,23 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from refunds import clock, lines
+from refunds import clients, clock
 from refunds.admin import cases, payments
+from refunds.admin.available_actions import available_actions_for
 from refunds.admin.finding_cards import finding_cards
-from refunds.admin.offers import offers_for
 from refunds.admin.site import DeskRequest, Nav, found, site
-from refunds.admin.standing import standing_of
+from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
 from refunds.domain.cases import STILL_OWED, CaseKind
 from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.domain.text import MAX_NAME_LENGTH
 from refunds.models import Account, Case, Payment, ProviderRefund, Refund
-from refunds.operations.findings import not_made_confirmable_at
-from refunds.operations.replaying import window_closes_at
-from refunds.queries.refunds import MAX_MATCHES, file_of, search
+from refunds.queries.refunds import MAX_MATCHES, payment_of, search
 from refunds.queries.timeline import condensed, readable_by, timeline
-from refunds.transitions.payment_file import PaymentFile
+from refunds.services.findings import not_made_confirmable_at
+from refunds.services.replaying import window_closes_at
+from refunds.store.payment_aggregate import PaymentAggregate
 
 PAGE_SIZE = 50
 _TOLD_BY_THE_STATE = (CaseKind.UNKNOWN, CaseKind.HELD, *STILL_OWED)
@@ -70,8 +70,10 @@ def refund_list(request: DeskRequest) -> HttpResponse:
 
 def _cases_without_a_refund(provider_id: str) -> list[cases.CaseView]:
     named = Payment.objects.filter(provider_id=provider_id).values("pk")
-    made = ProviderRefund.objects.filter(provider_id=provider_id).values("payment")
-    loose = Case.objects.filter(Q(payment__in=named.union(made)), refund=None).order_by("-pk")
+    provider_refund = ProviderRefund.objects.filter(provider_id=provider_id).values("payment")
+    loose = Case.objects.filter(Q(payment__in=named.union(provider_refund)), refund=None).order_by(
+        "-pk"
+    )
     return [cases.view_of(case) for case in loose[:PAGE_SIZE]]
 
 
@@ -83,11 +85,11 @@ def get_refund(refund_id: UUID) -> Refund:
 @site.page("refunds/<uuid:refund_id>/", name="refund")
 def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund, now = get_refund(refund_id), clock.now()
-    file, story = file_of(refund), timeline(refund)
-    context = _facts(file, refund)
+    payment, story = payment_of(refund), timeline(refund)
+    context = _facts(payment, refund)
     open_cases = Case.objects.filter(refund__in=context["family"], closed_at=None).order_by("pk")
     views = [cases.view_of(case) for case in open_cases.select_related(*cases.WITH_PEOPLE)]
-    offers = offers_for(file, refund, request.user, story=story, now=now)
+    offers = available_actions_for(payment, refund, request.user, story=story, now=now)
     context |= {
         "entries": condensed(readable_by(request.user, story)),
         "offers": offers,
@@ -97,8 +99,8 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "warnings": [view for view in views if view.case.kind not in _TOLD_BY_THE_STATE],
         "owners": cases.possible_owners(),
         "is_unresolved": refund.state in UNRESOLVED,
-        "replay_until": window_closes_at(file, refund),
-        "quiet_until": until if (until := not_made_confirmable_at(file, refund)) > now else None,
+        "replay_until": window_closes_at(payment, refund),
+        "quiet_until": until if (until := not_made_confirmable_at(payment, refund)) > now else None,
         "refresh_seconds": 2 if refund.state in (State.APPROVED, State.SENDING) else 10,
     }
     return render(request, "desk/refund/refund.html", context)
@@ -108,29 +110,29 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
 def evidence_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = get_refund(refund_id)
     entries = readable_by(request.user, timeline(refund))
-    context = _facts(file_of(refund), refund) | {"entries": entries, "now": clock.now()}
+    context = _facts(payment_of(refund), refund) | {"entries": entries, "now": clock.now()}
     return render(request, "desk/refund/evidence.html", context)
 
 
-def _facts(file: PaymentFile, refund: Refund) -> dict[str, Any]:
-    family = file.generations_of(refund)
+def _facts(payment: PaymentAggregate, refund: Refund) -> dict[str, Any]:
+    family = payment.generations_of(refund)
     return {
         "refund": refund,
         "family": family,
         "customer": payee(refund),
-        "provider": file.capabilities,
-        "standing": standing_of(file, refund),
+        "provider": payment.capabilities,
+        "standing": status_summary_of(payment, refund),
         "tone": "warn" if refund.hold else STATE_LABELS[refund.state][1],
-        "paid": payments.view_of(file, beside=refund),
-        "proof": file.proof_of(refund),
-        "provider_link": _provider_link(file, refund),
-        "findings": finding_cards(file, refund),
+        "paid": payments.view_of(payment, beside=refund),
+        "proof": payment.proof_of(refund),
+        "provider_link": _provider_link(payment, refund),
+        "findings": finding_cards(payment, refund),
     }
 
 
-def _provider_link(file: PaymentFile, refund: Refund) -> str | None:
-    if not file.account.is_configured:
+def _provider_link(payment: PaymentAggregate, refund: Refund) -> str | None:
+    if not payment.account.is_configured:
         return None
-    return lines.adapter_for(file.account.name).link_to(
+    return clients.adapter_for(payment.account.name).link_to(
         payment_id=refund.payment_reference, refund_id=refund.provider_refund_id
     )

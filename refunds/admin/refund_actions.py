@@ -5,12 +5,12 @@ from uuid import UUID
 
 from django.http import HttpResponse
 
-from refunds.admin.offers import ROLES
+from refunds.admin.available_actions import ROLES
 from refunds.admin.site import DeskRequest, View, back, site
 from refunds.admin.tags import STATE_LABELS
 from refunds.domain.states import State
 from refunds.models import Refund
-from refunds.operations import approving, lookups, replaying, requesting
+from refunds.services import approving, lookups, replaying, requesting
 
 
 def _action(name: str) -> Callable[[View], View]:

@@ -7,11 +7,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from refunds import configuration, lines
+from refunds import clients, configuration
 from refunds.admin import payments
+from refunds.admin.available_actions import ROLES
 from refunds.admin.forms import show_error
 from refunds.admin.intent_forms import CHOICE_PREFIX, IntentForm, RequestForm
-from refunds.admin.offers import ROLES
 from refunds.admin.refund import get_refund
 from refunds.admin.site import DeskRequest, Nav, site
 from refunds.admin.tags import as_json
@@ -20,12 +20,12 @@ from refunds.domain.evidence import FailedLookup
 from refunds.domain.intent import Intent
 from refunds.domain.roles import Role
 from refunds.models import Refund
-from refunds.operations import lookups, requesting
-from refunds.operations.access import require_theirs, why_not_theirs_to_replace
-from refunds.operations.requesting import Requested
-from refunds.queries.refunds import file_of, with_reference
-from refunds.tables.amounts import read_amount
-from refunds.transitions.concerns import why_it_cannot_fit
+from refunds.queries.refunds import payment_of, with_reference
+from refunds.services import lookups, requesting
+from refunds.services.requesting import Requested
+from refunds.spreadsheets.amounts import read_amount
+from refunds.store.concerns import why_it_cannot_fit
+from refunds.users.access import require_theirs, why_not_theirs_to_replace
 
 _MOST_CHOICES = 10
 
@@ -70,25 +70,27 @@ def _render(request: DeskRequest, context: dict[str, Any]) -> HttpResponse:
 
 
 def _preview(request: DeskRequest, intent: Intent) -> dict[str, Any]:
-    provider = lines.adapter_for(intent.account).capabilities
+    provider = clients.adapter_for(intent.account).capabilities
     context: dict[str, Any] = {"intent": intent, "provider": provider}
     choices: list[str] = []
     if provider.has_lookup:
-        file = lookups.look_up_payment(
+        payment = lookups.look_up_payment(
             account=intent.account, payment_id=intent.payment, options=intent.provider_options
         )
-        if isinstance(file, FailedLookup):
-            if file.no_such_payment:
+        if isinstance(payment, FailedLookup):
+            if payment.no_such_payment:
                 message = f"{provider.label} has no such payment in {intent.account}."
                 raise InvalidInput("no_such_payment", message, field="payment")
-            context["failure"] = file.detail
+            context["failure"] = payment.detail
         else:
             draft = Refund(amount_minor=intent.money.minor, currency=intent.money.currency)
-            if why := why_it_cannot_fit(file, draft):
+            if why := why_it_cannot_fit(payment, draft):
                 raise InvalidInput("does_not_fit", why, field="amount")
-            choices = file.payment.choices
-            context["paid"] = paid = payments.view_of(file)
-            amounts = [made.money for made in paid.others] + [our.money for our in paid.ours]
+            choices = payment.record.choices
+            context["paid"] = paid = payments.view_of(payment)
+            amounts = [provider_refund.money for provider_refund in paid.others] + [
+                our.money for our in paid.ours
+            ]
             context["looks_alike"] = intent.money in amounts
     return context | {"form": RequestForm(initial=request.POST.dict(), choices=choices)}
 
@@ -104,11 +106,11 @@ def _show(request: DeskRequest, requested: Requested) -> HttpResponse:
 @site.form("refunds/<uuid:refund_id>/replace/", name="replace", roles=ROLES["replace"])
 def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = get_refund(refund_id)
-    file, options = file_of(refund), refund.provider_options
-    require_theirs(why_not_theirs_to_replace(request.user, file.generations_of(refund)))
-    choices = file.payment.choices
+    payment, options = payment_of(refund), refund.provider_options
+    require_theirs(why_not_theirs_to_replace(request.user, payment.generations_of(refund)))
+    choices = payment.record.choices
     others = {name: value for name, value in options.items() if name not in choices}
-    currency = file.payment.currency or refund.currency  # The wrong one may be why it failed.
+    currency = payment.record.currency or refund.currency  # The wrong one may be why it failed.
     initial = {
         "amount": refund.money.decimal if currency == refund.currency else "",
         "reason": refund.reason,
@@ -133,7 +135,7 @@ def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     context = {
         "refund": refund,
         "form": form,
-        "paid": payments.view_of(file, beside=refund),
-        "why_not": requesting.why_not_replaceable(file, refund),
+        "paid": payments.view_of(payment, beside=refund),
+        "why_not": requesting.why_not_replaceable(payment, refund),
     }
     return render(request, "desk/refund/replace.html", context)

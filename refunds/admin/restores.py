@@ -17,8 +17,8 @@ from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.money import Money
 from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.models import Refund, User
-from refunds.operations import approving, restores
 from refunds.queries import restores as queries
+from refunds.services import approving, restores
 
 PAGE_SIZE = 200
 MOST_AT_ONCE = 2000  # So that one press stays well inside a web request's time.

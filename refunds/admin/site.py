@@ -19,7 +19,7 @@ from unfold.sites import UnfoldAdminSite  # type: ignore[import-untyped]
 from refunds.domain.errors import Conflict, DeskError, NotAllowed, NotFound
 from refunds.domain.roles import REFUND_READERS, Role
 from refunds.models import User
-from refunds.operations.access import require_person
+from refunds.users.access import require_person
 
 _STATUS: dict[type[DeskError], int] = {NotAllowed: 403, NotFound: 404, Conflict: 409}
 _LEVELS = {"good": messages.SUCCESS, "warn": messages.WARNING, "bad": messages.ERROR}

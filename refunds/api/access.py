@@ -15,8 +15,8 @@ from rest_framework.throttling import BaseThrottle
 from refunds import configuration
 from refunds.domain.roles import REFUND_READERS, Role
 from refunds.models import User
-from refunds.operations.access import require_role
-from refunds.operations.tokens import authenticate
+from refunds.users.access import require_role
+from refunds.users.tokens import authenticate
 
 ANY_ROLE = REFUND_READERS  # The API is closed to a monitor.
 Handler = TypeVar("Handler")

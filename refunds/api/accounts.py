@@ -9,8 +9,8 @@ from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
 from refunds.domain.roles import Role
 from refunds.models import Account
-from refunds.operations import accounts
 from refunds.queries.restores import approvers
+from refunds.services import accounts
 
 _SHOWN = Account.objects.select_related("early_resume_by").order_by("name")
 

@@ -11,8 +11,8 @@ from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment
 from refunds.domain.roles import Role
 from refunds.models import Batch
-from refunds.operations.batches import deciding
 from refunds.queries import batches
+from refunds.services.batches import deciding
 
 
 @extend_schema_serializer(examples=[OpenApiExample("With a note", {"note": "Event cancelled"})])

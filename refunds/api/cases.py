@@ -12,7 +12,7 @@ from refunds.domain.cases import CaseKind
 from refunds.domain.errors import InvalidInput
 from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.models import Account, Case, CaseNote, User
-from refunds.operations import cases
+from refunds.services import cases
 
 _SHOWN = Case.objects.select_related("owner", "closed_by", "seconded_by").prefetch_related(
     Prefetch("notes", CaseNote.objects.select_related("author").order_by("pk"))

@@ -8,7 +8,7 @@ from refunds.api.parsing import Input, Text
 from refunds.api.replies import Moment
 from refunds.domain.roles import BACK_OFFICE
 from refunds.models import Delivery, DeliveryStatus, Subscriber
-from refunds.operations import deliveries
+from refunds.outbound import deliveries
 from refunds.queries import events
 
 _COUNTED = f"Counted up to {events.MOST_COUNTED}."

@@ -9,7 +9,7 @@ from refunds.api.endpoints import Endpoints, Reply, SizedQuery, endpoint, page_o
 from refunds.api.replies import Moment, RefundSnapshotReply
 from refunds.domain.states import State
 from refunds.models import Event
-from refunds.operations import feed
+from refunds.outbound import feed
 from refunds.queries.events import changes
 
 

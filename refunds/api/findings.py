@@ -9,8 +9,8 @@ from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
 from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.models import Claim, Finding, Retraction
-from refunds.operations import findings, retractions
 from refunds.queries.findings import findings_with_people
+from refunds.services import findings, retractions
 
 _SHOWN = findings_with_people()
 _EXAMPLE = {"outcome": "made", "evidence": "Ticket 8841", "provider_refund_id": "re_123"}

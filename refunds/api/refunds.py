@@ -17,10 +17,10 @@ from refunds.domain.roles import Role
 from refunds.domain.states import State
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Account, Finding, Refund
-from refunds.operations import approving, findings, lookups, replaying, requesting
 from refunds.queries.account_names import current_name
 from refunds.queries.listing import matching, shown
 from refunds.queries.timeline import readable_by, timeline
+from refunds.services import approving, findings, lookups, replaying, requesting
 
 _NAME = f"Up to {MAX_NAME_LENGTH} characters."
 _AMOUNT = 'A decimal string in major units, such as "12.50". It is never rounded.'

@@ -12,7 +12,7 @@ from refunds.api.endpoints import Reply
 from refunds.domain.states import UNSENT, State
 from refunds.models import Decision, Refund
 from refunds.queries.timeline import Kind
-from refunds.transitions.unsent import why_unsent
+from refunds.store.unsent import why_unsent
 
 
 class Moment(serializers.DateTimeField):

@@ -27,7 +27,7 @@ class Source(StrEnum):
     FINDING = "finding"
 
 
-class Trouble(StrEnum):
+class AccountFault(StrEnum):
     """A fault of the whole account, not of one refund."""
 
     CREDENTIALS = "credentials"
@@ -45,7 +45,7 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class SeenRefund:
+class ObservedRefund:
     id: str
     payment_id: str  # The canonical one, as far as this evidence shows it.
     payment_aliases: tuple[str, ...] = ()
@@ -61,12 +61,12 @@ class SeenRefund:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class SeenPayment:
+class ObservedPayment:
     """A payment with every refund that the provider lists for it."""
 
     id: str  # Canonical: the same whichever of its ids was asked for.
     aliases: tuple[str, ...] = ()
-    refunds: tuple[SeenRefund, ...] = ()
+    refunds: tuple[ObservedRefund, ...] = ()
     captured: Money | None = None  # None: only refunds were read, so the fields below say nothing.
     unlisted_minor: int = 0  # Refunded by the payment's own total, beyond all of `refunds`.
     customer: str = ""
@@ -81,9 +81,9 @@ class Reply:
 
     outcome: Outcome
     detail: str = ""  # A sentence for finance staff: "No answer in 30 s."
-    refund: SeenRefund | None = None  # Present exactly when the outcome is MADE.
+    refund: ObservedRefund | None = None  # Present exactly when the outcome is MADE.
     replayed: bool | None = None  # The provider's replay marker; None where it has none.
-    trouble: Trouble | None = None
+    trouble: AccountFault | None = None
     retry_after_seconds: float | None = None
     http_status: int | None = None
     request_id: str = ""
@@ -97,6 +97,6 @@ class FailedLookup:
 
     detail: str
     no_such_payment: bool = False  # The provider itself said so; a proxy's 404 does not count.
-    trouble: Trouble | None = None
+    trouble: AccountFault | None = None
     retry_after_seconds: float | None = None
     request_id: str = ""

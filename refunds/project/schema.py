@@ -10,9 +10,10 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from refunds.domain.errors import Conflict
-from refunds.operations import configuring, deliveries
+from refunds.outbound import deliveries
 from refunds.project import home, secret
 from refunds.project.backups import copies, finishing
+from refunds.services import configuring
 
 OUR_APPS = ("refunds", "reconciliation", "project")
 SCHEMA_LOCK = int.from_bytes(b"desk-ddl")

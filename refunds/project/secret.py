@@ -9,7 +9,7 @@ from refunds import audit
 from refunds.domain.errors import Conflict
 from refunds.models import Refund, SystemTrail
 from refunds.project import home
-from refunds.transitions.commit import commit
+from refunds.store.commit import commit
 
 # Its seal is made with the secret in use, which is how the database knows that secret.
 _SECRET_TRAIL = "config:secret"

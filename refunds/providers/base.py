@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar
 
-from refunds.domain.config.account import AccountSettings
-from refunds.domain.evidence import FailedLookup, Reply, SeenPayment
+from refunds.config.account import AccountSettings
+from refunds.domain.evidence import FailedLookup, ObservedPayment, Reply
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers.clock import ProviderClock
+from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.ledger import Ledger
-from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
 
 Options = Mapping[str, Any]
 
@@ -85,7 +85,7 @@ class Adapter(ABC):
         options: Options,
         known_refund_ids: Collection[str] = (),
         until_key: str = "",
-    ) -> SeenPayment | FailedLookup:
+    ) -> ObservedPayment | FailedLookup:
         """Read a payment and all of its refunds, through every page.
 
         A known refund that the list lacks is fetched by id, where the provider can. If a listed
@@ -107,7 +107,7 @@ class Adapter(ABC):
         """Check a delivery's signature on its raw bytes. Header names may be in any case."""
 
     @abstractmethod
-    def read_webhook(self, body: bytes) -> tuple[Notice, ...]:
+    def read_webhook(self, body: bytes) -> tuple[ProviderEvent, ...]:
         """What a verified body says. Makes no call. An event that we do not use gives nothing."""
 
     def list_changes(

@@ -13,7 +13,7 @@ from typing import Any
 import httpcore
 import httpx
 
-from refunds.domain.config.fields import is_loopback
+from refunds.config.fields import is_loopback
 
 KEEP_ALIVE_SECONDS = 15
 _ssl_context_lock = threading.Lock()

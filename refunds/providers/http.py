@@ -13,7 +13,7 @@ from typing import Any
 import httpx
 import orjson
 
-from refunds.domain.evidence import Trouble
+from refunds.domain.evidence import AccountFault
 from refunds.providers.clock import ProviderClock, read_date_header
 from refunds.providers.connection import Connection
 from refunds.providers.wire import Unreadable, plain
@@ -36,7 +36,7 @@ class CallFailed(Exception):
         *,
         may_have_arrived: bool = False,
         answer: "Answer | None" = None,
-        trouble: Trouble | None = None,
+        trouble: AccountFault | None = None,
         no_such_payment: bool = False,
     ) -> None:
         super().__init__(detail)
@@ -65,8 +65,8 @@ class Answer:
             raise Unreadable("it is not JSON") from None
 
     @property
-    def trouble(self) -> Trouble | None:
-        return Trouble.CREDENTIALS if self.status in (401, 403) else None
+    def trouble(self) -> AccountFault | None:
+        return AccountFault.CREDENTIALS if self.status in (401, 403) else None
 
     @property
     def retry_after_seconds(self) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from refunds.domain.evidence import FailedLookup, Outcome, Trouble
+from refunds.domain.evidence import AccountFault, FailedLookup, Outcome
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,7 +34,7 @@ class Posting:
     detail: str = ""
     entry: PostedEntry | None = None  # Present exactly when the outcome is MADE.
     replayed: bool = False  # The entry was there before this call.
-    trouble: Trouble | None = None
+    trouble: AccountFault | None = None
     retry_after_seconds: float | None = None
 
 

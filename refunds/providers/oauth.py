@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from pydantic import Field, SecretStr
 
-from refunds.domain.evidence import Trouble
+from refunds.domain.evidence import AccountFault
 from refunds.providers.http import Answer, CallFailed, Http, no_deadline
 from refunds.providers.wire import Wire
 
@@ -105,6 +105,6 @@ class OAuthClient:
             return grant
         if answer.status in (400, 401, 403):
             detail = f"The client id, secret or scope was refused (HTTP {answer.status})."
-            raise CallFailed(detail, answer=answer, trouble=Trouble.CREDENTIALS)
+            raise CallFailed(detail, answer=answer, trouble=AccountFault.CREDENTIALS)
         detail = f"The request for an access token gave none (HTTP {answer.status})."
         raise CallFailed(detail, answer=answer)

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
 from pydantic import SecretStr
 
-from refunds.domain.config.account import AccountSettings
-from refunds.domain.evidence import FailedLookup, Outcome, Reply, SeenRefund, Trouble
+from refunds.config.account import AccountSettings
+from refunds.domain.evidence import AccountFault, FailedLookup, ObservedRefund, Outcome, Reply
 from refunds.providers.base import Adapter, RefundRequest
 from refunds.providers.clock import ProviderClock
 from refunds.providers.http import Answer, CallFailed, Http
@@ -110,11 +110,11 @@ class HttpAdapter(Adapter):
 
     def _made(
         self,
-        refund: SeenRefund,
+        refund: ObservedRefund,
         answer: Answer,
         *,
         replayed: bool | None = None,
-        trouble: Trouble | None = None,
+        trouble: AccountFault | None = None,
     ) -> Reply:
         body: dict[str, Any] = {
             "id": refund.id,
@@ -145,7 +145,7 @@ class HttpAdapter(Adapter):
         code: str = "",
         message: str = "",
         replayed: bool | None = None,
-        trouble: Trouble | None = None,
+        trouble: AccountFault | None = None,
         request_id: str = "",
     ) -> Reply:
         saying = _SAYING[outcome].format(label=self.capabilities.label)

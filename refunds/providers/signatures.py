@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from refunds.providers.news import Verdict, WebhookCheck
+from refunds.providers.events import Verdict, WebhookCheck
 
 TOLERANCE_SECONDS = 300
 

@@ -12,7 +12,7 @@ from refunds.domain.money import Money
 from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, State
 from refunds.models import Approval, Batch, BatchDecision, Decision, Refund, User
-from refunds.tables.writing import Cell
+from refunds.spreadsheets.writing import Cell
 
 MAX_EXCEPTIONS_SHOWN = 500  # Refunds with exceptions, on one page or in one answer.
 _COPIED = ("reason", "order", "customer", "state", "hold", "failure", "provider_refund_id")

@@ -11,10 +11,10 @@ from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce, RowNumber
 
 from refunds import configuration
+from refunds.clients import capabilities_of
 from refunds.domain.cases import CaseKind
 from refunds.domain.money import Money
 from refunds.domain.states import State
-from refunds.lines import capabilities_of
 from refunds.models import Case, CaseNote, Finding, Refund
 from refunds.queries.findings import waiting_retractions
 

@@ -3,16 +3,16 @@ from django.db.models import Q, QuerySet
 from refunds.domain.identity import fold_reference
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text, search_words
 from refunds.models import Payment, ProviderRefund, Refund, SearchEntry
-from refunds.transitions.payment_file import PaymentFile
+from refunds.store.payment_aggregate import PaymentAggregate
 
 MAX_MATCHES = 1000
 
 
-def file_of(refund: Refund) -> PaymentFile:
+def payment_of(refund: Refund) -> PaymentAggregate:
     """The payment's file to look at, holding this very `refund` object."""
     payment = refund.payment
     siblings = payment.refunds.order_by("pk")
-    return PaymentFile(
+    return PaymentAggregate(
         refund.account,
         payment,
         [refund if each.pk == refund.pk else each for each in siblings],

@@ -8,10 +8,10 @@ from typing import Any
 from uuid import UUID
 
 from refunds.audit import DESK
+from refunds.clients import capabilities_of
 from refunds.domain.evidence import Source
 from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import Trigger, spoken
-from refunds.lines import capabilities_of
 from refunds.models import (
     Approval,
     Attempt,

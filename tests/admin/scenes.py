@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from refunds.models import Case, Heartbeat
-from refunds.operations import cases, findings, lookups
+from refunds.services import cases, findings, lookups
 
 
 def case_of(refund, kind=None):

@@ -1,7 +1,7 @@
 import pytest
 
 from refunds.models import Refund
-from refunds.operations import approving, requesting
+from refunds.services import approving, requesting
 from tests.admin.scenes import held, look_up
 from tests.batches.files import imported, rows_for
 

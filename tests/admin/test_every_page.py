@@ -3,7 +3,7 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from refunds.operations import accounts, cases, requesting
+from refunds.services import accounts, cases, requesting
 from tests.admin.scenes import case_of, failed, finding_on, held, look_up
 
 HOSTILE = "\"'><img src=x onerror=alert(1)>{{7*7}}"

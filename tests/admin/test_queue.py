@@ -2,8 +2,8 @@ from refunds.admin import queue as queue_page
 from refunds.admin.steps import KIND_LABELS, STEPS
 from refunds.domain.cases import CaseKind
 from refunds.models import Account
-from refunds.operations import accounts
 from refunds.queries.queue import Step
+from refunds.services import accounts
 from tests.admin.scenes import beat, busy_morning, case_of, failed, finding_on, look_up
 
 

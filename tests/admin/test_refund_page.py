@@ -3,12 +3,12 @@ from uuid import uuid4
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from refunds import lines
+from refunds import clients
 from refunds.admin import findings as findings_page
 from refunds.admin import refund as refund_page
 from refunds.models import Attachment, Case, Finding, ProviderRefund, Refund
-from refunds.operations import findings, lookups
 from refunds.queries.timeline import condensed, timeline
+from refunds.services import findings, lookups
 from tests.admin.scenes import case_of, failed, finding_on, look_up
 
 
@@ -56,7 +56,7 @@ def test_the_payment_shows_its_other_refunds_and_what_is_left(desk, as_):
 def test_a_succeeded_refund_gives_the_trace_number_and_the_link(desk, as_, monkeypatch):
     refund, link = desk.sent(), "https://provider.example/refund"
     ProviderRefund.objects.update(trace_number="74240015")
-    monkeypatch.setattr(lines.adapter_for("stripe"), "link_to", lambda **ids: link)
+    monkeypatch.setattr(clients.adapter_for("stripe"), "link_to", lambda **ids: link)
 
     page = as_("requester").get("refund", refund.pk)
     assert "Your bank can find it by the number 74240015." in page.words

@@ -3,8 +3,8 @@ from django.test.utils import CaptureQueriesContext
 
 from refunds.admin import restores as page
 from refunds.models import LostReference
-from refunds.operations import tokens
 from refunds.queries.restores import awaiting_release
+from refunds.users import tokens
 from tests.admin.scenes import failed
 from tests.support.restores import end_the_wait, forget
 

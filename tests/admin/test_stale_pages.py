@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from reconciliation.close import closing
 from reconciliation.models import MonthClose
 from refunds.models import Account, Case, JournalEntry, Refund
-from refunds.operations.lookups import look_up_payment
+from refunds.services.lookups import look_up_payment
 from tests.admin.scenes import case_of, failed, finding_on
 
 

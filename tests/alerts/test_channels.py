@@ -10,7 +10,7 @@ from django.db import connection
 from reconciliation.alerts.announcing import announce
 from refunds import configuration
 from refunds.domain.errors import InvalidInput
-from refunds.operations import accounts
+from refunds.services import accounts
 from tests.people.helpers import run
 from tests.people.mocks import mail_server
 from tests.providers.certificates import self_signed

@@ -4,8 +4,8 @@ import pytest
 
 from reconciliation.models import Announcement
 from refunds.models import Case
-from refunds.operations import accounts, cases, findings
-from refunds.operations.batches.importing import import_file
+from refunds.services import accounts, cases, findings
+from refunds.services.batches.importing import import_file
 
 
 def test_case_is_announced_once_and_without_the_customer(desk, heard):

@@ -11,8 +11,8 @@ from django.test import Client
 from reconciliation.jobs.deliveries import deliver
 from refunds import configuration
 from refunds.models import Delivery
-from refunds.operations import deliveries
-from refunds.operations.tokens import issue_token
+from refunds.outbound import deliveries
+from refunds.users.tokens import issue_token
 
 SECRET = "whsec_" + base64.b64encode(b"the shop's secret, of 32 bytes..").decode()
 

@@ -7,7 +7,7 @@ from django.urls import path
 from refunds.api.docs import document
 from refunds.api.endpoints import Endpoints
 from refunds.models import User
-from refunds.operations import tokens, users
+from refunds.users import tokens, users
 from tests.api.support import refusal
 
 ANY = "requester approver operator auditor admin"

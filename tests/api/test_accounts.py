@@ -1,4 +1,4 @@
-from refunds.operations import accounts
+from refunds.services import accounts
 from tests.api.support import refusal
 
 

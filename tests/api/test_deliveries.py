@@ -7,7 +7,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from refunds import configuration
 from refunds.domain.errors import InvalidInput
 from refunds.models import AuditEntry, Delivery
-from refunds.operations import deliveries
+from refunds.outbound import deliveries
 from tests.api.support import SECRET, refusal, run_deliveries, subscribe
 
 NEW_SECRET = "whsec_" + base64.b64encode(b"another secret, also of 32 bytes").decode()

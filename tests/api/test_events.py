@@ -5,9 +5,10 @@ from contextlib import closing
 from django.db import connection, connections, transaction
 
 from refunds.models import Event
-from refunds.operations import approving, feed
-from refunds.operations.requesting import request_refund
-from refunds.transitions.commit import commit
+from refunds.outbound import feed
+from refunds.services import approving
+from refunds.services.requesting import request_refund
+from refunds.store.commit import commit
 from tests.api.support import refusal
 
 

@@ -3,7 +3,8 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from refunds.operations import cases, feed, findings
+from refunds.outbound import feed
+from refunds.services import cases, findings
 from tests.api.support import run_deliveries, subscribe
 
 

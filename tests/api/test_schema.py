@@ -15,7 +15,7 @@ from schemathesis.specs.openapi import checks
 from refunds.api.docs import document
 from refunds.domain.roles import Role
 from refunds.models import User
-from refunds.operations import findings
+from refunds.services import findings
 from tests.api.support import waiting_delivery
 from tests.batches.files import imported, rows_for
 

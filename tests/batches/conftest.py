@@ -1,6 +1,6 @@
 import pytest
 
-from refunds.operations.batches import rows
+from refunds.services.batches import rows
 
 
 @pytest.fixture(autouse=True)

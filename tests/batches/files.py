@@ -5,7 +5,7 @@ import io
 
 from openpyxl import Workbook, load_workbook
 
-from refunds.operations.batches.importing import import_file
+from refunds.services.batches.importing import import_file
 
 
 def rows_for(desk, count, *, prefix="ticket", amount="40.00", currency="USD", **columns):

@@ -4,9 +4,9 @@ from openpyxl import load_workbook
 
 from reconciliation.jobs.batches import work_on_uploads
 from refunds.models import BatchUpload, Refund
-from refunds.operations.batches import uploads
+from refunds.services.batches import uploads
 from tests.batches.files import as_xlsx, filtered, imported, rows_for
-from tests.tables.workbooks import saved
+from tests.spreadsheets.workbooks import saved
 
 
 def references():

@@ -6,12 +6,12 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from reconciliation.invariants import find_breaches
+from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import NotAllowed
 from refunds.models import AuditEntry, Batch, Event, Payment, Refund
-from refunds.operations.batches import importing, previewing
-from refunds.operations.batches import rows as reading
-from refunds.tables.reading import Limits
+from refunds.services.batches import importing, previewing
+from refunds.services.batches import rows as reading
+from refunds.spreadsheets.reading import Limits
 from tests.batches.files import as_csv, as_xlsx, imported, rows_for
 
 

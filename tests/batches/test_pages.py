@@ -6,8 +6,8 @@ from openpyxl import load_workbook
 
 from reconciliation.jobs.batches import JOBS, carry_out_decisions, work_on_uploads
 from refunds.models import Batch, BatchUpload, Refund, User
-from refunds.operations import requesting
-from refunds.operations.batches import deciding, uploads
+from refunds.services import requesting
+from refunds.services.batches import deciding, uploads
 from tests.batches.files import as_csv, imported, rows_for
 
 

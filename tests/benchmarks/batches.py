@@ -28,8 +28,8 @@ def measure(size, home):
 
     from reconciliation.jobs.batches import carry_out_decisions
     from refunds.models import Batch, User
-    from refunds.operations.batches import deciding, importing, previewing
     from refunds.project.schema import prepare_database
+    from refunds.services.batches import deciding, importing, previewing
 
     prepare_database()
     requester = User.objects.create(username="requester", roles=["requester"])

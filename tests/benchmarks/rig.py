@@ -15,7 +15,7 @@ from urllib.parse import quote
 import psutil
 import psycopg
 
-from refunds.project.postgres import embedded, keeper
+from refunds.project.postgres import embedded, supervisor
 from refunds.simulator import simulator_process
 
 NO_LIMIT = 1_000_000
@@ -28,7 +28,7 @@ class Rig:
         self._host = embedded.server_in(folder).attach()
 
     def url_of(self, database):
-        return f"postgresql://{keeper.USER}@/{database}?host={quote(self._host, safe='')}"
+        return f"postgresql://{supervisor.USER}@/{database}?host={quote(self._host, safe='')}"
 
     def sql(self, statement, database=embedded.DATABASE):
         with psycopg.connect(self.url_of(database), autocommit=True) as connection:

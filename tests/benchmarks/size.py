@@ -98,10 +98,10 @@ def two_databases(small, large):
     """A connection to each, so that they can take turns and share the machine's slow moments."""
     from django.db import connections
 
-    from refunds import lines
+    from refunds import clients
 
     copy_rows(1, small)
-    lines.close_all()
+    clients.close_all()
     original = connections["default"]
     original.cursor().execute(f"CREATE DATABASE large TEMPLATE {original.settings_dict['NAME']}")
     connections["default"] = grown = original.copy()
@@ -139,8 +139,8 @@ def measure(sizes, simulator):
 
     from refunds import clock
     from refunds.models import User
-    from refunds.operations.tokens import issue_token
     from refunds.project.schema import prepare_database
+    from refunds.users.tokens import issue_token
     from tests.support.desk import Desk, make_cast
 
     prepare_database()

@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 import psycopg
 
-from refunds.project.postgres import embedded, keeper
+from refunds.project.postgres import embedded, supervisor
 from refunds.simulator import Simulator
 
 MOST_GROWTH = 1.2
@@ -51,7 +51,9 @@ def measure(count):
         section = {**provider.account_config(), "mode": "watch", "requests_per_second": 1_000_000}
         lines = ["[accounts.stripe]", *(f"{k} = {json.dumps(v)}" for k, v in section.items())]
         (Path(folder) / "config.toml").write_text("\n".join(lines))
-        url = f"postgresql://{keeper.USER}@{quote(server.attach(), safe='')}/{embedded.DATABASE}"
+        url = (
+            f"postgresql://{supervisor.USER}@{quote(server.attach(), safe='')}/{embedded.DATABASE}"
+        )
         env = os.environ | {"REFUND_DESK_HOME": folder, "DATABASE_URL": url}
         env["REFUND_DESK_SECRET_KEY"] = "a secret for this run alone, and long enough"
         try:

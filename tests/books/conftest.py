@@ -1,3 +1,3 @@
-from tests.operations.conftest import promises_hold_afterwards
+from tests.services.conftest import promises_hold_afterwards
 
 __all__ = ["promises_hold_afterwards"]

@@ -7,10 +7,10 @@ from reconciliation.close.period import Period
 from reconciliation.reports.importing import import_report
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
 from refunds.models import Account, Case, JournalEntry
-from refunds.operations.cases import close_case
-from refunds.operations.lookups import look_up
-from tests.operations.test_retractions import agree, found_made, propose
-from tests.support.hearing import deliver
+from refunds.services.cases import close_case
+from refunds.services.lookups import look_up
+from tests.services.test_retractions import agree, found_made, propose
+from tests.support.inbound import deliver
 
 MARCH = Period.month_of(date(2026, 3, 1))
 APRIL = MARCH.month_after

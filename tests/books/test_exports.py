@@ -7,8 +7,8 @@ import zipfile
 import openpyxl
 import pytest
 
-from refunds.operations.findings import record_finding
-from refunds.operations.lookups import look_up
+from refunds.services.findings import record_finding
+from refunds.services.lookups import look_up
 
 FORMULA = '=HYPERLINK("http://x.example")'
 

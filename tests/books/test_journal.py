@@ -4,12 +4,12 @@ from datetime import timedelta
 import pytest
 
 from reconciliation.reports.importing import import_report
-from refunds import lines
+from refunds import clients
 from refunds.models import JournalEntry
-from refunds.operations import lookups, sending
-from refunds.transitions import attempts
-from refunds.transitions.commit import commit_on
-from tests.support.hearing import deliver
+from refunds.services import lookups, sending
+from refunds.store import attempts
+from refunds.store.commit import commit_on
+from tests.support.inbound import deliver
 
 
 @pytest.mark.parametrize("provider_name", ["stripe", "adyen", "paypal"])
@@ -38,13 +38,13 @@ def test_the_journal_equals_the_providers_books_after_evidence_in_any_order(desk
 
 def live_through(desk, refund, dice, folder):
     """The refund is made, and may settle or fail. Gives all that was said of it, yet to arrive."""
-    began_at, errand = desk.clock.now(), lookups.errand_for(refund.pk)
-    check = lookups.read(errand)
-    ticket = commit_on(refund.pk, lambda unit, row: sending.begin_if_safe(unit, row, check))
+    began_at, claimed = desk.clock.now(), lookups.read_unclaimed(refund.pk)
+    check = lookups.read(claimed)
+    open_attempt = commit_on(refund.pk, lambda unit, row: sending.begin_if_safe(unit, row, check))
     fate = dice.choice([[], ["fail"], ["settle"], ["settle", "fail"]])
     if "settle" in fate:
         desk.provider.inject("stay_pending")
-    reply = lines.adapter_for(desk.account).send(ticket.request, seconds_left=lambda: 30)
+    reply = clients.adapter_for(desk.account).send(open_attempt.request, seconds_left=lambda: 30)
     evidence = []
 
     def on_record(record, *what):
@@ -52,13 +52,13 @@ def live_through(desk, refund, dice, folder):
 
     def look(number):
         desk.clock.advance(hours=1)
-        on_record(lookups.record, lookups.read(errand))
+        on_record(lookups.record, lookups.read(claimed))
         path = folder / f"{refund.pk}-{number}.csv"
         path.write_text(desk.provider.settlement_report(began_at - timedelta(1), desk.clock.now()))
         if reply.refund.id in path.read_text():
             evidence.append(lambda: import_report(account=desk.account, path=path, actor=None))
 
-    on_record(attempts.record_reply, ticket, reply)
+    on_record(attempts.record_reply, open_attempt, reply)
     look(0)
     for number, change in enumerate(fate, start=1):
         getattr(desk.provider, change)(reply.refund.id)

@@ -5,7 +5,7 @@ import pytest
 from reconciliation.posting import post_due
 from refunds.domain.errors import InvalidInput
 from refunds.models import LedgerPosting
-from refunds.operations.lookups import look_up
+from refunds.services.lookups import look_up
 
 SECTION = {"to": "books", "refund_type": "refund_out", "reversal_type": "refund_back"}
 

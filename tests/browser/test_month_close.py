@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 from playwright.sync_api import expect
 
 from refunds.models import Account, Case
-from refunds.operations.cases import close_case
 from refunds.project.demo.month import plant_month
+from refunds.services.cases import close_case
 from tests.browser.checks import check_accessibility
 
 

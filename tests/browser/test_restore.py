@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from refunds import clock
 from refunds.models import LostReference
-from refunds.operations import accounts
+from refunds.services import accounts
 from tests.admin.scenes import failed
 from tests.browser.checks import check_accessibility
 from tests.support.restores import end_the_wait

@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from refunds.models import Case
-from refunds.operations.findings import confirm_finding
-from refunds.operations.lookups import look_up_payment
+from refunds.services.findings import confirm_finding
+from refunds.services.lookups import look_up_payment
 from tests.admin.scenes import finding_on
 from tests.browser.checks import check_accessibility
 from tests.browser.test_days import confirm, press

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
-from refunds.operations.approving import reject_refund
-from refunds.operations.requesting import replace_refund
+from refunds.services.approving import reject_refund
+from refunds.services.requesting import replace_refund
 from tests.batches.files import imported, rows_for
 from tests.browser.checks import check_accessibility
 

@@ -22,7 +22,7 @@ import httpx
 import psutil
 import psycopg
 
-from refunds.project.postgres import embedded, keeper
+from refunds.project.postgres import embedded, supervisor
 from refunds.simulator import simulator_process
 from tests.project.installation import Installation, address_of
 
@@ -52,7 +52,7 @@ class Database:
     def __init__(self, folder):
         self.server = embedded.server_in(folder)
         host = quote(self.server.attach(), safe="")
-        self.url = f"postgresql://{keeper.USER}@{host}/{embedded.DATABASE}"
+        self.url = f"postgresql://{supervisor.USER}@{host}/{embedded.DATABASE}"
         assert self.ask("SHOW fsync") == self.ask("SHOW synchronous_commit") == [("on",)]
 
     def ask(self, query):
@@ -62,7 +62,7 @@ class Database:
         return []
 
     def stop(self, how):
-        """Its keeper starts it again."""
+        """Its supervisor starts it again."""
         pid = int((self.server.data / "postmaster.pid").read_text().split()[0])
         (ours,) = [child for child in psutil.Process().children(recursive=True) if child.pid == pid]
         ours.send_signal(how)

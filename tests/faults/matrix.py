@@ -8,15 +8,15 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection
 
-from reconciliation import resolver
-from reconciliation.dispatcher import Dispatcher
-from reconciliation.invariants import find_breaches
+from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import DeskError
 from refunds.models import Account, JournalEntry
-from refunds.operations import findings, replaying
 from refunds.providers.registry import ADAPTERS
-from refunds.transitions.commit import commit_on
-from tests.support.hearing import deliver
+from refunds.services import findings, replaying
+from refunds.store.commit import commit_on
+from refunds.worker import resolver
+from refunds.worker.dispatcher import Dispatcher
+from tests.support.inbound import deliver
 
 
 def providers(**capabilities):
@@ -107,7 +107,7 @@ def kill():
 
 def advance_with(desk, *, before=None, after=None):
     """One worker's turn. {2: act} runs `act` before or after its second commit."""
-    (errand,) = resolver.claim(Account.objects.get(pk=desk.account), limit=1)
+    (claimed,) = resolver.claim(Account.objects.get(pk=desk.account), limit=1)
     numbers = itertools.count(1)
 
     def interrupted(refund_id, step):
@@ -117,7 +117,7 @@ def advance_with(desk, *, before=None, after=None):
         (after or {}).get(number, lambda: None)()
         return result
 
-    resolver.advance(errand, interrupted)
+    resolver.advance(claimed, interrupted)
 
 
 def race(*acts):

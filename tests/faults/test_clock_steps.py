@@ -5,17 +5,18 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
-from reconciliation import due_times, listening, notices
+from reconciliation import due_times
+from reconciliation.inbound import processing, provider_events
 from reconciliation.models import AlertChannel, StoredNotice
 from refunds import clock as desk_clock
 from refunds.domain.errors import Conflict
 from refunds.domain.evidence import Source
 from refunds.models import Account, Case, Heartbeat, ProviderRefund, RateBudget
-from refunds.operations import accounts
-from refunds.pacing import Pacer
 from refunds.project.models import JobState
 from refunds.providers.clock import read_date_header
-from refunds.providers.news import Notice
+from refunds.providers.events import ProviderEvent
+from refunds.rate_limiter import RateLimiter
+from refunds.services import accounts
 from tests.faults.matrix import (
     Killed,
     advance_with,
@@ -45,7 +46,7 @@ def set_clock(desk, monkeypatch):
 
 
 def listen(desk):
-    listening.drain(desk.account, time_box=timedelta(seconds=20))
+    processing.drain(desk.account, time_box=timedelta(seconds=20))
 
 
 @providers()
@@ -104,7 +105,7 @@ def test_f45_sweeps_go_back_over_what_they_missed(desk, set_clock):
 
 def test_f45_webhooks_alerts_and_heartbeats_are_freed(desk, set_clock):
     set_clock(days=1)
-    notices.store(desk.account, Source.WEBHOOK, {"event": Notice(kind="event")})
+    provider_events.store(desk.account, Source.WEBHOOK, {"event": ProviderEvent(kind="event")})
     AlertChannel.objects.create(name="email", quiet_until=desk_clock.now())
     Heartbeat.objects.create(worker="dead", seen_at=desk_clock.now())
     set_clock()
@@ -152,14 +153,14 @@ def test_f45_a_real_worker_starts_on_a_database_full_of_tomorrows(
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("knows_when_reserved", [True, False])
 def test_f45_the_rate_limit_keeps_its_queue_and_loses_the_step(desk, knows_when_reserved):
-    pacer = Pacer(account="slow", requests_per_second=0.01)
-    pacer._seconds_to_next_block()
+    limiter = RateLimiter(account="slow", requests_per_second=0.01)
+    limiter._seconds_to_next_block()
     budget, day = RateBudget.objects.get(pk="slow"), timedelta(days=1)
     budget.next_slot_at += day
     budget.reserved_at = budget.reserved_at + day if knows_when_reserved else None
     budget.save()
-    expected = pacer._interval if knows_when_reserved else 0
-    assert pacer._seconds_to_next_block() == pytest.approx(expected, abs=30)
+    expected = limiter._interval if knows_when_reserved else 0
+    assert limiter._seconds_to_next_block() == pytest.approx(expected, abs=30)
 
 
 @providers()

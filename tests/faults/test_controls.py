@@ -6,11 +6,11 @@ from datetime import timedelta
 
 import pytest
 
-from refunds.domain import news, states
+from refunds.domain import states, status_order
 from refunds.domain.evidence import Outcome
-from refunds.operations import lookups, replaying
 from refunds.providers.stripe.adapter import StripeAdapter
-from refunds.transitions import attempts, moves, unit
+from refunds.services import lookups, replaying
+from refunds.store import attempts, moves, unit_of_work
 from tests.faults import test_crashes as crashes
 from tests.faults import test_lost_calls as lost_calls
 from tests.faults import test_races as races
@@ -37,9 +37,9 @@ def without_the_replay_window(monkeypatch):
 def without_the_check_before_sending(monkeypatch):
     read = lookups.read
 
-    def read_blindly(errand):
-        reading = read(errand)
-        if errand.state in states.UNSENT and reading.is_complete:
+    def read_blindly(claimed):
+        reading = read(claimed)
+        if claimed.state in states.UNSENT and reading.is_complete:
             return replace(reading, result=replace(reading.result, refunds=()))
         return reading
 
@@ -49,21 +49,21 @@ def without_the_check_before_sending(monkeypatch):
 def without_lasting_doubt(monkeypatch):
     record_reply = attempts.record_reply
 
-    def believe_any_refusal(unit, refund, ticket, reply):
-        record_reply(unit, refund, ticket, reply)
+    def believe_any_refusal(unit_of_work, refund, open_attempt, reply):
+        record_reply(unit_of_work, refund, open_attempt, reply)
         if reply.outcome == Outcome.REFUSED and refund.state == "unknown":
-            moves.move(unit, refund, states.Trigger.FOUND_NOT_MADE, failure=reply.detail)
+            moves.move(unit_of_work, refund, states.Trigger.FOUND_NOT_MADE, failure=reply.detail)
 
     monkeypatch.setattr(attempts, "record_reply", believe_any_refusal)
 
 
 def without_forward_only_status(monkeypatch):
-    monkeypatch.setattr(news, "is_news", lambda *, known, seen, **_: seen.status != known)
+    monkeypatch.setattr(status_order, "is_newer", lambda *, known, seen, **_: seen.status != known)
 
 
 def without_the_deadline_sweep(monkeypatch):
-    def look_away(unit, refund):
-        if refund.attempt_deadline and unit.now >= refund.attempt_deadline:
+    def look_away(unit_of_work, refund):
+        if refund.attempt_deadline and unit_of_work.now >= refund.attempt_deadline:
             refund.attempt_deadline = refund.next_action_at = None
 
     monkeypatch.setattr(attempts, "expire", look_away)
@@ -102,12 +102,12 @@ def test_without_the_payment_lock_more_is_sent_than_fits(desk, transactional_db,
 
 
 def without_the_payment_lock(monkeypatch):
-    select = unit._select
+    select = unit_of_work._select
 
     def unlocked(model, condition, *values):
         return select(model, condition.removesuffix(" FOR NO KEY UPDATE"), *values)
 
-    monkeypatch.setattr(unit, "_select", unlocked)
+    monkeypatch.setattr(unit_of_work, "_select", unlocked)
 
 
 def test_taking_old_news_moves_a_state_back(desk, monkeypatch):

@@ -4,12 +4,12 @@ import pytest
 from django.db import connection
 from django.db.models import Q
 
-from reconciliation import resolver
-from refunds import lines
+from refunds import clients
 from refunds.models import Account, Refund
-from refunds.operations import approving, lookups, requesting
 from refunds.providers.registry import ADAPTERS
-from refunds.transitions.commit import commit
+from refunds.services import approving, lookups, requesting
+from refunds.store.commit import commit
+from refunds.worker import resolver
 from tests.faults.matrix import (
     Killed,
     advance_with,
@@ -66,10 +66,10 @@ def test_f14_a_worker_killed_in_a_replay_leaves_one_refund(desk, when):
 def test_f15_the_worker_reconnects_when_the_database_drops_it(
     desk, transactional_db, monkeypatch, reply_is
 ):
-    monkeypatch.setattr("reconciliation.lane.RECONNECT_SECONDS", 0.01)
-    monkeypatch.setattr("reconciliation.lane.POLL_SECONDS", 30)
+    monkeypatch.setattr("refunds.worker.account_worker.RECONNECT_SECONDS", 0.01)
+    monkeypatch.setattr("refunds.worker.account_worker.POLL_SECONDS", 30)
     if reply_is == "given up":
-        monkeypatch.setattr("reconciliation.lane.STEP_PATIENCE_SECONDS", 0)
+        monkeypatch.setattr("refunds.worker.account_worker.STEP_PATIENCE_SECONDS", 0)
     refund = desk.approved()
     gate = desk.provider.block_next_send(after_refunding=True)
     with running_worker() as worker:
@@ -85,7 +85,7 @@ def test_f15_the_worker_reconnects_when_the_database_drops_it(
 
         def is_known():
             desk.clock.advance(seconds=5)
-            worker._lanes[desk.account].wake()
+            worker._workers[desk.account].wake()
             return desk.state(refund) in ("pending", "succeeded")
 
         eventually(is_known)
@@ -126,7 +126,7 @@ def test_f16_a_frozen_workers_proof_that_it_sent_nothing_does_not_undo_a_replay(
 @providers()
 def test_f16_a_worker_frozen_after_its_deadline_test_sends_the_same_key(desk):
     refund = desk.approved()
-    adapter = lines.adapter_for(desk.account)
+    adapter = clients.adapter_for(desk.account)
 
     def send_late(request, *, seconds_left):
         del adapter.send
@@ -240,7 +240,7 @@ def approve_many(desk, count):
 @providers()
 def test_f27_an_hours_outage_leaves_a_handful_unknown(desk, transactional_db, monkeypatch):
     """Only sends fail, which is the worst outage: no failed check warns of it."""
-    monkeypatch.setattr("reconciliation.lane.POLL_SECONDS", 0.01)
+    monkeypatch.setattr("refunds.worker.account_worker.POLL_SECONDS", 0.01)
     payments = approve_many(desk, 1000 if desk.account == next(iter(ADAPTERS)) else 30)
     desk.provider.inject("lost_request", times="always")
     doubtful = Refund.objects.filter(state__in=["sending", "unknown"])

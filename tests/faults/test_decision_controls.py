@@ -13,8 +13,8 @@ from refunds.domain.closing import Meaning
 from refunds.domain.errors import DeskError
 from refunds.domain.money import Money
 from refunds.models import Refund
-from refunds.operations import approving, cases, findings, requesting
-from refunds.transitions import concerns, refusals
+from refunds.services import approving, cases, findings, requesting
+from refunds.store import concerns, refusals
 from tests.faults.simulation import buttons
 from tests.faults.simulation.buttons import open_page
 from tests.faults.simulation.decisions import DecisionJudge

@@ -4,7 +4,7 @@ import pytest
 
 from refunds.domain.errors import Conflict
 from refunds.models import Account, Case
-from refunds.operations import approving, cases, requesting
+from refunds.services import approving, cases, requesting
 from tests.faults.matrix import (
     assert_promises_hold,
     can,

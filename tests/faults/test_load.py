@@ -6,9 +6,9 @@ import psycopg
 import pytest
 from django.db import connection
 
-from refunds import lines, pacing
+from refunds import clients, rate_limiter
 from refunds.models import Refund
-from refunds.operations.batches import importing
+from refunds.services.batches import importing
 from tests.batches.files import imported, rows_for
 from tests.faults.matrix import assert_promises_hold, providers, race
 
@@ -29,14 +29,14 @@ def test_f47_a_process_paces_all_its_accounts_on_one_connection(desk, database_u
         query += " AND backend_type = 'client backend'"
         before = set(watcher.execute(query))
         for name in names:
-            lines.adapter_for(name).pace()
-            lines.adapter_for(name, for_sweep=True).pace()
+            clients.adapter_for(name).pace()
+            clients.adapter_for(name, for_sweep=True).pace()
         assert len(set(watcher.execute(query)) - before) == 1
 
 
 def test_f47_pacing_leaves_later_commits_on_its_connection_durable(desk):
-    lines.adapter_for(desk.account).pace()
-    with pacing._shared[-1]._connection.cursor() as cursor:
+    clients.adapter_for(desk.account).pace()
+    with rate_limiter._shared[-1]._connection.cursor() as cursor:
         cursor.execute("SHOW synchronous_commit")
         assert cursor.fetchone() == ("on",)
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from refunds import lines
+from refunds import clients
 from refunds.domain.errors import Conflict
 from refunds.models import Account, Attempt
-from refunds.operations import requesting
 from refunds.providers.base import RefundRequest
+from refunds.services import requesting
 from refunds.simulator import NotSupported
 from tests.faults.matrix import (
     Killed,
@@ -314,7 +314,7 @@ def test_f28_a_duplicate_at_localstripe_is_detected(desk, on_localstripe, locals
     desk.work(minutes=1)
     first = Attempt.objects.get(number=1)
     late = RefundRequest(url=first.url, headers=first.headers, body=first.body)
-    lines.adapter_for(desk.account).send(late, seconds_left=lambda: 30)
+    clients.adapter_for(desk.account).send(late, seconds_left=lambda: 30)
     desk.work(minutes=1)
 
     assert len(localstripe.refunds_for(refund.payment_reference)) == 2

@@ -3,13 +3,13 @@
 import pytest
 from django.core.management import CommandError, call_command
 
-from reconciliation import listening
-from reconciliation.invariants import find_breaches
+from reconciliation.inbound import processing
 from reconciliation.jobs import TIME_BOX
-from refunds.domain.evidence import SeenRefund, Source, Status
+from reconciliation.verify.invariants import find_breaches
+from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.models import Account, Case, JournalEntry, ProviderRefund
-from refunds.operations import accounts, cases
-from refunds.operations.observing import observe
+from refunds.services import accounts, cases
+from refunds.services.observing import observe
 
 
 def account_case(name):
@@ -28,7 +28,7 @@ def test_f42_a_second_name_for_a_merchant_is_stopped(each_desk):
     second = desk.approved(account="again")
 
     desk.work(hours=1)
-    listening.drain("again", time_box=TIME_BOX)
+    processing.drain("again", time_box=TIME_BOX)
 
     assert (len(desk.at_provider(first)), desk.at_provider(second)) == (1, [])
     assert f"is already the account {desk.account}" in account_case("again")
@@ -120,7 +120,7 @@ def test_f44_one_provider_refund_is_booked_once_across_accounts(desk, outside_fi
     desk.add_account("again", desk.provider)
     refund = desk.sent(fault="lost_reply" if outside_first else None)
     [made] = desk.at_provider(refund)
-    unmarked = SeenRefund(
+    unmarked = ObservedRefund(
         id=made.id, payment_id=made.payment_id, money=refund.money, status=Status.SUCCEEDED
     )
     observe(account="again", source=Source.REPORT, asked_at=desk.clock.now(), refunds=[unmarked])

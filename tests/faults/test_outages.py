@@ -3,7 +3,7 @@
 import pytest
 
 from refunds.models import Account, Case, Refund
-from refunds.operations import accounts
+from refunds.services import accounts
 from tests.faults.matrix import assert_promises_hold, hear, providers, replay
 
 

@@ -6,10 +6,10 @@ from functools import partial
 
 import pytest
 
-from reconciliation import resolver
 from refunds.domain.errors import Conflict
 from refunds.models import Refund
-from refunds.operations import approving, lookups, requesting, sending
+from refunds.services import approving, lookups, requesting, sending
+from refunds.worker import resolver
 from tests.faults.matrix import (
     assert_made_once,
     assert_promises_hold,
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("transactional_db")
 
 def workers_on(*refunds):
     """Workers whose leases have run out, so that the queue keeps none of them apart."""
-    return [partial(resolver.advance, lookups.errand_for(refund.pk)) for refund in refunds]
+    return [partial(resolver.advance, lookups.read_unclaimed(refund.pk)) for refund in refunds]
 
 
 def dawdle_before_committing(monkeypatch):
@@ -33,10 +33,10 @@ def dawdle_before_committing(monkeypatch):
     meeting, begin = threading.Barrier(2), sending.begin_if_safe
 
     def begin_slowly(*arguments):
-        ticket = begin(*arguments)
+        open_attempt = begin(*arguments)
         with suppress(threading.BrokenBarrierError):
             meeting.wait(0.5)
-        return ticket
+        return open_attempt
 
     monkeypatch.setattr(sending, "begin_if_safe", begin_slowly)
 

@@ -7,12 +7,13 @@ import pytest
 from django.core.management import call_command
 
 from reconciliation.posting import post_due
-from refunds import lines
+from refunds import clients
 from refunds.domain.errors import Conflict, NotAllowed
 from refunds.models import Account, Payment, Refund, User
-from refunds.operations import accounts, approving, erasure, requesting, restores, tokens, users
-from refunds.operations.users import COMMAND_LINE
 from refunds.queries.restores import awaiting_release
+from refunds.services import accounts, approving, erasure, requesting, restores
+from refunds.users import tokens, users
+from refunds.users.users import COMMAND_LINE
 from tests.admin.scenes import failed, held, look_up
 from tests.api.support import Receiver, run_deliveries, subscribe
 from tests.faults.matrix import (
@@ -194,7 +195,7 @@ def test_f39_replace_keeps_what_the_newer_database_knew(desk, tmp_path, settings
     password = User.objects.get(username="admin").password
     erased = [untouched.payment_id, unknown_to_the_backup.payment_id]
     erasure.erase_customer(payment_ids=erased, actor=COMMAND_LINE)
-    lines.close_all()
+    clients.close_all()
 
     for _ in range(2):  # The second must not forget what the first kept.
         capsys.readouterr()
@@ -231,7 +232,7 @@ def test_f40_the_wait_lasts_until_a_report_could_show_the_replacement(desk):
 
     forget(desk, cancel_and_replace)
     release(desk, refund)  # A mistake, which must still not pay twice.
-    lag = lines.capabilities_of(desk.account).report_lag_seconds
+    lag = clients.capabilities_of(desk.account).report_lag_seconds
     just_short = desk.clock.advance(days=1, seconds=lag - 1)
     accounts.note_coverage(name=desk.account, since=taken_at, until=just_short)
     with pytest.raises(Conflict, match="settlement report"):
@@ -279,7 +280,7 @@ def test_a_desk_upgraded_during_the_wait_holds_what_is_unsettled(desk):
 
 
 def test_the_simulation_sees_a_send_without_a_release(db, monkeypatch):
-    monkeypatch.setattr("refunds.transitions.restores.hold", lambda *arguments: None)
+    monkeypatch.setattr("refunds.store.restores.hold", lambda *arguments: None)
     with pytest.raises(Broken, match="Released first"):
         for seed in range(12):
             play(seed)

@@ -4,11 +4,11 @@ import httpx
 import pytest
 from django.db import connection
 
-from reconciliation.invariants import find_breaches
-from refunds import clock, lines
+from reconciliation.verify.invariants import find_breaches
+from refunds import clients, clock
 from refunds.models import Account, AuditEntry, Heartbeat, Refund
-from refunds.operations import tokens
 from refunds.project import home
+from refunds.users import tokens
 from tests.project.conftest import install  # noqa: F401
 from tests.project.installation import address_of, eventually
 
@@ -103,7 +103,7 @@ def test_f37_a_renamed_account_is_refused_until_its_refunds_go_with_it(desk, mac
     assert Account.objects.get().is_configured
     assert "desk is running" in machine.refusal("rename_account", "stripe", "us")
 
-    lines.close_all()
+    clients.close_all()
     connection.close()  # This test's own connections count as a running desk.
     machine.run("rename_account", "stripe", "us")
     address = address_of(machine.serve())

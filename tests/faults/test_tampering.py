@@ -4,12 +4,12 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import DatabaseError, connection, transaction
 
-from reconciliation import invariants
-from reconciliation.invariants import find_breaches
+from reconciliation.verify import invariants
+from reconciliation.verify.invariants import find_breaches
 from refunds.models import Case
-from refunds.operations import approving, cases
+from refunds.services import approving, cases
 from tests.faults.matrix import retry
-from tests.support.hearing import sweep
+from tests.support.inbound import sweep
 
 
 def of(reference, column="refund_id"):

@@ -10,7 +10,7 @@ from django.test import Client
 from reconciliation.jobs.unsent import review_overdue
 from refunds import clock, configuration
 from refunds.models import Account, Case, Refund
-from refunds.operations import accounts, configuring
+from refunds.services import accounts, configuring
 from tests.api.support import Api
 from tests.support.restores import end_the_wait, forget
 

@@ -17,8 +17,8 @@ from reconciliation.models import StoredNotice
 from reconciliation.reports.uploads import MAX_UPLOAD_BYTES
 from refunds import clock
 from refunds.models import Refund
-from refunds.operations.tokens import issue_token
 from refunds.project.running import web
+from refunds.users.tokens import issue_token
 from tests.project.installation import Installation, address_of, eventually, family_of, is_running
 
 STALLS = [

@@ -4,13 +4,13 @@ import tracemalloc
 
 import pytest
 
-from refunds.operations.batches.deciding import approve_batch
-from refunds.operations.batches.importing import import_file
-from refunds.tables.reading import Layout, TableError, open_table
-from refunds.tables.records import Limits
-from refunds.tables.sources import sources_of
+from refunds.services.batches.deciding import approve_batch
+from refunds.services.batches.importing import import_file
+from refunds.spreadsheets.reading import Layout, TableError, open_table
+from refunds.spreadsheets.records import Limits
+from refunds.spreadsheets.sources import sources_of
 from tests.batches.files import filtered, imported, rows_for
-from tests.tables.workbooks import row, with_rows
+from tests.spreadsheets.workbooks import row, with_rows
 
 
 def test_f51_the_gap_before_a_sheets_last_row_is_never_filled_in():

@@ -2,10 +2,10 @@
 
 import pytest
 
-from reconciliation.invariants import find_breaches
+from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import NotAllowed
 from refunds.models import AuditEntry, User
-from refunds.operations import tokens, users
+from refunds.users import tokens, users
 from tests.people.helpers import actions
 from tests.support.signin import enrol, person
 

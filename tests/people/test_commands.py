@@ -2,7 +2,7 @@ import pytest
 from django.core.management import CommandError
 
 from refunds.models import ApiToken, User
-from refunds.operations import tokens
+from refunds.users import tokens
 from tests.people.helpers import actions, run
 
 pytestmark = pytest.mark.django_db

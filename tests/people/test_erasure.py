@@ -4,12 +4,12 @@ import pytest
 from django.core.management import CommandError
 from django.db import connection
 
-from reconciliation.invariants import find_breaches
+from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import Conflict, NotAllowed
 from refunds.models import BatchUpload, Refund
-from refunds.operations import approving, cases, erasure, lookups
-from refunds.operations.batches import uploads
 from refunds.queries.refunds import search
+from refunds.services import approving, cases, erasure, lookups
+from refunds.services.batches import uploads
 from tests.admin.scenes import case_of, finding_on
 from tests.people.helpers import run
 from tests.support.signin import enrol

@@ -1,6 +1,6 @@
 import pytest
 
-from refunds.operations import users
+from refunds.users import users
 from tests.people.helpers import actions, is_in, run
 from tests.support.signin import PASSWORD, sign_in
 

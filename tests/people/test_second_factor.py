@@ -2,8 +2,8 @@ import pytest
 from allauth.mfa.models import Authenticator
 from django.test import Client
 
-from refunds.operations import signins, tokens, users
-from refunds.transitions.unit import Unit
+from refunds.store.unit_of_work import UnitOfWork
+from refunds.users import signins, tokens, users
 from tests.people.helpers import actions, is_in, run
 from tests.support.signin import PASSWORD, code_for, enrol, person, sign_in
 
@@ -104,7 +104,7 @@ def test_changes_are_audited_and_need_a_fresh_sign_in(client, maria, clock):
 
 def test_no_change_stands_without_its_audit_entry(client, maria, monkeypatch):
     sign_in(client)
-    monkeypatch.setattr(Unit, "audit", lambda *args, **kwargs: 1 / 0)
+    monkeypatch.setattr(UnitOfWork, "audit", lambda *args, **kwargs: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         turn_on(client)
     assert not Authenticator.objects.exists()

@@ -6,9 +6,9 @@ import pytest
 from django.core.management import call_command
 from django.test import Client
 
-from refunds import lines
-from refunds.operations import signins, users
+from refunds import clients
 from refunds.project.backups import DUMP
+from refunds.users import signins, users
 from tests.people.helpers import is_in, run
 from tests.support.signin import person, sign_in
 
@@ -56,7 +56,7 @@ def test_backup_holds_no_session_link_or_token_and_a_restore_revives_no_link(pat
     assert "maria" in dump
     for secret in (client.session.session_key, link.rstrip("/").rpartition("/")[2], token):
         assert secret not in dump
-    lines.close_all()
+    clients.close_all()
     call_command("restore", path, replace=True)
     assert Client().get(link).status_code == 404
     assert not is_in(client)

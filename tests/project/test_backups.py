@@ -5,7 +5,7 @@ import psycopg
 import pytest
 from django.core.management import CommandError, call_command
 
-from refunds import lines
+from refunds import clients
 from refunds.models import Account, Refund
 from refunds.project import home, schema
 from refunds.project.backups import DUMP, MANIFEST
@@ -20,7 +20,7 @@ def backup(desk, tmp_path, settings):
     settings.DESK_HOME, settings.RETIRED_SECRET_KEYS = tmp_path, []
     desk.sent(reference="before", fault="lost_reply")
     call_command("backup", tmp_path / "desk.backup")
-    lines.close_all()  # Their connections would count as a running desk.
+    clients.close_all()  # Their connections would count as a running desk.
     return tmp_path / "desk.backup"
 
 

@@ -17,7 +17,7 @@ from django.core.management import call_command
 
 from refunds import clock
 from refunds.models import Refund
-from refunds.operations.tokens import issue_token
+from refunds.users.tokens import issue_token
 from tests.project.installation import address_of, eventually
 
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection
 
-from refunds import lines
+from refunds import clients
 from refunds.domain.restores import is_copy
 from refunds.models import Account
 from refunds.project.schema import prepare_database
@@ -75,7 +75,7 @@ def test_a_cloned_database_is_paused_once_and_the_original_never(desk, postgres)
 @contextmanager
 def connected_to_a_clone(postgres):
     original = connection.settings_dict["NAME"]
-    lines.close_all()
+    clients.close_all()
     connection.close()
     postgres.execute(f"CREATE DATABASE {original}_clone TEMPLATE {original}")
     connection.settings_dict["NAME"] = f"{original}_clone"

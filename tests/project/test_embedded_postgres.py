@@ -92,12 +92,12 @@ def test_server_that_crashes_comes_back_with_its_data(server, home):
     assert ask(server, "SELECT number FROM kept") == (7,)
 
 
-def test_server_whose_keeper_is_killed_is_adopted_and_still_stopped(server, home):
+def test_server_whose_supervisor_is_killed_is_adopted_and_still_stopped(server, home):
     server.attach()
     running = postmaster(home)
-    keeper = running.parent()
-    os.kill(keeper.pid, signal.SIGKILL)
-    eventually(lambda: not psutil.pid_exists(keeper.pid))
+    supervisor = running.parent()
+    os.kill(supervisor.pid, signal.SIGKILL)
+    eventually(lambda: not psutil.pid_exists(supervisor.pid))
     assert answers(server)
     server.release()
     eventually(lambda: not is_running(running))

@@ -6,7 +6,7 @@ from django.db import OperationalError, connection
 from prometheus_client.parser import text_string_to_metric_families
 
 from refunds.models import Heartbeat
-from refunds.operations.tokens import issue_token
+from refunds.users.tokens import issue_token
 
 ALERTS = Path(__file__).parents[2] / "deploy/alerts.yml"
 

@@ -8,7 +8,7 @@ from email.utils import format_datetime
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from refunds.domain.evidence import Outcome, Trouble
+from refunds.domain.evidence import AccountFault, Outcome
 from refunds.providers import connection
 from refunds.providers.http import MAX_REPLY_BYTES, Answer
 from refunds.providers.registry import ADAPTERS
@@ -218,7 +218,10 @@ def test_a_stored_request_never_goes_to_a_former_base_url(scripted, server):
     [
         (lambda handler: setattr(handler, "close_connection", True), None),
         (lambda handler: handler.answer(200, {"access_token": "two\nlines"}), None),
-        (lambda handler: handler.answer(400, {"error": "invalid_client"}), Trouble.CREDENTIALS),
+        (
+            lambda handler: handler.answer(400, {"error": "invalid_client"}),
+            AccountFault.CREDENTIALS,
+        ),
     ],
 )
 def test_without_a_token_nothing_is_sent(scripted, server, name, token_reply, trouble):

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from refunds.domain.evidence import Outcome, Status, Trouble
+from refunds.domain.evidence import AccountFault, Outcome, Status
 from refunds.domain.money import Money
 from refunds.providers.registry import ADAPTERS
 from tests.providers.helpers import (
@@ -167,11 +167,11 @@ def test_stripes_statuses(scripted, server, word, status, reopened):
 @pytest.mark.parametrize(
     ("name", "status", "body", "trouble"),
     [
-        ("stripe", 400, stripe("balance_insufficient"), Trouble.BALANCE),
-        ("stripe", 200, stripe_refund(pending_reason="insufficient_funds"), Trouble.BALANCE),
-        ("paypal", 422, paypal("REFUND_FAILED_INSUFFICIENT_FUNDS"), Trouble.BALANCE),
+        ("stripe", 400, stripe("balance_insufficient"), AccountFault.BALANCE),
+        ("stripe", 200, stripe_refund(pending_reason="insufficient_funds"), AccountFault.BALANCE),
+        ("paypal", 422, paypal("REFUND_FAILED_INSUFFICIENT_FUNDS"), AccountFault.BALANCE),
         ("paypal", 403, paypal("PERMISSION_DENIED"), None),
-        *((name, 401, b"", Trouble.CREDENTIALS) for name in ADAPTERS),
+        *((name, 401, b"", AccountFault.CREDENTIALS) for name in ADAPTERS),
     ],
 )
 def test_a_fault_of_the_whole_account_is_named(scripted, server, name, status, body, trouble):

@@ -8,7 +8,7 @@ import standardwebhooks
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 
-from refunds.providers.news import Verdict
+from refunds.providers.events import Verdict
 from refunds.providers.registry import ADAPTERS
 from tests.providers.certificates import self_signed
 

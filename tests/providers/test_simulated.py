@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from refunds.domain.evidence import FailedLookup, Outcome, Status, Trouble
+from refunds.domain.evidence import AccountFault, FailedLookup, Outcome, Status
 from refunds.domain.money import Money
-from refunds.providers.news import Verdict
+from refunds.providers.events import Verdict
 from refunds.providers.registry import ADAPTERS
 from tests.providers.helpers import KEY, MONEY, OTHER_KEY, read, request_for, send, walk
 
@@ -73,7 +73,7 @@ def test_credentials_are_checked_without_a_send(simulated, name):
     provider.refuse_credentials()
     assert "HTTP 40" in adapter.check_credentials()
     assert provider.call_count("send") == 0
-    assert send(adapter, provider.add_payment(10000)).trouble is Trouble.CREDENTIALS
+    assert send(adapter, provider.add_payment(10000)).trouble is AccountFault.CREDENTIALS
 
 
 @every_provider

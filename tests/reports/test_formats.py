@@ -12,7 +12,7 @@ from reconciliation.reports.formats.base import Kind
 from refunds.domain.errors import InvalidInput
 from refunds.domain.money import Money
 from tests.reports import files
-from tests.tables.workbooks import saved
+from tests.spreadsheets.workbooks import saved
 
 AT = datetime(2026, 3, 2, 10, 15, tzinfo=UTC)
 LATER = AT + timedelta(days=12)

@@ -8,16 +8,16 @@ from django.core.management import CommandError, call_command
 
 from reconciliation.close.closing import figures_of
 from reconciliation.close.period import Period
-from reconciliation.invariants import find_breaches
 from reconciliation.jobs import reports as jobs
 from reconciliation.models import Report, ReportRow
 from reconciliation.reports import matching, queries, staging
+from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
 from refunds.domain.evidence import Source
 from refunds.domain.identity import derive_key
 from refunds.models import Account, AuditEntry, Case, JournalEntry, Observation, ProviderRefund
-from refunds.operations import accounts, cases, findings, lookups
 from refunds.project.management.commands import import_report
+from refunds.services import accounts, cases, findings, lookups
 from tests.reports import files
 
 on_adyen = pytest.mark.parametrize("provider_name", ["adyen"])

@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 
-from refunds.simulator import courier
+from refunds.simulator import webhook_sender
 from refunds.simulator.wire import Listener, Response
 
 
@@ -90,7 +90,7 @@ def test_a_forgery_names_the_key_and_leaves_the_books_alone(provider, payment, n
 
 @pytest.mark.parametrize("name", ["stripe"])
 def test_a_refused_delivery_comes_again(provider, payment, monkeypatch):
-    monkeypatch.setattr(courier, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(webhook_sender, "RETRY_SECONDS", 0.01)
     arrived, statuses = queue.Queue(), iter([500, 200])
     receiver = Listener(lambda request: arrived.put(request) or Response(next(statuses)))
     receiver.listen()

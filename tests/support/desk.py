@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 from django.conf import settings
 
-from reconciliation import resolver
 from refunds import configuration
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Case, User
-from refunds.operations import approving, configuring, requesting
+from refunds.services import approving, configuring, requesting
+from refunds.worker import resolver
 
 CAST = {
     "requester": ["requester"],

@@ -1,8 +1,8 @@
 import pytest
 from django.conf import settings
 
+from refunds import clients
 from refunds import clock as desk_clock
-from refunds import lines
 from refunds.providers.registry import ADAPTERS
 from refunds.simulator import Simulator
 from tests.support.clock import Clock
@@ -42,5 +42,5 @@ def make_desk(clock, cast):
     config = settings.DESK_CONFIG
     with Simulator(now=clock.now) as simulator:
         yield lambda name: Desk(simulator=simulator, clock=clock, cast=cast, provider_name=name)
-        lines.close_all()
+        clients.close_all()
     settings.DESK_CONFIG = config

@@ -3,8 +3,8 @@
 from django.db import transaction
 
 from refunds.models import Account
-from refunds.operations import accounts, restores
 from refunds.queries.restores import awaiting_release
+from refunds.services import accounts, restores
 
 
 def forget(desk, act=lambda: None):

@@ -8,7 +8,7 @@ from allauth.mfa.totp.internal.auth import generate_totp_secret
 from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.totp import TOTP
 
-from refunds.operations import signins, users
+from refunds.users import signins, users
 
 PASSWORD = "plum orchard at dusk"
 

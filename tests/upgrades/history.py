@@ -10,22 +10,14 @@ from reconciliation.close.closing import close_month
 from reconciliation.close.period import Period
 from refunds.domain.money import Money
 from refunds.models import Account, Case
-from refunds.operations import (
-    accounts,
-    approving,
-    cases,
-    deliveries,
-    findings,
-    lookups,
-    requesting,
-    tokens,
-    users,
-)
-from refunds.operations.batches import deciding
+from refunds.outbound import deliveries
 from refunds.project.demo.month import plant_month
-from refunds.transitions import attempts
+from refunds.services import accounts, approving, cases, findings, lookups, requesting
+from refunds.services.batches import deciding
+from refunds.store import attempts
+from refunds.users import tokens, users
 from tests.batches.files import imported
-from tests.support import hearing, signin
+from tests.support import inbound, signin
 from tests.support.desk import Desk, make_cast
 
 
@@ -115,7 +107,7 @@ def _closed_by_hand(desk):
 
     doubled = desk.sent(**_named(desk, "doubled_outside"))
     desk.provider.add_outside_refund("pi_doubled_outside", 100_00)
-    hearing.deliver(desk)
+    inbound.deliver(desk)
     _close(desk, "outside_refund", people=1, payment=doubled.payment_id)
 
 

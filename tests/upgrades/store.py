@@ -23,10 +23,11 @@ def populate(desk):
     from reconciliation.close.closing import close_month
     from reconciliation.close.period import Period
     from refunds.models import Account, Case
-    from refunds.operations import approving, cases, findings, requesting, tokens
-    from refunds.operations.batches.importing import import_file
     from refunds.project.demo.month import plant_month
-    from tests.support.hearing import deliver
+    from refunds.services import approving, cases, findings, requesting
+    from refunds.services.batches.importing import import_file
+    from refunds.users import tokens
+    from tests.support.inbound import deliver
 
     cast, operator = desk.cast, {"actor": desk.cast.operator}
     plant_month(account="stripe", provider=desk.provider, cast=cast, clock=desk.clock, present=NOW)

@@ -66,7 +66,7 @@ def main(version):
         from django.core.management import call_command
         from django.db import connection
 
-        from refunds import clock, lines
+        from refunds import clients, clock
         from refunds.project.postgres.embedded import server_in
         from refunds.project.schema import prepare_database
         from tests.upgrades.history import play
@@ -82,7 +82,7 @@ def main(version):
         config = (home / "config.toml").read_text()
         config = re.sub(r"(?m)^(api_key|webhook_secret) = .*", r'\1 = "left out"', config)
         (stored / "config.toml").write_text(config)
-        lines.close_all()
+        clients.close_all()
         connection.close()
         server_in(home).release()
 

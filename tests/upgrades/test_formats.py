@@ -7,16 +7,16 @@ import psycopg
 import pytest
 from django.db import connection
 
-from reconciliation import resolver
 from reconciliation.close.figures import Figures
-from reconciliation.invariants import find_breaches
 from reconciliation.models import MonthClose
-from refunds import configuration, lines
+from reconciliation.verify.invariants import find_breaches
+from refunds import clients, configuration
 from refunds.models import Attachment, Refund, User
-from refunds.operations.lookups import errand_for
 from refunds.project.schema import prepare_database
 from refunds.providers.stripe.adapter import StripeAdapter
+from refunds.services.lookups import read_unclaimed
 from refunds.simulator import Simulator
+from refunds.worker import resolver
 from tests.upgrades.store import FORMATS, NOW, PROVIDER_URL, SECRET
 
 
@@ -44,7 +44,7 @@ def stripe(request, transactional_db, empty_database_url, settings, clock):
         settings.DESK_CONFIG = configuration.parse({"accounts": {"stripe": section}})
         clock.set(NOW)
         yield provider
-        lines.close_all()
+        clients.close_all()
     connection.close()
     connection.settings_dict["NAME"] = own_name
 
@@ -72,7 +72,7 @@ def test_a_stored_database_opens_whole_and_replays_its_own_bytes(
     stored_body = unknown.attempts.get().body
     stripe.add_payment(250_00, "USD", id="pi_unknown")
     clock.advance(minutes=1)
-    resolver.advance(errand_for(unknown.pk))
+    resolver.advance(read_unclaimed(unknown.pk))
 
     assert [sent.body.decode() for sent in stripe.requests("send")] == [stored_body]
     assert [made.marker for made in stripe.refunds_for("pi_unknown")] == [unknown.key]

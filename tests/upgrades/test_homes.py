@@ -16,19 +16,19 @@ from django.conf import global_settings
 from django.db import connection
 from psycopg.conninfo import make_conninfo
 
-from reconciliation import resolver
-from reconciliation.invariants import find_breaches
-from refunds import configuration, lines
+from reconciliation.verify.invariants import find_breaches
+from refunds import clients, configuration
 from refunds.domain.errors import Conflict
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Batch, Case, Refund, User
-from refunds.operations.requesting import replace_refund
 from refunds.project.backups import DUMP
 from refunds.project.home import secret_keys
-from refunds.project.postgres import embedded, keeper
+from refunds.project.postgres import embedded, supervisor
 from refunds.project.postgres.programs import installed
 from refunds.project.schema import prepare_database
+from refunds.services.requesting import replace_refund
 from refunds.simulator import Simulator
+from refunds.worker import resolver
 from tests.project.installation import Installation
 from tests.support import restores, signin
 from tests.upgrades.store import NOW
@@ -78,7 +78,7 @@ def old(release, tmp_path, clock):
 
 def database_of(desk):
     host = embedded.server_in(desk.home).attach()
-    return make_conninfo(host=host, user=keeper.USER, dbname=embedded.DATABASE)
+    return make_conninfo(host=host, user=supervisor.USER, dbname=embedded.DATABASE)
 
 
 def load(backup, address):
@@ -127,7 +127,7 @@ def opened(transactional_db, settings):
             prepare_database()
             yield
         finally:
-            lines.close_all()
+            clients.close_all()
             connection.close()
             connection.settings_dict.update(own)
 

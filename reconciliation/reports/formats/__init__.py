@@ -10,7 +10,7 @@ from reconciliation.reports.formats.base import Entry, Format
 from reconciliation.reports.formats.paypal import PayPalActivity, PayPalSettlement
 from reconciliation.reports.formats.stripe import StripeBalance
 from refunds.domain.errors import InvalidInput
-from refunds.tables.reading import Limits, Row, TableError, open_table
+from refunds.spreadsheets.reading import Limits, Row, TableError, open_table
 
 FORMATS: tuple[type[Format], ...] = (
     StripeBalance,

@@ -11,7 +11,7 @@ from reconciliation.reports.formats.base import (
     identifier,
     unsigned,
 )
-from refunds.tables.reading import Layout, Row
+from refunds.spreadsheets.reading import Layout, Row
 
 _DEBIT, _CREDIT = "Gross Debit (GC)", "Gross Credit (GC)"
 _KINDS = {

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import ClassVar
 
 from refunds.domain.money import Money
-from refunds.tables.amounts import AmbiguousAmount, decimal_mark_of, read_signed_amount
-from refunds.tables.dates import AmbiguousDate, Order, order_of, read_moment
-from refunds.tables.reading import Layout, Row, Table
+from refunds.spreadsheets.amounts import AmbiguousAmount, decimal_mark_of, read_signed_amount
+from refunds.spreadsheets.dates import AmbiguousDate, Order, order_of, read_moment
+from refunds.spreadsheets.reading import Layout, Row, Table
 
 MAX_ID_LENGTH = 255
 

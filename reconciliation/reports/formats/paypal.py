@@ -14,7 +14,7 @@ from reconciliation.reports.formats.base import (
 )
 from refunds.domain.identity import stem_of
 from refunds.domain.money import EXPONENTS, Money, parse_currency
-from refunds.tables.reading import Layout, Row, TableError
+from refunds.spreadsheets.reading import Layout, Row, TableError
 
 _REFUND_CODE = "T1107"
 _FOOTERS = {"SF", "SC", "RF", "RC", "FF"}

@@ -11,7 +11,7 @@ from reconciliation.reports.formats.base import (
     identifier,
     unsigned,
 )
-from refunds.tables.reading import Layout, Row
+from refunds.spreadsheets.reading import Layout, Row
 
 _MARKER = "refund_metadata[refund_desk_key]"
 _KINDS = {"refund": Kind.REFUND, "refund_failure": Kind.RETURN}

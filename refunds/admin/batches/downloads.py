@@ -3,7 +3,7 @@ from collections.abc import Iterable, Sequence
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from refunds.tables.writing import CSV_TYPE, XLSX_TYPE, Cell, csv_chunks, xlsx_chunks
+from refunds.spreadsheets.writing import CSV_TYPE, XLSX_TYPE, Cell, csv_chunks, xlsx_chunks
 
 
 def download(

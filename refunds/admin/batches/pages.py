@@ -9,16 +9,16 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from refunds.admin.batches.downloads import download
+from refunds.admin.extension_points import APPROVAL_CONTEXT
 from refunds.admin.forms import ids_from
 from refunds.admin.site import DeskRequest, Nav, back, site
-from refunds.admin.slots import APPROVAL_CONTEXT
 from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, UNSENT, State
 from refunds.models import Batch, Refund
-from refunds.operations.access import why_not_their_batch
-from refunds.operations.batches import deciding
 from refunds.queries import batches
-from refunds.transitions.concerns import Concern
+from refunds.services.batches import deciding
+from refunds.store.concerns import Concern
+from refunds.users.access import why_not_their_batch
 
 BATCHES_SHOWN = 20
 REFUNDS_SHOWN = 50

@@ -10,11 +10,11 @@ from refunds.admin.forms import show_error
 from refunds.admin.site import DeskRequest, site
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.roles import Role
-from refunds.operations.batches import uploads
-from refunds.operations.batches.hidden import HiddenRows
-from refunds.operations.batches.previewing import Preview
-from refunds.operations.batches.rows import LAYOUT, LIMITS
-from refunds.tables.records import MEGABYTE
+from refunds.services.batches import uploads
+from refunds.services.batches.hidden import HiddenRows
+from refunds.services.batches.previewing import Preview
+from refunds.services.batches.rows import LAYOUT, LIMITS
+from refunds.spreadsheets.records import MEGABYTE
 
 PROBLEMS_SHOWN = 200
 REQUESTERS = [Role.REQUESTER]

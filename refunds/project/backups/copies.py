@@ -8,8 +8,8 @@ from django.db import connection
 
 from refunds.domain.restores import is_copy
 from refunds.models import AuditEntry, Fingerprint, Refund
-from refunds.operations import accounts
 from refunds.project.postgres.embedded import server_in
+from refunds.services import accounts
 
 logger = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from datetime import datetime
 from django.db import connection
 
 from refunds.models import AuditEntry
-from refunds.operations import accounts, restores
 from refunds.project.backups import replaced
 from refunds.project.backups.replaced import Replaced
 from refunds.queries.restores import approvers, awaiting_release
-from refunds.transitions.commit import commit
+from refunds.services import accounts, restores
+from refunds.store.commit import commit
 
 _MARKER = "desk_unfinished_restore"
 _TRAIL = "restore:desk"

@@ -13,9 +13,10 @@ from pydantic import BaseModel
 from refunds.domain.money import Money
 from refunds.domain.states import spoken
 from refunds.models import Account, ApiToken, LostReference, User
-from refunds.operations import erasure, tokens, users
-from refunds.transitions.commit import commit
-from refunds.transitions.unit import Unit
+from refunds.services import erasure
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
+from refunds.users import tokens, users
 
 # A change is dated before its commit, so one dated just before the backup may be missing from it.
 _COMMIT_MARGIN = timedelta(hours=1)
@@ -161,7 +162,7 @@ def _keep_person(user: User, person: Person) -> list[str]:
         users.disable_user(name=user.username, actor=users.COMMAND_LINE)
         said.append(f"{user} stays disabled.")
 
-    def keep_password(unit: Unit) -> None:
+    def keep_password(unit: UnitOfWork) -> None:
         locked = unit.lock(User, user.pk)
         locked.password = person.password
         locked.session_epoch = max(locked.session_epoch, person.session_epoch)
@@ -177,14 +178,14 @@ def keep_erasures(replaced: Replaced) -> list[str]:
     """Also of a payment that the backup never knew, or a sweep would bring the name back."""
     erased = replaced.erased
 
-    def step(unit: Unit) -> int:
+    def step(unit: UnitOfWork) -> int:
         unit.lock_payments([each.id for each in erased])  # Their account may have been renamed.
         for account in Account.objects.values_list("pk", flat=True):
             ids = [each.provider_id for each in erased if each.account == account]
-            unit.files_named(account, ids)
+            unit.payments_named(account, ids)
         erasure.discard_unconfirmed_uploads()
         erasure.erase_locked_payments(unit, actor=users.COMMAND_LINE)
-        return len(unit.files)
+        return len(unit.payments)
 
     return [f"The customer of {commit(step)} payment(s) stays erased."] if erased else []
 

@@ -5,7 +5,7 @@ from django.contrib.auth.hashers import make_password
 
 from refunds.domain.roles import Role
 from refunds.models import User
-from refunds.operations import users
+from refunds.users import users
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ from typing import Any
 import httpx
 from django.core.management.base import CommandError
 
-from reconciliation.invariants import find_breaches
-from refunds import lines
+from reconciliation.verify.invariants import find_breaches
+from refunds import clients
 from refunds.domain.evidence import Source
 from refunds.domain.states import State
 from refunds.models import Event, JournalEntry, Observation, ProviderRefund, Refund, User
-from refunds.operations.tokens import issue_token
 from refunds.project.demo.stage import Stage, set_stage
 from refunds.simulator import Provider
+from refunds.users.tokens import issue_token
 
 PATIENCE_SECONDS = 20
 AMOUNT_MINOR = 100_00
@@ -85,7 +85,7 @@ def _story(stage: Stage, account: str) -> Iterator[Check]:
     sends = provider.requests("send")
     distinct = {(each.path, each.key, each.body) for each in sends}
     yield Check("Requests sent, distinct ones", "2, 1", f"{len(sends)}, {len(distinct)}")
-    marker = lines.capabilities_of(account).replay_marker
+    marker = clients.capabilities_of(account).replay_marker
     yield Check("Replay marker", f"{marker}: true", f"{marker}: {json.dumps(reply.get(marker))}")
     yield Check("Refund identity", _withheld_id(provider), reply.get("id"))
     yield Check("Refunds at the provider", 1, len(provider.refunds_for(payment)))

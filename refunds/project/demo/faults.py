@@ -5,8 +5,8 @@ from functools import partial
 
 from refunds.models import Account
 from refunds.project.demo.stage import Stage
-from refunds.transitions import health
-from refunds.transitions.commit import commit
+from refunds.store import circuit_breaker
+from refunds.store.commit import commit
 
 AMPLE_MINOR = 1_000_000_00
 FAILS_AFTER_SECONDS = 30
@@ -73,4 +73,4 @@ def relay_webhooks(stage: Stage) -> None:
 def excuse_faults() -> None:
     """Five lost replies in a row would be an outage to the desk, and it would stop sending."""
     for name in Account.objects.filter(failed_sends__gt=0).values_list("pk", flat=True):
-        commit(partial(health.note_recovery, name=name))
+        commit(partial(circuit_breaker.note_recovery, name=name))

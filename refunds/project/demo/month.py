@@ -6,16 +6,16 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Protocol
 
-from reconciliation import resolver
 from reconciliation.close.period import Period
 from reconciliation.reports.importing import import_report
 from refunds.clock import local_date
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Refund
-from refunds.operations import approving, lookups, requesting
 from refunds.project.demo.cast import Cast
+from refunds.services import approving, lookups, requesting
 from refunds.simulator import Provider
+from refunds.worker import resolver
 
 ORDINARY_REFUNDS = 20
 
@@ -40,11 +40,11 @@ def plant_month(
             money=Money(minor, "EUR"),
             reason="Item returned",
         )
-        made = requesting.request_refund(intent=intent, actor=cast.shop).refund
-        approving.approve_refund(refund_id=made.pk, actor=cast.approver)
+        provider_refund = requesting.request_refund(intent=intent, actor=cast.shop).refund
+        approving.approve_refund(refund_id=provider_refund.pk, actor=cast.approver)
         resolver.run_due()
-        made.refresh_from_db()
-        return made
+        provider_refund.refresh_from_db()
+        return provider_refund
 
     planted = {}
     for hour in sorted(dice.sample(range(25 * 24), ORDINARY_REFUNDS)):

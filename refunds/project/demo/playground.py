@@ -15,10 +15,10 @@ from django.conf import settings
 from django.core.management.base import CommandError
 
 from refunds.models import Subscriber
-from refunds.operations.tokens import issue_token
 from refunds.project.demo import faults, shop
 from refunds.project.demo.month import plant_month
 from refunds.project.demo.stage import Stage, set_stage
+from refunds.users.tokens import issue_token
 
 TICK_SECONDS = 0.25
 

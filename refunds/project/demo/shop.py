@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from reconciliation import listening, resolver
+from reconciliation.inbound import processing
 from reconciliation.sweep import sync
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Case, Refund
-from refunds.operations import approving, cases, requesting
-from refunds.operations.batches.importing import import_file
 from refunds.project.demo import faults
 from refunds.project.demo.stage import Stage
+from refunds.services import approving, cases, requesting
+from refunds.services.batches.importing import import_file
+from refunds.worker import resolver
 
 WATCHED = "stripe-legacy"
 LAST_MONTH = "stripe-eu"
@@ -103,7 +104,7 @@ class Shop:
     def work(self) -> None:
         faults.relay_webhooks(self.stage)
         for account in ACCOUNTS:
-            listening.drain(account, time_box=timedelta(seconds=20))
+            processing.drain(account, time_box=timedelta(seconds=20))
         resolver.run_due()
 
     def _ordinary_days(self) -> None:
@@ -112,7 +113,7 @@ class Shop:
             self.clock.go_back(days=days, minutes=self._dice.randrange(600))
             self.send(account, self._dice.randrange(12, 240) * 100 - self._dice.choice((0, 1, 50)))
             faults.relay_webhooks(self.stage)
-            listening.drain(account, time_box=timedelta(seconds=20))
+            processing.drain(account, time_box=timedelta(seconds=20))
 
     def _older_trouble(self) -> None:
         self.clock.go_back(days=4)
@@ -121,8 +122,8 @@ class Shop:
         self.clock.go_back(days=2, hours=3)
         self.send("stripe-us", 420_00, "cached_500")  # Its key has expired since.
         self.clock.go_back(hours=20)
-        [made] = self.stripe.refunds_for(returned.payment_reference)
-        self.stripe.fail(made.id, reason="expired_or_canceled_card")
+        [provider_refund] = self.stripe.refunds_for(returned.payment_reference)
+        self.stripe.fail(provider_refund.id, reason="expired_or_canceled_card")
         self.work()
         case, operator = Case.objects.get(refund=returned), self.cast.operator
         cases.assign_case(case_id=case.pk, actor=operator, owner=operator)

@@ -21,13 +21,13 @@ from django.core.management.base import CommandError
 from django.db import connections
 from django.test import RequestFactory
 
-from reconciliation import webhooks
-from refunds import clock, configuration, lines
+from reconciliation.inbound import webhooks
+from refunds import clients, clock, configuration
 from refunds.project.demo.cast import Cast, add_cast
 from refunds.project.demo.clock import DemoClock
 from refunds.project.demo.isolation import stay_on_this_machine
 from refunds.project.management.commands import serve
-from refunds.project.postgres import embedded, keeper
+from refunds.project.postgres import embedded, supervisor
 from refunds.project.running.processes import Child
 from refunds.project.schema import prepare_database
 from refunds.simulator import Provider, Simulator, Webhook
@@ -135,11 +135,13 @@ def _set_signals(handler: Any) -> None:
 
 def _stop_database() -> None:
     """The home is removed next, which must wait until the server has left it."""
-    lines.close_all()
+    clients.close_all()
     connections.close_all()
     server = embedded.server_in(settings.DESK_HOME)
     server.release()
     give_up_at = time.monotonic() + embedded.STOP_SECONDS
     with suppress(FileNotFoundError), (server.directory / "keeper.lock").open() as post:
-        while not keeper.try_lock(post.fileno(), fcntl.LOCK_SH) and time.monotonic() < give_up_at:
+        while (
+            not supervisor.try_lock(post.fileno(), fcntl.LOCK_SH) and time.monotonic() < give_up_at
+        ):
             time.sleep(embedded.POLL_SECONDS)

@@ -7,9 +7,9 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import Error as DatabaseError
 
 from refunds.domain.errors import DeskError
-from refunds.operations.configuring import refuse_other_config
 from refunds.project.logs import scrub
 from refunds.project.schema import prepare_database
+from refunds.services.configuring import refuse_other_config
 
 
 class DeskCommand(BaseCommand):

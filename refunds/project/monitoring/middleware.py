@@ -10,9 +10,9 @@ from prometheus_client import generate_latest
 
 from refunds.domain.errors import DeskError
 from refunds.domain.roles import BACK_OFFICE, Role
-from refunds.operations.tokens import authenticate
 from refunds.project.monitoring import health
 from refunds.project.monitoring.metrics import DeskCollector
+from refunds.users.tokens import authenticate
 
 View = Callable[[HttpRequest], HttpResponse]
 

@@ -1,4 +1,4 @@
-"""A desk process's share in the embedded server. See `keeper` for who stops it."""
+"""A desk process's share in the embedded server. See `supervisor` for who stops it."""
 
 import atexit
 import fcntl
@@ -17,7 +17,7 @@ from pathlib import Path
 import psycopg
 
 from refunds.domain.errors import DeskError
-from refunds.project.postgres import keeper, programs
+from refunds.project.postgres import programs, supervisor
 
 DATABASE = "postgres"
 MAX_SOCKET_PATH_BYTES = 100
@@ -35,7 +35,7 @@ class Server:
         self._share: int | None = None
         self._holder = 0
         self._host = self.data
-        self._keeper: subprocess.Popen[bytes] | None = None
+        self._supervisor: subprocess.Popen[bytes] | None = None
 
     def attach(self) -> str:
         """Keep the server running until this process ends. Returns the host to connect to."""
@@ -68,7 +68,7 @@ class Server:
         self._holder = os.getpid()
         atexit.register(self.release)
         self._host = self.data
-        socket = os.fsencode(self.data / keeper.SOCKET)
+        socket = os.fsencode(self.data / supervisor.SOCKET)
         if len(socket) > MAX_SOCKET_PATH_BYTES or b"," in socket:  # libpq splits at commas.
             self._host = Path(tempfile.mkdtemp(prefix="refund-desk-", dir="/tmp")) / "data"
             self._host.symlink_to(self.data)
@@ -78,10 +78,10 @@ class Server:
         deadline = time.monotonic() + START_SECONDS
         while time.monotonic() < deadline:
             with self._lock_file("keeper.lock") as post:
-                if keeper.try_lock(post, fcntl.LOCK_EX):
+                if supervisor.try_lock(post, fcntl.LOCK_EX):
                     if started:
                         break
-                    self._appoint_keeper(post)
+                    self._appoint_supervisor(post)
                     started = True
             if self._accepts_connections():
                 return
@@ -92,14 +92,14 @@ class Server:
             f"The embedded PostgreSQL did not start. {self.log} ends: {' '.join(last_words)}",
         )
 
-    def _appoint_keeper(self, post: int) -> None:
+    def _appoint_supervisor(self, post: int) -> None:
         postgres = programs.server_for(self.data)
         if self.log.exists():
             self.log.replace(self.log.with_suffix(".log.1"))
         self.log.touch(mode=0o600)
         with self.log.open("ab") as log:
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", keeper.__file__, postgres, str(post)],
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", supervisor.__file__, postgres, str(post)],
                 cwd=self.directory,
                 env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
                 | {"PATH": os.defpath, "LC_ALL": "C"},
@@ -109,23 +109,27 @@ class Server:
                 pass_fds=[post],
                 start_new_session=True,  # Ctrl-C must reach the server's users first.
             )
-        threading.Thread(target=self._keeper.wait, daemon=True).start()  # Leaves no zombie.
+        threading.Thread(target=self._supervisor.wait, daemon=True).start()  # Leaves no zombie.
 
     def _accepts_connections(self) -> bool:
         address = psycopg.conninfo.make_conninfo(
-            host=str(self._host), port=5432, user=keeper.USER, dbname=DATABASE, connect_timeout=5
+            host=str(self._host),
+            port=5432,
+            user=supervisor.USER,
+            dbname=DATABASE,
+            connect_timeout=5,
         )
         return psycopg.pq.PGconn.ping(address.encode()) == psycopg.pq.Ping.OK
 
     def _has_users(self) -> bool:
-        # The keeper holds the file alone while it stops the server; users share it.
+        # The supervisor holds the file alone while it stops the server; users share it.
         return not self._is_free("users.lock", fcntl.LOCK_EX) and self._is_free(
             "users.lock", fcntl.LOCK_SH
         )
 
     def _is_free(self, name: str, kind: int) -> bool:
         with self._lock_file(name) as descriptor:
-            return keeper.try_lock(descriptor, kind)
+            return supervisor.try_lock(descriptor, kind)
 
     @contextmanager
     def _lock_file(self, name: str) -> Iterator[int]:

@@ -2,5 +2,5 @@
 
 DASHBOARD_APPS = ["unfold.apps.BasicAppConfig"]
 DASHBOARD_MIDDLEWARE: list[str] = []
-DASHBOARD_CONTEXT_PROCESSORS = ["refunds.admin.frame.frame"]
+DASHBOARD_CONTEXT_PROCESSORS = ["refunds.admin.navigation.frame"]
 DASHBOARD_TEMPLATE_TAGS = ["django.templatetags.static", "refunds.admin.tags"]

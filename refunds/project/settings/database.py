@@ -5,7 +5,7 @@ import dj_database_url
 
 from refunds.domain.errors import InvalidInput
 from refunds.project.home import EXTERNAL_DATABASE_FILE
-from refunds.project.postgres import embedded, keeper
+from refunds.project.postgres import embedded, supervisor
 from refunds.project.settings.environment import DESK_HOME
 
 # A server that vanishes without closing its connections is noticed in under a minute.
@@ -32,7 +32,7 @@ def _server() -> dict[str, Any]:
             "ENGINE": "refunds.project.postgres",
             "HOME": DESK_HOME,
             "NAME": embedded.DATABASE,
-            "USER": keeper.USER,
+            "USER": supervisor.USER,
             "PORT": 5432,
         }
     try:

@@ -18,8 +18,8 @@ from django.urls import reverse
 
 from refunds import audit, clock
 from refunds.models import User
-from refunds.operations import signins, users
 from refunds.project.signin import sessions
+from refunds.users import signins, users
 
 _FRESH_SESSION = timedelta(minutes=10)
 

@@ -8,8 +8,8 @@ from django.contrib.auth import forms as auth
 from django.db import transaction
 from django.forms import Field
 
-from refunds.operations.users import code_lockout_key
 from refunds.project.signin.adapters import cipher, record_failure
+from refunds.users.users import code_lockout_key
 
 
 def _reword(new: Field, again: Field) -> None:

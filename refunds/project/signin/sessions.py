@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 
 from refunds import clock, configuration
 from refunds.models import User
-from refunds.operations.users import POWERFUL_ROLES
+from refunds.users.users import POWERFUL_ROLES
 
 SIGNED_IN_AT = "signed_in_at"
 _OPEN_BEFORE_ENROLMENT = (

@@ -14,7 +14,7 @@ from django.shortcuts import redirect
 
 from refunds import configuration
 from refunds.models import User
-from refunds.operations import signins
+from refunds.users import signins
 
 PROVIDER_ID = "oidc"
 _FAILED = "Single sign-on did not complete. Try again, or sign in with a password."

@@ -14,9 +14,9 @@ from django.views.decorators.http import require_http_methods
 
 from refunds.domain.errors import NotFound
 from refunds.models import User
-from refunds.operations import signins
 from refunds.project.signin.forms import SetPasswordForm
 from refunds.project.signin.sessions import needs_second_factor
+from refunds.users import signins
 
 
 @never_cache

@@ -2,7 +2,7 @@
 
 from django.urls import URLPattern, URLResolver, path
 
-from reconciliation.webhooks import receive
+from reconciliation.inbound.webhooks import receive
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("webhooks/<str:account>/", receive, name="webhook"),

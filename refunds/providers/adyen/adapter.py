@@ -10,9 +10,9 @@ from urllib.parse import quote, urlsplit
 import orjson
 from pydantic import SecretStr, StrictBool, field_validator, model_validator
 
-from refunds.domain.config.account import AccountSettings
-from refunds.domain.config.fields import Label, Secret
-from refunds.domain.evidence import FailedLookup, Outcome, Reply, SeenRefund, Status
+from refunds.config.account import AccountSettings
+from refunds.config.fields import Label, Secret
+from refunds.domain.evidence import FailedLookup, ObservedRefund, Outcome, Reply, Status
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
@@ -20,8 +20,8 @@ from refunds.providers.adyen import webhooks
 from refunds.providers.adyen.objects import REFERENCE, UNITS, Error, Receipt
 from refunds.providers.base import Capabilities, Options, RefundRequest
 from refunds.providers.checks import require_options, require_payment_id
+from refunds.providers.events import ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, no_deadline
-from refunds.providers.news import Notice, WebhookCheck
 from refunds.providers.remote import HttpAdapter
 from refunds.providers.wire import Unreadable
 
@@ -166,7 +166,7 @@ class AdyenAdapter(HttpAdapter):
                 return signatures.rejected("The user name or password is missing or wrong.")
         return webhooks.verify(body, keys=keys)
 
-    def read_webhook(self, body: bytes) -> tuple[Notice, ...]:
+    def read_webhook(self, body: bytes) -> tuple[ProviderEvent, ...]:
         return webhooks.read(
             body, merchant=self.settings.merchant_account, live=self.settings.is_live
         )
@@ -175,13 +175,13 @@ class AdyenAdapter(HttpAdapter):
         return f"{self.settings.base_url}/{API_VERSION}/{path}"
 
 
-def _received(answer: Answer, request: RefundRequest) -> SeenRefund:
+def _received(answer: Answer, request: RefundRequest) -> ObservedRefund:
     """Only pending: Adyen "receives" even a refund that it is about to refuse."""
     receipt = Receipt.read(answer.json())
     sent = orjson.loads(request.body)
     if receipt.merchantAccount != sent["merchantAccount"]:
         raise Unreadable("it is for another merchant account")
-    return SeenRefund(
+    return ObservedRefund(
         id=receipt.pspReference,
         payment_id=receipt.paymentPspReference,
         marker=receipt.reference or sent["reference"],

@@ -5,11 +5,11 @@ import hmac
 from collections.abc import Sequence
 from typing import Any
 
-from refunds.domain.evidence import SeenRefund, Status
+from refunds.domain.evidence import ObservedRefund, Status
 from refunds.domain.identity import stem_of
 from refunds.providers import signatures
 from refunds.providers.adyen.objects import Amount, PspReference
-from refunds.providers.news import Notice, SeenDispute, WebhookCheck
+from refunds.providers.events import ObservedDispute, ProviderEvent, WebhookCheck
 from refunds.providers.wire import Instant, Text, Unreadable, Wire, plain
 
 # On the last two, success means that the failure happened.
@@ -100,7 +100,7 @@ def verify(body: bytes, *, keys: Sequence[bytes]) -> WebhookCheck:
     return signatures.genuine(None, b"\n".join(said))
 
 
-def read(body: bytes, *, merchant: str, live: bool) -> tuple[Notice, ...]:
+def read(body: bytes, *, merchant: str, live: bool) -> tuple[ProviderEvent, ...]:
     delivery = _Delivery.read_if_valid(body)
     if delivery is None:
         return ()
@@ -108,16 +108,20 @@ def read(body: bytes, *, merchant: str, live: bool) -> tuple[Notice, ...]:
     for item in filter(_matters, delivery.items):
         kind = item.eventCode or ""
         if item.merchantAccountCode != merchant:
-            notices.append(Notice(kind=kind, not_ours="It is for another merchant account."))
+            notices.append(ProviderEvent(kind=kind, not_ours="It is for another merchant account."))
         elif delivery.live != str(live).lower():
             mode = "live" if live else "test"
-            notices.append(Notice(kind=kind, not_ours=f"It is not from Adyen's {mode} platform."))
+            notices.append(
+                ProviderEvent(kind=kind, not_ours=f"It is not from Adyen's {mode} platform.")
+            )
         else:
             try:
                 notices.append(_notice(item))
             except Unreadable as problem:
                 subject = plain(f"{kind} {item.pspReference}", 100)
-                notices.append(Notice(kind=kind, unreadable=f"{subject} is unreadable: {problem}."))
+                notices.append(
+                    ProviderEvent(kind=kind, unreadable=f"{subject} is unreadable: {problem}.")
+                )
     return tuple(notices)
 
 
@@ -130,22 +134,22 @@ def _matters(item: _Item) -> bool:
     return (item.eventCode, item.success) in _REFUND_STATUSES
 
 
-def _notice(item: _Item) -> Notice:
+def _notice(item: _Item) -> ProviderEvent:
     kind = item.eventCode or ""
     event = _Modification.read(item.model_dump())
     if kind in _DISPUTE_EVENTS:
-        dispute = SeenDispute(
+        dispute = ObservedDispute(
             id=event.pspReference,
             payment_id=event.originalReference,
             money=event.amount.money(),
             provider_status=kind,
             created_at=event.eventDate,
         )
-        return Notice(kind=kind, payment_id=dispute.payment_id, dispute=dispute)
+        return ProviderEvent(kind=kind, payment_id=dispute.payment_id, dispute=dispute)
     status = _REFUND_STATUSES[kind, item.success or ""]
     # It may be the payment's reference and not the refund's, which is no marker at all.
     reference = event.merchantReference or ""
-    refund = SeenRefund(
+    refund = ObservedRefund(
         id=event.pspReference,
         payment_id=event.originalReference,
         marker=reference if stem_of(reference) else "",
@@ -155,7 +159,7 @@ def _notice(item: _Item) -> Notice:
         failure=(event.reason or kind) if status is Status.FAILED else "",
         changed_at=event.eventDate,
     )
-    return Notice(
+    return ProviderEvent(
         kind=kind,
         payment_id=refund.payment_id,
         refund_id=refund.id,

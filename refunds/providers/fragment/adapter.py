@@ -7,18 +7,18 @@ from typing import Any
 
 from pydantic import SecretStr, field_validator
 
-from refunds.domain.config.account import AccountSettings
-from refunds.domain.config.fields import Label, Secret, Url
-from refunds.domain.evidence import Outcome, Reply, SeenPayment, Status
+from refunds.config.account import AccountSettings
+from refunds.config.fields import Label, Secret, Url
+from refunds.domain.evidence import ObservedPayment, Outcome, Reply, Status
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.base import Capabilities, Options, RefundRequest
 from refunds.providers.checks import Option, require_currency, require_options, require_payment_id
+from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.fragment import graphql, objects, webhooks
 from refunds.providers.fragment.ledger import FragmentLedger
 from refunds.providers.http import Answer, CallFailed
-from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
 from refunds.providers.oauth import OAuthClient
 from refunds.providers.remote import HttpAdapter, lookup
 from refunds.providers.wire import Unreadable
@@ -132,7 +132,7 @@ class FragmentAdapter(HttpAdapter):
         options: Options,
         known_refund_ids: Collection[str] = (),
         until_key: str = "",
-    ) -> SeenPayment:
+    ) -> ObservedPayment:
         target = {"ik": payment_id, "ledger": self.ledger_match}
         found, request_id = self.query(objects.READ_PAYMENT, "payment", target=target)
         payment = objects.Payment.read(found)
@@ -183,7 +183,7 @@ class FragmentAdapter(HttpAdapter):
             return signatures.NO_SECRET
         return webhooks.verify(body, signatures.lower_names(headers), secrets=secrets, now=now)
 
-    def read_webhook(self, body: bytes) -> tuple[Notice, ...]:
+    def read_webhook(self, body: bytes) -> tuple[ProviderEvent, ...]:
         return webhooks.read(body, ledger=self.settings.ledger)
 
     def ledger(self) -> FragmentLedger:

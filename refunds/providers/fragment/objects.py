@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from refunds.domain.evidence import SeenPayment, SeenRefund, Status
+from refunds.domain.evidence import ObservedPayment, ObservedRefund, Status
 from refunds.domain.money import Money
 from refunds.providers.fragment.graphql import PageInfo
 from refunds.providers.wire import Id, Instant, Text, Wire, Word
@@ -40,9 +40,9 @@ class Refund(Wire):
     status: Word
     created: Instant | None = None
 
-    def seen(self, payment_key: str) -> SeenRefund:
+    def seen(self, payment_key: str) -> ObservedRefund:
         status = STATUSES.get(self.status, Status.PENDING)
-        return SeenRefund(
+        return ObservedRefund(
             id=self.id,
             payment_id=payment_key,
             marker=self.ik,
@@ -67,10 +67,10 @@ class Payment(PaymentKey):
     refundedAmount: Cents
     refunds: _Refunds
 
-    def seen(self, request_id: str = "") -> SeenPayment:
+    def seen(self, request_id: str = "") -> ObservedPayment:
         refunds = tuple(refund.seen(self.ik) for refund in self.refunds.nodes)
         listed = sum(refund.money.minor for refund in refunds)
-        return SeenPayment(
+        return ObservedPayment(
             id=self.ik,
             refunds=refunds,
             captured=Money(int(self.amount), "USD"),

@@ -8,8 +8,8 @@ from typing import Any
 
 from refunds.domain.evidence import Status
 from refunds.providers import signatures
+from refunds.providers.events import ProviderEvent, WebhookCheck
 from refunds.providers.fragment.objects import STATUSES
-from refunds.providers.news import Notice, WebhookCheck
 from refunds.providers.wire import Id, Wire, Word
 
 _CLAIMS = {**STATUSES, "processing": Status.PENDING}
@@ -58,7 +58,7 @@ def verify(
     return signatures.genuine(event_id, body)
 
 
-def read(body: bytes, *, ledger: str) -> tuple[Notice, ...]:
+def read(body: bytes, *, ledger: str) -> tuple[ProviderEvent, ...]:
     event = _Event.read_if_valid(body)
     if event is None:
         return ()
@@ -67,9 +67,9 @@ def read(body: bytes, *, ledger: str) -> tuple[Notice, ...]:
         return ()
     named = event.data.ledger or payment.ledger
     if named and named.ik not in (None, ledger):
-        return (Notice(kind=event.type, not_ours="It is about another ledger."),)
+        return (ProviderEvent(kind=event.type, not_ours="It is about another ledger."),)
     return (
-        Notice(
+        ProviderEvent(
             kind=event.type,
             payment_id=payment.ik or "",
             refund_id=refund.id or "",

@@ -9,16 +9,16 @@ from urllib.parse import quote
 import orjson
 from pydantic import SecretStr, field_validator
 
-from refunds.domain.config.account import AccountSettings
-from refunds.domain.config.fields import BaseUrl, Secret
-from refunds.domain.evidence import Outcome, Reply, SeenPayment, Trouble
+from refunds.config.account import AccountSettings
+from refunds.config.fields import BaseUrl, Secret
+from refunds.domain.evidence import AccountFault, ObservedPayment, Outcome, Reply
 from refunds.domain.merchants import Merchant, Mode
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.base import Capabilities, Options, RefundRequest
 from refunds.providers.checks import require_currency, require_options, require_payment_id
+from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, CallFailed
-from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
 from refunds.providers.oauth import OAuthClient
 from refunds.providers.paypal import changes, reading, webhooks
 from refunds.providers.paypal.objects import CURRENCIES, ID, Disputes, Error, Refund, write_value
@@ -127,7 +127,7 @@ class PayPalAdapter(HttpAdapter):
             answer,
             code=error.code,
             message=error.sentence,
-            trouble=Trouble.BALANCE if low_balance else None,
+            trouble=AccountFault.BALANCE if low_balance else None,
             request_id=error.debug_id,
         )
 
@@ -139,7 +139,7 @@ class PayPalAdapter(HttpAdapter):
         options: Options,
         known_refund_ids: Collection[str] = (),
         until_key: str = "",
-    ) -> SeenPayment:
+    ) -> ObservedPayment:
         return reading.read_capture(
             self._get, payment_id, known_refund_ids=known_refund_ids, until_key=until_key
         )
@@ -178,7 +178,7 @@ class PayPalAdapter(HttpAdapter):
             return signatures.rejected("This account has no webhook_id.")
         return self._verifier.verify(body, signatures.lower_names(headers), now=now)
 
-    def read_webhook(self, body: bytes) -> tuple[Notice, ...]:
+    def read_webhook(self, body: bytes) -> tuple[ProviderEvent, ...]:
         return webhooks.read(body)
 
     def link_to(self, *, payment_id: str, refund_id: str) -> str | None:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlencode
 
 from refunds.domain.evidence import Status
-from refunds.providers.news import Changes, Cursor, Notice, SeenDispute
+from refunds.providers.events import Changes, Cursor, ObservedDispute, ProviderEvent
 from refunds.providers.paypal.objects import Dispute, Disputes, PayPalId, marker_among
 from refunds.providers.paypal.reading import Get
 from refunds.providers.wire import Id, Text, Unreadable, Wire
@@ -72,7 +72,7 @@ def _refunds(get: Get, start: int, page: int, now: datetime) -> Changes:
         cursor = {"start": int(last.timestamp()), "page": 1}
     rows = (transaction.transaction_info for transaction in search.transaction_details)
     notices = tuple(
-        Notice(
+        ProviderEvent(
             kind=_REFUND,
             payment_id=row.paypal_reference_id or "",
             refund_id=row.transaction_id,
@@ -91,7 +91,7 @@ def _disputes(get: Get, since: datetime, token: str, now: datetime) -> Changes:
     if token:
         query["next_page_token"] = token
     page = Disputes.read(get(f"/v1/customer/disputes?{urlencode(query)}"))
-    disputes: list[SeenDispute] = []
+    disputes: list[ObservedDispute] = []
     for item in page.items:
         path = f"/v1/customer/disputes/{item.dispute_id}"
         disputes += item.seen() or Dispute.read(get(path)).seen()

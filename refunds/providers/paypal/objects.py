@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from refunds.domain.evidence import SeenRefund, Status
+from refunds.domain.evidence import ObservedRefund, Status
 from refunds.domain.identity import stem_of
 from refunds.domain.money import Money
-from refunds.providers.news import SeenDispute
+from refunds.providers.events import ObservedDispute
 from refunds.providers.wire import Instant, Text, Units, Unreadable, Wire, Word
 
 _CODES = "AUD BRL CAD CHF CNY CZK DKK EUR GBP HKD HUF ILS JPY MXN MYR NOK NZD PHP PLN RUB SEK"
@@ -85,11 +85,11 @@ class Refund(RefundStub):
     def is_whole(self) -> bool:
         return bool(self.amount and self.status and self.marker)
 
-    def seen(self, capture_id: str) -> SeenRefund:
+    def seen(self, capture_id: str) -> ObservedRefund:
         if self.amount is None or not self.status:
             raise Unreadable("the refund shows no amount or no status")
         reason = self.status_details.reason if self.status_details else ""
-        return SeenRefund(
+        return ObservedRefund(
             id=self.id,
             payment_id=self.capture_id or capture_id,
             marker=self.marker,
@@ -152,9 +152,9 @@ class Dispute(Wire):
     create_time: Instant | None = None
     disputed_transactions: list[_DisputedTransaction] = []
 
-    def seen(self) -> tuple[SeenDispute, ...]:
+    def seen(self) -> tuple[ObservedDispute, ...]:
         return tuple(
-            SeenDispute(
+            ObservedDispute(
                 id=self.dispute_id,
                 payment_id=transaction.seller_transaction_id,
                 money=self.dispute_amount.money() if self.dispute_amount else None,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from refunds.domain.evidence import SeenPayment, SeenRefund
+from refunds.domain.evidence import ObservedPayment, ObservedRefund
 from refunds.domain.money import Money
 from refunds.providers.http import CallFailed
 from refunds.providers.paypal.objects import ID, Capture, Disputes, Order, Refund
@@ -21,7 +21,7 @@ class NotFound(CallFailed):
 
 def read_capture(
     get: Get, capture_id: str, *, known_refund_ids: Collection[str], until_key: str
-) -> SeenPayment:
+) -> ObservedPayment:
     try:
         capture = Capture.read(get(f"/v2/payments/captures/{quote(capture_id, safe='')}"))
     except NotFound as missing:
@@ -42,7 +42,7 @@ def read_capture(
                 found[refund_id] = _fetch(get, refund_id).seen(capture_id)
             except NotFound:
                 continue
-    payment = SeenPayment(id=capture_id, refunds=tuple(found.values()))
+    payment = ObservedPayment(id=capture_id, refunds=tuple(found.values()))
     if until_key and any(refund.marker == until_key for refund in payment.refunds):
         return payment
     if order is None and capture.status in ("REFUNDED", "PARTIALLY_REFUNDED"):
@@ -61,7 +61,9 @@ def read_capture(
     )
 
 
-def _refunds_on(order: Order, get: Get, capture_id: str, until_key: str) -> Iterator[SeenRefund]:
+def _refunds_on(
+    order: Order, get: Get, capture_id: str, until_key: str
+) -> Iterator[ObservedRefund]:
     for unit in order.purchase_units:
         captures = [capture.id for capture in unit.payments.captures]
         only_capture = captures[0] if len(captures) == 1 else ""

@@ -15,8 +15,8 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from refunds.providers import signatures
+from refunds.providers.events import ProviderEvent, Verdict, WebhookCheck
 from refunds.providers.http import CallFailed, Http
-from refunds.providers.news import Notice, Verdict, WebhookCheck
 from refunds.providers.paypal.objects import Dispute, Identified, RefundStub
 from refunds.providers.wire import Unreadable, Wire, Word
 
@@ -102,7 +102,7 @@ class _Event(Wire):
     resource: dict[str, Any]
 
 
-def read(body: bytes) -> tuple[Notice, ...]:
+def read(body: bytes) -> tuple[ProviderEvent, ...]:
     event = _Event.read_if_valid(body)
     if event is None:
         return ()
@@ -110,7 +110,7 @@ def read(body: bytes) -> tuple[Notice, ...]:
     try:
         if kind in _REFUND_EVENTS:
             refund = RefundStub.read(event.resource)
-            notice = Notice(
+            notice = ProviderEvent(
                 kind=kind,
                 payment_id=refund.capture_id,
                 refund_id=refund.id,
@@ -121,12 +121,12 @@ def read(body: bytes) -> tuple[Notice, ...]:
         if kind == "PAYMENT.CAPTURE.REVERSED":
             # PayPal took the money back. Its id and marker must never pass for our refund's.
             capture_id = RefundStub.read(event.resource).capture_id
-            return (Notice(kind=kind, payment_id=capture_id),) if capture_id else ()
+            return (ProviderEvent(kind=kind, payment_id=capture_id),) if capture_id else ()
         if kind.startswith("CUSTOMER.DISPUTE."):
             return tuple(
-                Notice(kind=kind, payment_id=dispute.payment_id, dispute=dispute)
+                ProviderEvent(kind=kind, payment_id=dispute.payment_id, dispute=dispute)
                 for dispute in Dispute.read(event.resource).seen()
             )
     except Unreadable as problem:
-        return (Notice(kind=kind, unreadable=f"The event is unreadable: {problem}."),)
+        return (ProviderEvent(kind=kind, unreadable=f"The event is unreadable: {problem}."),)
     return ()

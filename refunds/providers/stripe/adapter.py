@@ -7,16 +7,16 @@ from urllib.parse import quote, urlencode
 
 from pydantic import field_validator
 
-from refunds.domain.config.account import AccountSettings
-from refunds.domain.config.fields import BaseUrl, Secret
-from refunds.domain.evidence import Outcome, Reply, SeenPayment, SeenRefund, Trouble
+from refunds.config.account import AccountSettings
+from refunds.config.fields import BaseUrl, Secret
+from refunds.domain.evidence import AccountFault, ObservedPayment, ObservedRefund, Outcome, Reply
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.base import Capabilities, Options, RefundRequest
 from refunds.providers.checks import Option, require_options, require_payment_id
+from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, CallFailed
-from refunds.providers.news import Changes, Cursor, Notice, WebhookCheck
 from refunds.providers.remote import HttpAdapter, lookup
 from refunds.providers.stripe import changes, events
 from refunds.providers.stripe.objects import (
@@ -105,7 +105,9 @@ class StripeAdapter(HttpAdapter):
         replayed = answer.headers.get("idempotent-replayed") == "true"
         if answer.status == 200:
             refund = Refund.read(answer.json())
-            trouble = Trouble.BALANCE if refund.pending_reason == "insufficient_funds" else None
+            trouble = (
+                AccountFault.BALANCE if refund.pending_reason == "insufficient_funds" else None
+            )
             return self._made(refund.seen(), answer, replayed=replayed, trouble=trouble)
         body = ErrorBody.read_if_valid(answer.content)
         code = (body.error.code or body.error.type) if body else ""
@@ -123,7 +125,7 @@ class StripeAdapter(HttpAdapter):
             code=code,
             message=body.error.sentence if body else "",
             replayed=replayed,
-            trouble=Trouble.BALANCE if code == "balance_insufficient" else None,
+            trouble=AccountFault.BALANCE if code == "balance_insufficient" else None,
         )
 
     @lookup
@@ -134,7 +136,7 @@ class StripeAdapter(HttpAdapter):
         options: Options,
         known_refund_ids: Collection[str] = (),
         until_key: str = "",
-    ) -> SeenPayment:
+    ) -> ObservedPayment:
         found, request_id = self._list_refunds(payment_id, options)
         for refund_id in known_refund_ids:
             if refund_id not in found and (refund := self._fetch_refund(refund_id, options)):
@@ -143,7 +145,7 @@ class StripeAdapter(HttpAdapter):
         for refund in refunds:
             named = payment_id == refund.payment_id or payment_id in refund.payment_aliases
             if until_key and refund.marker == until_key and named:
-                return SeenPayment(
+                return ObservedPayment(
                     id=refund.payment_id,
                     aliases=refund.payment_aliases,
                     refunds=refunds,
@@ -151,9 +153,11 @@ class StripeAdapter(HttpAdapter):
                 )
         return self._with_payment(payment_id, refunds, options)
 
-    def _list_refunds(self, payment_id: str, options: Options) -> tuple[dict[str, SeenRefund], str]:
+    def _list_refunds(
+        self, payment_id: str, options: Options
+    ) -> tuple[dict[str, ObservedRefund], str]:
         query = [(_parameter_for(payment_id), payment_id), ("limit", "100")]
-        found: dict[str, SeenRefund] = {}
+        found: dict[str, ObservedRefund] = {}
         after = ""
         for _ in range(MAX_PAGES):
             position = [("starting_after", after)] if after else []
@@ -165,7 +169,7 @@ class StripeAdapter(HttpAdapter):
                 return found, self.request_id(answer)
         raise CallFailed(f"The payment has more than {MAX_PAGES} pages of refunds.")
 
-    def _fetch_refund(self, refund_id: str, options: Options) -> SeenRefund | None:
+    def _fetch_refund(self, refund_id: str, options: Options) -> ObservedRefund | None:
         if not re.fullmatch(r"[A-Za-z0-9_-]+", refund_id):
             return None
         try:
@@ -177,8 +181,8 @@ class StripeAdapter(HttpAdapter):
         return Refund.read(answer.json()).seen()
 
     def _with_payment(
-        self, payment_id: str, refunds: tuple[SeenRefund, ...], options: Options
-    ) -> SeenPayment:
+        self, payment_id: str, refunds: tuple[ObservedRefund, ...], options: Options
+    ) -> ObservedPayment:
         """Read after the list, so that a refund made in between shows in the payment's total."""
         segment = quote(payment_id, safe="")
         if payment_id.startswith("pi_"):
@@ -186,7 +190,7 @@ class StripeAdapter(HttpAdapter):
             answer = self._get(f"payment_intents/{segment}", expand, options, about_payment=True)
             intent = PaymentIntent.read(answer.json())
             if intent.latest_charge is None:
-                return SeenPayment(
+                return ObservedPayment(
                     id=intent.id,
                     refunds=refunds,
                     captured=UNITS.read(0, intent.currency),
@@ -201,7 +205,7 @@ class StripeAdapter(HttpAdapter):
         if payment_id not in (canonical, charge.id):
             raise Unreadable("it is about another payment")
         refunded = UNITS.read(charge.amount_refunded, charge.currency).minor
-        return SeenPayment(
+        return ObservedPayment(
             id=canonical,
             aliases=() if canonical == charge.id else (charge.id,),
             refunds=refunds,
@@ -252,7 +256,7 @@ class StripeAdapter(HttpAdapter):
         header = signatures.lower_names(headers).get("stripe-signature", "")
         return events.verify(body, header, secrets=secrets, now=now)
 
-    def read_webhook(self, body: bytes) -> tuple[Notice, ...]:
+    def read_webhook(self, body: bytes) -> tuple[ProviderEvent, ...]:
         event = events.Event.read_if_valid(body)
         return event.notices(live=self._is_live()) if event else ()
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from refunds.domain.evidence import SeenRefund, Status
+from refunds.domain.evidence import ObservedRefund, Status
 from refunds.providers.base import Options
-from refunds.providers.news import Changes, Cursor, Notice, SeenDispute
+from refunds.providers.events import Changes, Cursor, ObservedDispute, ProviderEvent
 from refunds.providers.stripe.events import Event, refund_notice
 from refunds.providers.stripe.objects import Dispute, Item, Page, Refund
 from refunds.providers.wire import Unreadable, from_unix
@@ -35,9 +35,9 @@ def read_page(
     after = page.next_after(after)
     following = name if after else _NEXT_LIST[name]
     return Changes(
-        refunds=tuple(item for item in found if isinstance(item, SeenRefund)),
-        disputes=tuple(item for item in found if isinstance(item, SeenDispute)),
-        notices=tuple(item for item in found if isinstance(item, Notice)),
+        refunds=tuple(item for item in found if isinstance(item, ObservedRefund)),
+        disputes=tuple(item for item in found if isinstance(item, ObservedDispute)),
+        notices=tuple(item for item in found if isinstance(item, ProviderEvent)),
         cursor={"list": following, "after": after} if following else None,
         request_id=request_id,
     )
@@ -45,7 +45,7 @@ def read_page(
 
 def _read_item(
     name: str, item: dict[str, Any], options: Options
-) -> SeenRefund | SeenDispute | Notice | None:
+) -> ObservedRefund | ObservedDispute | ProviderEvent | None:
     try:
         if name == "disputes":
             return Dispute.read(item).seen()
@@ -56,7 +56,9 @@ def _read_item(
         seen = refund.seen()
     except Unreadable as problem:
         # One odd item must not stop the walk for ever.
-        return Notice(kind=name, unreadable=f"{Item.read(item).id} is unreadable: {problem}.")
+        return ProviderEvent(
+            kind=name, unreadable=f"{Item.read(item).id} is unreadable: {problem}."
+        )
     # An event shows the refund as it was. Only a failure, being final, is sure to hold still.
     if event is None:
         return seen

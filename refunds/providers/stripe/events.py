@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from refunds.domain.evidence import SeenRefund
+from refunds.domain.evidence import ObservedRefund
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.base import Options
-from refunds.providers.news import Notice, WebhookCheck
+from refunds.providers.events import ProviderEvent, WebhookCheck
 from refunds.providers.stripe.objects import UNITS, Dispute, Item, Refund
 from refunds.providers.wire import Id, UnixTime, Unreadable, Wire, Word
 
@@ -30,9 +30,9 @@ class _RefundedCharge(Item):
         return UNITS.read(self.amount_refunded or 0, self.currency) if is_told else None
 
 
-def refund_notice(seen: SeenRefund, *, kind: str, options: Options) -> Notice:
+def refund_notice(seen: ObservedRefund, *, kind: str, options: Options) -> ProviderEvent:
     """An event shows a refund as it was, so its status is only a claim."""
-    return Notice(
+    return ProviderEvent(
         kind=kind,
         payment_id=seen.payment_id,
         payment_aliases=seen.payment_aliases,
@@ -51,17 +51,21 @@ class Event(Wire):
     account: Id | None = None
     data: _Data
 
-    def notices(self, *, live: bool | None) -> tuple[Notice, ...]:
+    def notices(self, *, live: bool | None) -> tuple[ProviderEvent, ...]:
         if None not in (live, self.livemode) and live != self.livemode:
             mode = "live" if self.livemode else "test"
-            return (Notice(kind=self.type, not_ours=f"It is from {mode} mode; the key is not."),)
+            return (
+                ProviderEvent(kind=self.type, not_ours=f"It is from {mode} mode; the key is not."),
+            )
         try:
             notice = self._notice({"connected_account": self.account} if self.account else {})
         except Unreadable as problem:
-            notice = Notice(kind=self.type, unreadable=f"The event is unreadable: {problem}.")
+            notice = ProviderEvent(
+                kind=self.type, unreadable=f"The event is unreadable: {problem}."
+            )
         return (notice,) if notice else ()
 
-    def _notice(self, options: dict[str, str]) -> Notice | None:
+    def _notice(self, options: dict[str, str]) -> ProviderEvent | None:
         if self.type in _REFUND_EVENTS:
             refund = Refund.read(self.data.object)
             if not refund.payment_ids():
@@ -69,7 +73,7 @@ class Event(Wire):
             return refund_notice(refund.seen(), kind=self.type, options=options)
         if self.type == "charge.refunded":
             charge = _RefundedCharge.read(self.data.object)
-            return Notice(
+            return ProviderEvent(
                 kind=self.type,
                 payment_id=charge.payment_intent or charge.id,
                 payment_aliases=(charge.id,) if charge.payment_intent else (),
@@ -78,7 +82,7 @@ class Event(Wire):
             )
         if self.type.startswith("charge.dispute."):
             dispute = Dispute.read(self.data.object).seen()
-            return Notice(
+            return ProviderEvent(
                 kind=self.type,
                 payment_id=dispute.payment_id,
                 payment_aliases=dispute.payment_aliases,

@@ -3,9 +3,9 @@
 import re
 from typing import Any, Literal
 
-from refunds.domain.evidence import SeenRefund, Status
+from refunds.domain.evidence import ObservedRefund, Status
 from refunds.domain.money import EXPONENTS
-from refunds.providers.news import SeenDispute
+from refunds.providers.events import ObservedDispute
 from refunds.providers.wire import Id, Text, Units, UnixTime, Unreadable, Wire, Word, from_unix
 
 MARKER = "refund_desk_key"
@@ -54,14 +54,14 @@ class Refund(_OfPayment):
     pending_reason: Word | None = None
     destination_details: _Destination | None = None
 
-    def seen(self) -> SeenRefund:
+    def seen(self) -> ObservedRefund:
         ids = self.payment_ids()
         if not ids:
             raise Unreadable("the refund names no payment")
         word = self.status or "pending"
         status = _STATUSES.get(word, Status.PENDING)
         card = self.destination_details.card if self.destination_details else None
-        return SeenRefund(
+        return ObservedRefund(
             id=self.id,
             payment_id=ids[0],
             payment_aliases=ids[1:],
@@ -79,9 +79,9 @@ class Refund(_OfPayment):
 class Dispute(_OfPayment):
     charge: Id
 
-    def seen(self) -> SeenDispute:
+    def seen(self) -> ObservedDispute:
         ids = self.payment_ids()
-        return SeenDispute(
+        return ObservedDispute(
             id=self.id,
             payment_id=ids[0],
             payment_aliases=ids[1:],

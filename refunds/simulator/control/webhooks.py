@@ -4,15 +4,15 @@ from typing import Literal
 
 from refunds.simulator.books import Status
 from refunds.simulator.control.base import Controls, choose, locked
-from refunds.simulator.courier import Courier
 from refunds.simulator.dialects.base import NotSupported, Webhook
 from refunds.simulator.gateway import Gateway
+from refunds.simulator.webhook_sender import WebhookSender
 
 
 class WebhookControls(Controls):
     def __init__(self, gateway: Gateway) -> None:
         super().__init__(gateway)
-        self._courier = Courier(gateway)
+        self._webhook_sender = WebhookSender(gateway)
 
     @locked
     def webhooks(self) -> list[Webhook]:
@@ -52,4 +52,4 @@ class WebhookControls(Controls):
 
     def deliver_webhooks_to(self, url: str | None) -> None:
         """Post the outbox to a loopback URL from now on, until each gets a 2xx. None stops it."""
-        self._courier.aim_at(url)
+        self._webhook_sender.aim_at(url)

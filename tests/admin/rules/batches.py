@@ -1,6 +1,6 @@
 from uuid import uuid4
 
-from refunds.operations.batches.uploads import upload_file
+from refunds.services.batches.uploads import upload_file
 from tests.admin.rules import EVERYONE, Rule
 from tests.batches.files import as_csv, imported, rows_for
 

@@ -1,4 +1,4 @@
-from refunds.operations import tokens
+from refunds.users import tokens
 from tests.admin.rules import Rule
 
 PUBLIC = {

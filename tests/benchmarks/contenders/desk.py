@@ -16,17 +16,17 @@ if sys.argv[1:] == ["work"]:
     os.execv(sys.executable, [sys.executable, "-m", "refunds.project", "worker"])
 django.setup()
 
-from reconciliation import resolver
-from refunds import lines
+from refunds import clients
 from refunds.domain.evidence import Outcome, Reply
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Account, Refund, User
-from refunds.operations.approving import add_approval, approve_refund
-from refunds.operations.lookups import errand_for
-from refunds.operations.requesting import add_intents
 from refunds.project.schema import prepare_database
-from refunds.transitions.commit import commit
+from refunds.services.approving import add_approval, approve_refund
+from refunds.services.lookups import read_unclaimed
+from refunds.services.requesting import add_intents
+from refunds.store.commit import commit
+from refunds.worker import resolver
 
 PAGE = 500
 refund_ids = {}
@@ -73,12 +73,12 @@ def unfinished(account="stripe"):
 def lose_replies(payments):
     """Send each for real, and store what a dead connection would have told."""
     lost = Reply(outcome=Outcome.UNKNOWN, detail="The connection closed.")
-    adapter = lines.adapter_for("stripe")
+    adapter = clients.adapter_for("stripe")
     send = adapter.send
     adapter.send = lambda *request, **deadline: send(*request, **deadline) and lost
     for payment in payments:  # Past the worker's stop on a run of unknown outcomes.
         Account.objects.update(failed_sends=0)
-        resolver.advance(errand_for(refund_ids[payment]))
+        resolver.advance(read_unclaimed(refund_ids[payment]))
     Account.objects.update(failed_sends=0)
     time.sleep(6)  # Until the first recheck is due for all.
 

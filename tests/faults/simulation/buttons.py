@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from refunds.models import Case, Finding, Refund
-from refunds.operations import approving, cases, findings
+from refunds.services import approving, cases, findings
 from tests.batches.files import imported
 
 

@@ -9,9 +9,9 @@ from unittest.mock import patch
 from django.conf import settings
 from django.db import connection, transaction
 
-from reconciliation.invariants import find_breaches
+from reconciliation.verify.invariants import find_breaches
+from refunds import clients
 from refunds import clock as desk_clock
-from refunds import lines
 from refunds.models import Attempt, Case, Finding
 from refunds.providers.registry import ADAPTERS
 from refunds.simulator import Simulator
@@ -22,7 +22,7 @@ from tests.faults.simulation.promises import Judge, read_rows
 from tests.faults.simulation.restores import RestoreJudge
 from tests.faults.simulation.tasks import stopping_points
 from tests.faults.simulation.world import World
-from tests.support import hearing
+from tests.support import inbound
 from tests.support.clock import Clock
 from tests.support.desk import Desk, make_cast
 
@@ -93,10 +93,10 @@ def _steps(world, count):
         while not (told := world.dice.choices(list(WEIGHTS), weights)[0](world)):
             pass
         yield told
-    yield from _calm(world)
+    yield from _back_off(world)
 
 
-def _calm(world):
+def _back_off(world):
     world.provider.clear_faults()
     for task in list(world.tasks):
         if world.dice.random() < 0.3:
@@ -110,8 +110,8 @@ def _calm(world):
             yield from _finish_tasks(world)
         world.provider.settle_pending()
         for hook in world.provider.take_webhooks():
-            assert hearing.post(world.desk, hook).status_code == 200
-        hearing.listen(world.desk)
+            assert inbound.post(world.desk, hook).status_code == 200
+        inbound.listen(world.desk)
         yield "calm: listen"
 
 
@@ -131,7 +131,7 @@ def fresh_world(seed, stops_at_commits=True):
         stack.enter_context(patch.object(desk_clock, "source", clock.now))
         stack.callback(setattr, settings, "DESK_CONFIG", settings.DESK_CONFIG)
         simulator = stack.enter_context(Simulator(now=clock.now, seed=seed))
-        stack.callback(lines.close_all)
+        stack.callback(clients.close_all)
         stack.enter_context(everything)
         stack.callback(transaction.set_rollback, True)
         stack.enter_context(stopping_points(at_commits=stops_at_commits))

@@ -7,11 +7,11 @@ from functools import partial
 from refunds.domain.errors import DeskError
 from refunds.domain.money import Money
 from refunds.models import Finding
-from refunds.operations import accounts, findings, lookups, replaying, requesting
+from refunds.services import accounts, findings, lookups, replaying, requesting
 from refunds.simulator import NotSupported
 from tests.faults.simulation.promises import LIVE
 from tests.faults.simulation.world import LATEST_ARRIVAL, LATEST_EFFECT
-from tests.support import hearing
+from tests.support import inbound
 
 AMOUNTS = ("10.00", "10.00", "40.00", "25.00", "60.00", "100.00", "100.00", "150.00", "210.00")
 WEIGHTS = {}
@@ -54,7 +54,7 @@ def look_up(world):
     return row and world.start("look up", act, refund_id=row.id)
 
 
-def made_for(world, key):
+def provider_refunds_for(world, key):
     return [made for made in world.provider.all_refunds() if made.marker == key]
 
 
@@ -71,7 +71,7 @@ def confirm_finding(world):
     if world.can.has_lookup or not world.is_honest:
         return world.start("confirm", act)
     # With no lookup, only the second person's own look at the provider stops a wrong guess.
-    if finding.outcome == "made" or not made_for(world, row.key):
+    if finding.outcome == "made" or not provider_refunds_for(world, row.key):
         with suppress(DeskError):
             act()
     return "confirm with care"
@@ -95,7 +95,7 @@ def claim(world):
 def take_without_a_lease(world):
     """As a worker does that claimed the refund long ago."""
     if row := world.pick("awaiting_approval", "approved", *LIVE):
-        world.tasks.append(world.worker(lookups.errand_for(row.id)))
+        world.tasks.append(world.worker(lookups.read_unclaimed(row.id)))
         return f"a second worker takes {row.key[:6]}"
     return None
 
@@ -211,7 +211,7 @@ def post_webhook(world):
     """Any one that was ever due, so they come late, twice and out of order."""
     if hooks := world.provider.webhooks():
         hook = world.dice.choice(hooks)
-        status = hearing.post(world.desk, hook).status_code
+        status = inbound.post(world.desk, hook).status_code
         assert status in (200, 503), f"a genuine webhook got {status}"
         return f"webhook {hook.type}: {status}"
     return None
@@ -221,4 +221,4 @@ def post_webhook(world):
 def listen(world):
     if any(task.name == "listen" for task in world.tasks):
         return None
-    return world.start("listen", hearing.listen, desk=world.desk)
+    return world.start("listen", inbound.listen, desk=world.desk)

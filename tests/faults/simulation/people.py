@@ -5,11 +5,11 @@ from functools import partial
 from reconciliation.jobs.batches import carry_out_decisions
 from refunds.domain.money import Money
 from refunds.models import Batch
-from refunds.operations import approving, requesting
-from refunds.operations.batches import deciding
 from refunds.queries import batches
+from refunds.services import approving, requesting
+from refunds.services.batches import deciding
 from tests.faults.simulation import buttons
-from tests.faults.simulation.moves import AMOUNTS, made_for, move
+from tests.faults.simulation.moves import AMOUNTS, move, provider_refunds_for
 from tests.faults.simulation.promises import ENDED
 
 by_a_person = partial(move, is_decision=True)
@@ -137,7 +137,7 @@ def record_finding(world):
     if not (row := world.pick("unknown", *([] if world.can.has_lookup else ["pending"]))):
         return None
     claim = {"outcome": "not_made"}
-    for made in made_for(world, row.key):
+    for made in provider_refunds_for(world, row.key):
         if made.status == "succeeded" and world.dice.random() < 0.6:
             claim |= {"outcome": "made", "provider_refund_id": made.id}
     press = buttons.record_finding(world, _an_operator(world), _page(world, row.id), **claim)

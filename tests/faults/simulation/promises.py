@@ -54,13 +54,15 @@ class Judge:
 
     def after_step(self, rows):
         books = self.world.provider.all_refunds()
-        made_for, families = _by_marker(books), defaultdict(list)
+        provider_refunds_for, families = _by_marker(books), defaultdict(list)
         for row in rows:
             families[row.reference].append(row)
-        assert set(made_for) <= {row.key for row in rows}, "Approved first: no stored intent"
+        assert set(provider_refunds_for) <= {row.key for row in rows}, (
+            "Approved first: no stored intent"
+        )
         for row in rows:
-            self._approved_first(row, made_for[row.key])
-            self._evidence_only(row, made_for[row.key])
+            self._approved_first(row, provider_refunds_for[row.key])
+            self._evidence_only(row, provider_refunds_for[row.key])
             self._not_stuck_unseen(row, families[row.reference])
             self._booked_once(row)
             assert row.events == row.audited, f"On the record: {row}"
@@ -74,14 +76,14 @@ class Judge:
     def at_rest(self, rows):
         """Faults have stopped, and the desk has heard all that the provider has to say."""
         books = self.world.provider.all_refunds()
-        made_for = _by_marker(books)
+        provider_refunds_for = _by_marker(books)
         for row in rows:
             waits = row.state == "awaiting_approval" or row.cases
             is_paused = row.state == "approved" and self.world.has_account_case()
             assert row.state in ENDED or waits or is_paused, f"Nothing stuck unseen: {row}"
             assert row.state != "sending", f"Nothing stuck unseen: {row}"
-            if self.world.is_honest and made_for[row.key]:
-                (made,) = made_for[row.key]
+            if self.world.is_honest and provider_refunds_for[row.key]:
+                (made,) = provider_refunds_for[row.key]
                 assert row.state == made.status, f"Evidence only: {row} ends apart from {made}"
         for stem in _made_twice(books):
             family = [row for row in rows if row.key.startswith(stem)]
@@ -145,11 +147,11 @@ class Judge:
 
 
 def _by_marker(books):
-    made_for = defaultdict(list)
+    provider_refunds_for = defaultdict(list)
     for made in books:
         if not made.outside:
-            made_for[made.marker].append(made)
-    return made_for
+            provider_refunds_for[made.marker].append(made)
+    return provider_refunds_for
 
 
 def _made_twice(books):

@@ -5,8 +5,8 @@ from collections import Counter
 from django.db import connection
 
 from refunds.models import Account
-from refunds.operations import accounts, restores
 from refunds.queries.restores import awaiting_release
+from refunds.services import accounts, restores
 from tests.faults.simulation.moves import move
 from tests.faults.simulation.promises import ENDED
 

@@ -7,8 +7,8 @@ from django.db import connection, transaction
 from greenlet import getcurrent, greenlet
 
 from refunds.domain.errors import DeskError
-from refunds.pacing import Pacer
 from refunds.providers.http import Http
+from refunds.rate_limiter import RateLimiter
 
 
 class Task(greenlet):
@@ -66,7 +66,7 @@ def stopping_points(*, at_commits):
         patches.enter_context(patch.object(transaction.Atomic, "__enter__", stop_and_enter))
         patches.enter_context(patch.object(transaction.Atomic, "__exit__", leave_and_stop))
         patches.enter_context(patch.object(Http, "call", stop_and_call))
-        patches.enter_context(patch.object(Pacer, "wait_for_turn", lambda pacer: None))
+        patches.enter_context(patch.object(RateLimiter, "wait_for_turn", lambda limiter: None))
         # This limit, like the pacer, runs on real time, which a seed does not control.
         patches.enter_context(patch("refunds.providers.paypal.webhooks.SECONDS_BETWEEN_FETCHES", 0))
         yield

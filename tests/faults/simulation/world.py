@@ -5,10 +5,10 @@ from collections import defaultdict
 from datetime import timedelta
 from functools import partial
 
-from reconciliation import resolver
 from refunds.models import Account, Case, User
 from refunds.providers.registry import ADAPTERS
-from refunds.transitions.commit import commit
+from refunds.store.commit import commit
+from refunds.worker import resolver
 from tests.faults.simulation.record import Record
 from tests.faults.simulation.tasks import Task
 
@@ -95,12 +95,12 @@ class World:
 
     def claim(self):
         account = Account.objects.get(pk=self.desk.account)
-        tasks = [self.worker(errand) for errand in resolver.claim(account, limit=100)]
+        tasks = [self.worker(claimed) for claimed in resolver.claim(account, limit=100)]
         self.tasks += tasks
         return tasks
 
-    def worker(self, errand):
-        task = Task(f"worker {errand.key[:6]}", lambda: resolver.advance(errand, task.commit_on))
+    def worker(self, claimed):
+        task = Task(f"worker {claimed.key[:6]}", lambda: resolver.advance(claimed, task.commit_on))
         return task
 
     def resume(self, task, *, stops=1):

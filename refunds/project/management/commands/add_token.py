@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from refunds.operations import tokens, users
 from refunds.project.management.base import DeskCommand
+from refunds.users import tokens, users
 
 
 class Command(DeskCommand):

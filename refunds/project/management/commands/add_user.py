@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from refunds.domain.roles import Role
-from refunds.operations import signins, users
 from refunds.project.management.base import DeskCommand
+from refunds.users import signins, users
 
 
 def add_role_option(parser: ArgumentParser) -> None:

@@ -4,11 +4,11 @@ from django.conf import settings
 from django.core.management.base import CommandError
 
 from refunds import clock
+from refunds.clients import adapter_for
 from refunds.domain.merchants import Merchant, why_second_name
-from refunds.lines import adapter_for
 from refunds.models import Account
-from refunds.operations import merchants
 from refunds.project.management.base import DeskCommand
+from refunds.services import merchants
 
 
 class Command(DeskCommand):

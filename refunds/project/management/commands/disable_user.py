@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from refunds.operations import users
 from refunds.project.management.base import DeskCommand
+from refunds.users import users
 
 
 class Command(DeskCommand):

@@ -4,9 +4,9 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from refunds.models import Payment
-from refunds.operations import erasure
-from refunds.operations.users import COMMAND_LINE
 from refunds.project.management.base import DeskCommand
+from refunds.services import erasure
+from refunds.users.users import COMMAND_LINE
 
 
 class Command(DeskCommand):

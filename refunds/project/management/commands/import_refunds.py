@@ -4,12 +4,12 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from refunds.operations.batches.hidden import HiddenRows
-from refunds.operations.batches.importing import Imported, import_file
-from refunds.operations.batches.previewing import Preview, preview_file
-from refunds.operations.batches.rows import LAYOUT
-from refunds.operations.requesting import find_person
 from refunds.project.management.base import DeskCommand
+from refunds.services.batches.hidden import HiddenRows
+from refunds.services.batches.importing import Imported, import_file
+from refunds.services.batches.previewing import Preview, preview_file
+from refunds.services.batches.rows import LAYOUT
+from refunds.services.requesting import find_person
 
 
 class Command(DeskCommand):

@@ -3,10 +3,10 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from refunds import clock
-from refunds.operations.accounts import pause_after_restore
 from refunds.project.backups.finishing import what_is_left_to_do
 from refunds.project.management.base import DeskCommand
-from refunds.tables.dates import read_moment
+from refunds.services.accounts import pause_after_restore
+from refunds.spreadsheets.dates import read_moment
 
 
 class Command(DeskCommand):

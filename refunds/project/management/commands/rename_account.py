@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from refunds.operations.renaming import rename_account
 from refunds.project import schema
 from refunds.project.management.base import DeskCommand
+from refunds.services.renaming import rename_account
 
 
 class Command(DeskCommand):

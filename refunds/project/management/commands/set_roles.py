@@ -1,9 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from refunds.operations import users
 from refunds.project.management.base import DeskCommand
 from refunds.project.management.commands.add_user import add_role_option
+from refunds.users import users
 
 
 class Command(DeskCommand):

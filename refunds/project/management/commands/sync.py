@@ -11,7 +11,7 @@ from refunds import clock
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.models import Case
 from refunds.project.management.base import DeskCommand
-from refunds.tables.dates import AmbiguousDate, read_moment
+from refunds.spreadsheets.dates import AmbiguousDate, read_moment
 
 PROGRESS_EVERY_SECONDS = 2
 _DAYS_AGO = re.compile(r"([0-9]{1,4}) ?d(?:ays?)?(?: ago)?")

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from reconciliation.invariants import find_breaches
+from reconciliation.verify.invariants import find_breaches
 from refunds.project.management.base import DeskCommand
 
 

@@ -1,0 +1,1 @@
+"""Providers' webhooks, from their receipt to the evidence that they give."""

@@ -1,0 +1,42 @@
+"""One account's round of news: its webhooks first, then what its sweep finds."""
+
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+
+from reconciliation.inbound import provider_events
+from reconciliation.sweep import rounds
+from refunds import clients, clock
+from refunds.domain.evidence import Source
+from refunds.models import Account
+from refunds.services import merchants
+
+
+def has_work(name: str) -> bool:
+    account = Account.objects.get(pk=name)
+    return bool(_next_step(account) or rounds.newly_covered_to(account))
+
+
+def drain(name: str, *, time_box: timedelta) -> int:
+    """Gives how many notices and pages it took."""
+    merchants.check_merchant(name)
+    stop_at, done = time.monotonic() + time_box.total_seconds(), 0
+    while time.monotonic() < stop_at and (step := _next_step(Account.objects.get(pk=name))):
+        step()
+        done += 1
+    rounds.note_if_caught_up(Account.objects.get(pk=name))
+    return done
+
+
+def _next_step(account: Account) -> Callable[[], None] | None:
+    if account.merchant_problem:
+        return None
+    is_backing_off = account.calm_until is not None and clock.now() < account.calm_until
+    if is_backing_off and clients.capabilities_of(account.provider).has_lookup:
+        return None
+    for source in (Source.WEBHOOK, Source.SWEEP):
+        if stored := provider_events.next_due(account.name, source):
+            return partial(provider_events.act_on, stored)
+    sweep = rounds.next_due(account)
+    return partial(rounds.advance, account, sweep) if sweep else None

@@ -1,0 +1,242 @@
+"""Acts on word from webhooks and sweeps. Where there is a lookup, only the lookup is evidence."""
+
+import logging
+from collections.abc import Mapping
+from datetime import timedelta
+
+from django.db.models import QuerySet, Sum
+from pydantic import TypeAdapter
+
+from reconciliation.models import StoredNotice
+from refunds import clients, clock, configuration
+from refunds.domain.cases import CaseKind
+from refunds.domain.evidence import FailedLookup, Source, Status
+from refunds.models import Case, Payment, ProviderRefund, Refund
+from refunds.providers.events import ProviderEvent
+from refunds.store import cases, circuit_breaker, evidence, lookup_results
+from refunds.store.commit import commit
+from refunds.store.lookup_results import LookupResult
+from refunds.store.unit_of_work import UnitOfWork
+
+logger = logging.getLogger(__name__)
+
+TRIES = 5  # Then a person is asked, or a claim that lookups do not bear out is dropped.
+LONGEST_WAIT_SECONDS = 3600
+REPLY_GRACE = timedelta(seconds=2)  # Our own reply is about to tell us the same, at no cost.
+REMEMBERED_FOR = timedelta(days=50)  # Longer than a provider repeats, or a sweep looks back.
+_JSON = TypeAdapter(ProviderEvent)
+
+
+def as_json(notice: ProviderEvent) -> bytes:
+    return _JSON.dump_json(notice, exclude_defaults=True)
+
+
+def store(account: str, source: Source, keyed: Mapping[str, ProviderEvent]) -> None:
+    now = clock.now()
+    rows = [
+        StoredNotice(
+            account_id=account,
+            source=source,
+            key=key,
+            content=as_json(notice).decode(),
+            received_at=now,
+            due_at=now,
+        )
+        for key, notice in keyed.items()
+    ]
+    StoredNotice.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def waiting(account: str, source: Source) -> QuerySet[StoredNotice]:
+    return StoredNotice.objects.filter(account=account, source=source, due_at__isnull=False)
+
+
+def next_due(account: str, source: Source) -> StoredNotice | None:
+    return waiting(account, source).filter(due_at__lte=clock.now()).order_by("due_at").first()
+
+
+def forget_old() -> None:
+    StoredNotice.objects.filter(due_at=None, received_at__lt=clock.now() - REMEMBERED_FOR).delete()
+
+
+def act_on(stored: StoredNotice) -> None:
+    """The next try is booked first, so a notice that kills the worker holds up no other."""
+    if not _book_next_try(stored):
+        return
+    try:
+        _act(stored, _JSON.validate_json(stored.content))
+    except Exception:
+        logger.exception("A notice will be tried again.", extra={"account": stored.account_id})
+        if stored.tries >= TRIES:
+            commit(lambda unit: _ask_a_person(unit, stored, "The desk's log has the error."))
+
+
+def is_held(account: str, notice: ProviderEvent) -> bool:
+    """Whether the desk already holds what the notice claims, or something later."""
+    payment = Payment.objects.filter(account=account, provider_id=notice.payment_id)
+    if notice.dispute:
+        return payment.filter(disputed=True, read_at__isnull=False).exists()
+    if notice.claimed_total:
+        provider_refund = ProviderRefund.objects.filter(payment__in=payment, by_finding=False)
+        total = provider_refund.exclude(status=Status.FAILED).aggregate(minor=Sum("amount_minor"))[
+            "minor"
+        ]
+        return bool(total == notice.claimed_total.minor)
+    held = _named(account, notice)
+    if held is None or held.by_finding or held.overruled or not (held.refund_id or held.is_swept):
+        return False
+    if held.status == Status.SUCCEEDED and notice.claimed_status == Status.PENDING:
+        return not notice.reopened
+    return held.status in (Status.FAILED, notice.claimed_status)
+
+
+def _act(stored: StoredNotice, notice: ProviderEvent) -> None:
+    account = stored.account_id
+    if notice.unreadable:
+        commit(lambda unit: _hand_over(unit, stored, f"{notice.kind}: {notice.unreadable}"))
+    elif not clients.adapter_for(account).capabilities.has_lookup:
+        commit(lambda unit: _take_as_evidence(unit, stored, notice))
+    elif is_held(account, notice):
+        commit(lambda unit: _finish(unit, stored))
+    else:
+        _look_up(stored, notice)
+
+
+def _take_as_evidence(unit: UnitOfWork, stored: StoredNotice, notice: ProviderEvent) -> None:
+    account = stored.account_id
+    if notice.dispute:
+        unit.payments_named(account, [notice.payment_id])[notice.payment_id].record.disputed = True
+    seen = [notice.refund] if notice.refund else []
+    before = _named(account, notice) if notice.contradicts else None
+    for provider_refund in evidence.take(
+        unit, account, seen, source=Source.WEBHOOK, asked_at=stored.received_at
+    ):
+        if provider_refund:
+            provider_refund.is_swept = True
+            if before and before.provider_status == notice.contradicts:
+                problem = "is reported both as made and as refused"
+                evidence.open_mismatch(unit, provider_refund, problem, about="status")
+    _finish(unit, stored)
+
+
+def _look_up(stored: StoredNotice, notice: ProviderEvent) -> None:
+    account, held = stored.account_id, _named(stored.account_id, notice)
+    ours = Refund.objects.filter(account=account, key=notice.marker).first()
+    grace_ends_at = stored.received_at + REPLY_GRACE
+    if ours and ours.attempt_deadline and clock.now() < grace_ends_at:
+        StoredNotice.objects.filter(pk=stored.pk).update(due_at=grace_ends_at, tries=0)
+        return
+    payment_id = (
+        notice.payment_id
+        or (held and held.payment.provider_id)
+        or (ours and ours.payment_reference)
+    )
+    if not payment_id:
+        problem = (
+            f"It is about the refund {notice.refund_id or notice.marker}, of no known payment."
+        )
+        if stored.tries >= TRIES:  # Until then, a reply or a sweep may tell us the payment.
+            commit(lambda unit: _hand_over(unit, stored, problem))
+        return
+    adapter = clients.adapter_for(account, for_sweep=stored.source == Source.SWEEP)
+    asked_at = clock.now()
+    seen = adapter.read_payment(
+        payment_id, options=notice.options, known_refund_ids={notice.refund_id} - {""}
+    )
+    if isinstance(seen, FailedLookup):
+        commit(lambda unit: _note_failure(unit, stored, seen, payment_id))
+        return
+    lookup = LookupResult(seen, asked_at, clock.now())
+
+    def record(unit: UnitOfWork) -> None:
+        payment = lookup_results.record(
+            unit, unit.payments_named(account, [seen.id])[seen.id], lookup
+        )
+        for provider_refund in payment.provider_refunds:
+            provider_refund.is_swept = True  # With the payment's whole history, each can be judged.
+
+    commit(record)
+    # A lookup can lag behind the notice, so a claim that it does not bear out is tried again.
+    if stored.tries >= TRIES or _is_borne_out(account, notice):
+        commit(lambda unit: _finish(unit, stored))
+
+
+def _is_borne_out(account: str, notice: ProviderEvent) -> bool:
+    if notice.dispute or (notice.claimed_status and not notice.reopened):
+        return is_held(account, notice)
+    return not (notice.refund_id or notice.marker) or _named(account, notice) is not None
+
+
+def _named(account: str, notice: ProviderEvent) -> ProviderRefund | None:
+    known = ProviderRefund.objects.filter(account=account)
+    if notice.refund_id:
+        return known.filter(provider_id=notice.refund_id).first()
+    return known.filter(refund__key=notice.marker).first() if notice.marker else None
+
+
+def _book_next_try(stored: StoredNotice) -> bool:
+    """False if another process has taken it."""
+    steps = configuration.account_settings(stored.account_id).recheck_seconds
+    wait = min(steps[min(stored.tries, len(steps) - 1)], LONGEST_WAIT_SECONDS)
+    unchanged = StoredNotice.objects.filter(pk=stored.pk, due_at=stored.due_at)
+    stored.tries, now = stored.tries + 1, clock.now()
+    return bool(
+        unchanged.update(due_at=now + timedelta(seconds=wait), tries=stored.tries, tried_at=now)
+    )
+
+
+def _note_failure(
+    unit: UnitOfWork, stored: StoredNotice, failure: FailedLookup, payment_id: str
+) -> None:
+    # One payment that never reads is no outage, so only its first failure counts as one.
+    if stored.tries == 1 or failure.retry_after_seconds is not None:
+        circuit_breaker.note_read(unit, stored.account_id, failure)
+    answered_at = unit.account(stored.account_id).last_answer_at
+    others_are_answered = answered_at and stored.tried_at and answered_at > stored.tried_at
+    if failure.no_such_payment:
+        _finish(unit, stored)
+    elif stored.tries >= TRIES and others_are_answered and failure.retry_after_seconds is None:
+        _ask_a_person(unit, stored, f"The payment {payment_id} cannot be read. {failure.detail}")
+
+
+def _ask_a_person(unit: UnitOfWork, stored: StoredNotice, problem: str) -> None:
+    """Tries go on until one works, or people close the case."""
+    case = _cases_of(stored).last()
+    if case is None:
+        summary = f"A {stored.source} told of a change that the desk could not follow. {problem}"
+        if stored.source == Source.WEBHOOK:
+            event = stored.key.rpartition(":")[0]
+            summary += f" It came at {stored.received_at:%F %T} UTC, as event {event}."
+        cases.open_case(
+            unit,
+            CaseKind.MISMATCH,
+            subject=_subject(stored),
+            summary=summary,
+            account=stored.account_id,
+        )
+    StoredNotice.objects.filter(pk=stored.pk).update(has_case=True)
+    if case and not case.is_open:
+        _put_away(stored)
+
+
+def _hand_over(unit: UnitOfWork, stored: StoredNotice, problem: str) -> None:
+    _ask_a_person(unit, stored, problem)
+    _put_away(stored)
+
+
+def _finish(unit: UnitOfWork, stored: StoredNotice) -> None:
+    if stored.has_case and (case := _cases_of(stored).filter(closed_at=None).first()):
+        cases.end_case(unit, unit.lock(Case, case.pk), why="A later try worked.")
+    _put_away(stored)
+
+
+def _put_away(stored: StoredNotice) -> None:
+    StoredNotice.objects.filter(pk=stored.pk).update(due_at=None, content="")
+
+
+def _cases_of(stored: StoredNotice) -> QuerySet[Case]:
+    return Case.objects.filter(kind=CaseKind.MISMATCH, subject=_subject(stored))
+
+
+def _subject(stored: StoredNotice) -> str:
+    return f"notice:{stored.account_id}:{stored.key}"

@@ -1,0 +1,1 @@
+"""Checks the desk's promises against the database."""

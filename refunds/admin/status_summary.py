@@ -1,0 +1,107 @@
+"""Where a refund stands, in plain words: did the money move, and what does the customer hear?"""
+
+from dataclasses import dataclass
+
+from refunds import clock
+from refunds.admin.tags import cause, when
+from refunds.domain.cases import STILL_OWED, CaseKind
+from refunds.domain.states import REPLACEABLE, State, spoken
+from refunds.models import Refund
+from refunds.store.payment_aggregate import PaymentAggregate
+from refunds.store.unsent import why_unsent
+
+_CONFIRMING = "Your refund is being confirmed with our payment provider."
+_CLOUDS_THE_ANSWER = (CaseKind.DUPLICATE, CaseKind.MISMATCH, CaseKind.MISSING_FROM_REPORT)
+
+
+@dataclass(frozen=True, slots=True)
+class StatusSummary:
+    headline: str
+    detail: str
+    tell_customer: str = ""
+
+
+def status_summary_of(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
+    family = payment.generations_of(refund)
+    ids = {each.pk for each in family}
+    cases = [case for case in payment.cases if case.refund_id in ids]
+    standing = _by_state(payment, refund)
+    if refund.state in REPLACEABLE:
+        if any(each.state not in REPLACEABLE for each in family) or family[-1] != refund:
+            return StatusSummary(
+                "This try moved no money. There is another.", cause(refund.failure)
+            )
+        for case in cases:
+            if case.kind in STILL_OWED and case.was_closed_by_hand:
+                settled = f"Two people closed it as {spoken(case.resolution)}."
+                return StatusSummary(
+                    "This refund moved no money.", f"{cause(refund.failure)} {settled}"
+                )
+        if refund.state != State.FAILED and any(c.is_open and c.kind in STILL_OWED for c in cases):
+            return StatusSummary(
+                standing.headline, "An earlier try failed: the customer is still owed."
+            )
+    if any(case.is_open and case.kind in _CLOUDS_THE_ANSWER for case in cases):
+        return StatusSummary(standing.headline, standing.detail, _CONFIRMING)
+    return standing
+
+
+def _by_state(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
+    provider, money = payment.capabilities.label, refund.money
+    match refund.state:
+        case State.AWAITING_APPROVAL:
+            return StatusSummary(
+                "No money has moved. It is waiting for approval.",
+                f"It has {refund.approvals_given} of {refund.approvals_needed} approvals."
+                if refund.approvals_needed > 1
+                else "Somebody other than the requester must approve it.",
+                "We have your refund request, and are reviewing it.",
+            )
+        case State.APPROVED if refund.hold:
+            return StatusSummary(
+                "No money has moved. It is on hold.",
+                "An approver must release or cancel it.",
+                "We have your refund request, and are reviewing it.",
+            )
+        case State.APPROVED:
+            return StatusSummary(
+                "No money has moved yet. It is approved.",
+                why_unsent(payment.account, refund, now=clock.now())
+                or f"It is waiting for the desk's worker to send it to {provider}.",
+                f"Your refund of {money} is approved, and will be sent soon.",
+            )
+        case State.SENDING:
+            return StatusSummary(
+                "It is being sent now.", f"We are waiting for {provider}'s answer.", _CONFIRMING
+            )
+        case State.UNKNOWN:
+            return StatusSummary(
+                "The money may have moved. Do not refund it again.",
+                f"We asked {provider} on {when(refund.first_sent_at or refund.state_since)}, "
+                "and got no clear answer.",
+                _CONFIRMING,
+            )
+        case State.PENDING:
+            return StatusSummary(
+                "The money is on its way. Do not refund it again.",
+                f"{provider} has taken the refund, and has yet to finish it.",
+                f"Your refund of {money} is being processed by our payment provider.",
+            )
+        case State.SUCCEEDED:
+            proof = payment.proof_of(refund)
+            witness = "Two people found" if proof and proof.by_finding else f"{provider} confirmed"
+            trace = proof.trace_number if proof else ""
+            return StatusSummary(
+                "The money has moved.",
+                f"{witness} the refund on {when(refund.state_since)}.",
+                f"We have refunded {money} to the way you paid. It can take some days to show."
+                + (f" Your bank can find it by the number {trace}." if trace else ""),
+            )
+        case State.FAILED:
+            what = "The money came back" if refund.has_succeeded else "No money has moved"
+            return StatusSummary(
+                f"{what}. The customer is still owed.",
+                cause(refund.failure),
+                "Your refund did not go through. We are looking into it, and will be in touch.",
+            )
+    return StatusSummary(f"No money has moved. It was {spoken(refund.state)}.", "")

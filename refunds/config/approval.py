@@ -1,0 +1,58 @@
+"""The [[approval.tiers]] sections."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from refunds.config.fields import Section
+from refunds.domain.errors import InvalidInput
+from refunds.domain.money import Money, parse_currency
+
+
+class Tier(Section):
+    currency: str
+    up_to: str | None = None
+    approvers: Annotated[int, Field(ge=0, le=10, strict=True)]
+    daily_total: str | None = None
+
+    @field_validator("currency")
+    @classmethod
+    def _known_currency(cls, currency: str) -> str:
+        try:
+            return parse_currency(currency)
+        except InvalidInput as error:
+            raise ValueError(error.message) from None
+
+    @field_validator("up_to", "daily_total")
+    @classmethod
+    def _exact_amount(cls, amount: str | None, info: ValidationInfo) -> str | None:
+        if amount is None or "currency" not in info.data:
+            return amount
+        try:
+            return Money.parse(amount, info.data["currency"]).decimal
+        except InvalidInput as error:
+            raise ValueError(error.message) from None
+
+    @model_validator(mode="after")
+    def _automatic_approval_is_bounded(self) -> Self:
+        if (self.approvers == 0) != (self.daily_total is not None):
+            raise ValueError("daily_total is required with 0 approvers, and has no use with more")
+        return self
+
+    def fits(self, total: Money) -> bool:
+        return total.currency == self.currency and (
+            self.up_to is None or total.minor <= Money.parse(self.up_to, self.currency).minor
+        )
+
+
+class ApprovalSettings(Section):
+    tiers: tuple[Tier, ...] = ()
+
+    def tier_for(self, total: Money) -> Tier:
+        """The first tier that fits; where none does, the strictest, and at least one approver."""
+        for tier in self.tiers:
+            if tier.fits(total):
+                return tier
+        own = [tier for tier in self.tiers if tier.currency == total.currency]
+        strictest = max((tier.approvers for tier in own or self.tiers), default=1)
+        return Tier(currency=total.currency, approvers=max(strictest, 1))

@@ -1,0 +1,1 @@
+"""Tells other systems what has happened: the event feed and webhook deliveries."""

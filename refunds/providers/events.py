@@ -1,0 +1,71 @@
+"""What a provider tells without being asked about one payment: webhooks and account-wide lists."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from refunds.domain.evidence import ObservedRefund, Status
+from refunds.domain.money import Money
+
+Cursor = Mapping[str, Any]  # Plain JSON, opaque to the caller.
+
+
+class Verdict(StrEnum):
+    GENUINE = "genuine"
+    REJECTED = "rejected"  # Answer 4xx and keep nothing.
+    UNDECIDED = "undecided"  # It could not be checked now. Answer 5xx, so that it comes again.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WebhookCheck:
+    verdict: Verdict
+    detail: str = ""  # Why it is not genuine.
+    event_id: str = (
+        ""  # Of a genuine delivery, and the same on each repeat. 255 characters at most.
+    )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ObservedDispute:
+    id: str
+    payment_id: str
+    payment_aliases: tuple[str, ...] = ()
+    money: Money | None = None
+    provider_status: str = ""
+    created_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProviderEvent:
+    """Word that something changed. Without `refund` or `dispute`, only a reason to look up."""
+
+    kind: str  # The provider's own name for the event.
+    payment_id: str = ""  # Empty if the event does not say; `refund_id` or `marker` may.
+    payment_aliases: tuple[str, ...] = ()
+    refund_id: str = ""
+    marker: str = ""
+    claimed_status: Status | None = None  # Possibly stale. If we hold it already, nothing is new.
+    reopened: bool = False  # The claimed status is a way back from success.
+    claimed_total: Money | None = None  # All that the payment has had refunded.
+    event_id: str = ""  # Of a listed event, to tell it from an earlier one that said the same.
+    refund: ObservedRefund | None = (
+        None  # Where there is no lookup, the event itself is the evidence.
+    )
+    contradicts: str = ""  # A `provider_status` that the same refund cannot also have had.
+    dispute: ObservedDispute | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # What a lookup needs to reach it.
+    not_ours: str = ""  # Why it is another merchant's, or another mode's. Nothing else is set.
+    unreadable: str = ""  # Why an event that matters could not be read. It needs a person.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Changes:
+    """One page. It may be empty and still have a `cursor`, and may hold what was seen before."""
+
+    refunds: tuple[ObservedRefund, ...] = ()  # As they are now. Some may be older than `since`.
+    disputes: tuple[ObservedDispute, ...] = ()
+    notices: tuple[ProviderEvent, ...] = ()
+    cursor: Cursor | None = None  # None after the last page.
+    request_id: str = ""

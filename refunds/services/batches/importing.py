@@ -1,0 +1,92 @@
+"""Stores a file's new rows as one batch: all of them, or none."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import IO
+
+from django.db import connection, transaction
+
+from refunds import clock
+from refunds.domain.errors import DeskError
+from refunds.domain.text import MAX_NAME_LENGTH
+from refunds.models import Batch, User
+from refunds.services.batches import rows
+from refunds.services.batches.hidden import HiddenRows, rows_meant
+from refunds.services.batches.previewing import Preview, preview_file
+from refunds.services.requesting import add_intents
+from refunds.spreadsheets.reading import open_table
+from refunds.store.commit import commit
+
+# Long imports take turns. Two with the same payments in another order would deadlock.
+IMPORT_LOCK = 0x52_44_42_41_54_43_48
+
+
+@dataclass(frozen=True, slots=True)
+class Imported:
+    preview: Preview
+    batch: Batch | None  # None where the file has a problem, or nothing new.
+
+
+def import_file(
+    *, file: IO[bytes], name: str, actor: User, hidden_rows: HiddenRows | None = None
+) -> Imported:
+    check = partial(preview_file, file=file, actor=actor, hidden_rows=hidden_rows)
+    preview = check()
+    if preview.problems or not preview.new:
+        return Imported(preview, None)
+    batch = Batch(
+        name=printable_name(name),
+        requested_by=actor,
+        created_at=clock.now(),
+        least_approvals=preview.least_approvals,
+    )
+    row_count = preview.new + preview.stored_before
+    try:
+        _store(file, batch, row_count=row_count, hidden_rows=hidden_rows)
+    except DeskError:
+        preview = check()  # A reference was taken meanwhile: which?
+        if not preview.problems:
+            raise
+        return Imported(preview, None)
+    preview = replace(
+        preview,
+        new=batch.size,
+        stored_before=row_count - batch.size,
+        totals_minor=batch.totals_minor,
+    )
+    return Imported(preview, batch if batch.size else None)
+
+
+def printable_name(name: str) -> str:
+    return "".join(filter(str.isprintable, name))[:MAX_NAME_LENGTH] or "Batch"
+
+
+@transaction.atomic
+def _store(
+    file: IO[bytes], batch: Batch, *, row_count: int, hidden_rows: HiddenRows | None
+) -> None:
+    """One transaction around many steps, so that memory holds one chunk at a time."""
+    if row_count > rows.ROWS_AT_ONCE:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [IMPORT_LOCK])
+    actor, totals = batch.requested_by, Counter[str]()
+    add = partial(
+        add_intents, actor=actor, batch_id=batch.pk, least_approvals=batch.least_approvals
+    )
+    with open_table(file, rows.LAYOUT, limits=rows.LIMITS) as table:
+        for intents in rows.in_chunks(map(rows.intent_of, rows_meant(table, hidden_rows))):
+            for requested in commit(partial(add, intents=intents)):
+                if requested.is_new:
+                    batch.size += 1
+                    totals[requested.refund.currency] += requested.refund.amount_minor
+    batch.totals_minor = dict(totals)
+    if batch.size:
+        batch.save(force_insert=True)  # Foreign keys are checked at the commit.
+        after = {
+            "size": batch.size,
+            **({"hidden_rows": str(hidden_rows)} if hidden_rows else {}),
+            "totals": {total.currency: total.decimal for total in batch.totals},
+            "least_approvals": batch.least_approvals,
+        }
+        commit(lambda unit: unit.audit(f"batch:{batch.pk}", "imported", actor=actor, after=after))

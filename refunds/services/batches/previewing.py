@@ -1,0 +1,175 @@
+"""Says what a file would store, and all that is wrong with it. Writes nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO
+from uuid import UUID
+
+from refunds import configuration
+from refunds.domain.errors import DeskError
+from refunds.domain.intent import Intent
+from refunds.domain.money import Money
+from refunds.domain.roles import Role
+from refunds.domain.states import REPLACEABLE
+from refunds.models import Payment, Refund, User
+from refunds.services import requesting
+from refunds.services.batches.hidden import (
+    HiddenRows,
+    HiddenRowsUndecided,
+    rows_meant,
+    warnings_about,
+)
+from refunds.services.batches.rows import LAYOUT, LIMITS, in_chunks, intent_of
+from refunds.spreadsheets.reading import Row, Table, TableError, open_table
+from refunds.users.access import require_role
+
+MAX_ROWS_PER_PAYMENT = 100  # Each is compared with each of the others, at every step.
+SAMPLE_ROWS = 10
+
+
+@dataclass
+class Preview:
+    """Plain values, so that an upload can keep it as JSON. It holds no customer's name."""
+
+    new: int = 0
+    stored_before: int = 0
+    totals_minor: dict[str, int] = field(default_factory=dict)  # Of the new rows, by currency.
+    problems: list[tuple[int | None, str]] = field(default_factory=list)  # By line.
+    warnings: list[str] = field(default_factory=list)
+    sample: list[dict[str, str]] = field(default_factory=list)
+    hidden_rows: HiddenRows | None = None
+    undecided: tuple[int, int] | None = None  # Rows shown and hidden, until someone chooses.
+
+    @property
+    def totals(self) -> list[Money]:
+        return [Money(minor, code) for code, minor in sorted(self.totals_minor.items())]
+
+    @property
+    def least_approvals(self) -> int:
+        """The most that any currency's total asks for, so that a batch is decided as one."""
+        tier_for = configuration.current().approval.tier_for
+        return max((tier_for(total).approvers for total in self.totals), default=0)
+
+
+def preview_file(*, file: IO[bytes], actor: User, hidden_rows: HiddenRows | None = None) -> Preview:
+    require_role(actor, Role.REQUESTER)
+    checker = _Checker()
+    checker.preview.hidden_rows = hidden_rows
+    try:
+        with open_table(file, LAYOUT, limits=LIMITS) as table:
+            checker.check(table)
+    except HiddenRowsUndecided as asked:
+        return Preview(problems=[(None, asked.problem)], undecided=(asked.shown, asked.hidden))
+    except TableError as error:
+        checker.preview.problems.append((error.line, error.problem))
+    checker.preview.problems.sort(key=lambda problem: problem[0] or 0)
+    return checker.preview
+
+
+class _Checker:
+    def __init__(self) -> None:
+        self.preview = Preview()
+        self._lines: dict[str, int] = {}
+        self._rows_per_payment: Counter[tuple[str, str]] = Counter()
+        self._people = {""}
+        self._look_alikes: list[int] = []
+
+    def check(self, table: Table) -> None:
+        preview = self.preview
+        preview.warnings += warnings_about(table, preview.hidden_rows)
+        if table.ignored:
+            preview.warnings.append(f"These columns are not used: {', '.join(table.ignored)}.")
+        for chunk in in_chunks(self._readable_rows(table)):
+            stored = _Stored([intent for _, intent in chunk])
+            for line, intent in chunk:
+                try:
+                    self._count(line, intent, stored)
+                except DeskError as error:
+                    preview.problems.append((line, error.message))
+        if not (preview.new or preview.stored_before or preview.problems):
+            raise TableError("The file has no rows below its header.")
+        if self._look_alikes:
+            preview.warnings.append(
+                f"{len(self._look_alikes):,} of the new rows, the first on line "
+                f"{self._look_alikes[0]}, have the payment and amount of a refund that is stored "
+                "under another reference. Make sure that they are not the same refunds."
+            )
+
+    def _readable_rows(self, table: Table) -> Iterator[tuple[int, Intent]]:
+        exact = {table.positions[column] + 1 for column in ("reference", "payment", "amount")}
+        for row in rows_meant(table, self.preview.hidden_rows):
+            try:
+                yield row.line, self._read(row)
+            except DeskError as error:
+                problem = error.problem if isinstance(error, TableError) else error.message
+                self.preview.problems.append((row.line, problem))
+            if row.looks_cut_off and len(row.cells) in exact:
+                self.preview.warnings.append(
+                    f"Line {row.line} ends as no other does. Make sure that it is not cut off."
+                )
+
+    def _read(self, row: Row) -> Intent:
+        intent = intent_of(row)
+        first = self._lines.setdefault(intent.folded_reference, row.line)
+        if first != row.line:
+            raise row.error(f"The reference {intent.reference!r} is also on line {first}.")
+        requesting.validate(intent)
+        if intent.on_behalf_of not in self._people:
+            requesting.find_person(intent.on_behalf_of)
+            self._people.add(intent.on_behalf_of)
+        self._rows_per_payment[intent.account, intent.payment] += 1
+        if self._rows_per_payment[intent.account, intent.payment] > MAX_ROWS_PER_PAYMENT:
+            raise row.error(f"The payment is on more than {MAX_ROWS_PER_PAYMENT} rows.")
+        return intent
+
+    def _count(self, line: int, intent: Intent, stored: "_Stored") -> None:
+        preview, money = self.preview, intent.money
+        if family := stored.families.get(intent.folded_reference):
+            requesting.require_same_request(intent, family, payment_pk=stored.payment_of(intent))
+            preview.stored_before += 1
+            return
+        alike = stored.look_alikes(intent)
+        for reference in alike:
+            if reference.isdigit() and reference.lstrip("0") == intent.reference.lstrip("0"):
+                raise TableError(
+                    f"This refund is stored as {reference!r}, and a spreadsheet has changed the "
+                    "reference's leading zeros. Format the column as text, and restore them."
+                )
+        if alike:
+            self._look_alikes.append(line)
+        preview.new += 1
+        so_far = preview.totals_minor.get(money.currency, 0)
+        preview.totals_minor[money.currency] = so_far + money.minor
+        if len(preview.sample) < SAMPLE_ROWS:
+            shown = ("reference", "account", "payment", "money", "reason")
+            preview.sample.append({name: str(getattr(intent, name)) for name in shown})
+
+
+class _Stored:
+    """What the desk holds already on these references and payments."""
+
+    def __init__(self, intents: list[Intent]) -> None:
+        self.families: dict[str, list[Refund]] = defaultdict(list)
+        taken = Refund.objects.filter(folded_reference__in=[i.folded_reference for i in intents])
+        for refund in taken.order_by("generation"):
+            self.families[refund.folded_reference].append(refund)
+        named = Payment.objects.filter(provider_id__in={intent.payment for intent in intents})
+        self._payments = {
+            (account, name): same_as or pk
+            for account, name, pk, same_as in named.values_list(
+                "account", "provider_id", "pk", "same_as"
+            )
+        }
+        self._references: dict[tuple[UUID | None, Money], list[str]] = defaultdict(list)
+        live = Refund.objects.filter(payment__in=self._payments.values())
+        for payment, minor, currency, reference in live.exclude(state__in=REPLACEABLE).values_list(
+            "payment", "amount_minor", "currency", "reference"
+        ):
+            self._references[payment, Money(minor, currency)].append(reference)
+
+    def payment_of(self, intent: Intent) -> UUID | None:
+        return self._payments.get((intent.account, intent.payment))
+
+    def look_alikes(self, intent: Intent) -> list[str]:
+        return self._references.get((self.payment_of(intent), intent.money), [])

@@ -1,0 +1,189 @@
+"""What operators do with a case: own it, note on it, and close it where its kind allows."""
+
+from collections.abc import Callable
+from typing import TypeVar
+from uuid import UUID
+
+from refunds.domain.cases import CLOSABLE_BY_HAND, CaseKind
+from refunds.domain.closing import Meaning, Proposal, meaning_of
+from refunds.domain.errors import Conflict, InvalidInput, NotFound
+from refunds.domain.roles import Role
+from refunds.domain.states import spoken
+from refunds.domain.text import clean_text
+from refunds.models import Case, CaseNote, User
+from refunds.queries.timeline import case_timeline
+from refunds.store.cases import audit_case
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
+from refunds.users.access import require_person, require_role
+
+Result = TypeVar("Result")
+_ACCEPTS_ITS_REFUND = (
+    CaseKind.OUTSIDE_REFUND,
+    CaseKind.DUPLICATE,
+    CaseKind.MISMATCH,
+    CaseKind.UNMATCHED_REPORT_ROW,
+)
+
+
+def assign_case(*, case_id: UUID, actor: User, owner: User | None) -> Case:
+    require_role(actor, Role.OPERATOR)
+    if owner and (owner.is_service or not owner.has_role(Role.OPERATOR, Role.APPROVER)):
+        raise InvalidInput("invalid", "An owner must be an operator or approver.", field="owner")
+
+    def step(unit: UnitOfWork, case: Case) -> Case:
+        if not case.is_open:
+            raise Conflict("wrong_state", "This case is closed.")
+        if case.owner_id != (owner.pk if owner else None):
+            case.owner_id = owner.pk if owner else None
+            audit_case(unit, case, "case_assigned", actor=actor, owner=str(owner or ""))
+        return case
+
+    return _commit_on_case(case_id, step)
+
+
+def add_note(*, case_id: UUID, actor: User, text: str) -> CaseNote:
+    require_role(actor, Role.OPERATOR)
+    text = clean_text(text, field="note", required=True)
+    return _commit_on_case(case_id, lambda unit, case: _add_note(unit, case, actor, text))
+
+
+def close_case(
+    *,
+    case_id: UUID,
+    actor: User,
+    resolution: str = "",
+    note: str = "",
+    seen: str | None = None,
+    needs_note: bool = False,
+) -> Case:
+    """Where two people are needed, the first call proposes, and another person's call closes.
+
+    `seen` is the case's `version` as the person saw it. A note that comes too late is kept.
+    """
+    require_role(actor, Role.OPERATOR, Role.APPROVER)
+    call = Proposal(str(actor), resolution, clean_text(note, field="note"))
+
+    def step(unit: UnitOfWork, case: Case) -> Case | str:
+        has_seen = None if seen is None else seen == case.version
+        waiting = _proposal_on(case)
+        if waiting is None and has_seen is not False:
+            require_role(actor, Role.OPERATOR)
+        rule = CLOSABLE_BY_HAND.get(case.kind)
+        if rule is None:
+            message = f"A case of the kind {case.kind} closes by itself, never by hand."
+            raise Conflict("not_closable", message)
+        if not case.is_open:
+            if actor.pk != case.seconded_by_id:
+                _keep_note(unit, case, actor, call.note)
+            return case if resolution in ("", case.resolution) else how_it_stands(case)
+        only_choice = rule.resolutions[0] if len(rule.resolutions) == 1 else ""
+        chosen = resolution or case.resolution or only_choice
+        if chosen not in rule.resolutions and (chosen or has_seen is not False):
+            message = f"The resolution must be {' or '.join(rule.resolutions)}."
+            raise InvalidInput("invalid", message, field="resolution")
+        if rule.people == 2:
+            require_person(actor, Role.OPERATOR, Role.APPROVER)
+        match meaning_of(
+            call,
+            waiting=waiting,
+            has_seen=has_seen,
+            may_propose=actor.has_role(Role.OPERATOR),
+            withdrawn_by=_withdrawn_by(case),
+        ):
+            case Meaning.REPEATS:
+                return case
+            case Meaning.OUT_OF_DATE:
+                kept = " Your note is in the timeline." if call.note else ""
+                _keep_note(unit, case, actor, call.note)
+                return f"The case is still open. {how_it_stands(case)}{kept}"
+            case Meaning.AGREES:
+                case.seconded_by_id = actor.pk
+            case Meaning.PROPOSES:
+                case.closing_note = clean_text(note, field="note", required=needs_note)
+                case.resolution, case.closed_by_id = chosen, actor.pk
+        is_agreed = rule.people == 1 or case.seconded_by_id is not None
+        action = "case_closed" if is_agreed else "close_proposed"
+        audit_case(unit, case, action, actor=actor, resolution=chosen, note=call.note)
+        if is_agreed:
+            case.closed_at = unit.now
+            _accept_provider_refund(unit, case)
+        return case
+
+    outcome = _commit_on_case(case_id, step)
+    if isinstance(outcome, str):  # Raised only now, so that the note stays on the record.
+        raise Conflict("changed", outcome)
+    return outcome
+
+
+def withdraw_closing(*, case_id: UUID, actor: User, seen: str | None = None) -> Case:
+    """Turn down a proposal to close, one's own or another's."""
+    require_role(actor, Role.OPERATOR, Role.APPROVER)
+
+    def step(unit: UnitOfWork, case: Case) -> Case:
+        if not case.is_open:
+            raise Conflict("wrong_state", f"This case is closed as {spoken(case.resolution)}.")
+        if case.closed_by_id:
+            if seen not in (None, case.version):
+                raise Conflict("changed", f"Nothing was turned down. {how_it_stands(case)}")
+            audit_case(unit, case, "close_withdrawn", actor=actor, resolution=case.resolution)
+            case.resolution, case.closing_note, case.closed_by_id = "", "", None
+        return case
+
+    return _commit_on_case(case_id, step)
+
+
+def how_it_stands(case: Case) -> str:
+    """For somebody whose view of the case may be out of date."""
+    if proposal := _proposal_on(case):
+        if not case.is_open:
+            return f"{proposal.by} had closed it already, as {spoken(case.resolution)}."
+        reason = f" ({proposal.note})" if proposal.note else ""
+        return f"As it stands, {proposal}{reason}. Agree to that, or turn it down first."
+    if not case.is_open:
+        return f"It had closed by itself. {case.closing_note}".strip()
+    if _withdrawn_by(case):
+        return "The proposal to close it was turned down. A new one needs its own note."
+    return f"It has changed, and now says: {case.summary}"
+
+
+def _proposal_on(case: Case) -> Proposal | None:
+    if case.closed_by_id is None:
+        return None
+    # Not through `case.closed_by`, which would cache a person whom this commit may take off.
+    return Proposal(str(User.objects.get(pk=case.closed_by_id)), case.resolution, case.closing_note)
+
+
+def _withdrawn_by(case: Case) -> list[str]:
+    return [entry.actor for entry in case_timeline(case) if entry.action == "close_withdrawn"]
+
+
+def _keep_note(unit: UnitOfWork, case: Case, actor: User, text: str) -> None:
+    is_own_reason = (case.closed_by_id, case.closing_note) == (actor.pk, text)
+    if text and not is_own_reason and not case.notes.filter(author=actor, text=text).exists():
+        _add_note(unit, case, actor, text)
+
+
+def _add_note(unit: UnitOfWork, case: Case, actor: User, text: str) -> CaseNote:
+    note = CaseNote(case_id=case.pk, author_id=actor.pk, text=text, created_at=unit.now)
+    audit_case(unit, case, "note_added", actor=actor, note=note.pk)
+    return unit.add(note)
+
+
+def _accept_provider_refund(unit: UnitOfWork, case: Case) -> None:
+    """The money did leave, so from now on the books show it."""
+    if case.kind in _ACCEPTS_ITS_REFUND and case.payment_id:
+        for provider_refund in unit.payment(case.payment_id).provider_refunds:
+            provider_refund.is_accepted |= provider_refund.pk == case.provider_refund_id
+
+
+def _commit_on_case(case_id: UUID, step: Callable[[UnitOfWork, Case], Result]) -> Result:
+    def locked(unit: UnitOfWork) -> Result:
+        found = Case.objects.filter(pk=case_id).first()
+        if found is None:
+            raise NotFound("not_found", "There is no such case.")
+        if found.payment_id is None:
+            return step(unit, unit.lock(Case, case_id))
+        return step(unit, next(c for c in unit.payment(found.payment_id).cases if c.pk == case_id))
+
+    return commit(locked)

@@ -1,0 +1,149 @@
+"""Bringing the stored accounts into line with config.toml."""
+
+from datetime import timedelta
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from refunds import clock, configuration
+from refunds.domain.errors import InvalidInput
+from refunds.domain.states import UNRESOLVED, UNSENT, State
+from refunds.models import Account, AuditEntry, Heartbeat, Refund, SystemTrail
+from refunds.queries.account_names import former_names
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
+
+_CONFIG_TRAIL = "config:desk"
+
+
+def register_configured_accounts() -> None:
+    """For `serve` and `worker`: follow the config, and put any change of it on the record."""
+    shown = _own_config()
+
+    def step(unit: UnitOfWork) -> None:
+        unit.lock(SystemTrail, _CONFIG_TRAIL, create=True)
+        _refuse_former_names()
+        _add_new(unit)
+        for name in Account.objects.order_by("pk").values_list("pk", flat=True):
+            _follow_config(unit.lock_account(name))
+        before = _recorded_config()
+        if before != shown:
+            changed = {key: value for key, value in before.items() if shown.get(key) != value}
+            unit.audit(_CONFIG_TRAIL, "config_changed", before=changed, after=shown)
+
+    watched = Account.objects.filter(mode="watch").values_list("pk", flat=True)
+    watched_before = set(watched.all())
+    commit(step)
+    # No worker takes up a watched account's approved refunds, so their cases are derived here.
+    unsent = Refund.objects.filter(account__in=watched_before ^ set(watched), state=State.APPROVED)
+    ids = unsent.values_list("pk", flat=True).iterator()
+    while some := list(islice(ids, 500)):
+        commit(lambda unit: unit.lock_refunds(some))
+
+
+def add_new_accounts() -> None:
+    """For any other command, whose config may be older than the running desk's."""
+
+    def step(unit: UnitOfWork) -> None:
+        for account in _add_new(unit):
+            after = {"provider": account.provider, "mode": account.mode}
+            unit.audit(f"account:{account.name}", "added", after=after)
+
+    commit(step)
+
+
+def refuse_other_config() -> None:
+    """For a command that records refunds, which its config must not put in the wrong books."""
+    _refuse_former_names()
+    configured = configuration.current().accounts
+    for account in Account.objects.filter(pk__in=configured):
+        if account.provider != configured[account.name].provider:
+            raise InvalidInput(
+                "bad_config",
+                f"config.toml, accounts.{account.name}.provider: the desk has this account at "
+                f"{account.provider}. Only a start of `serve` or `worker` can change that.",
+            )
+    own, recorded = _own_config(), _recorded_config()
+    lately = clock.now() - timedelta(seconds=Heartbeat.SILENT_AFTER_SECONDS)
+    if not recorded or not Heartbeat.objects.filter(seen_at__gte=lately).exists():
+        return
+    for key in sorted(own.keys() | recorded.keys()):
+        table, _, rest = key.partition(".")
+        name, _, setting = rest.partition(".")
+        in_both = all(f"accounts.{name}.provider" in each for each in (own, recorded))
+        names_a_ledger_account = in_both and setting.endswith("_account")
+        is_of_books = table in ("time_zone", "ledger_posting") or names_a_ledger_account
+        if is_of_books and own.get(key) != recorded.get(key):
+            raise InvalidInput(
+                "bad_config",
+                f"config.toml, {key}: the running desk has another value, and keeps its books by "
+                "that. Use the desk's config, or restart the desk with this one.",
+            )
+
+
+def _own_config() -> dict[str, str]:
+    # Secrets come out as stars. Floats become text, which reads back exactly.
+    return _flatten(orjson.loads(configuration.current().model_dump_json(serialize_as_any=True)))
+
+
+def _recorded_config() -> dict[str, str]:
+    last = AuditEntry.objects.filter(subject=_CONFIG_TRAIL).order_by("number").last()
+    return last.after if last else {}
+
+
+def _add_new(unit: UnitOfWork) -> list[Account]:
+    taken = {*Account.objects.values_list("pk", flat=True), *former_names()}
+    return [
+        Account.objects.create(
+            name=name, provider=settings.provider, mode=settings.mode, created_at=unit.now
+        )
+        for name, settings in configuration.current().accounts.items()
+        if name not in taken
+    ]
+
+
+def _refuse_former_names() -> None:
+    for former, current in former_names().items():
+        if former in configuration.current().accounts:
+            raise InvalidInput(
+                "bad_config",
+                f"config.toml, accounts.{former}: this account was renamed to {current}. Call its "
+                "section that. Callers may still use the old name, so no other account can.",
+            )
+
+
+def _refuse_stranding(account: Account) -> None:
+    if count := account.refund_set.filter(state__in=UNSENT | UNRESOLVED).count():
+        raise InvalidInput(
+            "bad_config",
+            f"config.toml has no [accounts.{account.name}], which has {count:,} open "
+            f"{'refund' if count == 1 else 'refunds'}. If you renamed it, run: refund-desk "
+            f"rename_account {account.name} NEW_NAME. Otherwise put it back until its refunds "
+            'have ended; with mode = "watch" it sends none.',
+        )
+
+
+def _follow_config(account: Account) -> None:
+    settings = configuration.current().accounts.get(account.name)
+    if settings is None and account.is_configured:
+        _refuse_stranding(account)
+    account.is_configured = settings is not None
+    if settings is None:
+        return
+    if settings.provider != account.provider and account.payment_set.exists():
+        raise InvalidInput(
+            "bad_config",
+            f"config.toml, accounts.{account.name}.provider: this account has records at "
+            f"{account.provider}. Give the new account another name.",
+        )
+    account.provider, account.mode = settings.provider, settings.mode
+
+
+def _flatten(value: Any, path: str = "") -> dict[str, str]:
+    if not isinstance(value, dict | list):
+        # An address can carry a secret in its path, as a chat webhook's does.
+        text = "/".join(str(value).split("/")[:3]) if "://" in str(value) else str(value)
+        return {} if value is None else {path[1:]: text}
+    items = value.items() if isinstance(value, dict) else enumerate(value, start=1)
+    return {k: v for key, item in items for k, v in _flatten(item, f"{path}.{key}").items()}

@@ -1,0 +1,119 @@
+"""Asks a provider about a payment. No transaction is open meanwhile."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from refunds import clients, clock
+from refunds.domain.errors import Conflict, NotFound
+from refunds.domain.evidence import FailedLookup, Status
+from refunds.domain.roles import Role
+from refunds.domain.states import UNSENT, State
+from refunds.models import ProviderRefund, Refund, User
+from refunds.store import aliases, attempts, circuit_breaker, lookup_results
+from refunds.store.commit import commit, commit_on
+from refunds.store.lookup_results import LookupResult
+from refunds.store.payment_aggregate import PaymentAggregate
+from refunds.store.unit_of_work import UnitOfWork
+from refunds.users.access import require_role
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimedRefund:
+    """What it takes to ask about one refund, read with no lock. Nothing is decided from it."""
+
+    refund_id: UUID
+    account: str
+    state: str
+    key: str
+    payment_id: str
+    options: Mapping[str, Any]
+    known_refund_ids: Collection[str]
+    has_open_attempt: bool
+
+
+def read_unclaimed(refund_id: UUID) -> ClaimedRefund:
+    refund = Refund.objects.filter(pk=refund_id).first()
+    if refund is None:
+        raise NotFound("not_found", "There is no such refund.")
+    return ClaimedRefund(
+        refund.pk,
+        refund.account_id,
+        refund.state,
+        refund.key,
+        refund.payment_reference,
+        refund.provider_options,
+        _known_refund_ids(payment=refund.payment_id),
+        refund.attempt_deadline is not None,
+    )
+
+
+def read(claimed: ClaimedRefund) -> LookupResult | None:
+    """None where the provider has no lookup."""
+    adapter = clients.adapter_for(claimed.account)
+    if not adapter.capabilities.has_lookup:
+        return None
+    asked_at = clock.now()
+    result = adapter.read_payment(
+        claimed.payment_id,
+        options=claimed.options,
+        known_refund_ids=claimed.known_refund_ids,
+        until_key="" if claimed.state in UNSENT else claimed.key,
+    )
+    return LookupResult(result, asked_at, clock.now(), adapter.provider_clock())
+
+
+def record(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> None:
+    attempts.expire(unit, refund)
+    if lookup is not None:
+        was_unknown = refund.state == State.UNKNOWN
+        was_read = (
+            unit.payment_of(refund).record.read_at is not None
+        )  # A first read joins them too.
+        lookup_results.record_for(unit, refund, lookup)
+        if was_read and refund.state == State.AWAITING_APPROVAL:
+            aliases.join(unit, unit.payment_of(refund))
+        if was_unknown and refund.state != State.UNKNOWN:
+            circuit_breaker.note_recovery(unit, refund.account_id)
+
+
+def look_up(*, refund_id: UUID, actor: User) -> Refund:
+    """A provider that is down is no error: the timeline says so."""
+    require_role(actor, Role.OPERATOR)
+    claimed = read_unclaimed(refund_id)
+    lookup = read(claimed)
+    if lookup is None:
+        raise Conflict("no_lookup", clients.adapter_for(claimed.account).capabilities.why_no_lookup)
+
+    def step(unit: UnitOfWork, refund: Refund) -> Refund:
+        unit.audit(refund, "looked_up", actor=actor)
+        record(unit, refund, lookup)
+        return refund
+
+    return commit_on(refund_id, step)
+
+
+def look_up_payment(
+    *, account: str, payment_id: str, options: Mapping[str, Any], refund_ids: Collection[str] = ()
+) -> PaymentAggregate | FailedLookup:
+    """Read any payment, and apply all that it shows. `refund_ids` are fetched even if unlisted."""
+    known = _known_refund_ids(payment__account=account, payment__provider_id=payment_id)
+    asked_at = clock.now()
+    result = clients.adapter_for(account).read_payment(
+        payment_id, options=options, known_refund_ids={*known, *refund_ids}
+    )
+    if isinstance(result, FailedLookup):
+        commit(lambda unit: circuit_breaker.note_read(unit, account, result))
+        return result
+    lookup = LookupResult(result, asked_at, clock.now())
+    return commit(
+        lambda unit: lookup_results.record(
+            unit, unit.payments_named(account, [result.id])[result.id], lookup
+        )
+    )
+
+
+def _known_refund_ids(**which_payment: object) -> list[str]:
+    known = ProviderRefund.objects.filter(**which_payment, by_finding=False)
+    return list(known.exclude(status=Status.FAILED).values_list("provider_id", flat=True))

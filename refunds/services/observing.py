@@ -1,0 +1,28 @@
+"""The way in for evidence that the desk did not ask for: webhooks, sweeps and reports."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from refunds.domain.evidence import ObservedRefund, Source
+from refunds.models import ProviderRefund
+from refunds.store import evidence
+from refunds.store.commit import commit
+from refunds.store.unit_of_work import UnitOfWork
+
+
+def observe(
+    *,
+    account: str,
+    source: Source,
+    asked_at: datetime,
+    refunds: Sequence[ObservedRefund] = (),
+    disputed_payment_ids: Collection[str] = (),
+) -> list[ProviderRefund | None]:
+    """One commit and a fixed number of queries, so pass a page at a time."""
+
+    def step(unit: UnitOfWork) -> list[ProviderRefund | None]:
+        for payment in unit.payments_named(account, disputed_payment_ids).values():
+            payment.record.disputed = True
+        return evidence.take(unit, account, refunds, source=source, asked_at=asked_at)
+
+    return commit(step)

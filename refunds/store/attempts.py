@@ -1,0 +1,181 @@
+"""An attempt's life: committed before the call, then closed by its reply or by its deadline."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from refunds.audit import DESK
+from refunds.config.account import AccountSettings
+from refunds.domain import skew
+from refunds.domain.evidence import Outcome, Reply, Source, Status
+from refunds.domain.states import State, Trigger
+from refunds.models import Attempt, Refund
+from refunds.providers.base import RefundRequest
+from refunds.store import circuit_breaker, evidence, moves, schedule
+from refunds.store.unit_of_work import UnitOfWork
+
+_WITHOUT_A_REFUND = {
+    Outcome.MADE: Trigger.IN_DOUBT,  # Something was made, but not what was asked for.
+    Outcome.UNKNOWN: Trigger.IN_DOUBT,
+    Outcome.REFUSED: Trigger.REFUSED,
+    Outcome.NOT_SENT: Trigger.NOT_SENT,
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OpenAttempt:
+    """Leave to make one call."""
+
+    attempt_id: UUID
+    number: int
+    is_replay: bool
+    request: RefundRequest
+    started_at: datetime
+    call_by: datetime
+    was_quiet_since: datetime | None
+
+
+def seconds_allowed(settings: AccountSettings) -> float:
+    """The call's own time, and some for its turn under the rate limit."""
+    return settings.call_timeout_seconds + max(5, 2 / settings.requests_per_second)
+
+
+def begin(
+    unit: UnitOfWork,
+    refund: Refund,
+    request: RefundRequest,
+    *,
+    replay_until: datetime | None = None,
+    actor: object = DESK,
+) -> OpenAttempt:
+    """A first send, or with `replay_until` a replay. The caller has tested that it is safe."""
+    payment = unit.payment_of(refund)
+    deadline = unit.now + timedelta(seconds=seconds_allowed(payment.settings))
+    refund.attempts_made += 1
+    attempt = unit.add(
+        Attempt(
+            refund_id=refund.pk,
+            number=refund.attempts_made,
+            is_replay=replay_until is not None,
+            started_by=str(actor),
+            url=request.url,
+            headers=request.headers,
+            body=request.body,
+            started_at=unit.now,
+            deadline=deadline,
+        )
+    )
+    was_quiet_since = refund.quiet_since
+    refund.attempt_deadline = refund.quiet_since = deadline
+    if attempt.is_replay:
+        # Should the provider have lost the key, a second refund may yet show.
+        refund.follow_until = deadline + timedelta(seconds=payment.settings.quiet_period_seconds)
+        unit.audit(refund, "replayed", actor=actor, after={"attempt": attempt.number})
+    else:
+        window = payment.settings.replay_window_seconds
+        if window is None:
+            window = payment.capabilities.replay_window_seconds
+        refund.first_sent_at = skew.earliest(unit.now, skew=payment.account.clock_skew_seconds)
+        refund.replay_until = refund.first_sent_at + timedelta(seconds=window)
+        moves.move(unit, refund, Trigger.SENT, detail={"attempt": attempt.number})
+    return OpenAttempt(
+        attempt_id=attempt.pk,
+        number=attempt.number,
+        is_replay=attempt.is_replay,
+        request=request,
+        started_at=unit.now,
+        call_by=min(deadline, replay_until or deadline),
+        was_quiet_since=was_quiet_since,
+    )
+
+
+def record_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, reply: Reply) -> None:
+    """A reply that comes after its deadline is still evidence, but its refusal settles nothing."""
+    is_open = refund.attempt_deadline is not None and refund.attempts_made == open_attempt.number
+    had_no_effect = reply.outcome in (Outcome.NOT_SENT, Outcome.REFUSED) or (
+        open_attempt.is_replay and reply.replayed
+    )
+    if is_open:
+        refund.attempt_deadline = None
+        refund.quiet_since = open_attempt.was_quiet_since if had_no_effect else unit.now
+    elif not had_no_effect:
+        refund.quiet_since = max(unit.now, refund.quiet_since or unit.now)
+    state_before = refund.state
+    is_stale = _take_reply(unit, refund, open_attempt, reply)
+    circuit_breaker.note_reply(unit, refund.account_id, reply, is_replay=open_attempt.is_replay)
+    if is_open and refund.state == State.SENDING:
+        if reply.outcome == Outcome.NOT_SENT:
+            refund.first_sent_at = refund.replay_until = None
+        failure = reply.detail if reply.outcome == Outcome.REFUSED else ""
+        moves.move(unit, refund, _WITHOUT_A_REFUND[reply.outcome], failure=failure)
+    if is_open and refund.state in (state_before, State.APPROVED):
+        schedule.recheck(unit, refund)
+        moves.wake_next_in_line(unit, refund)
+    if (
+        is_stale
+        and refund.state == State.PENDING
+        and unit.payment_of(refund).capabilities.has_lookup
+    ):
+        schedule.at_once(unit, refund)
+
+
+def _take_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, reply: Reply) -> bool:
+    """Gives whether the reply was a stored one, whose status may be out of date."""
+    payment, seen = unit.payment_of(refund), reply.refund
+    source = Source.REPLAY if open_attempt.is_replay else Source.REPLY
+    summary = reply.detail
+    body: dict[str, object] = {"http_status": reply.http_status, "reply": dict(reply.body)}
+    if seen:
+        summary = f"{payment.capabilities.label} answered with {seen.id}, {seen.status}."
+        known = {
+            provider_refund.provider_id for provider_refund in payment.provider_refunds_for(refund)
+        }
+        if open_attempt.is_replay:
+            body["same_identity"] = seen.id in known if known else None
+            body["refunds_with_key"] = len(known | {seen.id})
+    body["replayed"] = reply.replayed
+    observation = moves.observe(
+        unit,
+        refund,
+        source=source,
+        outcome=reply.outcome,
+        summary=summary,
+        asked_at=open_attempt.started_at,
+        attempt_id=open_attempt.attempt_id,
+        request_id=reply.request_id,
+        body=body,
+    )
+    if seen is None:
+        return False
+    is_stale = open_attempt.is_replay if reply.replayed is None else reply.replayed
+    if is_stale and seen.status == Status.SUCCEEDED:
+        seen = replace(seen, status=Status.PENDING, provider_status="", changed_at=None)
+    evidence.take(
+        unit,
+        refund.account_id,
+        [replace(seen, marker=seen.marker or refund.key)],
+        source=source,
+        asked_at=open_attempt.started_at,
+        near=payment,
+        observation=observation,
+    )
+    return is_stale
+
+
+def expire(unit: UnitOfWork, refund: Refund) -> None:
+    """Close an attempt whose worker never said how it went."""
+    if refund.attempt_deadline is None or unit.now < refund.attempt_deadline:
+        return
+    moves.observe(
+        unit,
+        refund,
+        source=Source.REPLY if refund.state == State.SENDING else Source.REPLAY,
+        outcome=Outcome.UNKNOWN,
+        summary="The attempt's deadline passed with no outcome stored.",
+        asked_at=refund.attempt_deadline,
+    )
+    refund.attempt_deadline = None
+    if refund.state == State.SENDING:
+        moves.move(unit, refund, Trigger.IN_DOUBT)
+    else:
+        schedule.recheck(unit, refund)

@@ -1,0 +1,93 @@
+"""Writes all of a commit's rows, whatever their tables, in one statement."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import orjson
+from django.db import connection
+from django.db.models import Model
+from django.db.models.base import ModelState
+from django.db.models.fields import AutoFieldMixin
+
+from refunds.audit import storable
+
+WORK_CHANNEL = "refund_desk_work"
+
+
+class ChangeTracker:
+    """A tracked row is compared by value, so replace its lists and dicts; never edit them."""
+
+    def __init__(self) -> None:
+        self._new: dict[type[Model], list[Model]] = defaultdict(list)
+        self._tracked: dict[int, tuple[Model, dict[str, Any]]] = {}
+
+    def add(self, row: Model) -> None:
+        self._new[type(row)].append(row)
+
+    def track(self, row: Model) -> None:
+        self._tracked[id(row)] = row, dict(row.__dict__)
+
+    def changes(self, row: Model) -> set[str]:
+        """The columns of a tracked row that differ from what was read."""
+        now, before = row.__dict__, self._tracked[id(row)][1]
+        return set() if now == before else {name for name in before if now[name] != before[name]}
+
+    def flush(self, *, wake: Iterable[str]) -> None:
+        """`wake` names the accounts whose workers should hear of this commit."""
+        parts = [*self._inserts(), *self._updates()]
+        if not parts:
+            return
+        tables = ", ".join(f"t{n} AS ({sql})" for n, (sql, _) in enumerate(parts))
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"WITH {tables} SELECT pg_notify(%s, name) FROM unnest(%s::text[]) name",
+                [*(_as_json(rows) for _, rows in parts), WORK_CHANNEL, list(wake)],
+            )
+        for rows in self._new.values():
+            for row in rows:
+                row._state.adding, row._state.db = False, connection.alias
+
+    def _inserts(self) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+        for model, rows in self._new.items():
+            yield _insert_sql(model), [row.__dict__ for row in rows]
+
+    def _updates(self) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+        changed: dict[type[Model], list[Model]] = defaultdict(list)
+        columns: dict[type[Model], set[str]] = defaultdict(set)
+        for row, _ in self._tracked.values():
+            if names := self.changes(row):
+                changed[type(row)].append(row)
+                columns[type(row)] |= names
+        for model, rows in changed.items():
+            table, key = model._meta.db_table, model._meta.pk.attname
+            assignments = ", ".join(f'"{name}" = new."{name}"' for name in sorted(columns[model]))
+            sent = [key, *columns[model]]
+            yield (
+                f"UPDATE {table} SET {assignments} FROM {_rows_sql(model)} new "
+                f"WHERE {table}.{key} = new.{key}",
+                [{name: row.__dict__[name] for name in sent} for row in rows],
+            )
+
+
+@cache
+def _insert_sql(model: type[Model]) -> str:
+    fields = [f for f in model._meta.concrete_fields if not isinstance(f, AutoFieldMixin)]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    return (
+        f"INSERT INTO {model._meta.db_table} ({columns}) SELECT {columns} FROM {_rows_sql(model)}"
+    )
+
+
+def _rows_sql(model: type[Model]) -> str:
+    return f"json_populate_recordset(NULL::{model._meta.db_table}, %s)"
+
+
+def _as_json(rows: list[dict[str, Any]]) -> str:
+    return storable(orjson.dumps(rows, default=_skip_model_state)).decode()
+
+
+def _skip_model_state(value: object) -> None:
+    if not isinstance(value, ModelState):
+        raise TypeError(f"Cannot store a {type(value).__name__}")

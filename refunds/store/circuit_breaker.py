@@ -1,0 +1,166 @@
+"""How an account is doing: its pause, its trouble, and the one case that stands for both."""
+
+from datetime import timedelta
+
+from refunds.audit import DESK
+from refunds.domain.cases import CaseKind
+from refunds.domain.evidence import AccountFault, FailedLookup, Outcome, Reply
+from refunds.domain.merchants import suggests_another_merchant
+from refunds.models import Account, Case, Payment
+from refunds.store import cases, clock_check
+from refunds.store.payment_aggregate import settings_of
+from refunds.store.unit_of_work import UnitOfWork
+
+FAILURES_IN_A_ROW = 5
+# A first send that probes an outage may end unknown or failed too, so these are few.
+RISKY_PROBE_SECONDS = (10, 30, 120, 300, 600)
+HARMLESS_PROBE_SECONDS = 5
+LONGEST_BACKOFF_SECONDS = 3600
+_ANSWER_NOTED_EVERY = timedelta(seconds=2)
+_CASE_COLUMNS = {
+    "paused_at",
+    "read_trouble",
+    "send_trouble",
+    "is_configured",
+    "merchant_problem",
+    "clock_skew_seconds",
+}
+_TROUBLE = {
+    AccountFault.CREDENTIALS.value: "The provider refuses the credentials.",
+    AccountFault.BALANCE.value: "The balance at the provider is too low.",
+    AccountFault.OUTAGE.value: "The provider is not answering.",
+}
+
+
+def pause(unit: UnitOfWork, name: str, *, reason: str, actor: object = DESK) -> None:
+    account = unit.lock_account(name)
+    if not account.paused:
+        account.paused_at, account.paused_by, account.pause_reason = unit.now, str(actor), reason
+        unit.audit(f"account:{name}", "paused", actor=actor, after={"reason": reason})
+
+
+def may_start_first_send(unit: UnitOfWork, name: str, *, seconds: float) -> bool:
+    """While sends are in trouble, one goes now and then as a probe, lasting at most `seconds`."""
+    if not unit.account(name).send_trouble:
+        return True
+    account = unit.lock_account(name)
+    if account.probe_at and unit.now < account.probe_at:
+        return False
+    account.probe_at = unit.now + timedelta(seconds=seconds)
+    return True
+
+
+def note_read(unit: UnitOfWork, name: str, failure: FailedLookup | None) -> None:
+    if failure is None or failure.no_such_payment:
+        if unit.account(name).failed_reads:
+            account = unit.lock_account(name)
+            account.failed_reads, account.read_trouble = 0, ""
+        _note_answer(unit, name)
+        return
+    account = unit.lock_account(name)
+    was_told_already = account.calm_until is not None and unit.now < account.calm_until
+    _back_off(unit, account, failure.retry_after_seconds)
+    if failure.retry_after_seconds is not None and was_told_already:
+        return  # Calls that met one rate limit together are one failure.
+    account.failed_reads += 1
+    if failure.trouble == AccountFault.CREDENTIALS or account.failed_reads >= FAILURES_IN_A_ROW:
+        account.read_trouble = failure.trouble or AccountFault.OUTAGE
+        account.trouble_detail = failure.detail
+        _back_off(unit, account, _harmless_wait(account))
+
+
+def note_payment(unit: UnitOfWork, payment: Payment, *, is_missing: bool) -> None:
+    """Pause before a key that finds no payments has failed the whole backlog."""
+    name = payment.account_id
+    if not is_missing:
+        if unit.account(name).missing_payments:
+            unit.lock_account(name).missing_payments = 0
+        return
+    if not payment.is_missing and not unit.account(name).is_merchant_confirmed:
+        unit.lock_account(name).missing_payments += 1
+    if suggests_another_merchant(
+        was_read_before=payment.read_at is not None,
+        missing_in_a_row=unit.account(name).missing_payments,
+    ):
+        reason = (
+            f"The provider does not find payments, such as {payment.provider_id}. "
+            "The credentials may be another merchant's, or for another mode."
+        )
+        pause(unit, name, reason=reason)
+        unit.lock_account(name).missing_payments = 0
+
+
+def note_reply(unit: UnitOfWork, name: str, reply: Reply, *, is_replay: bool) -> None:
+    if reply.retry_after_seconds is not None:
+        _back_off(unit, unit.lock_account(name), reply.retry_after_seconds)
+    is_certain = reply.trouble in (AccountFault.CREDENTIALS, AccountFault.BALANCE)
+    if reply.outcome in (Outcome.MADE, Outcome.REFUSED) and not is_certain:
+        note_recovery(unit, name)
+        _note_answer(unit, name)
+        return
+    was_only_throttled = reply.outcome == Outcome.NOT_SENT and reply.http_status == 429
+    # A replay can fail for ever on a healthy account: the provider may have cached an error.
+    if was_only_throttled or (is_replay and not is_certain):
+        return
+    account = unit.lock_account(name)
+    account.failed_sends += 1
+    if is_certain or account.failed_sends >= FAILURES_IN_A_ROW:
+        account.send_trouble = reply.trouble or AccountFault.OUTAGE
+        account.trouble_detail = reply.detail
+        wait = _harmless_wait(account)
+        if reply.outcome in (Outcome.UNKNOWN, Outcome.REFUSED):
+            probes = max(0, account.failed_sends - FAILURES_IN_A_ROW)
+            wait = RISKY_PROBE_SECONDS[min(probes, len(RISKY_PROBE_SECONDS) - 1)]
+        account.probe_at = unit.now + timedelta(seconds=wait)
+
+
+def note_recovery(unit: UnitOfWork, name: str) -> None:
+    """A send got through, so first sends may go on."""
+    if unit.account(name).failed_sends:
+        account = unit.lock_account(name)
+        if account.send_trouble:
+            unit.wake.add(name)
+        account.failed_sends, account.send_trouble, account.probe_at = 0, "", None
+
+
+def review_account_case(unit: UnitOfWork, account: Account) -> None:
+    if not unit.changes.changes(account) & _CASE_COLUMNS:
+        return
+    problems = []
+    if account.paused:
+        problems.append(f"Paused: {account.pause_reason or 'no reason given.'}")
+    if account.merchant_problem:
+        problems.append(f"Stopped. {account.merchant_problem}")
+    if account.trouble:
+        problems.append(f"{_TROUBLE[account.trouble]} {account.trouble_detail}")
+    if not account.is_configured and account.refund_set.exclude(next_action_at=None).exists():
+        problems.append("It has left the config, with refunds that are not finished.")
+    if wrong_clock := clock_check.problem_of(account):
+        problems.append(wrong_clock)
+    summary, subject = " ".join(problems), f"account:{account.name}"
+    open_cases = Case.objects.filter(kind=CaseKind.ACCOUNT, subject=subject, closed_at=None)
+    case_id = open_cases.values_list("pk", flat=True).first()
+    if case_id and problems:
+        unit.lock(Case, case_id).summary = summary
+    elif case_id:
+        cases.end_case(unit, unit.lock(Case, case_id), why="The account is working again.")
+    elif problems:
+        cases.open_case(
+            unit, CaseKind.ACCOUNT, subject=subject, summary=summary, account=account.name
+        )
+
+
+def _note_answer(unit: UnitOfWork, name: str) -> None:
+    last = unit.account(name).last_answer_at
+    if last is None or unit.now - last > _ANSWER_NOTED_EVERY:
+        unit.lock_account(name).last_answer_at = unit.now
+
+
+def _harmless_wait(account: Account) -> float:
+    return min(HARMLESS_PROBE_SECONDS, settings_of(account).recheck_seconds[0])
+
+
+def _back_off(unit: UnitOfWork, account: Account, seconds: float | None) -> None:
+    if seconds is not None:
+        until = unit.now + timedelta(seconds=min(seconds, LONGEST_BACKOFF_SECONDS))
+        account.calm_until = max(until, account.calm_until or until)

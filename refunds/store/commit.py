@@ -1,0 +1,68 @@
+"""Runs a step in a transaction, and writes all that follows from it in the same commit."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Protocol, TypeVar
+from uuid import UUID
+
+from django.db import DatabaseError, connection, transaction
+from psycopg.errors import DeadlockDetected, UniqueViolation
+
+from refunds import clock
+from refunds.models import Refund
+from refunds.store import case_rules, circuit_breaker, concerns, journal, schedule
+from refunds.store.unit_of_work import UnitOfWork
+
+Result = TypeVar("Result")
+MAX_TRIES = 8
+# Every commit shares this advisory lock. Closing a month takes it alone, to fix the figures.
+BOOKS_LOCK = 0x52_44_42_4F_4F_4B
+
+
+class Committer(Protocol):
+    """Runs a step on one locked refund, and returns once that is safely on disk."""
+
+    def __call__(
+        self, refund_id: UUID, step: Callable[[UnitOfWork, Refund], Result], /
+    ) -> Result: ...
+
+
+def commit(step: Callable[[UnitOfWork], Result], *, durable: bool = False) -> Result:
+    """A step that loses a race is run again, so it must call no provider."""
+    tries = 0
+    while True:
+        tries += 1
+        try:
+            with transaction.atomic(durable=durable):
+                clock.align(_enter)
+                unit = UnitOfWork(is_retry=tries > 1)
+                result = step(unit)
+                _conclude(unit)
+            return result
+        except DatabaseError as error:
+            lost_a_race = isinstance(error.__cause__, DeadlockDetected | UniqueViolation)
+            if not lost_a_race or tries == MAX_TRIES:
+                raise
+
+
+def commit_on(refund_id: UUID, step: Callable[[UnitOfWork, Refund], Result], /) -> Result:
+    return commit(lambda unit: step(unit, unit.refund(refund_id)), durable=True)
+
+
+def _enter() -> datetime:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock_shared(%s), clock_timestamp()", [BOOKS_LOCK])
+        database_time: datetime = cursor.fetchone()[1]
+    return database_time
+
+
+def _conclude(unit: UnitOfWork) -> None:
+    for payment in unit.payments:
+        concerns.refresh(unit, payment)
+        case_rules.review_cases(unit, payment)
+        journal.book_accepted(unit, payment)
+        schedule.sort_work(payment)
+    journal.take_over_from_other_names(unit)
+    for account in unit.locked_accounts:
+        circuit_breaker.review_account_case(unit, account)
+    unit.changes.flush(wake=unit.wake)

@@ -1,0 +1,136 @@
+"""The journal: one entry when money leaves, and one when it comes back."""
+
+import hashlib
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+
+from refunds import clock, configuration
+from refunds.config.posting import PostingSettings
+from refunds.domain.evidence import Status
+from refunds.domain.states import State
+from refunds.models import Account, EntryKind, JournalEntry, LedgerPosting, ProviderRefund, Refund
+from refunds.queries.account_names import names_of
+from refunds.store.payment_aggregate import PaymentAggregate
+from refunds.store.unit_of_work import UnitOfWork
+
+
+def post(
+    unit: UnitOfWork, kind: EntryKind, *, provider_refund: ProviderRefund, refund: Refund | None
+) -> None:
+    payment = unit.payment_of(provider_refund)
+    if payment.capabilities.keeps_own_ledger:
+        return
+    if refund and kind == EntryKind.REFUND:
+        unit.newly_paid.setdefault(provider_refund.account_id, []).append(
+            provider_refund.provider_id
+        )
+    debit = payment.settings.refunds_account
+    credit = payment.settings.clearing_account or f"{payment.account.name} clearing"
+    if kind == EntryKind.REVERSAL:
+        debit, credit = credit, debit
+    happened_on = posted_on = clock.local_date(provider_refund.changed_at)
+    if payment.account.closed_through:
+        posted_on = max(happened_on, payment.account.closed_through + timedelta(days=1))
+    entry = unit.add(
+        JournalEntry(
+            kind=kind,
+            account_id=provider_refund.account_id,
+            refund_id=refund.pk if refund else None,
+            provider_refund_id=provider_refund.pk,
+            observation_id=provider_refund.observation_id,
+            debit_account=debit,
+            credit_account=credit,
+            amount_minor=provider_refund.amount_minor,
+            currency=provider_refund.currency,
+            happened_on=happened_on,
+            posted_on=posted_on,
+            created_at=unit.now,
+        )
+    )
+    if posting := configuration.current().ledger_posting:
+        _queue_posting(unit, entry, posting, provider_refund=provider_refund, refund=refund)
+
+
+def _queue_posting(
+    unit: UnitOfWork,
+    entry: JournalEntry,
+    settings: PostingSettings,
+    *,
+    provider_refund: ProviderRefund,
+    refund: Refund | None,
+) -> None:
+    """The key comes from the intent, so that a restored database posts nothing twice."""
+    # An account's first name, so that renaming it changes no key.
+    subject = (
+        refund.key
+        if refund
+        else f"{names_of(provider_refund.account_id)[0]}:{provider_refund.provider_id}"
+    )
+    earlier = LedgerPosting.objects.filter(subject=subject, entry__kind=entry.kind).count()
+    digest = hashlib.sha256(f"{subject}\n{entry.kind}\n{earlier}".encode()).hexdigest()
+    facts = {
+        "amount": str(entry.amount_minor),
+        "currency": entry.currency,
+        "account": entry.account_id,
+        "reference": refund.reference if refund else provider_refund.provider_id,
+        "payment": unit.payment_of(provider_refund).record.provider_id,
+        "provider_refund_id": provider_refund.provider_id,
+    }
+    unit.add(
+        LedgerPosting(
+            entry_id=entry.pk,
+            ledger_account_id=settings.to,
+            subject=subject,
+            key=f"refund-desk-{digest[:32]}",
+            facts=facts,
+            posted=max(provider_refund.changed_at, clock.start_of(entry.posted_on)),
+            next_try_at=unit.now,
+        )
+    )
+
+
+def book_accepted(unit: UnitOfWork, payment: PaymentAggregate) -> None:
+    """Keep the books true for refunds that the desk did not ask for, once people accept them."""
+    for provider_refund in payment.provider_refunds:
+        if provider_refund.is_accepted or provider_refund.is_booked:
+            is_booked_as_ours = any(
+                payment.proof_of(refund) is provider_refund for refund in payment.refunds
+            )
+            has_left = provider_refund.is_live and provider_refund.status == Status.SUCCEEDED
+            is_due = provider_refund.is_accepted and has_left and not is_booked_as_ours
+            if is_due and not provider_refund.is_booked:
+                counted = Q(is_booked=True) | Q(refund__state=State.SUCCEEDED)
+                twins = _under_other_names(payment.account, [provider_refund.provider_id])
+                is_due = not twins.filter(counted).exists()
+            set_booked(unit, provider_refund, is_due)
+
+
+def take_over_from_other_names(unit: UnitOfWork) -> None:
+    """A refund of ours that another account took for an outside one is booked here alone."""
+    for name, provider_ids in unit.newly_paid.items():
+        account, configured = unit.account(name), configuration.current().accounts.values()
+        if sum(each.provider == account.provider for each in configured) < 2:
+            continue
+        twins = _under_other_names(account, provider_ids).filter(is_booked=True)
+        for payment_pk, provider_id in twins.values_list("payment", "provider_id"):
+            if twin := unit.payment(payment_pk).provider_refund(provider_id):
+                set_booked(unit, twin, False)
+
+
+def _under_other_names(account: Account, provider_ids: list[str]) -> QuerySet[ProviderRefund]:
+    same = ProviderRefund.objects.filter(
+        provider_id__in=provider_ids, account__provider=account.provider
+    )
+    return same.exclude(account=account)
+
+
+def set_booked(unit: UnitOfWork, provider_refund: ProviderRefund, is_booked: bool) -> None:
+    if is_booked != provider_refund.is_booked:
+        provider_refund.is_booked = is_booked
+        post(
+            unit,
+            EntryKind.REFUND if is_booked else EntryKind.REVERSAL,
+            provider_refund=provider_refund,
+            refund=None,
+        )

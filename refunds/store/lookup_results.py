@@ -1,0 +1,121 @@
+"""Applies one read of a payment and its refunds."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from refunds.domain import skew
+from refunds.domain.evidence import FailedLookup, ObservedPayment, Source
+from refunds.domain.text import MAX_NAME_LENGTH, search_words
+from refunds.models import Observation, Refund, SearchEntry, Sighting
+from refunds.providers.clock import ProviderClock
+from refunds.store import aliases, circuit_breaker, clock_check, evidence, moves
+from refunds.store.payment_aggregate import PaymentAggregate
+from refunds.store.unit_of_work import UnitOfWork
+
+
+@dataclass(frozen=True, slots=True)
+class LookupResult:
+    result: ObservedPayment | FailedLookup
+    asked_at: datetime
+    answered_at: datetime
+    provider_clock: ProviderClock | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        return isinstance(self.result, ObservedPayment)
+
+
+def record_for(unit: UnitOfWork, refund: Refund, lookup: LookupResult) -> None:
+    """Record a read that was made for this refund, as a line in its timeline."""
+    payment, seen = unit.payment_of(refund), lookup.result
+    clock_check.compare(unit, refund.account_id, lookup.provider_clock, refund=refund)
+    label = payment.capabilities.label
+    if isinstance(seen, FailedLookup):
+        outcome, summary, ours = Sighting.NO_ANSWER, f"The lookup failed. {seen.detail}", []
+    else:
+        known_ids = {
+            provider_refund.provider_id for provider_refund in payment.provider_refunds_for(refund)
+        }
+        ours = [each for each in seen.refunds if each.marker == refund.key or each.id in known_ids]
+        outcome = Sighting.FOUND if ours else Sighting.MISSED
+        if ours:
+            found = ", ".join(f"{each.id} ({each.status})" for each in ours)
+            summary = f"The lookup found it at {label}: {found}."
+        elif refund.first_sent_at:
+            summary = f"The lookup found nothing at {label}. That is no proof of failure."
+        else:
+            summary = f"Read the payment at {label}" + (
+                f": {seen.captured} captured." if seen.captured else "."
+            )
+    observation = moves.observe(
+        unit,
+        refund,
+        source=Source.LOOKUP,
+        outcome=outcome,
+        summary=summary,
+        asked_at=lookup.asked_at,
+        request_id=seen.request_id,
+        body={"refunds_with_key": [evidence.describe(each) for each in ours]} if ours else None,
+    )
+    record(unit, payment, lookup, observation=observation)
+
+
+def record(
+    unit: UnitOfWork,
+    payment: PaymentAggregate,
+    lookup: LookupResult,
+    *,
+    observation: Observation | None = None,
+) -> PaymentAggregate:
+    """Gives the payment's file, which is another if the read shows this id to be a second name."""
+    account, seen = payment.account.name, lookup.result
+    circuit_breaker.note_read(unit, account, seen if isinstance(seen, FailedLookup) else None)
+    if isinstance(seen, FailedLookup):
+        if seen.no_such_payment:
+            circuit_breaker.note_payment(unit, payment.record, is_missing=True)
+            payment.record.is_missing = True
+        return payment
+    circuit_breaker.note_payment(unit, payment.record, is_missing=False)
+    canonical = unit.payments_named(account, [seen.id])[seen.id]
+    if canonical is not payment:
+        unit.merge(payment, into=canonical)
+        payment = canonical
+        evidence.settle(unit, payment)
+    rows = evidence.take(
+        unit,
+        account,
+        seen.refunds,
+        source=Source.LOOKUP,
+        asked_at=lookup.asked_at,
+        near=payment,
+        observation=observation,
+    )
+    record = payment.record
+    record.is_missing = False
+    record.disputed |= seen.disputed
+    last = record.read_at or lookup.asked_at
+    if seen.captured and (lookup.asked_at >= last or skew.is_ahead(last, now=unit.now)):
+        record.read_at = lookup.asked_at
+        record.captured_minor, record.currency = seen.captured.minor, seen.captured.currency
+        known_as, record.other_id = record.other_id, next(iter(seen.aliases), None)
+        record.choices = list(seen.choices)
+        # The list and the total are read apart, so the total may hold one that we know by now.
+        known_since = sum(
+            r.amount_minor for r in payment.provider_refunds if r.is_live and r not in rows
+        )
+        filed_elsewhere = sum(
+            r.amount_minor for r in rows if r and r.is_live and r.payment_id != record.pk
+        )
+        record.unlisted_minor = max(0, seen.unlisted_minor - known_since) + filed_elsewhere
+        _note_customer(unit, payment, seen.customer[:MAX_NAME_LENGTH])
+        if record.other_id != known_as:
+            aliases.join(unit, payment)
+    return payment
+
+
+def _note_customer(unit: UnitOfWork, payment: PaymentAggregate, customer: str) -> None:
+    if customer and customer != payment.record.customer and not payment.record.customer_erased:
+        payment.record.customer = customer
+        for refund in payment.refunds:
+            words = search_words(customer)
+            unit.add(SearchEntry(refund_id=refund.pk, words=words, is_personal=True))

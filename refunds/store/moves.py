@@ -1,0 +1,94 @@
+"""Applies the state table. No other code sets a refund's state."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from refunds.audit import DESK
+from refunds.domain.evidence import Source
+from refunds.domain.states import UNRESOLVED, State, Trigger, next_state
+from refunds.models import Event, Observation, Refund
+from refunds.store import daily_total, restores, schedule
+from refunds.store.unit_of_work import UnitOfWork
+
+
+def move(
+    unit: UnitOfWork,
+    refund: Refund,
+    trigger: Trigger,
+    *,
+    actor: object = DESK,
+    failure: str = "",
+    detail: Mapping[str, Any] | None = None,
+) -> None:
+    before = refund.state
+    refund.state = next_state(before, trigger)
+    refund.state_since = unit.now
+    refund.failure = failure
+    refund.hold = refund.waiting_for = ""
+    refund.has_succeeded |= refund.state == State.SUCCEEDED
+    after = {"state": refund.state, **({"failure": failure} if failure else {}), **(detail or {})}
+    unit.audit(refund, trigger, actor=actor, before={"state": before}, after=after)
+    restores.after_move(unit, refund, before=before)
+    announce(unit, refund)
+    daily_total.follow(unit, refund, state_before=before)
+    if trigger == Trigger.APPROVED:
+        refund.rechecks = 0
+        schedule.at_once(unit, refund)
+    elif trigger not in (Trigger.SENT, Trigger.NOT_SENT):
+        refund.rechecks = 0
+        schedule.recheck(unit, refund)
+    if before in UNRESOLVED:
+        wake_next_in_line(unit, refund)
+
+
+def announce(unit: UnitOfWork, refund: Refund) -> None:
+    snapshot = {
+        "hold": refund.hold,
+        "failure": refund.failure,
+        "provider_refund_id": refund.provider_refund_id,
+        "replay_until": refund.replay_until,
+        "approvals_given": refund.approvals_given,
+    }
+    unit.add(Event(refund_id=refund.pk, state=refund.state, snapshot=snapshot, created_at=unit.now))
+
+
+def wake_next_in_line(unit: UnitOfWork, refund: Refund) -> None:
+    """Another refund of the payment may have been waiting for this one's outcome."""
+    waiting = [
+        each for each in unit.payment_of(refund).refunds if each.waiting_for and not each.hold
+    ]
+    if waiting:
+        first = min(waiting, key=lambda each: each.next_action_at or unit.now)
+        first.waiting_for = ""
+        schedule.at_once(unit, first)
+
+
+def observe(
+    unit: UnitOfWork,
+    refund: Refund | None,
+    *,
+    source: Source,
+    outcome: str,
+    summary: str,
+    asked_at: datetime,
+    attempt_id: UUID | None = None,
+    request_id: str = "",
+    body: Mapping[str, Any] | None = None,
+) -> Observation:
+    if refund is not None:
+        refund.last_evidence, refund.last_evidence_at = summary, unit.now
+    return unit.add(
+        Observation(
+            refund_id=refund.pk if refund else None,
+            attempt_id=attempt_id,
+            source=source,
+            outcome=outcome,
+            summary=summary,
+            request_id=request_id,
+            body=dict(body or {}),
+            asked_at=asked_at,
+            recorded_at=unit.now,
+        )
+    )

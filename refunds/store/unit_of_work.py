@@ -1,0 +1,198 @@
+"""One commit in the making: the rows it has locked, and the rows it will write."""
+
+from collections.abc import Collection
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.db.models import Model
+
+from refunds import audit, clock
+from refunds.domain.errors import NotFound
+from refunds.models import Account, AuditEntry, Case, Payment, ProviderRefund, Refund, SystemTrail
+from refunds.store.change_tracker import ChangeTracker
+from refunds.store.payment_aggregate import PaymentAggregate
+
+Row = TypeVar("Row", bound=Model)
+
+
+def _select(model: type[Row], condition: str, *values: Any) -> list[Row]:
+    """In SQL, because building a queryset costs every commit more than running it does."""
+    sql = f"SELECT * FROM {model._meta.db_table} WHERE {condition}"
+    return list(model._default_manager.raw(sql, list(values)))
+
+
+def read_account(name: str) -> Account:
+    for account in _select(Account, "name = %s", name):
+        return account
+    raise NotFound("not_found", f"There is no account {name[:70]!r}.")
+
+
+class UnitOfWork:
+    """Change a row by assigning to it. Nothing is written before the commit, so never `save`."""
+
+    def __init__(self, *, is_retry: bool) -> None:
+        self.is_retry = is_retry
+        self.now = clock.now()
+        self.changes = ChangeTracker()
+        self.wake: set[str] = set()
+        self.newly_paid: dict[str, list[str]] = {}  # The provider's ids, by account.
+        self._payments: dict[UUID, PaymentAggregate] = {}
+        self._payments_by_name: dict[tuple[str, str], PaymentAggregate] = {}
+        self._refunds: dict[UUID, Refund] = {}
+        self._accounts: dict[str, Account] = {}
+        self._locked: dict[tuple[type[Model], object], Any] = {}
+
+    @property
+    def payments(self) -> list[PaymentAggregate]:
+        return list(dict.fromkeys(self._payments.values()))
+
+    @property
+    def locked_accounts(self) -> list[Account]:
+        return [row for row in self._locked.values() if isinstance(row, Account)]
+
+    def refund(self, refund_id: UUID) -> Refund:
+        self.lock_refunds([refund_id])
+        if refund_id not in self._refunds:
+            raise NotFound("not_found", "There is no such refund.")
+        return self._refunds[refund_id]
+
+    def payment_of(self, row: Refund | ProviderRefund) -> PaymentAggregate:
+        return self.payment(row.payment_id)
+
+    def payment(self, payment_pk: UUID) -> PaymentAggregate:
+        self.lock_payments([payment_pk])
+        return self._payments[payment_pk]
+
+    def lock_refunds(self, refund_ids: Collection[UUID]) -> None:
+        if missing := [pk for pk in refund_ids if pk not in self._refunds]:
+            of_refunds = "SELECT payment_id FROM refunds_refund WHERE id = ANY(%s)"
+            self._load_payments(f"id = ANY(ARRAY({of_refunds}))", missing)
+
+    def lock_payments(self, payment_pks: Collection[UUID]) -> None:
+        if missing := [pk for pk in payment_pks if pk not in self._payments]:
+            self._load_payments("id = ANY(%s)", missing)
+
+    def payments_named(
+        self, account: str, provider_ids: Collection[str]
+    ) -> dict[str, PaymentAggregate]:
+        """By the provider's id of each payment. One that the desk never heard of is created."""
+        known = self._payments_by_name
+        if missing := {name for name in provider_ids if (account, name) not in known}:
+            self._load_payments("account_id = %s AND provider_id = ANY(%s)", account, list(missing))
+        for name in provider_ids:
+            if (account, name) not in known:
+                payment = self.add(Payment(account_id=account, provider_id=name))
+                self._register(payment, PaymentAggregate(self.account(account), payment))
+        return {name: known[account, name] for name in provider_ids}
+
+    def merge(self, alias: PaymentAggregate, into: PaymentAggregate) -> None:
+        """Two ids turned out to name one payment, which must have one lock and one limit."""
+        rows: list[Refund | ProviderRefund | Case] = [
+            *alias.refunds,
+            *alias.provider_refunds,
+            *alias.cases,
+        ]
+        for row in rows:
+            row.payment_id = into.record.pk
+        into.refunds += alias.refunds
+        into.provider_refunds += alias.provider_refunds
+        into.cases += alias.cases
+        into.record.disputed |= alias.record.disputed
+        into.record.customer_erased |= alias.record.customer_erased
+        alias.record.same_as_id = into.record.pk
+        self._register(alias.record, into)
+
+    def account(self, name: str) -> Account:
+        """Not locked, so that an account's refunds do not queue behind each other."""
+        if name not in self._accounts:
+            self._accounts[name] = read_account(name)
+        return self._accounts[name]
+
+    def lock_account(self, name: str) -> Account:
+        account = self.account(name)
+        if (Account, name) not in self._locked:
+            account.refresh_from_db(from_queryset=Account.objects.select_for_update(no_key=True))
+            self.changes.track(account)
+            self._locked[Account, name] = account
+        return account
+
+    def lock(self, model: type[Row], pk: object, *, create: bool = False) -> Row:
+        """For a row that belongs to no payment's file. Take it after any payment."""
+        if (model, pk) not in self._locked:
+            row = model._default_manager.select_for_update(no_key=True).filter(pk=pk).first()
+            if row is not None:
+                self.changes.track(row)
+            elif create:
+                row = self.add(model(pk=pk))
+            else:
+                raise NotFound("not_found", f"There is no such {model._meta.verbose_name}.")
+            self._locked[model, pk] = row
+        locked: Row = self._locked[model, pk]
+        return locked
+
+    def add(self, row: Row) -> Row:
+        self.changes.add(row)
+        if isinstance(row, Refund):
+            self._refunds[row.pk] = row
+            self.payment_of(row).refunds.append(row)
+        elif isinstance(row, ProviderRefund):
+            self.payment_of(row).provider_refunds.append(row)
+        elif isinstance(row, Case) and row.payment_id:
+            self.payment(row.payment_id).cases.append(row)
+        return row
+
+    def audit(
+        self,
+        subject: Refund | str,
+        action: str,
+        *,
+        actor: object = audit.DESK,
+        before: dict[str, Any] | None = None,
+        after: dict[str, Any] | None = None,
+    ) -> None:
+        """A subject other than a refund is written "kind:name". Values are JSON with no floats."""
+        entry = AuditEntry(
+            actor=str(actor),
+            action=action,
+            before=before or {},
+            after=after or {},
+            created_at=self.now,
+        )
+        if isinstance(subject, Refund):
+            subject.updated_at = self.now
+            audit.append(subject, entry)
+        else:
+            audit.append(self.lock(SystemTrail, subject, create=True), entry)
+        self.changes.add(entry)
+
+    def _load_payments(self, condition: str, *values: Any) -> None:
+        locked = _select(Payment, f"{condition} ORDER BY id FOR NO KEY UPDATE", *values)
+        payments = [payment for payment in locked if payment.pk not in self._payments]
+        fresh = [payment for payment in payments if payment.same_as_id is None]
+        for payment in fresh:
+            self.changes.track(payment)
+            self._register(payment, PaymentAggregate(self.account(payment.account_id), payment))
+        if fresh:
+            self._load_rows([payment.pk for payment in fresh])
+        for alias in payments:
+            if alias.same_as_id is not None:
+                self._register(alias, self.payment(alias.same_as_id))
+        self.now = clock.now()  # The wait for a lock takes time.
+
+    def _load_rows(self, pks: list[UUID]) -> None:
+        theirs = "payment_id = ANY(%s) ORDER BY id"
+        for refund in _select(Refund, f"{theirs} FOR NO KEY UPDATE", pks):
+            self.changes.track(refund)
+            self._refunds[refund.pk] = refund
+            self._payments[refund.payment_id].refunds.append(refund)
+        for provider_refund in _select(ProviderRefund, theirs, pks):
+            self.changes.track(provider_refund)
+            self._payments[provider_refund.payment_id].provider_refunds.append(provider_refund)
+        for case in _select(Case, theirs, pks):
+            self.changes.track(case)
+            if case.payment_id:
+                self._payments[case.payment_id].cases.append(case)
+
+    def _register(self, record: Payment, payment: PaymentAggregate) -> None:
+        self._payments[record.pk] = payment
+        self._payments_by_name[record.account_id, record.provider_id] = payment

@@ -1,0 +1,1 @@
+"""People, their roles, tokens and sign-ins."""

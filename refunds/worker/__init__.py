@@ -1,0 +1,1 @@
+"""Claims due refunds, and carries out what the domain decides."""

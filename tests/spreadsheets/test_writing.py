@@ -1,0 +1,48 @@
+import csv
+import io
+from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import repeat
+
+import pytest
+from openpyxl import load_workbook
+
+from refunds.spreadsheets import writing
+from refunds.spreadsheets.reading import Layout, open_table
+from refunds.spreadsheets.writing import csv_chunks, xlsx_chunks
+
+FORMULAS = ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "a;=1", "a\n=1", 'a;"=1']
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_no_csv_cell_starts_a_formula_whichever_separator_opens_it(separator):
+    text = b"".join(csv_chunks(["a", "b"], [[f, f] for f in FORMULAS])).decode("utf-8-sig")
+    cells = [cell for row in csv.reader(io.StringIO(text), delimiter=separator) for cell in row]
+    assert len(cells) > len(FORMULAS)
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+
+
+def test_a_workbook_holds_text_as_text_and_amounts_as_numbers():
+    row = [*FORMULAS, "bell\x07", datetime(2026, 3, 2, tzinfo=UTC), Decimal("-12.50")]
+    sheet = load_workbook(io.BytesIO(b"".join(xlsx_chunks(["a"], [row])))).active
+    *texts, amount = sheet[2]
+    assert {cell.data_type for cell in texts} == {"s"}
+    assert (amount.value, amount.number_format) == (-12.5, "0.00")
+
+
+@pytest.mark.parametrize("chunks", [csv_chunks, xlsx_chunks])
+def test_a_download_that_is_uploaded_again_has_the_same_references(chunks):
+    references = ["-order-1", "=é", "'quoted", "007", "+1"]
+    content = b"".join(chunks(["ref", "n"], [[text, Decimal("-1.25")] for text in references]))
+    with open_table(io.BytesIO(content), Layout(["ref", "n"])) as table:
+        assert [(row["ref"], row["n"]) for row in table] == [(r, "-1.25") for r in references]
+
+
+def test_csv_starts_before_its_rows_end():
+    assert next(csv_chunks(["a"], repeat(["x"]))).startswith(b"\xef\xbb\xbfa\r\nx\r\n")
+
+
+def test_rows_beyond_a_sheet_go_on_to_the_next(monkeypatch):
+    monkeypatch.setattr(writing, "SHEET_ROWS", 2)
+    book = load_workbook(io.BytesIO(b"".join(xlsx_chunks(["n"], [[1], [2], [3]]))))
+    assert [[row[0] for row in sheet.values] for sheet in book] == [["n", 1, 2], ["n", 3]]
