@@ -1,0 +1,101 @@
+"""A payment with everything that the desk knows about its refunds. Most rules take one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from refunds.domain.evidence import Status
+from refunds.domain.rows import (
+    Account,
+    AccountSettings,
+    Capabilities,
+    Case,
+    PaymentRecord,
+    ProviderRefund,
+    Refund,
+)
+from refunds.domain.states import IN_DOUBT
+
+R = TypeVar("R", bound=Refund, covariant=True)
+P = TypeVar("P", bound=ProviderRefund, covariant=True)
+_BEST_FIRST: list[str] = [Status.SUCCEEDED, Status.PENDING, Status.FAILED]
+
+
+def is_as_asked(provider_refund: ProviderRefund, refund: Refund) -> bool:
+    return provider_refund.money == refund.money and not provider_refund.other_payment
+
+
+@dataclass(frozen=True, slots=True)
+class Balance:
+    """What a payment's other refunds take up, in minor units."""
+
+    settled: int
+    in_doubt: int
+
+
+class BasePayment(ABC, Generic[R, P]):
+    """Generic, so that the store's `PaymentAggregate` gets its own models back."""
+
+    account: Account
+    record: PaymentRecord
+    refunds: Sequence[R]
+    provider_refunds: Sequence[P]
+    cases: Sequence[Case]
+
+    @property
+    @abstractmethod
+    def settings(self) -> AccountSettings: ...
+    @property
+    @abstractmethod
+    def capabilities(self) -> Capabilities: ...
+
+    def generations_of(self, refund: Refund) -> list[R]:
+        """Oldest first, with `refund` itself."""
+        family = [each for each in self.refunds if each.folded_reference == refund.folded_reference]
+        return sorted(family, key=lambda each: each.generation)
+
+    def refund_with_key(self, key: str) -> R | None:
+        return next((refund for refund in self.refunds if refund.key == key), None)
+
+    def provider_refund(self, provider_id: str) -> P | None:
+        return next((row for row in self.provider_refunds if row.provider_id == provider_id), None)
+
+    def provider_refunds_for(self, refund: Refund) -> list[P]:
+        return [row for row in self.provider_refunds if row.refund_id == refund.id]
+
+    def proof_of(self, refund: Refund) -> P | None:
+        """The provider refund that decides this refund's state."""
+        return min(
+            (
+                r
+                for r in self.provider_refunds_for(refund)
+                if not r.overruled and is_as_asked(r, refund)
+            ),
+            key=lambda r: (_BEST_FIRST.index(r.status), r.provider_id != refund.provider_refund_id),
+            default=None,
+        )
+
+    def unseen_in_doubt(self) -> list[R]:
+        """Ours that may have been made, although no provider refund shows it yet."""
+        return [r for r in self.refunds if r.state in IN_DOUBT and not self.provider_refunds_for(r)]
+
+    def unexplained_minor(self) -> int:
+        """Refunded by the payment's total, beyond its list and all that we may have made."""
+        ours = sum(refund.amount_minor for refund in self.unseen_in_doubt())
+        return max(0, self.record.unlisted_minor - ours)
+
+    def balance_beside(self, refund: Refund) -> Balance:
+        settled, in_doubt = 0, self.unexplained_minor()
+        own = self.proof_of(refund)
+        for row in self.provider_refunds:
+            if row.is_live and row is not own and not row.other_payment:
+                if row.status == Status.SUCCEEDED:
+                    settled += row.amount_minor
+                else:
+                    in_doubt += row.amount_minor
+        in_doubt += sum(each.amount_minor for each in self.unseen_in_doubt() if each is not refund)
+        return Balance(settled, in_doubt)
+
+
+Payment = BasePayment[Refund, ProviderRefund]
