@@ -13,18 +13,16 @@ from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
 from refunds import configuration
-from refunds.domain.roles import REFUND_READERS, Role
+from refunds.domain.rights import Right
 from refunds.models import User
-from refunds.users.access import require_role
 from refunds.users.tokens import authenticate
 
-ANY_ROLE = REFUND_READERS  # The API is closed to a monitor.
 Handler = TypeVar("Handler")
 
 
-def for_roles(*roles: Role) -> Callable[[Handler], Handler]:
+def needs(right: Right) -> Callable[[Handler], Handler]:
     def mark(handler: Handler) -> Handler:
-        vars(handler)["roles"] = roles
+        vars(handler)["right"] = right
         return handler
 
     return mark
@@ -46,7 +44,7 @@ class BearerToken(BaseAuthentication):
 
 
 class HasRole(BasePermission):
-    """A handler that names no roles is open to nobody."""
+    """A handler that names no right is open to nobody."""
 
     def has_permission(self, request: Request, view: Any) -> bool:
         if not isinstance(request.user, User):
@@ -55,7 +53,7 @@ class HasRole(BasePermission):
         method = str(request.method)
         if method not in view.allowed_methods:
             raise exceptions.MethodNotAllowed(method)
-        require_role(request.user, *getattr(getattr(view, method.lower()), "roles", ()))
+        getattr(getattr(view, method.lower()), "right", Right(())).require_role(request.user)
         return True
 
 

@@ -3,11 +3,10 @@ from typing import Any
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
-from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, Reply, endpoint, one, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
-from refunds.domain.roles import Role
+from refunds.domain import rights
 from refunds.models import Account
 from refunds.queries.restores import approvers
 from refunds.services import accounts
@@ -46,17 +45,17 @@ class Accounts(Endpoints):
     lookup_url_kwarg = "name"
     lookup_value_converter = "slug"
 
-    @endpoint(*ANY_ROLE, reply=page_of(AccountReply))
+    @endpoint(rights.READ_REFUNDS, reply=page_of(AccountReply))
     def list(self) -> dict[str, Any]:
         """List the accounts, all on one page."""
         return {"results": _SHOWN.all(), "next": None}
 
-    @endpoint(*ANY_ROLE, reply=AccountReply)
+    @endpoint(rights.READ_REFUNDS, reply=AccountReply)
     def retrieve(self, name: str) -> Account:
         """Get an account."""
         return one(_SHOWN, name)
 
-    @endpoint(Role.OPERATOR, body=PauseBody, reply=AccountReply)
+    @endpoint(rights.PAUSE, body=PauseBody, reply=AccountReply)
     def pause(self, name: str, reason: str = "") -> Account:
         """Stop sends and replays.
 
@@ -64,7 +63,7 @@ class Accounts(Endpoints):
         """
         return accounts.pause_account(name=one(_SHOWN, name).name, actor=self.actor, reason=reason)
 
-    @endpoint(Role.OPERATOR, body=Input, reply=AccountReply)
+    @endpoint(rights.RESUME, body=Input, reply=AccountReply)
     def resume(self, name: str) -> Account:
         """Send again.
 
@@ -72,7 +71,7 @@ class Accounts(Endpoints):
         """
         return accounts.resume_account(name=one(_SHOWN, name).name, actor=self.actor)
 
-    @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=AccountReply)
+    @endpoint(rights.END_RESTORE_WAIT, body=Input, reply=AccountReply)
     def end_restore_wait(self, name: str) -> Account:
         """End the wait after a restore early.
 

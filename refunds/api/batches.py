@@ -5,11 +5,10 @@ from uuid import UUID
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
-from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment
-from refunds.domain.roles import Role
+from refunds.domain import rights
 from refunds.models import Batch
 from refunds.queries import batches
 from refunds.services.batches import deciding
@@ -86,13 +85,13 @@ def _shown(found: Sequence[Batch]) -> list[dict[str, Any]]:
 
 
 class Batches(Endpoints):
-    @endpoint(*ANY_ROLE, query=PageQuery, reply=page_of(BatchReply))
+    @endpoint(rights.READ_REFUNDS, query=PageQuery, reply=page_of(BatchReply))
     def list(self, limit: int, cursor: UUID | None = None) -> dict[str, Any]:
         """List batches, newest first."""
         page = self.page(Batch.objects.select_related("requested_by"), limit=limit, cursor=cursor)
         return page | {"results": _shown(page["results"])}
 
-    @endpoint(*ANY_ROLE, reply=BatchDetailReply)
+    @endpoint(rights.READ_REFUNDS, reply=BatchDetailReply)
     def retrieve(self, id: UUID) -> dict[str, Any]:
         """Get a batch, with its exceptions.
 
@@ -100,7 +99,7 @@ class Batches(Endpoints):
         """
         return _shown([batches.get(id)])[0]
 
-    @endpoint(Role.APPROVER, body=BatchApprovalBody, reply=BatchDetailReply)
+    @endpoint(rights.APPROVE, body=BatchApprovalBody, reply=BatchDetailReply)
     def approve(self, id: UUID, note: str = "", seen: Sequence[str] = ()) -> dict[str, Any]:
         """Approve the refunds of a batch that await your approval.
 
@@ -110,12 +109,12 @@ class Batches(Endpoints):
         batch = deciding.approve_batch(batch_id=id, actor=self.actor, note=note, seen=seen)
         return _shown([batch])[0]
 
-    @endpoint(Role.APPROVER, body=BatchNoteBody, reply=BatchDetailReply)
+    @endpoint(rights.REJECT, body=BatchNoteBody, reply=BatchDetailReply)
     def reject(self, id: UUID, note: str = "") -> dict[str, Any]:
         """Reject the refunds of a batch that await approval."""
         return _shown([deciding.reject_batch(batch_id=id, actor=self.actor, note=note)])[0]
 
-    @endpoint(*deciding.CANCELLERS, body=BatchNoteBody, reply=BatchDetailReply)
+    @endpoint(rights.CANCEL, body=BatchNoteBody, reply=BatchDetailReply)
     def cancel(self, id: UUID, note: str = "") -> dict[str, Any]:
         """Cancel the refunds of a batch that are still unsent."""
         return _shown([deciding.cancel_batch(batch_id=id, actor=self.actor, note=note)])[0]

@@ -8,9 +8,9 @@ from rest_framework import serializers
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, one, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
+from refunds.domain import rights
 from refunds.domain.cases import CaseKind
 from refunds.domain.errors import InvalidInput
-from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.models import Account, Case, CaseNote, User
 from refunds.services import cases
 
@@ -84,19 +84,19 @@ class CaseQuery(PageQuery):
 
 
 class Cases(Endpoints):
-    @endpoint(*BACK_OFFICE, query=CaseQuery, reply=page_of(CaseReply))
+    @endpoint(rights.READ_BACK_OFFICE, query=CaseQuery, reply=page_of(CaseReply))
     def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
         """List cases, newest first."""
         if "open" in filters:
             filters["closed_at__isnull"] = filters.pop("open")
         return self.page(_SHOWN.filter(**filters), limit=limit, cursor=cursor)
 
-    @endpoint(*BACK_OFFICE, reply=CaseReply)
+    @endpoint(rights.READ_BACK_OFFICE, reply=CaseReply)
     def retrieve(self, id: UUID) -> Case:
         """Get a case."""
         return one(_SHOWN, id)
 
-    @endpoint(Role.OPERATOR, body=AssignmentBody, reply=CaseReply)
+    @endpoint(rights.ASSIGN_CASE, body=AssignmentBody, reply=CaseReply)
     def assign(self, id: UUID, **fields: str | None) -> Case:
         """Give a case an owner."""
         name = fields.get("owner", self.actor.username)
@@ -106,12 +106,12 @@ class Cases(Endpoints):
         cases.assign_case(case_id=id, actor=self.actor, owner=owner)
         return one(_SHOWN, id)
 
-    @endpoint(Role.OPERATOR, body=CaseNoteBody, reply=CaseNoteReply, statuses=(201,))
+    @endpoint(rights.NOTE_CASE, body=CaseNoteBody, reply=CaseNoteReply, statuses=(201,))
     def notes(self, id: UUID, text: str) -> CaseNote:
         """Add a note to a case."""
         return cases.add_note(case_id=id, actor=self.actor, text=text)
 
-    @endpoint(Role.OPERATOR, Role.APPROVER, body=ClosingBody, reply=CaseReply)
+    @endpoint(rights.CLOSE_CASE, body=ClosingBody, reply=CaseReply)
     def close(
         self, id: UUID, resolution: str = "", note: str = "", seen: str | None = None
     ) -> Case:
@@ -125,7 +125,7 @@ class Cases(Endpoints):
         cases.close_case(case_id=id, actor=self.actor, resolution=resolution, note=note, seen=seen)
         return one(_SHOWN, id)
 
-    @endpoint(Role.OPERATOR, Role.APPROVER, body=SeenCaseBody, reply=CaseReply)
+    @endpoint(rights.DISMISS, body=SeenCaseBody, reply=CaseReply)
     def withdraw_closing(self, id: UUID, seen: str | None = None) -> Case:
         """Turn down a proposal to close a case."""
         cases.withdraw_closing(case_id=id, actor=self.actor, seen=seen)

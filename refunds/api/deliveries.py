@@ -6,7 +6,7 @@ from rest_framework import serializers
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, one, page_of
 from refunds.api.parsing import Input, Text
 from refunds.api.replies import Moment
-from refunds.domain.roles import BACK_OFFICE
+from refunds.domain import rights
 from refunds.models import Delivery, DeliveryStatus, Subscriber
 from refunds.outbound import deliveries
 from refunds.queries import events
@@ -52,17 +52,17 @@ class DeliveryQuery(PageQuery):
 
 
 class Deliveries(Endpoints):
-    @endpoint(*BACK_OFFICE, query=DeliveryQuery, reply=page_of(DeliveryReply))
+    @endpoint(rights.READ_BACK_OFFICE, query=DeliveryQuery, reply=page_of(DeliveryReply))
     def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
         """List outbound webhooks, newest first."""
         return self.page(events.deliveries(**filters), limit=limit, cursor=cursor)
 
-    @endpoint(*BACK_OFFICE, reply=DeliveryReply)
+    @endpoint(rights.READ_BACK_OFFICE, reply=DeliveryReply)
     def retrieve(self, id: UUID) -> Delivery:
         """Get an outbound webhook."""
         return one(events.deliveries(), id)
 
-    @endpoint(*deliveries.REDELIVERERS, body=Input, reply=DeliveryReply)
+    @endpoint(rights.REDELIVER, body=Input, reply=DeliveryReply)
     def redeliver(self, id: UUID) -> Delivery:
         """Have the worker send one webhook again."""
         deliveries.redeliver(delivery_id=id, actor=self.actor)
@@ -73,12 +73,12 @@ class Subscribers(Endpoints):
     lookup_url_kwarg = "name"
     lookup_value_converter = "slug"
 
-    @endpoint(*BACK_OFFICE, reply=page_of(SubscriberReply))
+    @endpoint(rights.READ_BACK_OFFICE, reply=page_of(SubscriberReply))
     def list(self) -> dict[str, Any]:
         """List the subscribers, all on one page."""
         return {"results": events.standings(), "next": None}
 
-    @endpoint(*deliveries.REDELIVERERS, body=Input, reply=RedeliveryReply)
+    @endpoint(rights.REDELIVER, body=Input, reply=RedeliveryReply)
     def redeliver(self, name: str) -> dict[str, int]:
         """Have the worker send now all that a subscriber has not accepted."""
         return {"count": deliveries.redeliver_outstanding(subscriber=name, actor=self.actor)}

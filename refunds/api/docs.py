@@ -13,7 +13,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from refunds.api.access import ANY_ROLE, BearerToken, for_roles
+from refunds.api.access import BearerToken, needs
+from refunds.domain import rights
 
 
 @functools.cache
@@ -26,13 +27,13 @@ class Schema(APIView):
     http_method_names = ["get", "head"]
     schema = None
 
-    @for_roles(*ANY_ROLE)
+    @needs(rights.READ_REFUNDS)
     def get(self, request: Request) -> HttpResponse:
         return Response(document())
 
 
 class Docs(Schema):
-    @for_roles(*ANY_ROLE)
+    @needs(rights.READ_REFUNDS)
     def get(self, request: Request) -> HttpResponse:
         return render(request._request, "api/docs.html", {"schema": document()})
 

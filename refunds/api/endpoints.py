@@ -1,4 +1,4 @@
-"""What every endpoint is made of: its roles, its input, its reply and its part of the schema."""
+"""What every endpoint is made of: its right, its input, its reply and its part of the schema."""
 
 import functools
 import inspect
@@ -14,10 +14,10 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.viewsets import ViewSet
 
-from refunds.api.access import ANY_ROLE, for_roles
+from refunds.api.access import needs
 from refunds.api.parsing import Input, body_of, query_of
+from refunds.domain import rights
 from refunds.domain.errors import InvalidInput, NotFound
-from refunds.domain.roles import Role
 from refunds.models import User
 
 Row = TypeVar("Row", bound=Model)
@@ -48,7 +48,8 @@ _POST_REFUSALS = {409: "Not in this state.", 413: "The body is too large.", 415:
 
 
 def endpoint(
-    *roles: Role,
+    right: rights.Right,
+    *,
     reply: type[Reply],
     body: type[Input] | None = None,
     query: type[Input] = Input,
@@ -62,7 +63,7 @@ def endpoint(
     """
 
     def decorate(handler: Callable[..., Any]) -> Any:
-        @for_roles(*roles)
+        @needs(right)
         @functools.wraps(handler)
         def handle(view: ViewSet, request: Request, **path: Any) -> Response:
             fields = query.parse(query_of(request)) | (body.parse(body_of(request)) if body else {})
@@ -75,7 +76,7 @@ def endpoint(
                 handle
             )
         refusals = _REFUSALS | (_POST_REFUSALS if body else {})
-        who = "any but monitor" if roles == ANY_ROLE else " or ".join(roles)
+        who = "any but monitor" if right == rights.READ_REFUNDS else " or ".join(right.roles)
         summary, _, details = (inspect.getdoc(handler) or "").partition("\n")
         return extend_schema(
             summary=summary.removesuffix("."),

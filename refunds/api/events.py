@@ -4,9 +4,9 @@ from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
 from refunds.api import examples
-from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, Reply, SizedQuery, endpoint, page_of
 from refunds.api.replies import Moment, RefundSnapshotReply
+from refunds.domain import rights
 from refunds.domain.states import State
 from refunds.models import Event
 from refunds.outbound import feed
@@ -34,7 +34,7 @@ class EventQuery(SizedQuery):
 
 
 class Events(Endpoints):
-    @endpoint(*ANY_ROLE, query=EventQuery, reply=EventPage)
+    @endpoint(rights.READ_REFUNDS, query=EventQuery, reply=EventPage)
     def list(self, after: int, limit: int) -> dict[str, Any]:
         """Follow every change of state, oldest first.
 

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, one, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
-from refunds.domain.roles import BACK_OFFICE, Role
+from refunds.domain import rights
 from refunds.models import Claim, Finding, Retraction
 from refunds.queries.findings import findings_with_people
 from refunds.services import findings, retractions
@@ -61,7 +61,7 @@ class FindingQuery(PageQuery):
 
 
 class Findings(Endpoints):
-    @endpoint(*BACK_OFFICE, query=FindingQuery, reply=page_of(FindingReply))
+    @endpoint(rights.READ_BACK_OFFICE, query=FindingQuery, reply=page_of(FindingReply))
     def list(
         self, limit: int, cursor: UUID | None = None, open: bool | None = None, **exact: Any
     ) -> dict[str, Any]:
@@ -71,12 +71,12 @@ class Findings(Endpoints):
             rows = (rows.filter if open else rows.exclude)(confirmed_at=None, dismissed_at=None)
         return self.page(rows, limit=limit, cursor=cursor)
 
-    @endpoint(*BACK_OFFICE, reply=FindingReply)
+    @endpoint(rights.READ_BACK_OFFICE, reply=FindingReply)
     def retrieve(self, id: UUID) -> Finding:
         """Get a finding."""
         return one(_SHOWN, id)
 
-    @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=FindingReply)
+    @endpoint(rights.CONFIRM, body=Input, reply=FindingReply)
     def confirm(self, id: UUID) -> Finding:
         """Confirm another person's finding.
 
@@ -85,12 +85,14 @@ class Findings(Endpoints):
         """
         return findings.confirm_finding(finding_id=id, actor=self.actor)
 
-    @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=FindingReply)
+    @endpoint(rights.DISMISS, body=Input, reply=FindingReply)
     def dismiss(self, id: UUID) -> Finding:
         """Dismiss a finding that is not confirmed."""
         return findings.dismiss_finding(finding_id=id, actor=self.actor)
 
-    @endpoint(Role.OPERATOR, body=RetractionBody, reply=RetractionReply, statuses=(201,))
+    @endpoint(
+        rights.PROPOSE_RETRACTION, body=RetractionBody, reply=RetractionReply, statuses=(201,)
+    )
     def retract(self, id: UUID, note: str) -> Retraction:
         """Propose to take back a confirmed finding.
 
@@ -100,7 +102,7 @@ class Findings(Endpoints):
 
 
 class Retractions(Endpoints):
-    @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=RetractionReply)
+    @endpoint(rights.CONFIRM, body=Input, reply=RetractionReply)
     def confirm(self, id: UUID) -> Retraction:
         """Confirm another person's retraction of a finding.
 
@@ -109,7 +111,7 @@ class Retractions(Endpoints):
         """
         return retractions.confirm_retraction(retraction_id=id, actor=self.actor)
 
-    @endpoint(Role.OPERATOR, Role.APPROVER, body=Input, reply=RetractionReply)
+    @endpoint(rights.DISMISS, body=Input, reply=RetractionReply)
     def dismiss(self, id: UUID) -> Retraction:
         """Dismiss a retraction that is not confirmed."""
         return retractions.dismiss_retraction(retraction_id=id, actor=self.actor)

@@ -7,8 +7,8 @@ from rest_framework import serializers
 from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, page_of
 from refunds.api.parsing import Text
 from refunds.api.replies import Moment
+from refunds.domain import rights
 from refunds.domain.money import Money
-from refunds.domain.roles import BACK_OFFICE
 from refunds.models import Account, EntryKind, JournalEntry
 
 
@@ -47,7 +47,7 @@ class JournalQuery(PageQuery):
 
 
 class Journal(Endpoints):
-    @endpoint(*BACK_OFFICE, query=JournalQuery, reply=page_of(JournalEntryReply))
+    @endpoint(rights.READ_BACK_OFFICE, query=JournalQuery, reply=page_of(JournalEntryReply))
     def list(self, limit: int, cursor: UUID | None = None, **exact: Any) -> dict[str, Any]:
         """List journal entries, newest first."""
         return self.page(JournalEntry.objects.filter(**exact), limit=limit, cursor=cursor)

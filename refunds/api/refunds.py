@@ -5,15 +5,14 @@ from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
 from refunds.api import examples
-from refunds.api.access import ANY_ROLE
 from refunds.api.endpoints import Endpoints, PageQuery, endpoint, existing, one, page_of
 from refunds.api.findings import FindingBody, FindingReply
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import RefundReply, TimelineEntryReply
+from refunds.domain import rights
 from refunds.domain.errors import InvalidInput
 from refunds.domain.intent import MAX_REASON_LENGTH, make_intent
 from refunds.domain.money import Money
-from refunds.domain.roles import Role
 from refunds.domain.states import State
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Account, Finding, Refund
@@ -79,7 +78,7 @@ class RefundQuery(PageQuery):
 
 
 class Refunds(Endpoints):
-    @endpoint(Role.REQUESTER, body=RefundBody, reply=RefundReply, statuses=(201, 200))
+    @endpoint(rights.REQUEST, body=RefundBody, reply=RefundReply, statuses=(201, 200))
     def create(self, amount: str, currency: str, **fields: Any) -> tuple[Refund, int]:
         """Request a refund.
 
@@ -90,17 +89,17 @@ class Refunds(Endpoints):
         intent = make_intent(money=Money.parse(amount, currency), **fields)
         return _stored(requesting.request_refund(intent=intent, actor=self.actor))
 
-    @endpoint(*ANY_ROLE, query=RefundQuery, reply=page_of(RefundReply))
+    @endpoint(rights.READ_REFUNDS, query=RefundQuery, reply=page_of(RefundReply))
     def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
         """List refunds, newest first."""
         return self.page(shown(matching(**filters)), limit=limit, cursor=cursor)
 
-    @endpoint(*ANY_ROLE, reply=RefundReply)
+    @endpoint(rights.READ_REFUNDS, reply=RefundReply)
     def retrieve(self, id: UUID) -> Refund:
         """Get a refund."""
         return one(shown(), id)
 
-    @endpoint(*ANY_ROLE, reply=page_of(TimelineEntryReply))
+    @endpoint(rights.READ_REFUNDS, reply=page_of(TimelineEntryReply))
     def timeline(self, id: UUID) -> dict[str, Any]:
         """Get all that happened to a refund.
 
@@ -109,7 +108,7 @@ class Refunds(Endpoints):
         entries = timeline(one(Refund.objects.all(), id))
         return {"results": readable_by(self.actor, entries), "next": None}
 
-    @endpoint(Role.APPROVER, body=ConsentBody, reply=RefundReply)
+    @endpoint(rights.APPROVE, body=ConsentBody, reply=RefundReply)
     def approve(self, id: UUID, **fields: Any) -> Refund:
         """Approve a refund.
 
@@ -118,19 +117,19 @@ class Refunds(Endpoints):
         approving.approve_refund(refund_id=id, actor=self.actor, **fields)
         return one(shown(), id)
 
-    @endpoint(Role.APPROVER, body=NoteBody, reply=RefundReply)
+    @endpoint(rights.REJECT, body=NoteBody, reply=RefundReply)
     def reject(self, id: UUID, **fields: Any) -> Refund:
         """Reject a refund that awaits approval."""
         approving.reject_refund(refund_id=id, actor=self.actor, **fields)
         return one(shown(), id)
 
-    @endpoint(Role.APPROVER, body=ConsentBody, reply=RefundReply)
+    @endpoint(rights.RELEASE, body=ConsentBody, reply=RefundReply)
     def release(self, id: UUID, **fields: Any) -> Refund:
         """Release a held refund."""
         approving.release_refund(refund_id=id, actor=self.actor, **fields)
         return one(shown(), id)
 
-    @endpoint(Role.REQUESTER, Role.OPERATOR, Role.APPROVER, body=NoteBody, reply=RefundReply)
+    @endpoint(rights.CANCEL, body=NoteBody, reply=RefundReply)
     def cancel(self, id: UUID, **fields: Any) -> Refund:
         """Cancel a refund that has not been sent.
 
@@ -139,9 +138,7 @@ class Refunds(Endpoints):
         approving.cancel_refund(refund_id=id, actor=self.actor, **fields)
         return one(shown(), id)
 
-    @endpoint(
-        Role.REQUESTER, Role.OPERATOR, body=ReplacementBody, reply=RefundReply, statuses=(201, 200)
-    )
+    @endpoint(rights.REPLACE, body=ReplacementBody, reply=RefundReply, statuses=(201, 200))
     def replace(
         self, id: UUID, amount: str | None = None, currency: str = "", **fields: Any
     ) -> tuple[Refund, int]:
@@ -156,7 +153,7 @@ class Refunds(Endpoints):
             raise InvalidInput("required", "A currency needs an amount with it.", field="amount")
         return _stored(requesting.replace_refund(refund_id=id, actor=self.actor, **fields))
 
-    @endpoint(Role.OPERATOR, body=Input, reply=RefundReply)
+    @endpoint(rights.LOOK_UP, body=Input, reply=RefundReply)
     def lookup(self, id: UUID) -> Refund:
         """Ask the provider now.
 
@@ -165,7 +162,7 @@ class Refunds(Endpoints):
         lookups.look_up(refund_id=id, actor=self.actor)
         return one(shown(), id)
 
-    @endpoint(Role.OPERATOR, body=Input, reply=RefundReply)
+    @endpoint(rights.REPLAY, body=Input, reply=RefundReply)
     def replay(self, id: UUID) -> Refund:
         """Look up, then send the stored request again under the same key.
 
@@ -174,7 +171,7 @@ class Refunds(Endpoints):
         replaying.replay(refund_id=id, actor=self.actor)
         return one(shown(), id)
 
-    @endpoint(Role.OPERATOR, body=FindingBody, reply=FindingReply, statuses=(201,))
+    @endpoint(rights.RECORD_FINDING, body=FindingBody, reply=FindingReply, statuses=(201,))
     def findings(self, id: UUID, **fields: Any) -> Finding:
         """Record whether a refund in doubt was made.
 

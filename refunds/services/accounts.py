@@ -7,9 +7,9 @@ from django.db import connection, transaction
 
 from refunds import clock
 from refunds.clients import capabilities_of
+from refunds.domain import rights
 from refunds.domain.errors import Conflict
 from refunds.domain.restores import wait_ends_at
-from refunds.domain.roles import Role
 from refunds.domain.text import clean_text
 from refunds.models import Account, User
 from refunds.services import restores
@@ -17,11 +17,10 @@ from refunds.store import circuit_breaker, clock_check
 from refunds.store.commit import BOOKS_LOCK, commit
 from refunds.store.payment_aggregate import settings_of
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_person, require_role
 
 
 def pause_account(*, name: str, actor: User, reason: str = "") -> Account:
-    require_role(actor, Role.OPERATOR)
+    rights.PAUSE.require(actor)
     reason = clean_text(reason, field="reason")
 
     def step(unit: UnitOfWork) -> Account:
@@ -33,7 +32,7 @@ def pause_account(*, name: str, actor: User, reason: str = "") -> Account:
 
 def resume_account(*, name: str, actor: User) -> Account:
     """It also ends the wait after an outage: if the outage goes on, sending stops again."""
-    require_role(actor, Role.OPERATOR)
+    rights.RESUME.require(actor)
     restores.void_releases_of_former_approvers(name)
 
     def step(unit: UnitOfWork) -> Account:
@@ -49,7 +48,7 @@ def resume_account(*, name: str, actor: User) -> Account:
 
 def end_restore_wait(*, name: str, actor: User) -> Account:
     """Resume before the quiet period is over. The first call proposes; another person's does it."""
-    require_person(actor, Role.OPERATOR, Role.APPROVER)
+    rights.END_RESTORE_WAIT.require(actor)
     restores.void_releases_of_former_approvers(name)
 
     def step(unit: UnitOfWork) -> Account:

@@ -16,12 +16,12 @@ from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
+from refunds.domain import rights
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed, NotFound
 from refunds.domain.roles import Role
 from refunds.models import User
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_person
 
 COMMAND_LINE: Final = "(command line)"
 Manager = User | Literal["(command line)"]
@@ -163,7 +163,7 @@ def code_lockout_key(user: User) -> str:
 
 def require_manager(actor: Manager) -> None:
     if actor != COMMAND_LINE:
-        require_person(actor, Role.ADMIN)
+        rights.MANAGE_USERS.require(actor)
 
 
 def require_active(user: User) -> None:

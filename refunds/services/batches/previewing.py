@@ -7,10 +7,10 @@ from typing import IO
 from uuid import UUID
 
 from refunds import configuration
+from refunds.domain import rights
 from refunds.domain.errors import DeskError
 from refunds.domain.intent import Intent
 from refunds.domain.money import Money
-from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE
 from refunds.models import Payment, Refund, User
 from refunds.services import requesting
@@ -22,7 +22,6 @@ from refunds.services.batches.hidden import (
 )
 from refunds.services.batches.rows import LAYOUT, LIMITS, in_chunks, intent_of
 from refunds.spreadsheets.reading import Row, Table, TableError, open_table
-from refunds.users.access import require_role
 
 MAX_ROWS_PER_PAYMENT = 100  # Each is compared with each of the others, at every step.
 SAMPLE_ROWS = 10
@@ -53,7 +52,7 @@ class Preview:
 
 
 def preview_file(*, file: IO[bytes], actor: User, hidden_rows: HiddenRows | None = None) -> Preview:
-    require_role(actor, Role.REQUESTER)
+    rights.REQUEST.require(actor)
     checker = _Checker()
     checker.preview.hidden_rows = hidden_rows
     try:

@@ -11,8 +11,8 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Length
 
 from refunds import clock
+from refunds.domain import rights
 from refunds.domain.errors import Conflict, DeskError, InvalidInput, NotFound
-from refunds.domain.roles import Role
 from refunds.models import BatchUpload, User
 from refunds.models.batch import UploadState
 from refunds.services.batches.hidden import HiddenRows
@@ -20,7 +20,6 @@ from refunds.services.batches.importing import Imported, import_file, printable_
 from refunds.services.batches.previewing import Preview, preview_file
 from refunds.services.batches.rows import LIMITS
 from refunds.spreadsheets.records import MEGABYTE
-from refunds.users.access import require_role
 
 SMALL_BYTES = 32 * 1024
 KEPT_FOR = timedelta(hours=24)
@@ -30,7 +29,7 @@ IN_PROGRESS = (UploadState.CHECKING, UploadState.STORING)
 
 
 def upload_file(*, file: IO[bytes], name: str, actor: User) -> UUID:
-    require_role(actor, Role.REQUESTER)
+    rights.REQUEST.require(actor)
     content = file.read(LIMITS.bytes + 1)
     if len(content) > LIMITS.bytes:
         problem = f"The file is larger than {LIMITS.bytes // MEGABYTE} MB. Split it."
@@ -52,7 +51,7 @@ def upload_file(*, file: IO[bytes], name: str, actor: User) -> UUID:
 
 def choose_rows(*, upload_id: UUID, actor: User, hidden_rows: HiddenRows) -> None:
     """Once only, so that no other tab can change what a preview on the screen would store."""
-    require_role(actor, Role.REQUESTER)
+    rights.REQUEST.require(actor)
     upload = BatchUpload.objects.filter(pk=own_upload(upload_id, actor).pk)
     asking = upload.filter(state=UploadState.READY, preview__undecided__0__isnull=False)
     if asking.update(state=UploadState.CHECKING, preview={"hidden_rows": hidden_rows}):
@@ -63,7 +62,7 @@ def choose_rows(*, upload_id: UUID, actor: User, hidden_rows: HiddenRows) -> Non
 
 
 def confirm_upload(*, upload_id: UUID, actor: User) -> None:
-    require_role(actor, Role.REQUESTER)
+    rights.REQUEST.require(actor)
     own = own_upload(upload_id, actor)
     if own.state in (UploadState.CHECKING, UploadState.REFUSED) or own.preview.get("undecided"):
         raise Conflict("not_ready", "This file has not passed its check.")
