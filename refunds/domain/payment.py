@@ -17,8 +17,11 @@ from refunds.domain.rows import (
 )
 from refunds.domain.states import IN_DOUBT
 
-R = TypeVar("R", bound=Refund, covariant=True)
-P = TypeVar("P", bound=ProviderRefund, covariant=True)
+R = TypeVar("R", bound=Refund)
+P = TypeVar("P", bound=ProviderRefund)
+# Unbounded, because mypy checks a class's bounds before it can read a Django field's type.
+_R = TypeVar("_R", covariant=True)
+_P = TypeVar("_P", covariant=True)
 _BEST_FIRST: list[str] = [Status.SUCCEEDED, Status.PENDING, Status.FAILED]
 
 
@@ -34,13 +37,13 @@ class Balance:
     in_doubt: int
 
 
-class BasePayment(ABC, Generic[R, P]):
+class BasePayment(ABC, Generic[_R, _P]):
     """Generic, so that the store's `PaymentAggregate` gets its own models back."""
 
     account: Account
     record: PaymentRecord
-    refunds: Sequence[R]
-    provider_refunds: Sequence[P]
+    refunds: Sequence[_R]
+    provider_refunds: Sequence[_P]
     cases: Sequence[Case]
 
     @property
@@ -50,21 +53,21 @@ class BasePayment(ABC, Generic[R, P]):
     @abstractmethod
     def capabilities(self) -> Capabilities: ...
 
-    def generations_of(self, refund: Refund) -> list[R]:
+    def generations_of(self: "BasePayment[R, P]", refund: Refund) -> list[R]:
         """Oldest first, with `refund` itself."""
         family = [each for each in self.refunds if each.folded_reference == refund.folded_reference]
         return sorted(family, key=lambda each: each.generation)
 
-    def refund_with_key(self, key: str) -> R | None:
+    def refund_with_key(self: "BasePayment[R, P]", key: str) -> R | None:
         return next((refund for refund in self.refunds if refund.key == key), None)
 
-    def provider_refund(self, provider_id: str) -> P | None:
+    def provider_refund(self: "BasePayment[R, P]", provider_id: str) -> P | None:
         return next((row for row in self.provider_refunds if row.provider_id == provider_id), None)
 
-    def provider_refunds_for(self, refund: Refund) -> list[P]:
+    def provider_refunds_for(self: "BasePayment[R, P]", refund: Refund) -> list[P]:
         return [row for row in self.provider_refunds if row.refund_id == refund.id]
 
-    def proof_of(self, refund: Refund) -> P | None:
+    def proof_of(self: "BasePayment[R, P]", refund: Refund) -> P | None:
         """The provider refund that decides this refund's state."""
         return min(
             (
@@ -76,16 +79,16 @@ class BasePayment(ABC, Generic[R, P]):
             default=None,
         )
 
-    def unseen_in_doubt(self) -> list[R]:
+    def unseen_in_doubt(self: "BasePayment[R, P]") -> list[R]:
         """Ours that may have been made, although no provider refund shows it yet."""
         return [r for r in self.refunds if r.state in IN_DOUBT and not self.provider_refunds_for(r)]
 
-    def unexplained_minor(self) -> int:
+    def unexplained_minor(self: "Payment") -> int:
         """Refunded by the payment's total, beyond its list and all that we may have made."""
         ours = sum(refund.amount_minor for refund in self.unseen_in_doubt())
         return max(0, self.record.unlisted_minor - ours)
 
-    def balance_beside(self, refund: Refund) -> Balance:
+    def balance_beside(self: "Payment", refund: Refund) -> Balance:
         settled, in_doubt = 0, self.unexplained_minor()
         own = self.proof_of(refund)
         for row in self.provider_refunds:
