@@ -9,22 +9,18 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from refunds import configuration
-from refunds.domain.cases import CaseKind
+from refunds.domain.cases import AWAITING_PROVIDER, QUEUE_GROUPS, CaseKind
+from refunds.domain.queue import Step
 from refunds.domain.states import State
 from refunds.models import Account, Batch, Case, Finding, Refund
 from refunds.queries.findings import waiting_retractions
-from refunds.queries.queue import Filters, Step, open_cases
+from refunds.queries.queue import Filters, open_cases
 from refunds.queries.refunds import payment_of
 from refunds.services.replaying import window_closes_at
 
 # The queue's step for an unknown refund is its case's kind while the desk replays it by itself.
 _IN_WINDOW = (CaseKind.UNKNOWN, Step.REPLAY)
-_NOT_FOR_ONE_PERSON = (
-    CaseKind.UNKNOWN,
-    CaseKind.ACCOUNT,
-    Step.AGREE_TO_CLOSE,
-    Step.CONFIRM_FINDING,
-)
+_ALERTING = [step for step, group in QUEUE_GROUPS.items() if group.alerts]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +39,7 @@ def topics(now: datetime) -> list[Topic]:
     of_accounts = cases.filter(kind=CaseKind.ACCOUNT)
     working = Account.objects.filter(read_trouble="", send_trouble="", is_configured=True)
     # While an account is down, its own alert stands for what the outage causes.
-    not_by_outage = Q(account__in=working) | ~Q(kind__in=[CaseKind.UNKNOWN, CaseKind.OVERDUE])
+    not_by_outage = Q(account__in=working) | ~Q(kind__in=AWAITING_PROVIDER)
     warning = timedelta(seconds=configuration.current().alerts.window_warning_seconds)
     past_window_soon = open_cases(Filters(), now + warning).filter(step=Step.ASK_PROVIDER)
     awaiting = Refund.objects.filter(state=State.AWAITING_APPROVAL)
@@ -76,7 +72,7 @@ def topics(now: datetime) -> list[Topic]:
             "case",
             ("case needs a person", "cases need a person"),
             "/",
-            cases.filter(not_by_outage).exclude(step__in=_NOT_FOR_ONE_PERSON),
+            cases.filter(not_by_outage, step__in=_ALERTING),
             "opened_at",
             _case,
         ),

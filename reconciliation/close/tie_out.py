@@ -24,14 +24,7 @@ from refunds.models import Account, Case, ProviderRefund
 
 MAX_LISTED = 500
 _PAGE = 1000
-_CAUSES: dict[str, str] = {
-    CaseKind.MISMATCH: "The provider shows another amount",
-    CaseKind.DUPLICATE: "It was made twice",
-    CaseKind.OUTSIDE_REFUND: "Made outside the desk",
-    CaseKind.UNMATCHED_REPORT_ROW: "In a report, but not asked for by the desk",
-    CaseKind.MISSING_FROM_REPORT: "Missing from the reports",
-    CaseKind.LATE_FAILURE: "It came back after it had succeeded",
-}
+_CAUSES = {str(kind): kind.row.tie_out_cause for kind in CaseKind if kind.row.tie_out_cause}
 
 # A row for each provider refund that needs a reason, and one with no id for each currency's total.
 _MOVEMENTS = f"""
@@ -139,7 +132,7 @@ class TieOutReader:
             "last_day": self.month.last_day,
             "last_closed_row": closed.last_report_row_id if closed else None,
             "last_row": self._last_row_id,
-            "kinds": [str(kind) for kind in _CAUSES],
+            "kinds": list(_CAUSES),
             "has_reports": self.has_reports,
             "has_journal": self.has_journal,
         }

@@ -9,8 +9,7 @@ from django.shortcuts import render
 
 from refunds.admin import payments
 from refunds.admin.site import DeskRequest, back, found, site
-from refunds.admin.steps import KIND_LABELS, STEPS
-from refunds.domain.cases import CLOSABLE_BY_HAND, STILL_OWED, ByHand, CaseKind
+from refunds.domain.cases import KINDS, STILL_OWED, ByHand, CaseKind
 from refunds.domain.errors import InvalidInput
 from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.domain.states import spoken
@@ -32,12 +31,11 @@ class CaseView:
 
 
 def view_of(case: Case) -> CaseView:
-    wording = STEPS[case.kind]
-    advice = "" if case.kind == CaseKind.UNKNOWN else wording.advice
+    row = KINDS[case.kind]
+    advice = "" if case.kind == CaseKind.UNKNOWN else row.advice
     if case.kind in STILL_OWED and case.refund_id is None:
         advice = "Request a refund of this payment, or close the case if the customer is not owed."
-    by_hand = CLOSABLE_BY_HAND.get(case.kind)
-    return CaseView(case, KIND_LABELS[case.kind], wording.tone, advice, by_hand)
+    return CaseView(case, row.label, row.tone, advice, row.by_hand)
 
 
 def possible_owners() -> QuerySet[User]:

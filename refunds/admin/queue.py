@@ -13,27 +13,30 @@ from refunds import clock
 from refunds.admin.accounts import account_lines
 from refunds.admin.cases import possible_owners
 from refunds.admin.site import DeskRequest, Nav, site
-from refunds.admin.steps import KIND_LABELS, STEPS, TAB_LABELS, Tab
+from refunds.admin.steps import BULK_ACTIONS, TAB_LABELS
 from refunds.admin.tags import span
-from refunds.domain.cases import CaseKind
+from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS
+from refunds.domain.queue import Step, Tab
 from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import State
 from refunds.models import Refund
 from refunds.queries import queue as queries
-from refunds.queries.queue import Filters, Row, Step
+from refunds.queries.queue import Filters, Row
 from refunds.services.replaying import window_closes_at
 from refunds.store.payment_aggregate import PaymentAggregate
 
 ROWS_IN_A_GROUP = 25
 ROWS_ON_A_PAGE = 100
-_TOLD_BY_ITS_REFUND = (CaseKind.UNKNOWN, CaseKind.OVERDUE)
 
 
 class QueueForm(forms.Form):
     tab = forms.ChoiceField(choices=TAB_LABELS.items(), required=False)
-    step = forms.ChoiceField(choices=[(step, step) for step in STEPS], required=False)
+    step = forms.ChoiceField(choices=[(step, step) for step in QUEUE_GROUPS], required=False)
     skip = forms.IntegerField(min_value=0, max_value=10**6, required=False)
-    kind = forms.ChoiceField(choices=[("", "Any kind"), *KIND_LABELS.items()], required=False)
+    kind = forms.ChoiceField(
+        choices=[("", "Any kind"), *((kind, row.label) for kind, row in KINDS.items())],
+        required=False,
+    )
 
     def __init__(self, data: Any, *, accounts: list[str]) -> None:
         super().__init__(data)
@@ -84,13 +87,14 @@ def queue(request: DeskRequest) -> HttpResponse:
         context["closed"] = [_line(row, now) for row in rows[:ROWS_ON_A_PAGE]]
         context["has_more"] = len(rows) > ROWS_ON_A_PAGE
     else:
-        steps = [only] if only else [step for step in STEPS if STEPS[step].tab == tab]
+        steps = [only] if only else [step for step in QUEUE_GROUPS if QUEUE_GROUPS[step].tab == tab]
         limit = ROWS_ON_A_PAGE if only else ROWS_IN_A_GROUP
         found = queries.rows_by_step(filters, now, steps=steps, limit=limit, skip=skip)
         context["groups"] = [
             {
                 "step": str(step),
-                "wording": STEPS[step],
+                "wording": QUEUE_GROUPS[step],
+                "buttons": [BULK_ACTIONS[name] for name in QUEUE_GROUPS[step].actions],
                 "count": _count([step], counts),
                 "lines": [_line(row, now) for row in found[step]],
                 "has_more": len(found[step]) >= limit
@@ -116,7 +120,7 @@ def _count(steps: list[str], counts: dict[str, int]) -> str:
 
 
 def _tab(tab: Tab, counts: dict[str, int]) -> dict[str, str]:
-    steps = [step for step in STEPS if STEPS[step].tab == tab]
+    steps = [step for step in QUEUE_GROUPS if QUEUE_GROUPS[step].tab == tab]
     count = _count(steps, counts) if steps else ""
     return {"name": tab.value, "label": TAB_LABELS[tab], "count": count}
 
@@ -155,8 +159,8 @@ def _line(row: Row, now: datetime) -> dict[str, Any]:
             "account": case.account_id if case.payment else "",
         }
     if case:
-        line |= {"money": case.money, "since": case.opened_at, "kind": KIND_LABELS[case.kind]}
-        if case.kind not in _TOLD_BY_ITS_REFUND or not refund or refund.state == State.APPROVED:
+        line |= {"money": case.money, "since": case.opened_at, "kind": KINDS[case.kind].label}
+        if case.kind not in AWAITING_PROVIDER or not refund or refund.state == State.APPROVED:
             line |= {"evidence": case.summary, "evidence_at": None, "deadline": ""}
     return line
 

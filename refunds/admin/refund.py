@@ -15,7 +15,7 @@ from refunds.admin.finding_cards import finding_cards
 from refunds.admin.site import DeskRequest, Nav, found, site
 from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
-from refunds.domain.cases import STILL_OWED, CaseKind
+from refunds.domain.cases import KINDS
 from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.domain.text import MAX_NAME_LENGTH
@@ -27,7 +27,6 @@ from refunds.services.replaying import window_closes_at
 from refunds.store.payment_aggregate import PaymentAggregate
 
 PAGE_SIZE = 50
-_TOLD_BY_THE_STATE = (CaseKind.UNKNOWN, CaseKind.HELD, *STILL_OWED)
 
 
 class ListForm(forms.Form):
@@ -96,7 +95,7 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "can": {offer.name: not offer.why_not for offer in offers},
         "concerns": refund.concerns if refund.state in UNSENT or refund.hold else {},
         "cases": views,
-        "warnings": [view for view in views if view.case.kind not in _TOLD_BY_THE_STATE],
+        "warnings": [view for view in views if not KINDS[view.case.kind].repeats_state],
         "owners": cases.possible_owners(),
         "is_unresolved": refund.state in UNRESOLVED,
         "replay_until": window_closes_at(payment, refund),

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 from refunds import clock
 from refunds.admin.tags import cause, when
-from refunds.domain.cases import STILL_OWED, CaseKind
+from refunds.domain.cases import KINDS, STILL_OWED
 from refunds.domain.states import REPLACEABLE, State, spoken
 from refunds.models import Refund
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unsent import why_unsent
 
 _CONFIRMING = "Your refund is being confirmed with our payment provider."
-_CLOUDS_THE_ANSWER = (CaseKind.DUPLICATE, CaseKind.MISMATCH, CaseKind.MISSING_FROM_REPORT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +40,7 @@ def status_summary_of(payment: PaymentAggregate, refund: Refund) -> StatusSummar
             return StatusSummary(
                 standing.headline, "An earlier try failed: the customer is still owed."
             )
-    if any(case.is_open and case.kind in _CLOUDS_THE_ANSWER for case in cases):
+    if any(case.is_open and KINDS[case.kind].doubts_state for case in cases):
         return StatusSummary(standing.headline, standing.detail, _CONFIRMING)
     return standing
 

@@ -1,22 +1,10 @@
-"""The kinds of case, and which of them people may close."""
+"""The kinds of case. Each is one row, which the queue, alerts, sync and month close all read."""
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
-
-class CaseKind(StrEnum):
-    UNKNOWN = "unknown"
-    OVERDUE = "overdue"
-    FAILED = "failed"
-    LATE_FAILURE = "late_failure"
-    HELD = "held"
-    DUPLICATE = "duplicate"
-    MISMATCH = "mismatch"
-    OUTSIDE_REFUND = "outside_refund"
-    DISPUTE = "dispute"
-    UNMATCHED_REPORT_ROW = "unmatched_report_row"
-    MISSING_FROM_REPORT = "missing_from_report"
-    ACCOUNT = "account"
+from refunds.domain.queue import STEP_GROUPS, QueueGroup, Tab
 
 
 class Resolution(StrEnum):
@@ -26,23 +14,182 @@ class Resolution(StrEnum):
     NOT_OWED = "not_owed"
 
 
+class SyncHeading(StrEnum):
+    """The sections of the `sync` command's report, in order."""
+
+    DOUBLE = "Looks like a double"
+    NEVER_REPAID = "Failed and never repaid"
+    STUCK = "Stuck pending"
+    CHARGED_BACK = "Refunded and charged back"
+    OUTSIDE = "Made outside the desk"
+    MISMATCH = "Does not add up"
+
+
 @dataclass(frozen=True, slots=True)
 class ByHand:
     people: int
     resolutions: tuple[Resolution, ...] = (Resolution.REVIEWED,)
+    accepts_refund: bool = False  # Closing takes the case's provider refund into the journal.
 
 
-STILL_OWED = (CaseKind.FAILED, CaseKind.LATE_FAILURE)
-_WRITTEN_OFF = ByHand(2, (Resolution.PAID_ANOTHER_WAY, Resolution.NOT_OWED))
+@dataclass(frozen=True, kw_only=True)
+class KindRow(QueueGroup):
+    label: str
+    by_hand: ByHand | None = None  # How people close it, if they may.
+    ends_by_itself: bool = False  # It ends once `case_rules` no longer finds it on its payment.
+    pauses_account: bool = False
+    awaits_provider: bool = False  # An outage can cause it, and a finding can settle it.
+    repeats_state: bool = False  # The refund's state says as much, so its page adds no warning.
+    doubts_state: bool = False  # While it is open, the customer is promised no outcome.
+    sync_heading: SyncHeading | None = None
+    tie_out_cause: str = ""  # Set if the case explains a difference at month close.
 
-# A kind that is absent closes only when its condition ends.
-CLOSABLE_BY_HAND: dict[str, ByHand] = {
-    CaseKind.FAILED: _WRITTEN_OFF,
-    CaseKind.LATE_FAILURE: _WRITTEN_OFF,
-    CaseKind.DUPLICATE: ByHand(2),
-    CaseKind.MISMATCH: ByHand(2),
-    CaseKind.OUTSIDE_REFUND: ByHand(1),
-    CaseKind.DISPUTE: ByHand(1),
-    CaseKind.UNMATCHED_REPORT_ROW: ByHand(1),
-    CaseKind.MISSING_FROM_REPORT: ByHand(1),
-}
+
+_WRITE_OFF = ByHand(2, (Resolution.PAID_ANOTHER_WAY, Resolution.NOT_OWED))
+_OWED = "Replace the refund, or close the case if the customer was paid another way or is not owed."
+
+
+class CaseKind(StrEnum):
+    row: KindRow
+
+    def __new__(cls, stored_name: str, row: KindRow) -> Self:
+        kind = str.__new__(cls, stored_name)
+        kind._value_, kind.row = stored_name, row
+        return kind
+
+    # fmt: off
+    UNKNOWN = "unknown", KindRow(
+        label="Outcome unknown",
+        title="No answer yet",
+        advice="The desk keeps checking, and retries only in a way that cannot pay twice.",
+        urgency=170,
+        tab=Tab.DESK,
+        actions=("look_up",),
+        alerts=False,
+        ends_by_itself=True,
+        awaits_provider=True,
+        repeats_state=True,
+    )
+    OVERDUE = "overdue", KindRow(
+        label="Taking too long",
+        title="Taking too long",
+        advice="Look it up, and ask the provider if it has not moved. Do not refund it again.",
+        urgency=100,
+        actions=("look_up",),
+        ends_by_itself=True,
+        awaits_provider=True,
+        sync_heading=SyncHeading.STUCK,
+    )
+    FAILED = "failed", KindRow(
+        label="Failed",
+        title="Customer still owed: the refund failed",
+        advice=_OWED,
+        urgency=60,
+        tone="bad",
+        actions=("replace",),
+        by_hand=_WRITE_OFF,
+        ends_by_itself=True,
+        repeats_state=True,
+        sync_heading=SyncHeading.NEVER_REPAID,
+    )
+    LATE_FAILURE = "late_failure", KindRow(
+        label="Sent back by the bank",
+        title="Customer still owed: the bank sent it back",
+        advice=_OWED,
+        urgency=50,
+        tone="bad",
+        actions=("replace",),
+        by_hand=_WRITE_OFF,
+        ends_by_itself=True,
+        repeats_state=True,
+        sync_heading=SyncHeading.NEVER_REPAID,
+        tie_out_cause="It came back after it had succeeded",
+    )
+    HELD = "held", KindRow(
+        label="On hold",
+        title="On hold for an approver",
+        advice="Something came up after the approval. An approver releases or cancels the refund.",
+        urgency=160,
+        tab=Tab.SECOND,
+        ends_by_itself=True,
+        repeats_state=True,
+    )
+    DUPLICATE = "duplicate", KindRow(
+        label="Refunded twice",
+        title="Refunded twice",
+        advice="Ask the provider to stop one, or recover it from the customer. "
+        "Then resume the account.",
+        urgency=10,
+        tone="bad",
+        by_hand=ByHand(2, accepts_refund=True),
+        ends_by_itself=True,
+        pauses_account=True,
+        doubts_state=True,
+        sync_heading=SyncHeading.DOUBLE,
+        tie_out_cause="It was made twice",
+    )
+    MISMATCH = "mismatch", KindRow(
+        label="Mismatch",
+        title="The provider shows something else",
+        advice="Ask the provider what was paid, and to whom. Closing takes two people.",
+        urgency=70,
+        tone="bad",
+        by_hand=ByHand(2, accepts_refund=True),
+        doubts_state=True,
+        sync_heading=SyncHeading.MISMATCH,
+        tie_out_cause="The provider shows another amount",
+    )
+    OUTSIDE_REFUND = "outside_refund", KindRow(
+        label="Refunded outside the desk",
+        title="Refunded outside the desk",
+        advice="Find out who made it, and whether it was meant. Closing accepts it into the books.",
+        urgency=90,
+        actions=("close",),
+        by_hand=ByHand(1, accepts_refund=True),
+        sync_heading=SyncHeading.OUTSIDE,
+        tie_out_cause="Made outside the desk",
+    )
+    DISPUTE = "dispute", KindRow(
+        label="Refunded and disputed",
+        title="Refunded and disputed",
+        advice="The customer may be paid twice. "
+        "Answer the dispute with the refund's evidence page.",
+        urgency=80,
+        actions=("close",),
+        by_hand=ByHand(1),
+        sync_heading=SyncHeading.CHARGED_BACK,
+    )
+    UNMATCHED_REPORT_ROW = "unmatched_report_row", KindRow(
+        label="Only in a report",
+        title="In a report, but not in the desk",
+        advice="Find the row at the provider, and note what it is.",
+        urgency=110,
+        actions=("close",),
+        by_hand=ByHand(1, accepts_refund=True),
+        tie_out_cause="In a report, but not asked for by the desk",
+    )
+    MISSING_FROM_REPORT = "missing_from_report", KindRow(
+        label="Missing from a report",
+        title="In the desk, but not in a report",
+        advice="Import the next report. If it is still missing, ask the provider.",
+        urgency=120,
+        actions=("look_up", "close"),
+        by_hand=ByHand(1),
+        doubts_state=True,
+        tie_out_cause="Missing from the reports",
+    )
+    ACCOUNT = "account", KindRow(
+        label="Account stopped",
+        title="An account has stopped sending",
+        advice="Its approved refunds wait, and go out when it works again.",
+        urgency=20,
+        tone="bad",
+        alerts=False,
+    )
+    # fmt: on
+
+
+KINDS: dict[str, KindRow] = {kind: kind.row for kind in CaseKind}
+QUEUE_GROUPS = dict(sorted((STEP_GROUPS | KINDS).items(), key=lambda item: item[1].urgency))
+STILL_OWED = tuple(kind for kind in CaseKind if kind.row.by_hand is _WRITE_OFF)
+AWAITING_PROVIDER = tuple(kind for kind in CaseKind if kind.row.awaits_provider)

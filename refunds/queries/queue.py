@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from enum import StrEnum
 from typing import Any
 
 from django.db import models
@@ -12,8 +11,9 @@ from django.db.models.functions import Coalesce, RowNumber
 
 from refunds import configuration
 from refunds.clients import capabilities_of
-from refunds.domain.cases import CaseKind
+from refunds.domain.cases import AWAITING_PROVIDER, CaseKind
 from refunds.domain.money import Money
+from refunds.domain.queue import Step
 from refunds.domain.states import State
 from refunds.models import Case, CaseNote, Finding, Refund
 from refunds.queries.findings import waiting_retractions
@@ -26,18 +26,6 @@ AGE_BANDS = {
     "3–7 d": timedelta(days=3),  # noqa: RUF001
     "> 7 d": timedelta(days=7),
 }
-
-
-class Step(StrEnum):
-    """What comes next where a case's kind does not say. Otherwise the step is that kind."""
-
-    REPLAY = "replay"
-    ASK_PROVIDER = "ask_provider"
-    CONFIRM_FINDING = "confirm_finding"
-    CONFIRM_RETRACTION = "confirm_retraction"
-    AGREE_TO_CLOSE = "agree_to_close"
-    FOLLOW = "follow"
-    SEND = "send"
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +114,7 @@ def _cases(filters: Filters) -> QuerySet[Case]:
 def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
     """Each with its next `step`."""
     unknown = Q(kind=CaseKind.UNKNOWN)
-    has_finding = Q(kind__in=[CaseKind.UNKNOWN, CaseKind.OVERDUE], refund__in=_with_a_finding())
+    has_finding = Q(kind__in=AWAITING_PROVIDER, refund__in=_with_a_finding())
     replays_itself = [
         name
         for name, account in configuration.current().accounts.items()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 from uuid import UUID
 
-from refunds.domain.cases import CLOSABLE_BY_HAND, CaseKind
+from refunds.domain.cases import KINDS
 from refunds.domain.closing import Meaning, Proposal, meaning_of
 from refunds.domain.errors import Conflict, InvalidInput, NotFound
 from refunds.domain.roles import Role
@@ -18,12 +18,6 @@ from refunds.store.unit_of_work import UnitOfWork
 from refunds.users.access import require_person, require_role
 
 Result = TypeVar("Result")
-_ACCEPTS_ITS_REFUND = (
-    CaseKind.OUTSIDE_REFUND,
-    CaseKind.DUPLICATE,
-    CaseKind.MISMATCH,
-    CaseKind.UNMATCHED_REPORT_ROW,
-)
 
 
 def assign_case(*, case_id: UUID, actor: User, owner: User | None) -> Case:
@@ -69,7 +63,7 @@ def close_case(
         waiting = _proposal_on(case)
         if waiting is None and has_seen is not False:
             require_role(actor, Role.OPERATOR)
-        rule = CLOSABLE_BY_HAND.get(case.kind)
+        rule = KINDS[case.kind].by_hand
         if rule is None:
             message = f"A case of the kind {case.kind} closes by itself, never by hand."
             raise Conflict("not_closable", message)
@@ -107,7 +101,9 @@ def close_case(
         audit_case(unit, case, action, actor=actor, resolution=chosen, note=call.note)
         if is_agreed:
             case.closed_at = unit.now
-            _accept_provider_refund(unit, case)
+            if rule.accepts_refund and case.payment_id:
+                for row in unit.payment(case.payment_id).provider_refunds:
+                    row.is_accepted |= row.pk == case.provider_refund_id
         return case
 
     outcome = _commit_on_case(case_id, step)
@@ -168,13 +164,6 @@ def _add_note(unit: UnitOfWork, case: Case, actor: User, text: str) -> CaseNote:
     note = CaseNote(case_id=case.pk, author_id=actor.pk, text=text, created_at=unit.now)
     audit_case(unit, case, "note_added", actor=actor, note=note.pk)
     return unit.add(note)
-
-
-def _accept_provider_refund(unit: UnitOfWork, case: Case) -> None:
-    """The money did leave, so from now on the books show it."""
-    if case.kind in _ACCEPTS_ITS_REFUND and case.payment_id:
-        for provider_refund in unit.payment(case.payment_id).provider_refunds:
-            provider_refund.is_accepted |= provider_refund.pk == case.provider_refund_id
 
 
 def _commit_on_case(case_id: UUID, step: Callable[[UnitOfWork, Case], Result]) -> Result:

@@ -1,8 +1,7 @@
 from refunds.admin import queue as queue_page
-from refunds.admin.steps import KIND_LABELS, STEPS
-from refunds.domain.cases import CaseKind
+from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind
+from refunds.domain.queue import Step
 from refunds.models import Account
-from refunds.queries.queue import Step
 from refunds.services import accounts
 from tests.admin.scenes import beat, busy_morning, case_of, failed, finding_on, look_up
 
@@ -13,8 +12,8 @@ def steps(visitor, **query):
 
 
 def test_every_kind_of_case_has_a_place_and_a_name():
-    assert set(STEPS) == {*CaseKind, *Step}
-    assert set(KIND_LABELS) == set(CaseKind)
+    assert set(QUEUE_GROUPS) == {*CaseKind, *Step}
+    assert set(KINDS) == set(CaseKind)
 
 
 def test_everything_unresolved_is_on_one_tab_under_its_next_step(desk, as_):
