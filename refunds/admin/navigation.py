@@ -35,6 +35,16 @@ def _navigation(user: User, path: str) -> list[dict[str, Any]]:
         for name, page in site.pages.items()
         if page.nav and user.has_role(*(page.nav.roles or page.roles))
     ]
+    entries += [
+        {
+            "nav": item,
+            "url": reverse(f"admin:{item.url_name}"),
+            "count": item.count and item.count(user),
+        }
+        for model_admin in site.admins
+        for item in model_admin.menu
+        if user.has_role(*(item.roles or model_admin.roles))
+    ]
     if above := [entry for entry in entries if path.startswith(entry["url"])]:
         nearest = max(above, key=lambda entry: len(entry["url"]))
         nearest["is_current"] = nearest["url"] != "/" or path == "/" or path.startswith("/cases/")

@@ -1,79 +1,26 @@
-"""The list of refunds, one refund's page, and its evidence for print."""
+"""One refund's page, and its evidence for print."""
 
 from typing import Any
 from uuid import UUID
 
-from django import forms
-from django.db.models import Q
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 
 from refunds import clients, clock
 from refunds.admin import cases, payments
 from refunds.admin.available_actions import available_actions_for
 from refunds.admin.finding_cards import finding_cards
-from refunds.admin.site import DeskRequest, Nav, found, site
+from refunds.admin.site import DeskRequest, found
 from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
 from refunds.domain.cases import KINDS
-from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import UNRESOLVED, UNSENT, State
-from refunds.domain.text import MAX_NAME_LENGTH
-from refunds.models import Account, Case, Payment, ProviderRefund, Refund
-from refunds.queries.refunds import MAX_MATCHES, payment_of, search
+from refunds.models import Case, Refund
+from refunds.queries.refunds import payment_of
 from refunds.queries.timeline import condensed, readable_by, timeline
 from refunds.services.findings import not_made_confirmable_at
 from refunds.services.replaying import window_closes_at
 from refunds.store.payment_aggregate import PaymentAggregate
-
-PAGE_SIZE = 50
-
-
-class ListForm(forms.Form):
-    q = forms.CharField(max_length=MAX_NAME_LENGTH, required=False)
-    state = forms.ChoiceField(
-        choices=[("", "Any state"), *((state, name) for state, (name, _) in STATE_LABELS.items())],
-        required=False,
-    )
-    account = forms.ModelChoiceField(
-        Account.objects.order_by("name"), empty_label="All accounts", required=False
-    )
-    before = forms.UUIDField(required=False)
-
-
-@site.page("refunds/", name="refunds", nav=Nav("All refunds", "receipt_long", 40))
-def refund_list(request: DeskRequest) -> HttpResponse:
-    form = ListForm(request.GET)
-    if not form.is_valid():
-        return render(request, "desk/refund/list.html", {"form": form}, status=400)
-    asked = form.cleaned_data
-    wanted = {"state": asked["state"], "account": asked["account"], "pk__lt": asked["before"]}
-    refunds = search(asked["q"]) if asked["q"] else Refund.objects.all()
-    refunds = refunds.filter(**{name: value for name, value in wanted.items() if value})
-    page = list(refunds.select_related("payment").order_by("-pk")[: PAGE_SIZE + 1])
-    reads_cases = request.user.has_role(*BACK_OFFICE)
-    loose_cases = _cases_without_a_refund(asked["q"]) if asked["q"] and reads_cases else []
-    if asked["q"] and len(page) == 1 and not loose_cases and not any(wanted.values()):
-        return redirect("admin:refund", page[0].pk)
-    context = {
-        "form": form,
-        "searched": asked["q"],
-        "refunds": page[:PAGE_SIZE],
-        "cases": loose_cases,
-        "next_before": page[PAGE_SIZE - 1].pk if len(page) > PAGE_SIZE else None,
-        "is_filtered": any(asked.values()),
-        "most_matches": f"{MAX_MATCHES:,}",
-    }
-    return render(request, "desk/refund/list.html", context)
-
-
-def _cases_without_a_refund(provider_id: str) -> list[cases.CaseView]:
-    named = Payment.objects.filter(provider_id=provider_id).values("pk")
-    provider_refund = ProviderRefund.objects.filter(provider_id=provider_id).values("payment")
-    loose = Case.objects.filter(Q(payment__in=named.union(provider_refund)), refund=None).order_by(
-        "-pk"
-    )
-    return [cases.view_of(case) for case in loose[:PAGE_SIZE]]
 
 
 def get_refund(refund_id: UUID) -> Refund:
@@ -81,7 +28,6 @@ def get_refund(refund_id: UUID) -> Refund:
     return found(Refund.objects.select_related(*related).filter(pk=refund_id), "refund")
 
 
-@site.page("refunds/<uuid:refund_id>/", name="refund")
 def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund, now = get_refund(refund_id), clock.now()
     payment, story = payment_of(refund), timeline(refund)
@@ -105,7 +51,6 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     return render(request, "desk/refund/refund.html", context)
 
 
-@site.page("refunds/<uuid:refund_id>/evidence/", name="evidence")
 def evidence_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = get_refund(refund_id)
     entries = readable_by(request.user, timeline(refund))

@@ -1,11 +1,11 @@
-"""The admin site. It registers no models: a page exists only where a decorator declares it."""
+"""The admin site: who gets in, and how a view answers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeVar
 
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.contrib.auth.views import redirect_to_login
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
@@ -14,7 +14,6 @@ from django.urls import URLPattern, path
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
-from unfold.sites import UnfoldAdminSite  # type: ignore[import-untyped]
 
 from refunds.domain.errors import Conflict, DeskError, NotAllowed, NotFound
 from refunds.domain.roles import REFUND_READERS, Role
@@ -50,10 +49,45 @@ class Page:
     nav: Nav | None
 
 
-class DeskSite(UnfoldAdminSite):  # type: ignore[misc]
+class DeskSite(admin.AdminSite):
+    """Signing in is allauth's, so the stock index, login and password views are left out."""
+
     def __init__(self) -> None:
         super().__init__()
+        self.disable_action("delete_selected")
         self.pages: dict[str, Page] = {}
+
+    @property
+    def admins(self) -> list[Any]:
+        return list(self._registry.values())
+
+    def get_urls(self) -> list[Any]:
+        """Each admin's routes start at the root, not under its app and model."""
+        urls = [url for model_admin in self.admins for url in model_admin.urls]
+        return urls + [page.pattern for page in self.pages.values()]
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return isinstance(request.user, User) and request.user.has_role(*REFUND_READERS)
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        return {}  # A context processor gives the menu, to the sign-in pages too.
+
+    def role_view(self, view: View, roles: Sequence[Role]) -> View:
+        """Like `admin_view`, but someone without one of `roles` is told which they need."""
+
+        @wraps(view)
+        def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+            if not isinstance(request.user, User):
+                is_get = request.method == "GET"
+                return redirect_to_login(request.get_full_path() if is_get else "/")
+            try:
+                require_person(request.user, *roles)
+                return view(request, **arguments)
+            except DeskError as error:
+                context, status = {"reason": error.message}, _STATUS.get(type(error), 400)
+                return render(request, "desk/refused.html", context, status=status)
+
+        return never_cache(guarded)
 
     def page(
         self,
@@ -65,8 +99,8 @@ class DeskSite(UnfoldAdminSite):  # type: ignore[misc]
         methods: Sequence[str] = ("GET", "HEAD"),
     ) -> Callable[[View], View]:
         def register(view: View) -> View:
-            guarded = _for_roles(require_http_methods(list(methods))(view), roles)
-            self.pages[name] = Page(path(route, never_cache(guarded), name=name), roles, nav)
+            guarded = self.role_view(require_http_methods(list(methods))(view), roles)
+            self.pages[name] = Page(path(route, guarded, name=name), roles, nav)
             return view
 
         return register
@@ -92,24 +126,6 @@ class DeskSite(UnfoldAdminSite):  # type: ignore[misc]
             return view
 
         return register
-
-    def get_urls(self) -> list[URLPattern]:
-        return [page.pattern for page in self.pages.values()]
-
-
-def _for_roles(view: View, roles: Sequence[Role]) -> View:
-    @wraps(view)
-    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
-        if not isinstance(request.user, User):
-            return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
-        try:
-            require_person(request.user, *roles)
-            return view(request, **arguments)
-        except DeskError as error:
-            status = _STATUS.get(type(error), 400)
-            return render(request, "desk/refused.html", {"reason": error.message}, status=status)
-
-    return guarded
 
 
 def found(rows: QuerySet[Row], what: str) -> Row:

@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from refunds import clients
 from refunds.admin import findings as findings_page
-from refunds.admin import refund as refund_page
+from refunds.admin.refund_admin import RefundAdmin
 from refunds.models import Attachment, Case, Finding, ProviderRefund, Refund
 from refunds.queries.timeline import condensed, timeline
 from refunds.services import findings, lookups
@@ -162,16 +162,16 @@ def test_an_attachment_that_is_too_large_is_refused_and_never_cut(desk, as_, mon
 
 
 def test_search_finds_by_each_name_and_the_list_is_paged(desk, as_, monkeypatch):
-    monkeypatch.setattr(refund_page, "PAGE_SIZE", 2)
+    monkeypatch.setattr(RefundAdmin, "list_per_page", 2)
     refund, auditor = desk.sent(order="A-77", customer="Zoë Okafor"), as_("auditor")
     newer = [desk.request(), desk.request()]
 
     ids = (refund.reference.upper(), refund.payment_reference, refund.provider_refund_id)
     for text in (*ids, "a-77", "okafor"):
         assert auditor.get("refunds", q=text).context["refund"] == refund
-    first = auditor.get("refunds").context
-    assert first["refunds"] == newer[::-1]
-    assert auditor.get("refunds", before=first["next_before"]).context["refunds"] == [refund]
-    assert auditor.get("refunds", state="succeeded").context["refunds"] == [refund]
+    first = auditor.get("refunds").context["cl"]
+    assert first.result_list == newer[::-1]
+    assert auditor.get("refunds", before=first.next_before).context["cl"].result_list == [refund]
+    assert auditor.get("refunds", state="succeeded").context["cl"].result_list == [refund]
     assert auditor.get("refunds", q="a\x00").status_code == 400
     assert auditor.get("refund", uuid4()).status_code == 404

@@ -1,4 +1,4 @@
-"""Routes of the dashboard. Importing a module of an admin package declares its pages."""
+"""Routes of the dashboard. Importing a module of an admin package registers its admin."""
 
 from importlib import import_module
 from pkgutil import walk_packages

@@ -1,0 +1,138 @@
+"""What every ModelAdmin here is built on: rows are read-only, and roles alone grant access."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, ClassVar
+
+from django.contrib import admin
+from django.contrib.admin.utils import label_for_field, lookup_field
+from django.contrib.admin.views.main import ChangeList
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import URLPattern, path
+from django.views.decorators.http import require_http_methods
+
+from refunds.admin.site import DeskRequest, View, back, site
+from refunds.domain.errors import DeskError, InvalidInput
+from refunds.domain.roles import REFUND_READERS, Role
+from refunds.models import User
+from refunds.queries.rows import keyset_page
+
+
+@dataclass(frozen=True, slots=True)
+class MenuItem:
+    url_name: str
+    label: str
+    icon: str  # A Material Symbols name.
+    order: int
+    roles: Sequence[Role] = ()  # By default, those of its admin.
+    count: Callable[[User], int | str] | None = None  # Runs on every page.
+
+
+class KeysetChangeList(ChangeList):
+    """Pages by `?before=`, with no count and no OFFSET, so a long table costs no more."""
+
+    model_admin: Any
+
+    def get_filters_params(self, params: Any = None) -> dict[str, Any]:
+        """Only `list_filter` filters. Django would also take any column, indexed or secret."""
+        known = {getattr(each, "parameter_name", each) for each in self.list_filter}
+        known.update(*(getattr(each, "parameter_names", ()) for each in self.list_filter))
+        return {name: values for name, values in self.filter_params.items() if name in known}
+
+    def get_results(self, request: HttpRequest) -> None:
+        order, before = self.model_admin.ordering[0], request.GET.get("before") or None
+        try:
+            self.result_list, self.next_before = keyset_page(
+                self.queryset, after=before, size=self.list_per_page, order=order
+            )
+        except (ValidationError, ValueError):
+            raise InvalidInput("invalid", "There is no such page of this list.") from None
+        self.result_count = len(self.result_list)
+
+    def columns(self) -> list[dict[str, Any]]:
+        classes = self.model_admin.column_classes
+        return [
+            {"label": label_for_field(n, self.model, self.model_admin), "css": classes.get(n, "")}
+            for n in map(str, self.list_display)
+        ]
+
+    def rows(self) -> Iterator[Any]:
+        columns = self.columns()
+        for row in self.result_list:
+            cells = [lookup_field(name, row, self.model_admin)[2] for name in self.list_display]
+            yield zip(columns, cells, strict=True)
+
+
+class ChoiceFilter(admin.SimpleListFilter):
+    """A drop-down list for the field `parameter_name`. `everything` is its first choice."""
+
+    template = "admin/choice_filter.html"
+    parameter_name: str
+    everything: str
+
+    def has_output(self) -> bool:
+        return True
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if not (value := self.value()):
+            return queryset
+        if value not in (str(choice) for choice, _ in self.lookup_choices):
+            raise InvalidInput("invalid", f"{self.title}: that is not one of the choices.")
+        return queryset.filter(**{self.parameter_name: value})
+
+
+def choice_filter(
+    field: str, everything: str, choices: Callable[[], Iterable[tuple[Any, str]]]
+) -> type[ChoiceFilter]:
+    attributes = {"parameter_name": field, "title": field.capitalize(), "everything": everything}
+    return type("Filter", (ChoiceFilter,), attributes | {"lookups": lambda *_: choices()})
+
+
+class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Has no add, change or delete view: `get_urls` lists every page, and services write."""
+
+    roles: Sequence[Role] = REFUND_READERS
+    menu: Sequence[MenuItem] = ()
+    column_classes: ClassVar[Mapping[str, str]] = {}  # CSS, by name in `list_display`.
+    ordering: Any = ("-pk",)  # One unique, indexed column.
+    list_per_page = 50
+    show_facets = admin.ShowFacets.NEVER
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return isinstance(request.user, User) and request.user.has_role(*self.roles)
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    has_change_permission = has_delete_permission = has_add_permission
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return KeysetChangeList
+
+    def page(
+        self, route: str, view: View, name: str, roles: Iterable[Role] = (), methods: str = "GET"
+    ) -> URLPattern:
+        """`route` starts at the site's root. `roles` are by default this admin's."""
+        view = require_http_methods(methods.replace("GET", "GET HEAD").split())(view)
+        return path(route, site.role_view(view, tuple(roles or self.roles)), name=name)
+
+    def form_page(
+        self, route: str, view: View, name: str, roles: Iterable[Role] = ()
+    ) -> URLPattern:
+        """A page that posts to itself, as a changelist with actions does."""
+        return self.page(route, view, name, roles, "GET POST")
+
+    def button(self, route: str, view: View, name: str, roles: Iterable[Role] = ()) -> URLPattern:
+        """A POST. A refusal becomes a message on the page that it came from."""
+
+        @wraps(view)
+        def press(request: DeskRequest, **arguments: Any) -> HttpResponseBase:
+            try:
+                return view(request, **arguments)
+            except DeskError as error:
+                return back(request, error.message, tone="bad")
+
+        return self.page(route, press, name, roles, "POST")
