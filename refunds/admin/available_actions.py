@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from refunds.domain.cases import CaseKind
+from refunds.domain.concerns import Concern
 from refunds.domain.evidence import Source
 from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, UNRESOLVED, State, Trigger
@@ -14,7 +15,6 @@ from refunds.services.approving import awaits_others, is_party_to, why_not_relea
 from refunds.services.findings import why_no_finding
 from refunds.services.replaying import why_not_replayable, window_closes_at
 from refunds.services.requesting import why_not_replaceable
-from refunds.store.concerns import Concern
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.users.access import why_not_theirs_to_cancel, why_not_theirs_to_replace
 

@@ -15,6 +15,7 @@ from refunds.admin.intent_forms import CHOICE_PREFIX, IntentForm, RequestForm
 from refunds.admin.refund import get_refund
 from refunds.admin.site import DeskRequest, Nav, site
 from refunds.admin.tags import as_json
+from refunds.domain.concerns import why_it_cannot_fit
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.evidence import FailedLookup
 from refunds.domain.intent import Intent
@@ -24,7 +25,6 @@ from refunds.queries.refunds import payment_of, with_reference
 from refunds.services import lookups, requesting
 from refunds.services.requesting import Requested
 from refunds.spreadsheets.amounts import read_amount
-from refunds.store.concerns import why_it_cannot_fit
 from refunds.users.access import require_theirs, why_not_theirs_to_replace
 
 _MOST_CHOICES = 10

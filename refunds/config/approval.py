@@ -1,5 +1,6 @@
 """The [[approval.tiers]] sections."""
 
+from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -7,9 +8,10 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from refunds.config.fields import Section
 from refunds.domain.errors import InvalidInput
 from refunds.domain.money import Money, parse_currency
+from refunds.domain.rows import Tier
 
 
-class Tier(Section):
+class TierSettings(Section):
     currency: str
     up_to: str | None = None
     approvers: Annotated[int, Field(ge=0, le=10, strict=True)]
@@ -39,20 +41,10 @@ class Tier(Section):
             raise ValueError("daily_total is required with 0 approvers, and has no use with more")
         return self
 
-    def fits(self, total: Money) -> bool:
-        return total.currency == self.currency and (
-            self.up_to is None or total.minor <= Money.parse(self.up_to, self.currency).minor
-        )
-
 
 class ApprovalSettings(Section):
-    tiers: tuple[Tier, ...] = ()
+    tiers: tuple[TierSettings, ...] = ()
 
-    def tier_for(self, total: Money) -> Tier:
-        """The first tier that fits; where none does, the strictest, and at least one approver."""
-        for tier in self.tiers:
-            if tier.fits(total):
-                return tier
-        own = [tier for tier in self.tiers if tier.currency == total.currency]
-        strictest = max((tier.approvers for tier in own or self.tiers), default=1)
-        return Tier(currency=total.currency, approvers=max(strictest, 1))
+    @cached_property
+    def policy(self) -> tuple[Tier, ...]:
+        return tuple(Tier(**tier.model_dump()) for tier in self.tiers)

@@ -1,56 +1,73 @@
-"""Who must agree before a refund is sent."""
+"""How many people must approve a refund, and the daily total of those that none approved."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Sequence
 
-MAX_NOTE_SHOWN = 300
-AcceptedBy = Mapping[str, Sequence[str]]  # A concern's token to the people who accepted it.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Refusal:
-    """People's word against paying: a rejection, "not owed" or "paid another way"."""
-
-    id: str
-    what: str  # Who said what of which refund, with no full stop.
-    note: str
-
-    @property
-    def sentence(self) -> str:
-        note = " ".join(self.note.split())
-        if len(note) > MAX_NOTE_SHOWN:
-            note = f"{note[:MAX_NOTE_SHOWN]}…"
-        return f"{self.what}: “{note}”" if note else f"{self.what}, and gave no reason."
+from refunds.domain.money import Money
+from refunds.domain.payment import Payment
+from refunds.domain.rows import Refund, Tier
+from refunds.domain.states import REPLACEABLE, State
 
 
-class Tally(Protocol):
-    @property
-    def least_approvals(self) -> int: ...
-    @property
-    def approvals_needed(self) -> int: ...
-    @property
-    def approvals_given(self) -> int: ...
+def tier_for(tiers: Sequence[Tier], total: Money) -> Tier:
+    """The first tier that fits; where none does, the strictest, and at least one approver."""
+    own = [tier for tier in tiers if tier.currency == total.currency]
+    for tier in own:
+        if tier.up_to is None or total.minor <= Money.parse(tier.up_to, tier.currency).minor:
+            return tier
+    strictest = max((tier.approvers for tier in own or tiers), default=1)
+    return Tier(currency=total.currency, approvers=max(strictest, 1))
 
 
-def approvals_to_replace(earlier: Iterable[Tally]) -> int:
+def tier_of(payment: Payment, refund: Refund) -> Tier:
+    """By the payment's refunds together, so that splitting a refund dodges no approver."""
+    ours = sum(other.amount_minor for other in siblings(payment, refund) if is_ahead(other, refund))
+    outside = sum(r.amount_minor for r in payment.provider_refunds if r.is_live and not r.refund_id)
+    return tier_for(payment.tiers, Money(refund.amount_minor + ours + outside, refund.currency))
+
+
+def approvals_needed(payment: Payment, refund: Refund) -> int:
+    needed = max(tier_of(payment, refund).approvers, least_approvals(payment, refund))
+    # Automatic approval sets the count to 0 itself. Until it does, a person must approve.
+    return max(needed, 1) if refund.state == State.AWAITING_APPROVAL else needed
+
+
+def least_approvals(payment: Payment, refund: Refund) -> int:
+    """Earlier tries are read too, since release 0.1.0 did not copy their count to a replacement."""
+    earlier = [r for r in payment.generations_of(refund) if r.generation < refund.generation]
+    return max(refund.least_approvals, approvals_to_replace(earlier))
+
+
+def approvals_to_replace(earlier: Iterable[Refund]) -> int:
     """A replacement never needs fewer approvers than any try before it, or than their batch."""
     return max(
-        (max(t.least_approvals, t.approvals_needed, t.approvals_given) for t in earlier), default=0
+        (max(r.least_approvals, r.approvals_needed, r.approvals_given) for r in earlier), default=0
     )
 
 
-def concerns_seen(seen: Collection[str] | None, *, known_before: Collection[str]) -> set[str]:
-    """Someone who does not say what they saw cannot have seen what their own call found."""
-    return set(known_before if seen is None else seen)
+def daily_total_change(refund: Refund, *, state_before: str) -> int:
+    """An automatically approved refund that comes to nothing gives its share of the day back.
+
+    If the provider turns out to have made it after all, it takes the share again.
+    """
+    has_ended = refund.state in REPLACEABLE
+    if refund.approvals_needed or has_ended == (state_before in REPLACEABLE):
+        return 0
+    return -refund.amount_minor if has_ended else refund.amount_minor
 
 
-def with_acceptance(
-    accepted_by: AcceptedBy, tokens: Iterable[str], *, person: str
-) -> dict[str, Sequence[str]]:
-    return {**accepted_by, **{t: sorted({*accepted_by.get(t, ()), person}) for t in tokens}}
+def siblings(payment: Payment, refund: Refund) -> Iterator[Refund]:
+    """The payment's refunds under other references that are paid, or may yet be."""
+    return (
+        other
+        for other in payment.refunds
+        if other.folded_reference != refund.folded_reference and other.state not in REPLACEABLE
+    )
 
 
-def is_accepted(people: Collection[str], *, approvers: int) -> bool:
-    """A concern takes as many people as the refund did, and at least one."""
-    return len(people) >= max(approvers, 1)
+def is_ahead(other: Refund, refund: Refund) -> bool:
+    """Requested or approved first. Only those count: a later one is flagged to its own approver."""
+    if (other.created_at, other.id) < (refund.created_at, refund.id):
+        return True
+    if other.approved_at is None:
+        return False
+    return refund.approved_at is None or other.approved_at < refund.approved_at

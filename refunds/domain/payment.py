@@ -14,6 +14,7 @@ from refunds.domain.rows import (
     PaymentRecord,
     ProviderRefund,
     Refund,
+    Tier,
 )
 from refunds.domain.states import IN_DOUBT
 
@@ -52,6 +53,9 @@ class BasePayment(ABC, Generic[_R, _P]):
     @property
     @abstractmethod
     def capabilities(self) -> Capabilities: ...
+    @property
+    @abstractmethod
+    def tiers(self) -> Sequence[Tier]: ...
 
     def generations_of(self: "BasePayment[R, P]", refund: Refund) -> list[R]:
         """Oldest first, with `refund` itself."""

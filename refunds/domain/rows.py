@@ -1,7 +1,9 @@
 """The stored rows, as far as the rules read them. The models fit these, and explain each field."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import Any, Protocol
 from uuid import UUID
 
 from refunds.domain.money import Money
@@ -22,6 +24,21 @@ class Refund(Priced, Protocol):
     folded_reference: str
     generation: int
     key: str
+    account_id: str
+    payment_reference: str
+    payment_id: UUID
+    customer: str
+    provider_options: dict[str, Any]
+    requested_by_id: int
+    on_behalf_of_id: int | None
+    least_approvals: int
+    approvals_needed: int
+    approvals_given: int
+    approved_at: datetime | None
+    concerns: dict[str, str]
+    accepted_by: dict[str, Sequence[str]]
+    rejected_by: str
+    rejection_note: str
     state: str
     state_since: datetime
     hold: str
@@ -30,13 +47,19 @@ class Refund(Priced, Protocol):
     has_succeeded: bool
     attempt_deadline: datetime | None
     first_sent_at: datetime | None
+    quiet_since: datetime | None
     replay_until: datetime | None
+
+    @property
+    def stem(self) -> str: ...
 
 
 class ProviderRefund(Priced, Protocol):
     provider_id: str
     refund_id: UUID | None
+    marker: str
     other_payment: str
+    learned_at: datetime
     status: str
     has_succeeded: bool
     by_finding: bool
@@ -52,6 +75,9 @@ class PaymentRecord(Protocol):
     is_missing: bool
     unlisted_minor: int
     disputed: bool
+    customer: str
+    customer_erased: bool
+    choices: list[str]
 
     @property
     def captured(self) -> Money | None: ...
@@ -63,12 +89,24 @@ class Case(Protocol):
     subject: str
     refund_id: UUID | None
     resolution: str
+    closing_note: str
+    closed_by_id: int | None
     closed_at: datetime | None
+
+    @property
+    def closed_by(self) -> object: ...
+    @property
+    def seconded_by(self) -> object: ...
+    @property
+    def money(self) -> Money | None: ...
 
 
 class Account(Protocol):
     name: str
     clock_skew_seconds: int
+    clock_stepped_at: datetime | None
+    restored_at: datetime | None
+    caught_up_to: datetime | None
 
     @property
     def may_send(self) -> bool: ...
@@ -77,6 +115,8 @@ class Account(Protocol):
 class AccountSettings(Protocol):
     @property
     def base_url(self) -> str: ...
+    @property
+    def quiet_period_seconds(self) -> float: ...
     @property
     def replay_window_seconds(self) -> float | None: ...
 
@@ -87,4 +127,18 @@ class Capabilities(Protocol):
     @property
     def has_lookup(self) -> bool: ...
     @property
+    def why_no_lookup(self) -> str: ...
+    @property
+    def report_lag_seconds(self) -> float: ...
+    @property
     def documents_key_retention(self) -> bool: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tier:
+    """One [[approval.tiers]] section. Its amounts are decimal strings."""
+
+    currency: str
+    up_to: str | None = None
+    approvers: int
+    daily_total: str | None = None

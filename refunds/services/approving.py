@@ -5,7 +5,8 @@ from typing import Any
 from uuid import UUID
 
 from refunds.audit import DESK
-from refunds.domain import approval
+from refunds.domain import approval, concerns
+from refunds.domain.concerns import ACCEPTED_BY_APPROVING, ACCEPTED_BY_RELEASING, Concern
 from refunds.domain.errors import Conflict, NotAllowed
 from refunds.domain.money import Money
 from refunds.domain.roles import Role
@@ -13,9 +14,9 @@ from refunds.domain.states import LIVE, State, Trigger, next_state
 from refunds.domain.text import clean_text
 from refunds.models import Approval, Decision, Refund, User
 from refunds.services import lookups
-from refunds.store import aliases, concerns, daily_total, moves, restores, schedule
+from refunds.store import aliases, daily_total, moves, restores, schedule
 from refunds.store.commit import commit_on
-from refunds.store.concerns import Concern
+from refunds.store.concerns import refresh_one
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
 from refunds.users.access import (
@@ -42,7 +43,8 @@ def approve_refund(
         was_adopted = refund.state in LIVE and refund.approved_at is None
         is_repeat = refund.approvals_given and _has_decided(refund, actor, Decision.APPROVED)
         if not was_adopted and not is_repeat:
-            shown = approval.concerns_seen(seen, known_before=known_before)
+            # A caller who does not say what they saw cannot have seen what this call finds.
+            shown = known_before if seen is None else seen
             add_approval(unit, refund, actor=actor, note=note, seen=shown)
         return refund
 
@@ -76,8 +78,8 @@ def add_approval(
     payment = unit.payment_of(refund)
     _require_bystander(payment, refund, actor)
     next_state(refund.state, Trigger.APPROVED)
-    concerns.refresh_one(unit, payment, refund)
-    _accept(refund, concerns.ACCEPTED_BY_APPROVING, seen, actor)
+    refresh_one(unit, payment, refund)
+    refund.accepted_by = concerns.with_acceptance(refund, actor.pk, ACCEPTED_BY_APPROVING, seen)
     refund.approvals_given += 1
     _record(unit, refund, Decision.APPROVED, actor, note)
     if refund.approvals_given >= refund.approvals_needed:
@@ -88,14 +90,11 @@ def add_approval(
 
 def approve_by_policy(unit: UnitOfWork, refund: Refund) -> None:
     """Approve with no person, if a tier allows it and the day's total has room."""
-    if refund.state != State.AWAITING_APPROVAL or refund.approvals_given:
-        return
-    payment = unit.payment_of(refund)
-    limit = concerns.tier_for(payment, refund).daily_total
-    if limit is None or concerns.needs_a_person(payment, refund):
+    room = concerns.room_for_automatic_approval(unit.payment_of(refund), refund)
+    if room is None:
         return
     today = daily_total.lock(unit, refund.currency, unit.now)
-    if today.amount_minor + refund.amount_minor > Money.parse(limit, refund.currency).minor:
+    if today.amount_minor > room:
         return
     today.amount_minor += refund.amount_minor
     refund.approvals_needed = 0
@@ -157,8 +156,8 @@ def release_refund(
             if _has_decided(refund, actor, Decision.RELEASED):
                 return refund
             raise Conflict("not_held", "This refund is not held.")
-        shown = approval.concerns_seen(seen, known_before=refund.concerns)
-        concerns.refresh_one(unit, payment, refund)
+        shown = set(refund.concerns if seen is None else seen)
+        refresh_one(unit, payment, refund)
         if why := why_not_releasable(refund):
             raise Conflict("not_releasable", why)
         if awaits_others(refund, actor):
@@ -168,7 +167,9 @@ def release_refund(
         if _lacks_approval_of(refund, actor):
             refund.approvals_given += 1
             _record(unit, refund, Decision.APPROVED, actor, note)
-        _accept(refund, concerns.ACCEPTED_BY_RELEASING, shown, actor)
+        refund.accepted_by = concerns.with_acceptance(
+            refund, actor.pk, ACCEPTED_BY_RELEASING, shown
+        )
         _record(unit, refund, Decision.RELEASED, actor, note)
         unit.audit(refund, "released", actor=actor, before={"hold": refund.hold})
         if f"{Concern.RESTORE}:" in shown:
@@ -206,7 +207,7 @@ def awaits_others(refund: Refund, person: User) -> bool:
     """Whether concerns still hold the refund, and this person has done all they can."""
     if refund.restore_hold or _lacks_approval_of(refund, person):
         return False
-    tokens = concerns.unaccepted(refund)
+    tokens = concerns.unaccepted(refund, refund.concerns)
     acceptable = (token for token in tokens if token.startswith(concerns.ACCEPTED_BY_RELEASING))
     return bool(tokens) and all(str(person.pk) in refund.accepted_by.get(t, ()) for t in acceptable)
 
@@ -226,11 +227,6 @@ def _require_bystander(payment: PaymentAggregate, refund: Refund, actor: User) -
 
 def _has_decided(refund: Refund, actor: User, decision: Decision) -> bool:
     return Approval.objects.filter(refund=refund.pk, approver=actor, decision=decision).exists()
-
-
-def _accept(refund: Refund, kinds: tuple[str, ...], seen: Collection[str], actor: User) -> None:
-    shown = [token for token in refund.concerns if token.startswith(kinds) and token in seen]
-    refund.accepted_by = approval.with_acceptance(refund.accepted_by, shown, person=str(actor.pk))
 
 
 def _become_approved(unit: UnitOfWork, refund: Refund, actor: object) -> None:
@@ -253,7 +249,7 @@ def _record(
         "other_refunds": Money(balance.settled + balance.in_doubt, refund.currency).decimal,
         "concerns": list(refund.concerns.values()),
     }
-    tier = concerns.tier_for(payment, refund).model_dump(exclude_none=True)
+    tier = {k: v for k, v in vars(approval.tier_of(payment, refund)).items() if v is not None}
     unit.add(
         Approval(
             refund_id=refund.pk,

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from refunds import audit, configuration
-from refunds.domain import approval
+from refunds.domain import approval, concerns
 from refunds.domain.cases import STILL_OWED
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.identity import derive_key
@@ -19,7 +19,7 @@ from refunds.domain.text import search_words
 from refunds.models import Refund, SearchEntry, User
 from refunds.providers.registry import ADAPTERS
 from refunds.services import approving
-from refunds.store import concerns, evidence, moves, restores, schedule
+from refunds.store import evidence, moves, restores, schedule
 from refunds.store.commit import commit
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
@@ -184,7 +184,7 @@ def replace_refund(
 def _least_approvals_after(payment: PaymentAggregate, old: Refund) -> int:
     least = approval.approvals_to_replace(payment.generations_of(old))
     if f"{concerns.Concern.MORE_APPROVERS}:" in old.concerns:  # Its tier rose after its approval.
-        return max(least, concerns.approvals_needed(payment, old))
+        return max(least, approval.approvals_needed(payment, old))
     return least
 
 

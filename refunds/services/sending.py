@@ -4,6 +4,7 @@ import logging
 from datetime import timedelta
 
 from refunds import clients, clock
+from refunds.domain.concerns import Concern, find, why_it_cannot_fit
 from refunds.domain.evidence import FailedLookup, Outcome
 from refunds.domain.states import Trigger
 from refunds.models import Refund
@@ -11,7 +12,6 @@ from refunds.services.lookups import ClaimedRefund
 from refunds.store import attempts, circuit_breaker, concerns, moves, schedule
 from refunds.store.attempts import OpenAttempt
 from refunds.store.commit import Committer
-from refunds.store.concerns import Concern
 from refunds.store.lookup_results import LookupResult
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
@@ -30,10 +30,8 @@ def begin_if_safe(
     if not is_checked(unit, payment, lookup):
         _fail_or_check_later(unit, payment, refund, lookup)
         return None
-    has_twin = any(
-        t.startswith(Concern.OTHER_GENERATION) for t, _ in concerns.find(payment, refund)
-    )
-    if not has_twin and (why := concerns.why_it_cannot_fit(payment, refund)):
+    has_twin = any(t.startswith(Concern.OTHER_GENERATION) for t, _ in find(payment, refund))
+    if not has_twin and (why := why_it_cannot_fit(payment, refund)):
         moves.move(unit, refund, Trigger.CHECK_REFUSED, failure=why)
         return None
     concerns.refresh_one(unit, payment, refund)
@@ -98,7 +96,7 @@ def _fail_or_check_later(
 ) -> None:
     failed = lookup.result if lookup else None
     if isinstance(failed, FailedLookup) and failed.no_such_payment and payment.account.may_send:
-        why = concerns.why_it_cannot_fit(payment, refund) or failed.detail
+        why = why_it_cannot_fit(payment, refund) or failed.detail
         moves.move(unit, refund, Trigger.CHECK_REFUSED, failure=why)
     else:
         # An account in trouble is paced as a whole, so its backlog can go as soon as it is back.

@@ -7,6 +7,7 @@ from refunds.clients import capabilities_of
 from refunds.config.account import AccountSettings
 from refunds.domain.payment import BasePayment
 from refunds.domain.payment import is_as_asked as is_as_asked
+from refunds.domain.rows import Tier
 from refunds.models import Account, Case, Payment, ProviderRefund, Refund
 from refunds.providers.base import Capabilities
 
@@ -33,3 +34,7 @@ class PaymentAggregate(BasePayment[Refund, ProviderRefund]):
     @property
     def capabilities(self) -> Capabilities:
         return capabilities_of(self.account.provider)
+
+    @property
+    def tiers(self) -> tuple[Tier, ...]:
+        return configuration.current().approval.policy

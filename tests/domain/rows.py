@@ -64,9 +64,10 @@ class Account(SimpleNamespace):
 class Payment(BasePayment):
     """Of 100.00 USD, read just now. `account`, `settings` and `capabilities` are dicts."""
 
-    settings = capabilities = None
+    settings = capabilities = tiers = None
 
-    def __init__(self, *rows, account=(), settings=(), capabilities=(), **record):
+    def __init__(self, *rows, account=(), settings=(), capabilities=(), tiers=(), **record):
+        self.tiers = tiers
         self.account = Account(**dict(account))
         self.settings = AccountSettings.model_construct(
             **{"provider": "acme", "base_url": "https://acme.test", **dict(settings)}

@@ -8,13 +8,12 @@ from contextlib import suppress
 
 import pytest
 
-from refunds.domain import approval
+from refunds.domain import approval, concerns, refusals
 from refunds.domain.closing import Meaning
 from refunds.domain.errors import DeskError
 from refunds.domain.money import Money
 from refunds.models import Refund
-from refunds.services import approving, cases, findings, requesting
-from refunds.store import concerns, refusals
+from refunds.services import cases, findings, requesting
 from tests.faults.simulation import buttons
 from tests.faults.simulation.buttons import open_page
 from tests.faults.simulation.decisions import DecisionJudge
@@ -148,12 +147,12 @@ def two_findings_at_once(story):
 
 
 def without_the_end_of_automatic_approval(monkeypatch):
-    monkeypatch.setattr(concerns, "needs_a_person", lambda file, refund: False)
-    monkeypatch.setattr(concerns, "why_hold", lambda refund: "")
+    monkeypatch.setattr(concerns, "needs_a_person", lambda payment, refund: False)
+    monkeypatch.setattr(concerns, "why_hold", lambda refund, concerns: "")
 
 
 def without_showing_refusals(monkeypatch):
-    monkeypatch.setattr(refusals, "refusals_on", lambda file: [])
+    monkeypatch.setattr(refusals, "refusals_on", lambda payment: [])
 
 
 def without_inherited_approvers(monkeypatch):
@@ -161,16 +160,19 @@ def without_inherited_approvers(monkeypatch):
 
 
 def without_every_approver_accepting(monkeypatch):
-    monkeypatch.setattr(approval, "is_accepted", lambda people, approvers: bool(people))
+    def accepted_by_nobody(refund, tokens):
+        return [token for token in tokens if not refund.accepted_by.get(token)]
+
+    monkeypatch.setattr(concerns, "unaccepted", accepted_by_nobody)
 
 
 def without_asking_what_was_seen(monkeypatch):
-    accept = approving._accept
+    accept = concerns.with_acceptance
 
-    def accept_all(refund, kinds, seen, actor):
-        accept(refund, kinds, refund.concerns, actor)
+    def accept_all(refund, person_id, kinds, seen):
+        return accept(refund, person_id, kinds, refund.concerns)
 
-    monkeypatch.setattr(approving, "_accept", accept_all)
+    monkeypatch.setattr(concerns, "with_acceptance", accept_all)
 
 
 def without_asking_which_proposal(monkeypatch):

@@ -12,12 +12,12 @@ from refunds.admin.batches.downloads import download
 from refunds.admin.extension_points import APPROVAL_CONTEXT
 from refunds.admin.forms import ids_from
 from refunds.admin.site import DeskRequest, Nav, back, site
+from refunds.domain.concerns import Concern
 from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, UNSENT, State
 from refunds.models import Batch, Refund
 from refunds.queries import batches
 from refunds.services.batches import deciding
-from refunds.store.concerns import Concern
 from refunds.users.access import why_not_their_batch
 
 BATCHES_SHOWN = 20

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from refunds import configuration
 from refunds.domain import rights
+from refunds.domain.approval import tier_for
 from refunds.domain.errors import DeskError
 from refunds.domain.intent import Intent
 from refunds.domain.money import Money
@@ -47,8 +48,8 @@ class Preview:
     @property
     def least_approvals(self) -> int:
         """The most that any currency's total asks for, so that a batch is decided as one."""
-        tier_for = configuration.current().approval.tier_for
-        return max((tier_for(total).approvers for total in self.totals), default=0)
+        tiers = configuration.current().approval.policy
+        return max((tier_for(tiers, total).approvers for total in self.totals), default=0)
 
 
 def preview_file(*, file: IO[bytes], actor: User, hidden_rows: HiddenRows | None = None) -> Preview:
