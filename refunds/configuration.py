@@ -18,17 +18,21 @@ from refunds.config.integration import ApiSettings, Subscribers
 from refunds.config.posting import PostingSettings
 from refunds.config.signin import SigninSettings
 from refunds.domain.errors import InvalidInput
-from refunds.providers.registry import ADAPTERS
+from refunds.providers.registry import ProviderUnavailable, adapter_class, provider_names
 
 _ACCOUNT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
 def _provider_settings(section: object) -> AccountSettings:
     provider = section.get("provider") if isinstance(section, dict) else None
-    if not isinstance(provider, str) or provider not in ADAPTERS:
-        raise ValueError(f"provider must be one of {', '.join(ADAPTERS)}")
-    account = ADAPTERS[provider].settings_class.model_validate(section)
-    longest = ADAPTERS[provider].capabilities.replay_window_seconds
+    if provider not in provider_names():
+        raise ValueError(f"provider must be one of {', '.join(provider_names())}")
+    try:
+        adapter = adapter_class(provider)
+    except ProviderUnavailable as error:
+        raise ValueError(error.message.removesuffix(".")) from error
+    account = adapter.settings_class.model_validate(section)
+    longest = adapter.capabilities.replay_window_seconds
     if (account.replay_window_seconds or 0) > longest:
         raise ValueError(f"replay_window_seconds can be at most {longest} for this provider")
     return account
@@ -74,7 +78,7 @@ class Config(Section):
     @classmethod
     def _names_a_ledger(cls, posting: PostingSettings, info: ValidationInfo) -> PostingSettings:
         to = info.data.get("accounts", {}).get(posting.to)
-        if to is None or not ADAPTERS[to.provider].capabilities.takes_postings:
+        if to is None or not adapter_class(to.provider).capabilities.takes_postings:
             raise ValueError("to must name an account whose provider keeps a ledger")
         if to.mode == "watch":
             raise ValueError("to names an account in watch mode, to which nothing is written")

@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 
 from reconciliation.models.reports import Report, ReportState, RowOutcome
 from reconciliation.reports import queries
-from reconciliation.reports.formats import formats_of
+from reconciliation.reports.formats import download_hints, formats_of
 from reconciliation.reports.uploads import upload_report
 from refunds import configuration
 from refunds.admin.forms import show_error
@@ -81,7 +81,8 @@ def upload(request: DeskRequest) -> HttpResponse:
             show_error(form, error)
         else:
             return redirect("admin:report", report.pk)
-    return render(request, "desk/reports/upload.html", {"form": form})
+    context = {"form": form, "download_hints": download_hints()}
+    return render(request, "desk/reports/upload.html", context)
 
 
 @site.page("reports/<uuid:report_id>/", name="report", roles=BACK_OFFICE)

@@ -12,7 +12,6 @@ from reconciliation.close.period import Period
 from reconciliation.close.roll_forward import STEPS
 from reconciliation.models import MonthClose, ReportRow
 from reconciliation.reports.formats import formats_of
-from reconciliation.reports.formats.base import Kind
 from reconciliation.reports.queries import coverage
 from refunds import clock
 from refunds.clients import capabilities_of
@@ -21,6 +20,7 @@ from refunds.domain.evidence import Status
 from refunds.domain.money import Money
 from refunds.domain.states import spoken
 from refunds.models import Account, Case, ProviderRefund
+from refunds.providers.reports import Kind
 
 MAX_LISTED = 500
 _PAGE = 1000

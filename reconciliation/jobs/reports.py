@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from reconciliation.jobs import TIME_BOX, Job
 from reconciliation.models.reports import Report, ReportRow, ReportState
 from reconciliation.reports import differences, importing, missing, uploads
-from reconciliation.reports.formats import FORMATS
+from reconciliation.reports.formats import providers_with_reports
 from refunds.domain.cases import CaseKind
 from refunds.models import Account, Case
 
@@ -39,7 +39,7 @@ def review_everything() -> None:
 
 
 def _turns(accounts: QuerySet[Account]) -> Iterator[Account]:
-    accounts = accounts.filter(provider__in={format_.provider for format_ in FORMATS})
+    accounts = accounts.filter(provider__in=providers_with_reports())
     for account in accounts.order_by("?"):  # No account's long import always goes first.
         with importing.turn_at(account.name, wait=False) as is_ours:
             if is_ours:

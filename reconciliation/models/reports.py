@@ -74,7 +74,7 @@ class ReportRow(Amount):
     account = models.ForeignKey(Account, models.PROTECT, db_index=False, db_constraint=False)
     provider_id = models.TextField()  # The refund's.
     identity = models.TextField()
-    kind = models.TextField()  # A reports.formats.base.Kind.
+    kind = models.TextField()  # A refunds.providers.reports.Kind.
     label = models.TextField()
     happened_at = models.DateTimeField()
     payment_reference = models.TextField()

@@ -7,11 +7,11 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, QuerySet
 
 from reconciliation.models.reports import ReportRow, RowOutcome
-from reconciliation.reports.formats.base import Kind
 from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Status
 from refunds.models import Case, ProviderRefund
+from refunds.providers.reports import Kind
 from refunds.store import cases, schedule
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -140,17 +140,17 @@ def _standing_case(filed: list[Case], provider_refund: ProviderRefund) -> Case |
         if provider_refund.refund_id
         else f"{ROW_SUBJECT}{provider_refund.pk}"
     )
-    standing = (case for case in filed if case.is_open or case.was_closed_by_hand)
-    return next((case for case in standing if case.subject == subject), None)
+    existing = (case for case in filed if case.is_open or case.was_closed_by_hand)
+    return next((case for case in existing if case.subject == subject), None)
 
 
 def _case_without_file(unit: UnitOfWork, row: ReportRow) -> Case:
     """The row names no payment, or proves nothing."""
     kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{ROW_SUBJECT}{row.pk}"
-    standing = Case.objects.filter(kind=kind, subject=subject).exclude(
+    existing = Case.objects.filter(kind=kind, subject=subject).exclude(
         closed_at__isnull=False, closed_by=None
     )
-    return standing.first() or cases.open_case(
+    return existing.first() or cases.open_case(
         unit,
         kind,
         subject=subject,

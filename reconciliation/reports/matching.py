@@ -10,10 +10,10 @@ from reconciliation.models.reports import ReportRow, RowOutcome
 from reconciliation.reports import differences
 from reconciliation.reports.agreement import mark_agreeing
 from reconciliation.reports.formats import formats_of
-from reconciliation.reports.formats.base import Format, Kind
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.models import Account, Case, Payment, ProviderRefund
+from refunds.providers.reports import Format, Kind
 from refunds.store import evidence
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -100,14 +100,14 @@ def _apply(unit: UnitOfWork, *, account: str, ids: Sequence[int], format_: type[
     }
     provider_ids = {row.provider_id for row in rows}
     all_rows = ReportRow.objects.filter(account=account, provider_id__in=provider_ids)
-    seen = Counter(all_rows.values_list("provider_id", "kind"))
+    counts = Counter(all_rows.values_list("provider_id", "kind"))
 
     def is_evidence(row: ReportRow) -> bool:
         provider_refund = known.get(row.provider_id)
         if row.kind not in _STATUSES or (provider_refund and provider_refund.money != row.money):
             return False
         if row.kind == Kind.RETURN:  # Unless the money has gone out again since.
-            return seen[row.provider_id, Kind.REFUND] <= seen[row.provider_id, Kind.RETURN]
+            return counts[row.provider_id, Kind.REFUND] <= counts[row.provider_id, Kind.RETURN]
         is_followed = (
             provider_refund is not None
             and provider_refund.status == Status.PENDING

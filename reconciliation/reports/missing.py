@@ -8,13 +8,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from reconciliation.models.reports import ReportRow
 from reconciliation.reports.differences import end_cases
 from reconciliation.reports.formats import formats_of
-from reconciliation.reports.formats.base import Kind
 from reconciliation.reports.matching import COMMIT_ROWS
 from reconciliation.reports.queries import coverage
 from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Status
 from refunds.models import Account, Case, ProviderRefund
+from refunds.providers.reports import Kind
 from refunds.store import cases
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -61,10 +61,10 @@ def _has_row(kind: Kind, provider_id: str) -> Exists:
 
 
 def _open_where_absent(due: QuerySet[ProviderRefund], kind: Kind) -> None:
-    standing = _cases(kind).filter(
+    existing = _cases(kind).filter(
         Q(closed_at=None) | Q(closed_by__isnull=False), provider_refund=OuterRef("pk")
     )
-    absent = due.filter(~_has_row(kind, "provider_id"), ~Exists(standing))
+    absent = due.filter(~_has_row(kind, "provider_id"), ~Exists(existing))
     found = list(absent.values_list("pk", flat=True))
     for start in range(0, len(found), COMMIT_ROWS):
         commit(partial(_open, pks=set(found[start : start + COMMIT_ROWS]), kind=kind))

@@ -12,9 +12,9 @@ from django.db import connection
 
 from reconciliation.models.reports import Report
 from reconciliation.reports.formats import entries, open_report
-from reconciliation.reports.formats.base import Entry, Movement
 from refunds import clock, configuration
 from refunds.domain.identity import stem_of
+from refunds.providers.reports import Entry, Movement
 from refunds.spreadsheets.reading import TableError
 
 BATCH_ROWS = 10_000

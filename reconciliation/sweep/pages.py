@@ -71,7 +71,7 @@ def _apply(unit: UnitOfWork, walk: Walk, page: Changes, asked_at: datetime) -> N
         payment.record.disputed = True
     circuit_breaker.note_read(unit, account, None)
     leads = [
-        *page.notices,
+        *page.events,
         *(_as_notice(walk, seen) for seen in doubtful),
         # A disputed payment's refunds may be older than the walk.
         *(

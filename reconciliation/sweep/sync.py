@@ -101,7 +101,7 @@ def _follow(walk: pages.Walk, progress: Progress) -> Iterator[Progress]:
     while True:
         page = _read_patiently(walk, cursor)
         cursor = page.cursor
-        progress.refunds += len(page.refunds) + len(page.notices)
+        progress.refunds += len(page.refunds) + len(page.events)
         yield progress
         while stored := provider_events.next_due(walk.account, Source.SWEEP):
             _wait_for_calm(walk.account)

@@ -5,8 +5,8 @@ import unicodedata
 from difflib import SequenceMatcher
 
 _EMAIL = re.compile(r"[^\s<>(),;]+@[^\s<>(),;]+")
-_STRIPE_ID = re.compile(r"\bcus_\w+")
-_PAYPAL_ID = re.compile(r"\b[2-9A-HJ-NP-Z]{13}\b")
+_PREFIXED_ID = re.compile(r"\bcus_\w+")
+_PAYER_CODE = re.compile(r"\b[2-9A-HJ-NP-Z]{13}\b")
 _CODE = re.compile(r"\S*[\d_]\S*")
 _WORD = re.compile(r"[^\W\d_]+")
 _TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "prof", "jr", "sr"})
@@ -20,7 +20,7 @@ def clearly_differ(one: str, other: str) -> bool:
     """Compares like with like: ids, or else addresses, or else names. A name and an id pass."""
     if not one or not other or one.casefold() == other.casefold():
         return False
-    for pattern in (_STRIPE_ID, _PAYPAL_ID, _EMAIL):
+    for pattern in (_PREFIXED_ID, _PAYER_CODE, _EMAIL):
         ours, theirs = ({s.casefold() for s in pattern.findall(text)} for text in (one, other))
         if ours and theirs:
             return ours.isdisjoint(theirs)
@@ -34,7 +34,7 @@ def clearly_differ(one: str, other: str) -> bool:
 
 def _name_in(text: str) -> list[str]:
     """Its words without case or accents, the surname last."""
-    for pattern in (_EMAIL, _PAYPAL_ID, _CODE):
+    for pattern in (_EMAIL, _PAYER_CODE, _CODE):
         text = pattern.sub(" ", text)
     letters = unicodedata.normalize("NFKD", text.casefold())
     plain = "".join(c for c in letters if not unicodedata.combining(c) and c not in "'\u2019")

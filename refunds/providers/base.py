@@ -13,6 +13,7 @@ from refunds.domain.money import Money
 from refunds.providers.clock import ProviderClock
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.ledger import Ledger
+from refunds.providers.reports import Format
 
 Options = Mapping[str, Any]
 
@@ -44,14 +45,14 @@ class RefundRequest:
 
 
 class Adapter(ABC):
-    """One account's line to its provider. Safe to share among threads.
+    """One account's client for its provider. Safe to share among threads.
 
     A provider's fault comes back as a value, never as an exception.
     """
 
-    name: ClassVar[str]
     capabilities: ClassVar[Capabilities]
     settings_class: ClassVar[type[AccountSettings]]
+    report_formats: ClassVar[tuple[type[Format], ...]] = ()  # The first is the main one.
     webhook_acknowledgement: ClassVar[bytes] = b""  # The body of our 200, as text/plain.
 
     def __init__(self, settings: AccountSettings, *, pace: Callable[[], None]) -> None:
@@ -77,7 +78,6 @@ class Adapter(ABC):
         `seconds_left` is asked last, after pacing and any token: at 0 or less, nothing is sent.
         """
 
-    @abstractmethod
     def read_payment(
         self,
         payment_id: str,
@@ -91,6 +91,7 @@ class Adapter(ABC):
         A known refund that the list lacks is fetched by id, where the provider can. If a listed
         refund carries `until_key`, the payment itself may go unread, to spare a call.
         """
+        return FailedLookup(detail=self.capabilities.why_no_lookup)
 
     @abstractmethod
     def check_credentials(self) -> str | None:
@@ -121,7 +122,7 @@ class Adapter(ABC):
         """One page of the refunds and disputes that are new or changed, account-wide.
 
         Pass each page's cursor back with the same `since`; a failed page can be asked for again.
-        `options` are a notice's or a refund's, to walk the sub-account that they name.
+        `options` are an event's or a refund's, to walk the sub-account that they name.
         `now` is the desk's time.
         """
         return FailedLookup(detail=f"{self.capabilities.label} has no call that lists refunds.")

@@ -66,6 +66,6 @@ class Changes:
 
     refunds: tuple[ObservedRefund, ...] = ()  # As they are now. Some may be older than `since`.
     disputes: tuple[ObservedDispute, ...] = ()
-    notices: tuple[ProviderEvent, ...] = ()
+    events: tuple[ProviderEvent, ...] = ()
     cursor: Cursor | None = None  # None after the last page.
     request_id: str = ""

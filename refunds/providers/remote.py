@@ -60,7 +60,7 @@ class HttpAdapter(Adapter):
         try:
             return self._judge(answer, request)
         except Unreadable as problem:
-            return self._not_made(Outcome.UNKNOWN, answer, message=f"Unreadable: {problem}.")
+            return self._error_reply(Outcome.UNKNOWN, answer, message=f"Unreadable: {problem}.")
 
     def check_credentials(self) -> str | None:
         try:
@@ -108,7 +108,7 @@ class HttpAdapter(Adapter):
         facts = f"HTTP {answer.status}, {code}" if code else f"HTTP {answer.status}"
         return self.http.scrub(f"{saying} ({facts}). {message}".rstrip())
 
-    def _made(
+    def _refund_reply(
         self,
         refund: ObservedRefund,
         answer: Answer,
@@ -137,7 +137,7 @@ class HttpAdapter(Adapter):
             body=body,
         )
 
-    def _not_made(
+    def _error_reply(
         self,
         outcome: Outcome,
         answer: Answer,

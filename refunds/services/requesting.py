@@ -17,7 +17,7 @@ from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, State, spoken
 from refunds.domain.text import search_words
 from refunds.models import Refund, SearchEntry, User
-from refunds.providers.registry import ADAPTERS
+from refunds.providers.registry import adapter_class
 from refunds.services import approving
 from refunds.store import evidence, moves, restores, schedule
 from refunds.store.commit import commit
@@ -88,7 +88,7 @@ def add_intents(
 def validate(intent: Intent) -> None:
     """All that can be told with no database and no provider."""
     settings = configuration.account_settings(intent.account)
-    ADAPTERS[settings.provider].validate(
+    adapter_class(settings.provider).validate(
         payment_id=intent.payment, money=intent.money, options=intent.provider_options
     )
     if settings.mode == "watch":

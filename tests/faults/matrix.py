@@ -11,12 +11,12 @@ from django.db import connection
 from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import DeskError
 from refunds.models import Account, JournalEntry
-from refunds.providers.registry import ADAPTERS
 from refunds.services import findings, replaying
 from refunds.store.commit import commit_on
 from refunds.worker import resolver
 from refunds.worker.dispatcher import Dispatcher
 from tests.support.inbound import deliver
+from tests.support.providers import ADAPTERS
 
 
 def providers(**capabilities):

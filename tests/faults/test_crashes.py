@@ -6,7 +6,6 @@ from django.db.models import Q
 
 from refunds import clients
 from refunds.models import Account, Refund
-from refunds.providers.registry import ADAPTERS
 from refunds.services import approving, lookups, requesting
 from refunds.store.commit import commit
 from refunds.worker import resolver
@@ -26,6 +25,7 @@ from tests.faults.matrix import (
     running_worker,
 )
 from tests.project.installation import eventually
+from tests.support.providers import ADAPTERS
 from tests.support.restores import end_the_wait, forget, release_all
 
 KILLS = {"before the call": {"after": {1: kill}}, "after the call": {"before": {2: kill}}}

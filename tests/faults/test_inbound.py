@@ -6,9 +6,9 @@ from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import Conflict
 from refunds.domain.identity import derive_key
 from refunds.models import JournalEntry, Refund
-from refunds.providers.registry import ADAPTERS
 from refunds.services import accounts, approving, replaying
 from tests.support.inbound import deliver, listen, post, sweep
+from tests.support.providers import ADAPTERS
 
 LISTING = [name for name, adapter in ADAPTERS.items() if adapter.capabilities.lists_changes]
 HEARD_BY = [*((name, "webhook") for name in ADAPTERS), *((name, "sweep") for name in LISTING)]

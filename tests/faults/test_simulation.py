@@ -1,8 +1,8 @@
 import pytest
 
-from refunds.providers.registry import ADAPTERS
 from tests.faults.simulation.episode import play
 from tests.faults.trace import trace_of
+from tests.support.providers import ADAPTERS
 
 
 @pytest.mark.parametrize("seed", range(2 * len(ADAPTERS)))

@@ -1,8 +1,8 @@
 import pytest
 
-from refunds.providers.registry import ADAPTERS
 from refunds.simulator import Simulator
 from tests.providers.helpers import ScriptedServer, config_for
+from tests.support.providers import ADAPTERS
 
 
 @pytest.fixture

@@ -85,7 +85,7 @@ def paypal_refund(capture="CAP1", **changes):
 
 
 def request_for(adapter, payment=None, *, key=KEY, money=MONEY, **options):
-    payment = payment or PAYMENTS[adapter.name]
+    payment = payment or PAYMENTS[adapter.settings.provider]
     adapter.validate(payment_id=payment, money=money, options=options)
     return adapter.build_request(key=key, payment_id=payment, money=money, options=options)
 
@@ -95,7 +95,7 @@ def send(adapter, payment=None, **arguments):
 
 
 def read(adapter, payment=None, *, options=None, **arguments):
-    payment = payment or PAYMENTS[adapter.name]
+    payment = payment or PAYMENTS[adapter.settings.provider]
     return adapter.read_payment(payment, options=options or {}, **arguments)
 
 

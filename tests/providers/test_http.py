@@ -11,7 +11,6 @@ from cryptography.hazmat.primitives import serialization
 from refunds.domain.evidence import AccountFault, Outcome
 from refunds.providers import connection
 from refunds.providers.http import MAX_REPLY_BYTES, Answer
-from refunds.providers.registry import ADAPTERS
 from tests.providers.certificates import self_signed
 from tests.providers.helpers import (
     SECRET,
@@ -23,6 +22,7 @@ from tests.providers.helpers import (
     request_for,
     send,
 )
+from tests.support.providers import ADAPTERS
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 from refunds.domain.evidence import Outcome
 from refunds.providers.fragment import graphql
 from refunds.providers.ledger import LedgerEntry, PostedEntry
-from refunds.providers.registry import ADAPTERS
 from tests.providers.helpers import config_for
+from tests.support.providers import ADAPTERS
 
 ENTRY = LedgerEntry(
     key="journal-1",

@@ -112,8 +112,8 @@ def test_a_sweep_passes_an_odd_refund_and_trusts_only_failures_among_old_events(
     )
     new, changed, _ = walk(scripted("stripe"), LONG_AGO)
     assert [refund.id for refund in new.refunds + changed.refunds] == ["re_1", "re_2"]
-    assert "re_odd" in new.notices[0].unreadable
-    assert [(n.refund_id, n.claimed_status) for n in changed.notices] == [("re_3", Status.PENDING)]
+    assert "re_odd" in new.events[0].unreadable
+    assert [(n.refund_id, n.claimed_status) for n in changed.events] == [("re_3", Status.PENDING)]
 
 
 def test_a_fragment_list_that_is_cut_short_shows_as_unlisted(scripted, server):

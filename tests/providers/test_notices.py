@@ -6,8 +6,8 @@ import pytest
 
 from refunds.domain.evidence import Status
 from refunds.domain.money import Money
-from refunds.providers.registry import ADAPTERS
 from tests.providers.helpers import KEY, config_for, paypal_refund, stripe_refund
+from tests.support.providers import ADAPTERS
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import pytest
 
 from refunds.domain.evidence import AccountFault, Outcome, Status
 from refunds.domain.money import Money
-from refunds.providers.registry import ADAPTERS
 from tests.providers.helpers import (
     KEY,
     MONEY,
@@ -16,6 +15,7 @@ from tests.providers.helpers import (
     send,
     stripe_refund,
 )
+from tests.support.providers import ADAPTERS
 
 REFUSED, NOT_SENT, UNKNOWN = Outcome.REFUSED, Outcome.NOT_SENT, Outcome.UNKNOWN
 TRANSIENT = {"transient-error": "true"}

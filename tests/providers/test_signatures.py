@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 
 from refunds.providers.events import Verdict
-from refunds.providers.registry import ADAPTERS
 from tests.providers.certificates import self_signed
+from tests.support.providers import ADAPTERS
 
 GENUINE, REJECTED = Verdict.GENUINE, Verdict.REJECTED
 STRIPE_BODY = b'{"id":"evt_1","object":"event","type":"refund.created"}'

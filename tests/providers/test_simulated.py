@@ -7,8 +7,8 @@ import pytest
 from refunds.domain.evidence import AccountFault, FailedLookup, Outcome, Status
 from refunds.domain.money import Money
 from refunds.providers.events import Verdict
-from refunds.providers.registry import ADAPTERS
 from tests.providers.helpers import KEY, MONEY, OTHER_KEY, read, request_for, send, walk
+from tests.support.providers import ADAPTERS
 
 
 def having(capability):
@@ -209,8 +209,8 @@ def test_a_sweep_pages_through_every_new_refund_and_resumes(simulated, name):
     since = ago(days=90)
     pages = walk(adapter, since)
     listed = {refund.id for page in pages for refund in page.refunds}
-    assert listed | {notice.refund_id for page in pages for notice in page.notices} == new
-    assert max(len(page.refunds + page.notices) for page in pages) <= 500
+    assert listed | {notice.refund_id for page in pages for notice in page.events} == new
+    assert max(len(page.refunds + page.events) for page in pages) <= 500
     provider.inject("failing_lookup")
     assert isinstance(adapter.list_changes(since=since, cursor=pages[0].cursor), FailedLookup)
     assert adapter.list_changes(since=since, cursor=pages[0].cursor).cursor == pages[1].cursor

@@ -3,8 +3,8 @@ from pydantic import ValidationError
 
 from refunds.domain.errors import InvalidInput
 from refunds.domain.money import Money
-from refunds.providers.registry import ADAPTERS
 from tests.providers.helpers import MONEY, PAYMENTS, config_for, request_for
+from tests.support.providers import ADAPTERS
 
 
 def refusal(name, payment=None, money=MONEY, **options):

@@ -8,9 +8,9 @@ import pytest
 from openpyxl import Workbook
 
 from reconciliation.reports.formats import entries, open_report
-from reconciliation.reports.formats.base import Kind
 from refunds.domain.errors import InvalidInput
 from refunds.domain.money import Money
+from refunds.providers.reports import Kind
 from tests.reports import files
 from tests.spreadsheets.workbooks import saved
 

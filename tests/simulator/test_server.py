@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from refunds.providers.registry import ADAPTERS
 from refunds.simulator import NotSupported, dialect_names, simulator_process
 from tests.simulator.callers import Stripe
+from tests.support.providers import ADAPTERS
 
 
 @pytest.mark.parametrize("name", ADAPTERS)

@@ -3,10 +3,10 @@ from django.conf import settings
 
 from refunds import clients
 from refunds import clock as desk_clock
-from refunds.providers.registry import ADAPTERS
 from refunds.simulator import Simulator
 from tests.support.clock import Clock
 from tests.support.desk import Desk, make_cast
+from tests.support.providers import ADAPTERS
 
 
 @pytest.fixture

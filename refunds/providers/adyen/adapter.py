@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Self
 from urllib.parse import quote, urlsplit
@@ -12,12 +12,13 @@ from pydantic import SecretStr, StrictBool, field_validator, model_validator
 
 from refunds.config.account import AccountSettings
 from refunds.config.fields import Label, Secret
-from refunds.domain.evidence import FailedLookup, ObservedRefund, Outcome, Reply, Status
+from refunds.domain.evidence import ObservedRefund, Outcome, Reply, Status
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.adyen import webhooks
 from refunds.providers.adyen.objects import REFERENCE, UNITS, Error, Receipt
+from refunds.providers.adyen.reports import AdyenSettlement
 from refunds.providers.base import Capabilities, Options, RefundRequest
 from refunds.providers.checks import require_options, require_payment_id
 from refunds.providers.events import ProviderEvent, WebhookCheck
@@ -65,9 +66,9 @@ class AdyenSettings(AccountSettings):
 
 
 class AdyenAdapter(HttpAdapter):
-    name = "adyen"
     settings: AdyenSettings
     settings_class = AdyenSettings
+    report_formats = (AdyenSettlement,)
     request_id_header = "pspreference"
     webhook_acknowledgement = b"[accepted]"  # Only endpoints set up the older way need it.
     capabilities = Capabilities(
@@ -110,7 +111,7 @@ class AdyenAdapter(HttpAdapter):
 
     def _judge(self, answer: Answer, request: RefundRequest) -> Reply:
         if answer.status == 201:
-            return self._made(_received(answer, request), answer)
+            return self._refund_reply(_received(answer, request), answer)
         error = Error.read_if_valid(answer.content) or Error()
         transient = answer.headers.get("transient-error") == "true" and answer.status >= 400
         if error.errorCode == _KEY_IN_USE or (answer.status == 409 and not error.errorCode):
@@ -125,19 +126,9 @@ class AdyenAdapter(HttpAdapter):
             outcome = Outcome.REFUSED
         else:
             outcome = Outcome.UNKNOWN
-        return self._not_made(
+        return self._error_reply(
             outcome, answer, code=error.errorCode or "", message=error.message or ""
         )
-
-    def read_payment(
-        self,
-        payment_id: str,
-        *,
-        options: Options,
-        known_refund_ids: Collection[str] = (),
-        until_key: str = "",
-    ) -> FailedLookup:
-        return FailedLookup(detail=self.capabilities.why_no_lookup)
 
     def _probe(self) -> None:
         body = orjson.dumps({"merchantAccount": self.settings.merchant_account}).decode()

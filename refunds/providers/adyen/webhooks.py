@@ -104,25 +104,25 @@ def read(body: bytes, *, merchant: str, live: bool) -> tuple[ProviderEvent, ...]
     delivery = _Delivery.read_if_valid(body)
     if delivery is None:
         return ()
-    notices = []
+    events = []
     for item in filter(_matters, delivery.items):
         kind = item.eventCode or ""
         if item.merchantAccountCode != merchant:
-            notices.append(ProviderEvent(kind=kind, not_ours="It is for another merchant account."))
+            events.append(ProviderEvent(kind=kind, not_ours="It is for another merchant account."))
         elif delivery.live != str(live).lower():
             mode = "live" if live else "test"
-            notices.append(
+            events.append(
                 ProviderEvent(kind=kind, not_ours=f"It is not from Adyen's {mode} platform.")
             )
         else:
             try:
-                notices.append(_notice(item))
+                events.append(_event(item))
             except Unreadable as problem:
                 subject = plain(f"{kind} {item.pspReference}", 100)
-                notices.append(
+                events.append(
                     ProviderEvent(kind=kind, unreadable=f"{subject} is unreadable: {problem}.")
                 )
-    return tuple(notices)
+    return tuple(events)
 
 
 def _matters(item: _Item) -> bool:
@@ -134,7 +134,7 @@ def _matters(item: _Item) -> bool:
     return (item.eventCode, item.success) in _REFUND_STATUSES
 
 
-def _notice(item: _Item) -> ProviderEvent:
+def _event(item: _Item) -> ProviderEvent:
     kind = item.eventCode or ""
     event = _Modification.read(item.model_dump())
     if kind in _DISPUTE_EVENTS:

@@ -1,16 +1,13 @@
 """Postings to a Fragment ledger, for refunds made at other providers."""
 
 from datetime import UTC
-from typing import TYPE_CHECKING
 
 from refunds.domain.evidence import FailedLookup, Outcome
 from refunds.providers.fragment import graphql
+from refunds.providers.fragment.client import FragmentClient
 from refunds.providers.http import Answer, CallFailed, no_deadline
 from refunds.providers.ledger import Ledger, LedgerEntry, PostedEntry, Posting
 from refunds.providers.wire import Id, Unreadable, Wire
-
-if TYPE_CHECKING:
-    from refunds.providers.fragment.adapter import FragmentAdapter
 
 ADD_ENTRY = (
     "mutation DeskPost($key: SafeString!, $entry: LedgerEntryInput!) {"
@@ -56,20 +53,20 @@ def _posted(entries: list[_Entry]) -> PostedEntry:
 
 
 class FragmentLedger(Ledger):
-    def __init__(self, adapter: "FragmentAdapter") -> None:
-        self._adapter = adapter
+    def __init__(self, client: FragmentClient) -> None:
+        self._client = client
 
     def find(self, key: str) -> PostedEntry | FailedLookup | None:
-        ledger = self._adapter.ledger_match
+        ledger = self._client.ledger_match
         # Without showHidden, a reversed entry looks like one that was never posted.
         wanted = {"ledgerEntry": {"equalTo": {"ik": key, "ledger": ledger}}, "showHidden": True}
         try:
-            found, _ = self._adapter.query(FIND_ENTRIES, "ledger", ledger=ledger, filter=wanted)
+            found, _ = self._client.query(FIND_ENTRIES, "ledger", ledger=ledger, filter=wanted)
             entries = [
                 entry for entry in _Ledger.read(found).ledgerEntries.nodes if entry.ik == key
             ]
         except (CallFailed, Unreadable) as failure:
-            return self._adapter.failed_lookup(failure)
+            return self._client.failed_lookup(failure)
         return _posted(entries) if entries else None
 
     def post(self, entry: LedgerEntry) -> Posting:
@@ -90,19 +87,19 @@ class FragmentLedger(Ledger):
             outcome = Outcome.UNKNOWN if failure.may_have_arrived else Outcome.NOT_SENT
             return Posting(outcome=outcome, detail=failure.detail, trouble=failure.trouble)
         except Unreadable as problem:
-            detail = self._adapter.failed_lookup(problem).detail
+            detail = self._client.failed_lookup(problem).detail
             return Posting(outcome=Outcome.UNKNOWN, detail=detail)
 
     def _send(self, entry: LedgerEntry) -> Answer:
         content = {
-            "ledger": self._adapter.ledger_match,
+            "ledger": self._client.ledger_match,
             "type": entry.type,
             "parameters": dict(entry.parameters),
             "posted": entry.posted.astimezone(UTC).isoformat(),
         } | ({"description": entry.description} if entry.description else {})
         body = graphql.encode(ADD_ENTRY, key=entry.key, entry=content)
-        url = self._adapter.settings.base_url
-        return self._adapter.oauth.write(url, graphql.HEADERS, body, seconds_left=no_deadline)
+        url = self._client.settings.base_url
+        return self._client.oauth.write(url, graphql.HEADERS, body, seconds_left=no_deadline)
 
     def _judge(self, answer: Answer) -> Posting:
         judged = graphql.judge_mutation(
@@ -116,7 +113,7 @@ class FragmentLedger(Ledger):
         saying = "Fragment did not confirm the entry"
         return Posting(
             outcome=judged.outcome,
-            detail=self._adapter.explain(saying, answer, judged.code, judged.message),
+            detail=self._client.explain(saying, answer, judged.code, judged.message),
             trouble=answer.trouble,
             retry_after_seconds=answer.retry_after_seconds,
         )

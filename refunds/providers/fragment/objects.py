@@ -40,7 +40,7 @@ class Refund(Wire):
     status: Word
     created: Instant | None = None
 
-    def seen(self, payment_key: str) -> ObservedRefund:
+    def observed(self, payment_key: str) -> ObservedRefund:
         status = STATUSES.get(self.status, Status.PENDING)
         return ObservedRefund(
             id=self.id,
@@ -67,8 +67,8 @@ class Payment(PaymentKey):
     refundedAmount: Cents
     refunds: _Refunds
 
-    def seen(self, request_id: str = "") -> ObservedPayment:
-        refunds = tuple(refund.seen(self.ik) for refund in self.refunds.nodes)
+    def observed(self, request_id: str = "") -> ObservedPayment:
+        refunds = tuple(refund.observed(self.ik) for refund in self.refunds.nodes)
         listed = sum(refund.money.minor for refund in refunds)
         return ObservedPayment(
             id=self.ik,

@@ -22,6 +22,7 @@ from refunds.providers.http import Answer, CallFailed
 from refunds.providers.oauth import OAuthClient
 from refunds.providers.paypal import changes, reading, webhooks
 from refunds.providers.paypal.objects import CURRENCIES, ID, Disputes, Error, Refund, write_value
+from refunds.providers.paypal.reports import PayPalActivity, PayPalSettlement
 from refunds.providers.remote import HttpAdapter, lookup
 
 _SITES = {
@@ -45,9 +46,9 @@ class PayPalSettings(AccountSettings):
 
 
 class PayPalAdapter(HttpAdapter):
-    name = "paypal"
     settings: PayPalSettings
     settings_class = PayPalSettings
+    report_formats = (PayPalSettlement, PayPalActivity)
     request_id_header = "paypal-debug-id"
     capabilities = Capabilities(
         label="PayPal",
@@ -110,11 +111,11 @@ class PayPalAdapter(HttpAdapter):
     def _judge(self, answer: Answer, request: RefundRequest) -> Reply:
         if answer.status in (200, 201):
             capture_id = request.url.split("/")[-2]
-            return self._made(Refund.read(answer.json()).seen(capture_id), answer)
+            return self._refund_reply(Refund.read(answer.json()).observed(capture_id), answer)
         error = Error.read_if_valid(answer.content)
         if error is None:
             unexecuted = answer.status in (401, 429)
-            return self._not_made(Outcome.NOT_SENT if unexecuted else Outcome.UNKNOWN, answer)
+            return self._error_reply(Outcome.NOT_SENT if unexecuted else Outcome.UNKNOWN, answer)
         if answer.status in (401, 429):
             outcome = Outcome.NOT_SENT
         elif answer.status in (400, 403, 404, 422) and "DUPLICATE_INVOICE_ID" not in error.issues:
@@ -122,7 +123,7 @@ class PayPalAdapter(HttpAdapter):
         else:
             outcome = Outcome.UNKNOWN
         low_balance = "REFUND_FAILED_INSUFFICIENT_FUNDS" in error.issues
-        return self._not_made(
+        return self._error_reply(
             outcome,
             answer,
             code=error.code,

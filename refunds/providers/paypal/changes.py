@@ -71,7 +71,7 @@ def _refunds(get: Get, start: int, page: int, now: datetime) -> Changes:
     elif last < now:
         cursor = {"start": int(last.timestamp()), "page": 1}
     rows = (transaction.transaction_info for transaction in search.transaction_details)
-    notices = tuple(
+    events = tuple(
         ProviderEvent(
             kind=_REFUND,
             payment_id=row.paypal_reference_id or "",
@@ -82,7 +82,7 @@ def _refunds(get: Get, start: int, page: int, now: datetime) -> Changes:
         for row in rows
         if row.transaction_event_code == _REFUND
     )
-    return Changes(notices=notices, cursor=cursor)
+    return Changes(events=events, cursor=cursor)
 
 
 def _disputes(get: Get, since: datetime, token: str, now: datetime) -> Changes:
@@ -94,7 +94,7 @@ def _disputes(get: Get, since: datetime, token: str, now: datetime) -> Changes:
     disputes: list[ObservedDispute] = []
     for item in page.items:
         path = f"/v1/customer/disputes/{item.dispute_id}"
-        disputes += item.seen() or Dispute.read(get(path)).seen()
+        disputes += item.observed() or Dispute.read(get(path)).observed()
     link = next((link.href for link in page.links if link.rel == "next"), None)
     if link is None:
         return Changes(disputes=tuple(disputes))

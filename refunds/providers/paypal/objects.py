@@ -85,7 +85,7 @@ class Refund(RefundStub):
     def is_whole(self) -> bool:
         return bool(self.amount and self.status and self.marker)
 
-    def seen(self, capture_id: str) -> ObservedRefund:
+    def observed(self, capture_id: str) -> ObservedRefund:
         if self.amount is None or not self.status:
             raise Unreadable("the refund shows no amount or no status")
         reason = self.status_details.reason if self.status_details else ""
@@ -152,7 +152,7 @@ class Dispute(Wire):
     create_time: Instant | None = None
     disputed_transactions: list[_DisputedTransaction] = []
 
-    def seen(self) -> tuple[ObservedDispute, ...]:
+    def observed(self) -> tuple[ObservedDispute, ...]:
         return tuple(
             ObservedDispute(
                 id=self.dispute_id,

@@ -39,7 +39,7 @@ def read_capture(
     for refund_id in known_refund_ids:
         if refund_id not in found and re.fullmatch(ID, refund_id):
             try:
-                found[refund_id] = _fetch(get, refund_id).seen(capture_id)
+                found[refund_id] = _fetch(get, refund_id).observed(capture_id)
             except NotFound:
                 continue
     payment = ObservedPayment(id=capture_id, refunds=tuple(found.values()))
@@ -75,7 +75,7 @@ def _refunds_on(
                 raise Unreadable("a refund of the order does not name its capture")
             # Our key on another capture is a mismatch that the desk must see.
             if owner == capture_id or (until_key and refund.marker == until_key):
-                yield refund.seen(owner)
+                yield refund.observed(owner)
 
 
 def _fetch(get: Get, refund_id: str) -> Refund:

@@ -110,14 +110,14 @@ def read(body: bytes) -> tuple[ProviderEvent, ...]:
     try:
         if kind in _REFUND_EVENTS:
             refund = RefundStub.read(event.resource)
-            notice = ProviderEvent(
+            provider_event = ProviderEvent(
                 kind=kind,
                 payment_id=refund.capture_id,
                 refund_id=refund.id,
                 marker=refund.marker,
                 claimed_status=refund.desk_status if refund.status else None,
             )
-            return (notice,)
+            return (provider_event,)
         if kind == "PAYMENT.CAPTURE.REVERSED":
             # PayPal took the money back. Its id and marker must never pass for our refund's.
             capture_id = RefundStub.read(event.resource).capture_id
@@ -125,7 +125,7 @@ def read(body: bytes) -> tuple[ProviderEvent, ...]:
         if kind.startswith("CUSTOMER.DISPUTE."):
             return tuple(
                 ProviderEvent(kind=kind, payment_id=dispute.payment_id, dispute=dispute)
-                for dispute in Dispute.read(event.resource).seen()
+                for dispute in Dispute.read(event.resource).observed()
             )
     except Unreadable as problem:
         return (ProviderEvent(kind=kind, unreadable=f"The event is unreadable: {problem}."),)

@@ -29,6 +29,7 @@ from refunds.providers.stripe.objects import (
     PaymentIntent,
     Refund,
 )
+from refunds.providers.stripe.reports import StripeBalance
 from refunds.providers.wire import Unreadable
 
 API_VERSION = "2025-04-30.basil"
@@ -57,9 +58,9 @@ class StripeSettings(AccountSettings):
 
 
 class StripeAdapter(HttpAdapter):
-    name = "stripe"
     settings: StripeSettings
     settings_class = StripeSettings
+    report_formats = (StripeBalance,)
     request_id_header = "request-id"
     capabilities = Capabilities(
         label="Stripe",
@@ -108,7 +109,7 @@ class StripeAdapter(HttpAdapter):
             trouble = (
                 AccountFault.BALANCE if refund.pending_reason == "insufficient_funds" else None
             )
-            return self._made(refund.seen(), answer, replayed=replayed, trouble=trouble)
+            return self._refund_reply(refund.observed(), answer, replayed=replayed, trouble=trouble)
         body = ErrorBody.read_if_valid(answer.content)
         code = (body.error.code or body.error.type) if body else ""
         if body and (body.error.type == "idempotency_error" or code == "idempotency_key_in_use"):
@@ -119,7 +120,7 @@ class StripeAdapter(HttpAdapter):
             outcome = Outcome.REFUSED
         else:
             outcome = Outcome.UNKNOWN
-        return self._not_made(
+        return self._error_reply(
             outcome,
             answer,
             code=code,
@@ -163,7 +164,8 @@ class StripeAdapter(HttpAdapter):
             position = [("starting_after", after)] if after else []
             answer = self._get("refunds", query + position, options, about_payment=not after)
             page = Page.read(answer.json())
-            found |= {seen.id: seen for seen in (Refund.read(item).seen() for item in page.data)}
+            listed = (Refund.read(item).observed() for item in page.data)
+            found |= {refund.id: refund for refund in listed}
             after = page.next_after(after)
             if not after:
                 return found, self.request_id(answer)
@@ -178,7 +180,7 @@ class StripeAdapter(HttpAdapter):
             if failure.no_such_payment:
                 return None
             raise
-        return Refund.read(answer.json()).seen()
+        return Refund.read(answer.json()).observed()
 
     def _with_payment(
         self, payment_id: str, refunds: tuple[ObservedRefund, ...], options: Options
@@ -258,7 +260,7 @@ class StripeAdapter(HttpAdapter):
 
     def read_webhook(self, body: bytes) -> tuple[ProviderEvent, ...]:
         event = events.Event.read_if_valid(body)
-        return event.notices(live=self._is_live()) if event else ()
+        return event.provider_events(live=self._is_live()) if event else ()
 
     def link_to(self, *, payment_id: str, refund_id: str) -> str | None:
         if self.settings.base_url != "https://api.stripe.com":

@@ -8,7 +8,7 @@ from typing import Any
 from refunds.domain.evidence import ObservedRefund, Status
 from refunds.providers.base import Options
 from refunds.providers.events import Changes, Cursor, ObservedDispute, ProviderEvent
-from refunds.providers.stripe.events import Event, refund_notice
+from refunds.providers.stripe.events import Event, refund_event
 from refunds.providers.stripe.objects import Dispute, Item, Page, Refund
 from refunds.providers.wire import Unreadable, from_unix
 
@@ -37,7 +37,7 @@ def read_page(
     return Changes(
         refunds=tuple(item for item in found if isinstance(item, ObservedRefund)),
         disputes=tuple(item for item in found if isinstance(item, ObservedDispute)),
-        notices=tuple(item for item in found if isinstance(item, ProviderEvent)),
+        events=tuple(item for item in found if isinstance(item, ProviderEvent)),
         cursor={"list": following, "after": after} if following else None,
         request_id=request_id,
     )
@@ -48,12 +48,12 @@ def _read_item(
 ) -> ObservedRefund | ObservedDispute | ProviderEvent | None:
     try:
         if name == "disputes":
-            return Dispute.read(item).seen()
+            return Dispute.read(item).observed()
         event = Event.read(item) if name == "events" else None
         refund = Refund.read(event.data.object if event else item)
         if not refund.payment_ids():
             return None
-        seen = refund.seen()
+        observed = refund.observed()
     except Unreadable as problem:
         # One odd item must not stop the walk for ever.
         return ProviderEvent(
@@ -61,9 +61,9 @@ def _read_item(
         )
     # An event shows the refund as it was. Only a failure, being final, is sure to hold still.
     if event is None:
-        return seen
-    if seen.status is Status.FAILED:
-        return replace(seen, changed_at=from_unix(event.created))
+        return observed
+    if observed.status is Status.FAILED:
+        return replace(observed, changed_at=from_unix(event.created))
     account = {key: value for key, value in options.items() if key == "connected_account"}
-    notice = refund_notice(seen, kind="refund.updated", options=account)
-    return replace(notice, event_id=Item.read(item).id)
+    update = refund_event(observed, kind="refund.updated", options=account)
+    return replace(update, event_id=Item.read(item).id)

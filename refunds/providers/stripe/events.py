@@ -30,16 +30,16 @@ class _RefundedCharge(Item):
         return UNITS.read(self.amount_refunded or 0, self.currency) if is_told else None
 
 
-def refund_notice(seen: ObservedRefund, *, kind: str, options: Options) -> ProviderEvent:
+def refund_event(observed: ObservedRefund, *, kind: str, options: Options) -> ProviderEvent:
     """An event shows a refund as it was, so its status is only a claim."""
     return ProviderEvent(
         kind=kind,
-        payment_id=seen.payment_id,
-        payment_aliases=seen.payment_aliases,
-        refund_id=seen.id,
-        marker=seen.marker,
-        claimed_status=seen.status,
-        reopened=seen.reopened,
+        payment_id=observed.payment_id,
+        payment_aliases=observed.payment_aliases,
+        refund_id=observed.id,
+        marker=observed.marker,
+        claimed_status=observed.status,
+        reopened=observed.reopened,
         options=options,
     )
 
@@ -51,26 +51,24 @@ class Event(Wire):
     account: Id | None = None
     data: _Data
 
-    def notices(self, *, live: bool | None) -> tuple[ProviderEvent, ...]:
+    def provider_events(self, *, live: bool | None) -> tuple[ProviderEvent, ...]:
         if None not in (live, self.livemode) and live != self.livemode:
             mode = "live" if self.livemode else "test"
             return (
                 ProviderEvent(kind=self.type, not_ours=f"It is from {mode} mode; the key is not."),
             )
         try:
-            notice = self._notice({"connected_account": self.account} if self.account else {})
+            event = self._event({"connected_account": self.account} if self.account else {})
         except Unreadable as problem:
-            notice = ProviderEvent(
-                kind=self.type, unreadable=f"The event is unreadable: {problem}."
-            )
-        return (notice,) if notice else ()
+            event = ProviderEvent(kind=self.type, unreadable=f"The event is unreadable: {problem}.")
+        return (event,) if event else ()
 
-    def _notice(self, options: dict[str, str]) -> ProviderEvent | None:
+    def _event(self, options: dict[str, str]) -> ProviderEvent | None:
         if self.type in _REFUND_EVENTS:
             refund = Refund.read(self.data.object)
             if not refund.payment_ids():
                 return None  # A refund of a customer's balance, not of a payment.
-            return refund_notice(refund.seen(), kind=self.type, options=options)
+            return refund_event(refund.observed(), kind=self.type, options=options)
         if self.type == "charge.refunded":
             charge = _RefundedCharge.read(self.data.object)
             return ProviderEvent(
@@ -81,7 +79,7 @@ class Event(Wire):
                 options=options,
             )
         if self.type.startswith("charge.dispute."):
-            dispute = Dispute.read(self.data.object).seen()
+            dispute = Dispute.read(self.data.object).observed()
             return ProviderEvent(
                 kind=self.type,
                 payment_id=dispute.payment_id,

@@ -54,7 +54,7 @@ class Refund(_OfPayment):
     pending_reason: Word | None = None
     destination_details: _Destination | None = None
 
-    def seen(self) -> ObservedRefund:
+    def observed(self) -> ObservedRefund:
         ids = self.payment_ids()
         if not ids:
             raise Unreadable("the refund names no payment")
@@ -79,7 +79,7 @@ class Refund(_OfPayment):
 class Dispute(_OfPayment):
     charge: Id
 
-    def seen(self) -> ObservedDispute:
+    def observed(self) -> ObservedDispute:
         ids = self.payment_ids()
         return ObservedDispute(
             id=self.id,

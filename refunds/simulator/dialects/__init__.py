@@ -1,17 +1,22 @@
-"""The registry: each module or package here, but `base`, is a provider and names its DIALECT."""
+"""The installed dialects, by their provider's name. Each is imported on first use."""
 
-import importlib
-import pkgutil
+from importlib.metadata import entry_points
 
 from refunds.simulator.dialects.base import Dialect
 
+_ENTRY_POINTS = entry_points(group="refund_desk.dialects")
+
 
 def dialect_names() -> list[str]:
-    return sorted(each.name for each in pkgutil.iter_modules(__path__) if each.name != "base")
+    return sorted(_ENTRY_POINTS.names)
 
 
 def dialect_class(provider: str) -> type[Dialect]:
-    if provider not in (names := dialect_names()):
-        raise ValueError(f"The simulator has no provider {provider!r}. It has {', '.join(names)}.")
-    found: type[Dialect] = importlib.import_module(f"{__name__}.{provider}").DIALECT
-    return found
+    found = _ENTRY_POINTS.select(name=provider)
+    if not found:
+        names = ", ".join(dialect_names())
+        raise ValueError(f"The simulator has no provider {provider!r}. It has {names}.")
+    if len(found) > 1:
+        raise ValueError(f"More than one installed package has a dialect {provider!r}.")
+    dialect: type[Dialect] = found[provider].load()
+    return dialect

@@ -208,6 +208,3 @@ def _row(merchant: str, movement: Movement) -> list[object]:
         refund.marker if refund else "",
         int(movement.at.astimezone(UTC).timestamp()) // 86400,  # One payout batch a day.
     ]
-
-
-DIALECT = Adyen

@@ -13,7 +13,6 @@ from reconciliation.verify.invariants import find_breaches
 from refunds import clients
 from refunds import clock as desk_clock
 from refunds.models import Attempt, Case, Finding
-from refunds.providers.registry import ADAPTERS
 from refunds.simulator import Simulator
 from tests.faults.simulation import people  # noqa: F401 (it adds its moves)
 from tests.faults.simulation.decisions import DecisionJudge
@@ -25,6 +24,7 @@ from tests.faults.simulation.world import World
 from tests.support import inbound
 from tests.support.clock import Clock
 from tests.support.desk import Desk, make_cast
+from tests.support.providers import ADAPTERS
 
 STEPS = 200
 ROUNDS_OF_CALM = (timedelta(minutes=15), timedelta(hours=7), timedelta(days=4))

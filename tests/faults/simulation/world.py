@@ -6,11 +6,11 @@ from datetime import timedelta
 from functools import partial
 
 from refunds.models import Account, Case, User
-from refunds.providers.registry import ADAPTERS
 from refunds.store.commit import commit
 from refunds.worker import resolver
 from tests.faults.simulation.record import Record
 from tests.faults.simulation.tasks import Task
+from tests.support.providers import ADAPTERS
 
 # Whatever an honest provider does late, it does within these: see "It assumes" in the docs.
 LATEST_ARRIVAL = timedelta(minutes=50)

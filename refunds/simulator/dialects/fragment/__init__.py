@@ -293,6 +293,3 @@ def _show_payment(payment: Payment) -> Json:
         "refundedAmount": str(sum(r.amount_minor for r in visible if r.status != "failed")),
         "refunds": lambda _: {"nodes": [_show_refund(refund) for refund in visible]},
     }
-
-
-DIALECT = Fragment

@@ -279,6 +279,3 @@ def _amount(amount: Any, payment: Payment) -> int:
     if Decimal(value) <= 0:
         raise Refusal(422, "CANNOT_BE_ZERO_OR_NEGATIVE")
     return objects.UNITS.to_minor(int(Decimal(value).scaleb(places)), payment.currency)
-
-
-DIALECT = PayPal

@@ -315,6 +315,3 @@ def _why_not(payment: Payment, amount: int, flags: dict[str, bool]) -> Refusal |
     if flags["refund_application_fee"] and not payment.application_fee_minor:
         return Refusal(400, message="The charge has no application fee to refund.")
     return None
-
-
-DIALECT = Stripe

@@ -3,17 +3,9 @@
 import re
 from datetime import timedelta
 
-from reconciliation.reports.formats.base import (
-    Entry,
-    Format,
-    Kind,
-    Movement,
-    filled,
-    identifier,
-    unsigned,
-)
 from refunds.domain.identity import stem_of
 from refunds.domain.money import EXPONENTS, Money, parse_currency
+from refunds.providers.reports import Entry, Format, Kind, Movement, filled, identifier, unsigned
 from refunds.spreadsheets.reading import Layout, Row, TableError
 
 _REFUND_CODE = "T1107"
@@ -23,8 +15,8 @@ _STATUSES = {"completed": Kind.REFUND, "pending": Kind.PENDING}
 
 
 class PayPalSettlement(Format):
-    provider = "paypal"
     label = "PayPal settlement report"
+    download_hint = "Settlement report"
     layout = Layout(
         required=[
             "CH",
@@ -109,8 +101,8 @@ class PayPalSettlement(Format):
 
 
 class PayPalActivity(Format):
-    provider = "paypal"
     label = "PayPal activity download"
+    download_hint = "activity download"
     layout = Layout(
         required=["Date", "Type", "Status", "Currency", "Gross", "Transaction ID"],
         optional=["Time", "TimeZone", "Reference Txn ID", "Invoice Number", "Custom Number"],

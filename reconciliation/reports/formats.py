@@ -1,28 +1,32 @@
-"""Reads a provider's report into neutral entries. A new format is one class, listed here."""
+"""Reads a provider's report into entries, in one of the formats that its adapter lists."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import tzinfo
 from typing import IO
 
-from reconciliation.reports.formats.adyen import AdyenSettlement
-from reconciliation.reports.formats.base import Entry, Format
-from reconciliation.reports.formats.paypal import PayPalActivity, PayPalSettlement
-from reconciliation.reports.formats.stripe import StripeBalance
 from refunds.domain.errors import InvalidInput
+from refunds.providers.registry import adapter_class, working_adapters
+from refunds.providers.reports import Entry, Format
 from refunds.spreadsheets.reading import Limits, Row, TableError, open_table
 
-FORMATS: tuple[type[Format], ...] = (
-    StripeBalance,
-    AdyenSettlement,
-    PayPalSettlement,
-    PayPalActivity,
-)
 LIMITS = Limits(rows=5_000_000, bytes=2 * 1024**3, unpacked_bytes=2 * 1024**3)
 
 
-def formats_of(provider: str) -> list[type[Format]]:
-    return [format_ for format_ in FORMATS if format_.provider == provider]
+def formats_of(provider: str) -> tuple[type[Format], ...]:
+    return adapter_class(provider).report_formats
+
+
+def providers_with_reports() -> list[str]:
+    return [name for name, adapter in working_adapters().items() if adapter.report_formats]
+
+
+def download_hints() -> dict[str, str]:
+    return {
+        adapter.capabilities.label: ", or ".join(each.download_hint for each in formats)
+        for adapter in working_adapters().values()
+        if (formats := adapter.report_formats)
+    }
 
 
 def require_formats(provider: str) -> None:
@@ -38,7 +42,9 @@ def open_report(
     """`open_file` gives a new handle each time. `zone` applies to times that state none."""
     require_formats(provider)
     # Other providers' layouts are tried too, so that a refusal can say whose report this is.
-    candidates = sorted(FORMATS, key=lambda format_: format_.provider != provider)
+    own = formats_of(provider)
+    others = (each for adapter in working_adapters().values() for each in adapter.report_formats)
+    candidates = list(dict.fromkeys([*own, *others]))
     layouts = [format_.layout for format_ in candidates]
 
     def rescan() -> Iterator[Row]:
@@ -47,7 +53,7 @@ def open_report(
 
     with open_file() as file, open_table(file, *layouts, limits=LIMITS) as table:
         format_ = candidates[layouts.index(table.layout)]
-        if format_.provider != provider:
+        if format_ not in own:
             raise TableError(
                 f"The file's format is the {format_.label}, "
                 f"and this account needs the {candidates[0].label}."

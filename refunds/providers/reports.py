@@ -1,4 +1,4 @@
-"""What every provider's report is read into. No Django here."""
+"""What every provider's report is read into."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -57,12 +57,12 @@ class Entry:
 class Format(ABC):
     """One pass over one report. `rescan` reads the file afresh, to settle an ambiguous cell."""
 
-    provider: ClassVar[str]
     label: ClassVar[str]
+    download_hint: ClassVar[str]  # Which report to ask the provider for, on the upload page.
     layout: ClassVar[Layout]
     date_columns: ClassVar[tuple[str, ...]]
     amount_columns: ClassVar[tuple[str, ...]] = ()
-    # How long after a refund succeeds its row may be dated. These are our margins.
+    # How long after a refund succeeds its row may be dated. Providers promise no limit.
     booking_lag: ClassVar[timedelta]
     marker_column: ClassVar[str]
     lists_returns: ClassVar[bool] = True  # A refund that fails later gets a second row.
@@ -79,7 +79,7 @@ class Format(ABC):
 
     @abstractmethod
     def read(self, row: Row) -> Entry | None:
-        """None for a line of the report's own frame, such as a total."""
+        """None for a line that is no transaction, such as a total."""
 
     def check_end(self) -> None:  # noqa: B027
         """Refuse a file that lacks the ending which its format promises."""

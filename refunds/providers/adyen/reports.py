@@ -2,15 +2,7 @@
 
 from datetime import timedelta
 
-from reconciliation.reports.formats.base import (
-    Entry,
-    Format,
-    Kind,
-    Movement,
-    filled,
-    identifier,
-    unsigned,
-)
+from refunds.providers.reports import Entry, Format, Kind, Movement, filled, identifier, unsigned
 from refunds.spreadsheets.reading import Layout, Row
 
 _DEBIT, _CREDIT = "Gross Debit (GC)", "Gross Credit (GC)"
@@ -23,8 +15,8 @@ _KINDS = {
 
 
 class AdyenSettlement(Format):
-    provider = "adyen"
     label = "Adyen settlement details report"
+    download_hint = "Settlement details"
     layout = Layout(
         required=[
             "Type",

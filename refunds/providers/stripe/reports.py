@@ -2,15 +2,7 @@
 
 from datetime import timedelta
 
-from reconciliation.reports.formats.base import (
-    Entry,
-    Format,
-    Kind,
-    Movement,
-    filled,
-    identifier,
-    unsigned,
-)
+from refunds.providers.reports import Entry, Format, Kind, Movement, filled, identifier, unsigned
 from refunds.spreadsheets.reading import Layout, Row
 
 _MARKER = "refund_metadata[refund_desk_key]"
@@ -18,8 +10,11 @@ _KINDS = {"refund": Kind.REFUND, "refund_failure": Kind.RETURN}
 
 
 class StripeBalance(Format):
-    provider = "stripe"
     label = "Stripe balance report"
+    download_hint = (
+        "Balance change from activity, itemised, with all columns "
+        "and the refund metadata refund_desk_key"
+    )
     layout = Layout(
         required=[
             "balance_transaction_id",
