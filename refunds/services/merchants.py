@@ -1,5 +1,6 @@
 """Asks each provider whose credentials these are, before the account does any work."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from weakref import WeakKeyDictionary
 
@@ -17,12 +18,19 @@ RETRY_AFTER = timedelta(minutes=1)
 _ask_again_at: WeakKeyDictionary[Adapter, datetime | None] = WeakKeyDictionary()
 
 
-def check_merchant(name: str) -> None:
+def is_check_due(name: str) -> bool:
+    now = clock.now()
+    due_at = _ask_again_at.get(clients.adapter_for(name), now)
+    return due_at is not None and not now < due_at <= now + RETRY_AFTER
+
+
+def check_merchant(
+    name: str, commit: Callable[[Callable[[UnitOfWork], None]], None] = commit
+) -> None:
     """Stops the account if it is another merchant's now, or a second name for one."""
-    adapter, now = clients.adapter_for(name), clock.now()
-    due_at = _ask_again_at.get(adapter, now)
-    if due_at is None or now < due_at <= now + RETRY_AFTER:
+    if not is_check_due(name):
         return
+    adapter, now = clients.adapter_for(name), clock.now()
     answer = adapter.identify(now=now)
     has_failed = isinstance(answer, FailedLookup)
     commit(lambda unit: _record(unit, name, answer))

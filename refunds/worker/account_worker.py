@@ -1,4 +1,4 @@
-"""One account's work in one worker. A slow account delays no other, since each has its own lane."""
+"""One account's work in one worker: claim due refunds, call the provider, commit the results."""
 
 import logging
 import math
@@ -25,19 +25,23 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 DatabaseIsAway = OperationalError | InterfaceError
 
-MAX_IN_FLIGHT = 64
 FIRST_IN_FLIGHT = 4  # It grows with each answer, so a dead provider leaves few refunds unknown.
-POLL_SECONDS = 1.0
 RECONNECT_SECONDS = 0.5
 STEP_PATIENCE_SECONDS = 60  # How long a reply waits in memory for the database to come back.
 
 
 @dataclass(slots=True)
 class Step:
-    refund_id: UUID
-    run: Callable[[UnitOfWork, Refund], Any]
+    """What one call has ready to commit."""
+
+    refund_id: UUID | None
+    run: Callable[[UnitOfWork], Any]
     result: Future[Any] = field(default_factory=Future)
     queued_at: float = field(default_factory=time.monotonic)
+
+    @classmethod
+    def on_refund(cls, refund_id: UUID, run: Callable[[UnitOfWork, Refund], Any]) -> "Step":
+        return cls(refund_id, lambda unit: run(unit, unit.refund(refund_id)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,86 +49,110 @@ class Finished:
     was_answered: bool
 
 
-class AccountWorker:
-    """Many threads wait on the provider. One holds the database connection, and commits together
-    all the steps that they have ready, so a busy lane pays for few commits."""
+def commit_together(steps: list[Step]) -> list[Any]:
+    def run_all(unit: UnitOfWork) -> list[Any]:
+        unit.lock_refunds([step.refund_id for step in steps if step.refund_id])
+        return [step.run(unit) for step in steps]
 
-    def __init__(self, account: str) -> None:
+    return commit(run_all, durable=True)
+
+
+class AccountWorker:
+    """Only the account's own threads wait on its provider, so a slow account delays no other.
+
+    They hold no database connection. The account takes turns on a few threads that do, which all
+    accounts share, and each turn commits all the steps that are ready in one transaction.
+    """
+
+    most_in_flight = 64
+
+    def __init__(self, account: str, queue_for_turn: Callable[["AccountWorker"], object]) -> None:
         self.account = account
+        self._queue_for_turn = queue_for_turn
         rate = configuration.account_settings(account).requests_per_second
-        self._most = min(MAX_IN_FLIGHT, math.ceil(rate))
+        self._most = min(self.most_in_flight, math.ceil(rate))
         self._least = min(FIRST_IN_FLIGHT, self._most)
         self._window = self._least
         self._in_flight = 0
-        self._claim_at = 0.0
-        self._stopping = threading.Event()
+        self._may_have_work = False
+        self._is_stopping = False
+        self._stopped = threading.Event()
+        self._has_turn = threading.Lock()
+        self._callers = ThreadPoolExecutor(self._most, thread_name_prefix=account)
         self._inbox: queue.SimpleQueue[Step | Finished | None] = queue.SimpleQueue()
 
     def wake(self) -> None:
-        self._inbox.put(None)
+        self._post(None)
 
     def stop(self) -> None:
-        self._stopping.set()
+        self._is_stopping = True
         self.wake()
 
-    def run(self) -> None:
-        """Returns once stopped, and all calls in flight have been recorded."""
-        with ThreadPoolExecutor(self._most, thread_name_prefix=self.account) as callers:
-            while self._in_flight or not self._stopping.is_set():
-                try:
-                    self._commit(self._collect())
-                    for claimed in self._claim():
-                        self._in_flight += 1
-                        callers.submit(self._advance, claimed)
-                except Exception as error:
-                    self._start_afresh(error)
-        connection.close()
+    def join(self) -> None:
+        """After `stop`, returns once all calls in flight have been recorded."""
+        self._stopped.wait()
+        self._callers.shutdown()
+
+    def _commit_and_claim(self) -> None:
+        self._commit(self._collect())
+        for claimed in self._claim():
+            self._in_flight += 1
+            self._start(claimed)
+
+    def _post(self, message: Step | Finished | None) -> None:
+        self._inbox.put(message)
+        self._ask_for_turn()
+
+    def _ask_for_turn(self) -> None:
+        if not self._inbox.empty() and self._has_turn.acquire(blocking=False):
+            self._queue_for_turn(self)
+
+    def use_turn(self) -> None:
+        try:
+            self._commit_and_claim()
+        except Exception as error:
+            self._start_afresh(error)
+            self.wake()
+        if self._is_stopping and not self._in_flight:
+            self._stopped.set()  # The lock stays held, so no further turn is asked for.
+        else:
+            self._has_turn.release()
+            self._ask_for_turn()
 
     def _collect(self) -> list[Step]:
-        has_room = self._in_flight < self._window and not self._stopping.is_set()
-        wait = max(0.0, self._claim_at - time.monotonic()) if has_room else POLL_SECONDS
         steps = []
-        try:
-            message = self._inbox.get(timeout=wait)
-            while True:
-                if isinstance(message, Step):
-                    steps.append(message)
-                else:
-                    self._claim_at = 0.0
-                if isinstance(message, Finished):
-                    self._in_flight -= 1
-                    self._window += 2 if message.was_answered else -1
-                    self._window = min(max(self._window, self._least), self._most)
-                message = self._inbox.get_nowait()
-        except queue.Empty:
-            return steps
+        while not self._inbox.empty():
+            message = self._inbox.get()
+            if isinstance(message, Step):
+                steps.append(message)
+            else:
+                self._may_have_work = True
+            if isinstance(message, Finished):
+                self._in_flight -= 1
+                self._window += 2 if message.was_answered else -1
+                self._window = min(max(self._window, self._least), self._most)
+        return steps
 
-    def _claim(self) -> list[ClaimedRefund]:
-        room = self._window - self._in_flight
-        if room <= 0 or time.monotonic() < self._claim_at or self._stopping.is_set():
+    def _claim(self) -> list[ClaimedRefund | None]:
+        """The refunds to advance now, or None for the merchant check, which comes first."""
+        if self._in_flight >= self._window or not self._may_have_work or self._is_stopping:
             return []
-        if not self._in_flight:  # The check can wait on the provider, and must delay no commit.
-            merchants.check_merchant(self.account)
+        if not self._in_flight and merchants.is_check_due(self.account):
+            self._window = 0  # Nothing is claimed until the check has finished.
+            return [None]
         account = read_account(self.account)
         if account.trouble:
             self._window = self._least
-            room = self._window - self._in_flight
-        claimed_refunds = resolver.claim(account, limit=room) if room > 0 else []
-        if len(claimed_refunds) < room:
-            self._claim_at = time.monotonic() + POLL_SECONDS
-        if not claimed_refunds and not self._in_flight:
+        room = self._window - self._in_flight
+        claimed = resolver.claim(account, limit=room) if room > 0 else []
+        self._may_have_work = len(claimed) >= room
+        if not claimed and not self._in_flight:
             self._window = self._least
-        return claimed_refunds
+        return [*claimed]
 
     def _commit(self, steps: list[Step]) -> None:
-        def run_all(unit: UnitOfWork) -> list[Any]:
-            unit.lock_refunds([step.refund_id for step in steps])
-            return [step.run(unit, unit.refund(step.refund_id)) for step in steps]
-
-        if not steps:
-            return
         try:
-            results = commit(run_all, durable=True)
+            results = commit_together(steps) if steps else []
         except Exception as error:
             self._recover(steps, error)
         else:
@@ -147,27 +175,39 @@ class AccountWorker:
                 self._commit([step])
 
     def _start_afresh(self, error: Exception) -> None:
+        about = {"account": self.account}
         if isinstance(error, DatabaseIsAway):
-            logger.warning("The database is away: %s", error, extra={"account": self.account})
+            logger.warning("The database is away: %s", error, extra=about)
         else:
-            logger.error(
-                "The lane will try again.", exc_info=error, extra={"account": self.account}
-            )
+            logger.error("The account's worker will try again.", exc_info=error, extra=about)
         connection.close()
         time.sleep(RECONNECT_SECONDS)
 
-    def _advance(self, claimed: ClaimedRefund) -> None:
-        was_answered = False
-        try:
-            was_answered = resolver.advance(claimed, self._commit_on)
-        except Exception:
-            about = {"refund_id": str(claimed.refund_id), "account": self.account}
-            logger.exception("This refund is taken up again when its lease ends.", extra=about)
-        finally:
-            self._inbox.put(Finished(was_answered))
+    def _start(self, claimed: ClaimedRefund | None) -> None:
+        def run() -> None:
+            was_answered = False
+            try:
+                was_answered = self._call(claimed)
+            except Exception:
+                about = {"refund_id": claimed and str(claimed.refund_id), "account": self.account}
+                logger.exception("This work will be taken up again.", extra=about)
+                time.sleep(RECONNECT_SECONDS)
+            finally:
+                self._post(Finished(was_answered))
+
+        self._callers.submit(run)
+
+    def _call(self, claimed: ClaimedRefund | None) -> bool:
+        """Gives whether the provider answered about a refund."""
+        if claimed:
+            return resolver.advance(claimed, self._commit_on)
+        merchants.check_merchant(self.account, lambda run: self._wait_for(Step(None, run)))
+        return False
 
     def _commit_on(self, refund_id: UUID, run: Callable[[UnitOfWork, Refund], Result], /) -> Result:
-        step = Step(refund_id, run)
-        self._inbox.put(step)
-        result: Result = step.result.result()
+        result: Result = self._wait_for(Step.on_refund(refund_id, run))
         return result
+
+    def _wait_for(self, step: Step) -> Any:
+        self._post(step)
+        return step.result.result()

@@ -1,22 +1,25 @@
-"""Runs a lane for each account, wakes it when there is work, and shows that the worker lives."""
+"""Wakes each account's worker when it has work, and records this process's heartbeat."""
 
 import logging
 import os
+import queue
 import socket
 import threading
 import time
-from collections.abc import Callable
 
 import psycopg
 from django.db import Error, connection
 
 from refunds import clients, clock, configuration
+from refunds.models import Work
+from refunds.services import merchants
 from refunds.store.change_tracker import WORK_CHANNEL
 from refunds.worker.account_worker import RECONNECT_SECONDS, AccountWorker
 
 logger = logging.getLogger(__name__)
+COMMITTERS = 4  # Threads, each with a database connection, that all accounts share.
 HEARTBEAT_SECONDS = 5
-DUE_TIMES_SECONDS = 30
+POLL_SECONDS = 1.0
 STOP_CHECK_SECONDS = 0.25
 
 _BEAT = """
@@ -26,21 +29,27 @@ _BEAT = """
     INSERT INTO refunds_heartbeat (worker, seen_at) VALUES (%(me)s, clock_timestamp())
     ON CONFLICT (worker) DO UPDATE SET seen_at = excluded.seen_at RETURNING seen_at
 """
+_ACCOUNTS_WITH_DUE_REFUNDS = """
+    SELECT account FROM unnest(%s::text[]) account, unnest(%s::smallint[]) kind, LATERAL (
+        SELECT FROM refunds_refund
+        WHERE account_id = account AND work = kind AND next_action_at <= %s
+        ORDER BY next_action_at LIMIT 1
+    ) due
+"""
 
 
 class Dispatcher:
-    def __init__(self, *, bring_forward: Callable[[], object] = int) -> None:
-        self._bring_forward = bring_forward
+    def __init__(self) -> None:
         self._name = f"{socket.gethostname()}:{os.getpid()}"
-        self._workers = {name: AccountWorker(name) for name in configuration.current().accounts}
+        accounts = configuration.current().accounts
+        self._turns: queue.SimpleQueue[AccountWorker | None] = queue.SimpleQueue()
+        self._workers = {name: AccountWorker(name, self._turns.put) for name in accounts}
         self._stopping = threading.Event()
 
     def run(self) -> None:
         """Returns after `stop`, once the calls in flight have finished."""
-        threads = [
-            threading.Thread(target=worker.run, name=n) for n, worker in self._workers.items()
-        ]
-        for thread in threads:
+        committers = [threading.Thread(target=self._give_turns) for _ in range(COMMITTERS)]
+        for thread in committers:
             thread.start()
         try:
             while not self._stopping.is_set():
@@ -52,7 +61,10 @@ class Dispatcher:
                     self._stopping.wait(RECONNECT_SECONDS)
         finally:
             self.stop()
-            for thread in threads:
+            for worker in self._workers.values():
+                worker.join()
+            self._turns.put(None)
+            for thread in committers:
                 thread.join()
             clients.close_all()
             connection.close()
@@ -62,18 +74,34 @@ class Dispatcher:
         for worker in self._workers.values():
             worker.stop()
 
+    def _give_turns(self) -> None:
+        while worker := self._turns.get():
+            worker.use_turn()
+        self._turns.put(None)  # Ends the next committer too.
+        connection.close()
+
     def _listen(self) -> None:
-        """A notice only saves the wait for a lane's next poll, so a missed one does no harm."""
+        """A notification only saves the wait for the next poll, so a missed one does no harm."""
         with connection.cursor() as cursor:
             cursor.execute(f"LISTEN {WORK_CHANNEL}")
-            beat_at = check_at = 0.0
+            beat_at = poll_at = 0.0
             while not self._stopping.is_set():
                 if time.monotonic() >= beat_at:
                     clock.align(lambda: cursor.execute(_BEAT, {"me": self._name}).fetchone()[0])
                     beat_at = time.monotonic() + HEARTBEAT_SECONDS
-                if time.monotonic() >= check_at:
-                    self._bring_forward()
-                    check_at = time.monotonic() + DUE_TIMES_SECONDS
-                for notice in connection.connection.notifies(timeout=STOP_CHECK_SECONDS):
-                    if worker := self._workers.get(notice.payload):
+                if time.monotonic() >= poll_at:
+                    self._poll()
+                    poll_at = time.monotonic() + POLL_SECONDS
+                wait = min(STOP_CHECK_SECONDS, POLL_SECONDS)
+                for notification in connection.connection.notifies(timeout=wait):
+                    if worker := self._workers.get(notification.payload):
                         worker.wake()
+
+    def _poll(self) -> None:
+        with connection.cursor() as cursor:
+            kinds = [kind.value for kind in Work]
+            cursor.execute(_ACCOUNTS_WITH_DUE_REFUNDS, [[*self._workers], kinds, clock.now()])
+            due = {account for (account,) in cursor}
+        for account, worker in self._workers.items():
+            if account in due or merchants.is_check_due(account):
+                worker.wake()

@@ -16,7 +16,7 @@ APPROVE = """
 from django.core.management import call_command
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
-from refunds.operations import approving, requesting
+from refunds.services import approving, requesting
 call_command("add_user", "ann", "--role=requester")
 call_command("add_user", "bo", "--role=approver")
 intent = make_intent(
@@ -26,10 +26,10 @@ refund = requesting.request_refund(intent=intent, actor=User.objects.get(usernam
 approving.approve_refund(refund_id=refund.pk, actor=User.objects.get(username="bo"))
 """
 START_AND_WORK = """
-from reconciliation import resolver
 from refunds.project.schema import prepare_database
+from refunds.worker.inline import work_until_idle
 prepare_database(starts_desk=True)
-resolver.run_due()
+work_until_idle()
 print(Account.objects.get().pause_reason, bool(Refund.objects.get().hold))
 """
 NEW_DESK = "from refunds.project.schema import prepare_database; prepare_database(starts_desk=True)"

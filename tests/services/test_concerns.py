@@ -6,7 +6,7 @@ from refunds.queries import batches
 from refunds.services import lookups
 from refunds.services.approving import approve_refund, cancel_refund, release_refund
 from refunds.services.batches.deciding import approve_batch
-from refunds.worker import resolver
+from refunds.worker.inline import work_until_idle
 from tests.batches.files import imported, rows_for
 
 AUTOMATIC = {"currency": "USD", "up_to": "100.00", "approvers": 0, "daily_total": "100.00"}
@@ -72,7 +72,7 @@ def test_approving_without_seen_accepts_nothing_found_during_the_call(
 
     def read_after_the_worker(claimed):
         monkeypatch.undo()
-        resolver.run_due()
+        work_until_idle()
         return lookups.read(claimed)
 
     if worker_overtakes:

@@ -10,7 +10,7 @@ from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Case, User
 from refunds.services import approving, configuring, requesting
-from refunds.worker import resolver
+from refunds.worker.inline import work_until_idle
 
 CAST = {
     "requester": ["requester"],
@@ -86,7 +86,7 @@ class Desk:
     def work(self, **after):
         """Let time pass, then do all that is due. Gives how many steps that took."""
         self.clock.advance(**after)
-        return resolver.run_due()
+        return work_until_idle()
 
     def state(self, refund):
         refund.refresh_from_db()

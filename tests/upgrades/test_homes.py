@@ -28,7 +28,7 @@ from refunds.project.postgres.programs import installed
 from refunds.project.schema import prepare_database
 from refunds.services.requesting import replace_refund
 from refunds.simulator import Simulator
-from refunds.worker import resolver
+from refunds.worker.inline import work_until_idle
 from tests.project.installation import Installation
 from tests.support import restores, signin
 from tests.upgrades.store import NOW
@@ -177,7 +177,7 @@ def assert_people_can_work(client):
 def work(clock):
     for _ in range(3):
         clock.advance(minutes=5)
-        resolver.run_due()
+        work_until_idle()
 
 
 def test_a_home_opens_whole_and_finishes_its_work(release, old, opened, clock, client):

@@ -15,7 +15,7 @@ from refunds.models import Refund
 from refunds.project.demo.cast import Cast
 from refunds.services import approving, lookups, requesting
 from refunds.simulator import Provider
-from refunds.worker import resolver
+from refunds.worker.inline import work_until_idle
 
 ORDINARY_REFUNDS = 20
 
@@ -42,7 +42,7 @@ def plant_month(
         )
         provider_refund = requesting.request_refund(intent=intent, actor=cast.shop).refund
         approving.approve_refund(refund_id=provider_refund.pk, actor=cast.approver)
-        resolver.run_due()
+        work_until_idle()
         provider_refund.refresh_from_db()
         return provider_refund
 

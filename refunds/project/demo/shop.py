@@ -16,7 +16,7 @@ from refunds.project.demo import faults
 from refunds.project.demo.stage import Stage
 from refunds.services import approving, cases, requesting
 from refunds.services.batches.importing import import_file
-from refunds.worker import resolver
+from refunds.worker.inline import work_until_idle
 
 WATCHED = "stripe-legacy"
 LAST_MONTH = "stripe-eu"
@@ -99,13 +99,13 @@ class Shop:
 
     def approve(self, refund: Refund) -> None:
         approving.approve_refund(refund_id=refund.pk, actor=self.cast.approver)
-        resolver.run_due()
+        work_until_idle()
 
     def work(self) -> None:
         faults.relay_webhooks(self.stage)
         for account in ACCOUNTS:
             processing.drain(account, time_box=timedelta(seconds=20))
-        resolver.run_due()
+        work_until_idle()
 
     def _ordinary_days(self) -> None:
         accounts = ("stripe-us", "fragment", "stripe-us", "adyen", "paypal")
@@ -131,7 +131,7 @@ class Shop:
 
         self.clock.go_back(hours=5)
         held = self.request("stripe-us", 129_00, reason="Never arrived")
-        resolver.run_due()
+        work_until_idle()
         self.stripe.dispute(held.payment_reference)
         self.approve(held)
 

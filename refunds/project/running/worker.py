@@ -4,7 +4,6 @@ import gc
 import logging
 import threading
 
-from reconciliation import due_times
 from refunds.project.running import jobs
 from refunds.project.running.processes import Child, Stop, longest_call_seconds
 from refunds.worker.dispatcher import Dispatcher
@@ -24,7 +23,7 @@ def run() -> None:
     while not stop.is_set():
         # If either half dies, both start again: forking is safe only while no threads run.
         background = Child("jobs", jobs.run, own_group=True)
-        dispatcher = Dispatcher(bring_forward=due_times.bring_forward)
+        dispatcher = Dispatcher()
         thread = threading.Thread(target=_dispatch, args=[dispatcher], daemon=True)
         thread.start()
         while not stop.wait(0.5):

@@ -6,8 +6,8 @@ from datetime import timedelta
 from functools import partial
 
 from refunds.models import Account, Case, User
-from refunds.store.commit import commit
 from refunds.worker import resolver
+from refunds.worker.account_worker import Step, commit_together
 from tests.faults.simulation.record import Record
 from tests.faults.simulation.tasks import Task
 from tests.support.providers import ADAPTERS
@@ -116,15 +116,10 @@ class World:
         return f"{task.name}: {where}"
 
     def commit_together(self, tasks, *, times=1):
-        """As a lane does. It runs the steps again if a commit's acknowledgement is lost."""
-        steps = [task.waits_to_commit for task in tasks]
-
-        def run_all(unit):
-            unit.lock_refunds([refund_id for refund_id, _ in steps])
-            return [step(unit, unit.refund(refund_id)) for refund_id, step in steps]
-
+        """The worker runs the steps again if a commit's acknowledgement is lost."""
+        steps = [Step.on_refund(*task.waits_to_commit) for task in tasks]
         for _ in range(times):
-            results = commit(run_all, durable=True)
+            results = commit_together(steps)
         for task, result in zip(tasks, results, strict=True):
             task.switch(result)
 
