@@ -6,15 +6,15 @@ from datetime import datetime
 
 from refunds.domain.cases import CaseKind
 from refunds.domain.concerns import Concern
+from refunds.domain.decisions import why_not_approver, why_not_releasable, why_not_replaceable
 from refunds.domain.evidence import Source
+from refunds.domain.findings import why_no_finding
 from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, UNRESOLVED, State, Trigger
 from refunds.models import Refund, Sighting, User
 from refunds.queries.timeline import Entry, Kind
-from refunds.services.approving import awaits_others, is_party_to, why_not_releasable
-from refunds.services.findings import why_no_finding
+from refunds.services.approving import awaits_others
 from refunds.services.replaying import why_not_replayable, window_closes_at
-from refunds.services.requesting import why_not_replaceable
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.users.access import why_not_theirs_to_cancel, why_not_theirs_to_replace
 
@@ -71,7 +71,7 @@ def _obstacles(
 ) -> dict[str, str | None]:
     """For each action that somebody might look for in this state."""
     found: dict[str, str | None] = {}
-    own = "It was requested by you or for you." if is_party_to(payment, refund, user) else None
+    own = "It was requested by you or for you." if why_not_approver(payment, refund, user) else None
     has_approved = any(
         entry.action in ("approval_added", Trigger.APPROVED)
         and (entry.refund_id, entry.actor) == (refund.pk, user.username)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from django.db.models import Prefetch
 
+from refunds.domain.findings import why_not_retractable
 from refunds.models import Attachment, Finding, Refund
 from refunds.queries.findings import findings_with_people
-from refunds.services.retractions import why_not_retractable
 from refunds.store.payment_aggregate import PaymentAggregate
 
 

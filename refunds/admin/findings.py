@@ -13,6 +13,7 @@ from refunds.admin.forms import ids_from, show_error, text_area
 from refunds.admin.refund import get_refund
 from refunds.admin.site import DeskRequest, back, found, site
 from refunds.domain.errors import DeskError
+from refunds.domain.findings import why_no_finding
 from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Attachment, Claim
@@ -83,7 +84,7 @@ def record(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "refund": refund,
         "form": form,
         "provider": payment.capabilities,
-        "why_not": findings.why_no_finding(payment, refund),
+        "why_not": why_no_finding(payment, refund),
         "waiting": findings.waiting_finding(refund),
         "lost_files": bool(request.FILES),
     }

@@ -15,6 +15,7 @@ from refunds.admin.intent_forms import CHOICE_PREFIX, IntentForm, RequestForm
 from refunds.admin.refund import get_refund
 from refunds.admin.site import DeskRequest, Nav, site
 from refunds.admin.tags import as_json
+from refunds.domain import decisions
 from refunds.domain.concerns import why_it_cannot_fit
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.evidence import FailedLookup
@@ -25,7 +26,6 @@ from refunds.queries.refunds import payment_of, with_reference
 from refunds.services import lookups, requesting
 from refunds.services.requesting import Requested
 from refunds.spreadsheets.amounts import read_amount
-from refunds.users.access import require_theirs, why_not_theirs_to_replace
 
 _MOST_CHOICES = 10
 
@@ -107,7 +107,8 @@ def _show(request: DeskRequest, requested: Requested) -> HttpResponse:
 def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = get_refund(refund_id)
     payment, options = payment_of(refund), refund.provider_options
-    require_theirs(why_not_theirs_to_replace(request.user, payment.generations_of(refund)))
+    if refusal := decisions.why_not_replacer(payment, refund, request.user):
+        raise refusal
     choices = payment.record.choices
     others = {name: value for name, value in options.items() if name not in choices}
     currency = payment.record.currency or refund.currency  # The wrong one may be why it failed.
@@ -136,6 +137,6 @@ def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "refund": refund,
         "form": form,
         "paid": payments.view_of(payment, beside=refund),
-        "why_not": requesting.why_not_replaceable(payment, refund),
+        "why_not": decisions.why_not_replaceable(payment, refund),
     }
     return render(request, "desk/refund/replace.html", context)

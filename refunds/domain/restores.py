@@ -2,6 +2,10 @@
 
 from datetime import datetime, timedelta
 
+from refunds.domain import skew
+from refunds.domain.cases import STILL_OWED
+from refunds.domain.payment import Payment
+from refunds.domain.rows import Account, AccountSettings, Capabilities, Refund
 from refunds.domain.states import REPLACEABLE, State
 
 IN_THE_BACKUP = (
@@ -14,22 +18,54 @@ CAME_BACK = "It came back after a restore. Since the backup, it may have been pa
 
 
 def wait_ends_at(
-    restored_at: datetime, *, quiet_period_seconds: float, report_lag_seconds: float
-) -> datetime:
+    account: Account, settings: AccountSettings, capabilities: Capabilities
+) -> datetime | None:
     """A sweep or report that reaches this moment shows all that the lost database sent."""
-    return restored_at + timedelta(seconds=quiet_period_seconds + report_lag_seconds)
+    if account.restored_at is None:
+        return None
+    start = skew.quiet_from(
+        account.restored_at, skew=account.clock_skew_seconds, stepped_at=account.clock_stepped_at
+    )
+    return start + timedelta(
+        seconds=settings.quiet_period_seconds + capabilities.report_lag_seconds
+    )
 
 
-def is_unsettled(state: str, *, is_newest: bool, is_still_owed: bool) -> bool:
+def has_caught_up(account: Account, *, until: datetime) -> bool:
+    return account.caught_up_to is not None and account.caught_up_to >= until
+
+
+def is_unsettled(payment: Payment, refund: Refund) -> bool:
     """Whether this generation could lead to a send, a replay or a replacement."""
-    if state in REPLACEABLE:
-        return is_newest and is_still_owed
-    return state != State.SUCCEEDED
+    if refund.state not in REPLACEABLE:
+        return refund.state != State.SUCCEEDED
+    family = payment.generations_of(refund)
+    ids = {each.id for each in family}
+    return family[-1] is refund and any(
+        not case.closed_at and case.kind in STILL_OWED and case.refund_id in ids
+        for case in payment.cases
+    )
 
 
-def request_needs_release(*, is_waiting: bool, was_lost: bool, was_released: bool) -> bool:
+def is_paid(payment: Payment, refund: Refund) -> bool:
+    """This generation has ended and one of its reference has succeeded, so it needs no release."""
+    has_ended = refund.state == State.SUCCEEDED or refund.state in REPLACEABLE
+    return has_ended and any(r.state == State.SUCCEEDED for r in payment.generations_of(refund))
+
+
+def request_needs_release(
+    payment: Payment, refund: Refund, *, was_lost: bool, was_released: bool
+) -> bool:
     """`was_lost`: the database that the restore replaced knew more of this reference."""
-    return (is_waiting or was_lost) and not was_released
+    may_be_a_repeat = payment.account.restored_at is not None or was_lost
+    return may_be_a_repeat and not was_released and not is_paid(payment, refund)
+
+
+def why_held(payment: Payment, refund: Refund) -> str | None:
+    for each in payment.generations_of(refund):
+        if each.restore_hold:
+            return f"An approver must release it first. {each.restore_hold}"
+    return None
 
 
 def is_copy(*, same_object_ids: bool, same_inodes: bool, same_change_time: bool) -> bool:

@@ -6,6 +6,7 @@ import pgtrigger
 from django.db import models
 
 from refunds.domain.evidence import Source
+from refunds.domain.findings import Claim as Claim
 from refunds.models.base import Record, append_only, never_deleted, one_of
 from refunds.models.people import User
 from refunds.models.refund import Refund
@@ -59,11 +60,6 @@ class Observation(Record):
         triggers = [append_only()]
 
 
-class Claim(StrEnum):
-    MADE = "made"
-    NOT_MADE = "not_made"
-
-
 class Finding(Record):
     refund = models.ForeignKey(Refund, models.PROTECT, related_name="findings")
     outcome = models.TextField()
@@ -100,6 +96,10 @@ class Finding(Record):
     def retraction(self) -> "Retraction | None":
         """The one that is waiting, or confirmed."""
         return next((each for each in self.retractions.all() if not each.dismissed_at), None)
+
+    @property
+    def is_retracted(self) -> bool:
+        return bool(self.retraction and self.retraction.confirmed_at)
 
 
 class Retraction(Record):

@@ -7,22 +7,24 @@ from refunds.domain.states import State
 from refunds.models import Approval, Case, Decision, Refund, User
 
 
+def is_own(person: User) -> Exists:
+    """For a query of refunds: the SQL form of `decisions.why_not_approver`."""
+    party = Q(requested_by=person) | Q(on_behalf_of=person)
+    return Exists(Refund.objects.filter(party, folded_reference=OuterRef("folded_reference")))
+
+
+def unapproved_by(person: User) -> QuerySet[Refund]:
+    given = Approval.objects.filter(
+        refund=OuterRef("pk"), approver=person, decision=Decision.APPROVED
+    )
+    return Refund.objects.filter(~Exists(given), state=State.AWAITING_APPROVAL)
+
+
 def awaiting(approver: User) -> QuerySet[Refund]:
     """Oldest first. A batch's refunds are approved with their batch."""
-    own = Approval.objects.filter(
-        refund=OuterRef("pk"), approver=approver, decision=Decision.APPROVED
-    )
-    return _of_others(approver).filter(~Exists(own), state=State.AWAITING_APPROVAL, batch=None)
+    return unapproved_by(approver).filter(~is_own(approver), batch=None).order_by("pk")
 
 
 def held(approver: User) -> QuerySet[Refund]:
     cases = Case.objects.filter(kind=CaseKind.HELD, closed_at=None)
-    return _of_others(approver).filter(pk__in=cases.values("refund"))
-
-
-def _of_others(person: User) -> QuerySet[Refund]:
-    party = Refund.objects.filter(
-        Q(requested_by=person) | Q(on_behalf_of=person),
-        folded_reference=OuterRef("folded_reference"),
-    )
-    return Refund.objects.filter(~Exists(party)).order_by("pk")
+    return Refund.objects.filter(~is_own(approver), pk__in=cases.values("refund")).order_by("pk")

@@ -7,11 +7,12 @@ from uuid import UUID
 
 from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery, Sum
 
+from refunds.domain import rights
 from refunds.domain.errors import NotFound
 from refunds.domain.money import Money
-from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, State
-from refunds.models import Approval, Batch, BatchDecision, Decision, Refund, User
+from refunds.models import Batch, BatchDecision, Decision, Refund, User
+from refunds.queries.approvals import unapproved_by
 from refunds.spreadsheets.writing import Cell
 
 MAX_EXCEPTIONS_SHOWN = 500  # Refunds with exceptions, on one page or in one answer.
@@ -40,12 +41,11 @@ def states_of(batches: Sequence[Batch]) -> dict[UUID, dict[str, int]]:
 
 
 def approvable_by(person: User) -> QuerySet[Refund]:
-    """It only ever shrinks within a batch, so an approval covers no more than was shown."""
-    given = Approval.objects.filter(
-        refund=OuterRef("pk"), approver=person, decision=Decision.APPROVED
-    )
-    awaiting = Refund.objects.filter(~Exists(given), state=State.AWAITING_APPROVAL)
-    return awaiting.exclude(requested_by=person).exclude(on_behalf_of=person)
+    """For a batch's refunds. It only ever shrinks, so an approval covers no more than was shown.
+
+    They are first generations, so their own row names everyone who requested them.
+    """
+    return unapproved_by(person).exclude(requested_by=person).exclude(on_behalf_of=person)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,15 +119,15 @@ def awaiting(batch: Batch) -> Awaiting:
 
 def awaiting_approver(person: User, **which: object) -> list[Awaiting]:
     """The batches that this person can approve now, oldest first."""
-    if not person.has_role(Role.APPROVER):
+    if not rights.APPROVE.allows(person):
         return []
     refunds = approvable_by(person)
-    standing = BatchDecision.objects.filter(stopped_because="")
+    in_force = BatchDecision.objects.filter(stopped_because="")
     undecided = (
         Batch.objects.filter(**which)
         .exclude(requested_by=person)
-        .exclude(pk__in=standing.filter(actor=person).values("batch"))
-        .exclude(pk__in=standing.exclude(verdict=Decision.APPROVED).values("batch"))
+        .exclude(pk__in=in_force.filter(actor=person).values("batch"))
+        .exclude(pk__in=in_force.exclude(verdict=Decision.APPROVED).values("batch"))
         .filter(Exists(refunds.filter(batch=OuterRef("pk"))))
     )
     found = undecided.select_related("requested_by").order_by("pk")

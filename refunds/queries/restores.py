@@ -5,9 +5,10 @@ from typing import Any
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from refunds.domain.cases import STILL_OWED
-from refunds.domain.roles import Role
+from refunds.domain.rights import APPROVE
 from refunds.domain.states import UNRESOLVED, UNSENT
 from refunds.models import Account, Approval, Case, Decision, LostReference, Refund, User
+from refunds.queries.approvals import is_own as is_own
 
 _OPEN = sorted(UNSENT | UNRESOLVED)
 
@@ -36,14 +37,8 @@ def had_moved_on() -> Exists:
     return Exists(LostReference.objects.filter(pk=OuterRef("folded_reference")))
 
 
-def is_own(person: User) -> Exists:
-    """For a query of refunds: some generation was requested by or for this person."""
-    party = Q(requested_by=person) | Q(on_behalf_of=person)
-    return Exists(Refund.objects.filter(party, folded_reference=OuterRef("folded_reference")))
-
-
 def approvers() -> QuerySet[User]:
-    people = User.objects.filter(is_active=True, is_service=False, roles__contains=[Role.APPROVER])
+    people = User.objects.filter(is_active=True, is_service=False, roles__overlap=APPROVE.roles)
     live_tokens = Count("tokens", filter=Q(tokens__revoked_at=None))
     return people.annotate(live_tokens=live_tokens).order_by("username")
 
@@ -62,8 +57,8 @@ def released_by_former_approvers(account: Account) -> QuerySet[Refund]:
     releases = Approval.objects.filter(
         decision=Decision.RELEASED, created_at__gte=account.restored_at, refund__account=account
     )
-    standing = releases.filter(approver__in=approvers().values("pk"))
+    valid = releases.filter(approver__in=approvers().values("pk"))
     references = releases.exclude(
-        refund__folded_reference__in=standing.values("refund__folded_reference")
+        refund__folded_reference__in=valid.values("refund__folded_reference")
     )
     return Refund.objects.filter(folded_reference__in=references.values("refund__folded_reference"))

@@ -9,11 +9,11 @@ from refunds import clock
 from refunds.clients import capabilities_of
 from refunds.domain import rights
 from refunds.domain.errors import Conflict
-from refunds.domain.restores import wait_ends_at
+from refunds.domain.restores import has_caught_up, wait_ends_at
 from refunds.domain.text import clean_text
 from refunds.models import Account, User
 from refunds.services import restores
-from refunds.store import circuit_breaker, clock_check
+from refunds.store import circuit_breaker
 from refunds.store.commit import BOOKS_LOCK, commit
 from refunds.store.payment_aggregate import settings_of
 from refunds.store.unit_of_work import UnitOfWork
@@ -55,7 +55,7 @@ def end_restore_wait(*, name: str, actor: User) -> Account:
         account = unit.lock_account(name)
         if account.restored_at is None:
             raise Conflict("wrong_state", "This account is not waiting after a restore.")
-        if account.caught_up_to is None or account.caught_up_to < account.restored_at:
+        if not has_caught_up(account, until=account.restored_at):
             message = f"First {_how_to_catch_up(account)} must cover the time since the backup."
             raise Conflict("restore_wait", message)
         if account.early_resume_by_id is None:
@@ -70,7 +70,7 @@ def end_restore_wait(*, name: str, actor: User) -> Account:
 
 def why_not_resumable(account: Account) -> str | None:
     quiet_ends_at = restore_quiet_ends_at(account)
-    if quiet_ends_at is None or (account.caught_up_to and account.caught_up_to >= quiet_ends_at):
+    if quiet_ends_at is None or has_caught_up(account, until=quiet_ends_at):
         return None
     return (
         f"The database was restored, and a refund that it never knew could appear until "
@@ -80,13 +80,7 @@ def why_not_resumable(account: Account) -> str | None:
 
 
 def restore_quiet_ends_at(account: Account) -> datetime | None:
-    if account.restored_at is None:
-        return None
-    return wait_ends_at(
-        clock_check.quiet_from(account, account.restored_at),
-        quiet_period_seconds=settings_of(account).quiet_period_seconds,
-        report_lag_seconds=capabilities_of(account.provider).report_lag_seconds,
-    )
+    return wait_ends_at(account, settings_of(account), capabilities_of(account.provider))
 
 
 def pause_after_restore(

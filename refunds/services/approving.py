@@ -5,11 +5,11 @@ from typing import Any
 from uuid import UUID
 
 from refunds.audit import DESK
-from refunds.domain import approval, concerns
+from refunds.domain import approval, concerns, decisions, rights
 from refunds.domain.concerns import ACCEPTED_BY_APPROVING, ACCEPTED_BY_RELEASING, Concern
-from refunds.domain.errors import Conflict, NotAllowed
+from refunds.domain.decisions import why_not_releasable as why_not_releasable
+from refunds.domain.errors import Conflict
 from refunds.domain.money import Money
-from refunds.domain.roles import Role
 from refunds.domain.states import LIVE, State, Trigger, next_state
 from refunds.domain.text import clean_text
 from refunds.models import Approval, Decision, Refund, User
@@ -19,12 +19,6 @@ from refunds.store.commit import commit_on
 from refunds.store.concerns import refresh_one
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import (
-    require_person,
-    require_role,
-    require_theirs,
-    why_not_theirs_to_cancel,
-)
 
 
 def approve_refund(
@@ -34,15 +28,14 @@ def approve_refund(
 
     None stands for those that the refund showed before this call.
     """
-    require_person(actor, Role.APPROVER)
+    rights.APPROVE.require(actor)
     note = clean_text(note, field="note")
     known_before: list[str] = []
 
     def step(unit: UnitOfWork, refund: Refund) -> Refund:
-        _require_bystander(unit.payment_of(refund), refund, actor)
+        _require_approver(unit.payment_of(refund), refund, actor)
         was_adopted = refund.state in LIVE and refund.approved_at is None
-        is_repeat = refund.approvals_given and _has_decided(refund, actor, Decision.APPROVED)
-        if not was_adopted and not is_repeat:
+        if not was_adopted and not _has_approved(refund, actor):
             # A caller who does not say what they saw cannot have seen what this call finds.
             shown = known_before if seen is None else seen
             add_approval(unit, refund, actor=actor, note=note, seen=shown)
@@ -50,9 +43,9 @@ def approve_refund(
 
     def step_if_read(unit: UnitOfWork, refund: Refund) -> Refund | None:
         known_before[:] = refund.concerns
-        return None if seen is None and _awaits_reading(unit, refund) else step(unit, refund)
+        return None if seen is None and _awaits_lookup(unit, refund) else step(unit, refund)
 
-    def step_with_reading(unit: UnitOfWork, refund: Refund) -> Refund:
+    def step_with_lookup(unit: UnitOfWork, refund: Refund) -> Refund:
         lookups.record(unit, refund, lookup)
         return step(unit, refund)
 
@@ -60,10 +53,10 @@ def approve_refund(
         return approved
     # This approval has outrun the worker, and must still be given on a payment that was read.
     lookup = lookups.read(lookups.read_unclaimed(refund_id))
-    return commit_on(refund_id, step_with_reading)
+    return commit_on(refund_id, step_with_lookup)
 
 
-def _awaits_reading(unit: UnitOfWork, refund: Refund) -> bool:
+def _awaits_lookup(unit: UnitOfWork, refund: Refund) -> bool:
     payment = unit.payment_of(refund)
     is_unread = refund.state == State.AWAITING_APPROVAL and refund.last_evidence_at is None
     can_be_read = payment.account.is_configured and not payment.account.read_trouble
@@ -74,9 +67,9 @@ def add_approval(
     unit: UnitOfWork, refund: Refund, *, actor: User, note: str, seen: Collection[str]
 ) -> None:
     """For a caller that knows this person has not approved this refund before."""
-    require_person(actor, Role.APPROVER)
+    rights.APPROVE.require(actor)
     payment = unit.payment_of(refund)
-    _require_bystander(payment, refund, actor)
+    _require_approver(payment, refund, actor)
     next_state(refund.state, Trigger.APPROVED)
     refresh_one(unit, payment, refund)
     refund.accepted_by = concerns.with_acceptance(refund, actor.pk, ACCEPTED_BY_APPROVING, seen)
@@ -109,12 +102,12 @@ def reject_refund(*, refund_id: UUID, actor: User, note: str = "") -> Refund:
         add_rejection(unit, refund, actor=actor, note=note)
         return refund
 
-    require_person(actor, Role.APPROVER)
+    rights.REJECT.require(actor)
     return commit_on(refund_id, step)
 
 
 def add_rejection(unit: UnitOfWork, refund: Refund, *, actor: User, note: str) -> None:
-    require_person(actor, Role.APPROVER)
+    rights.REJECT.require(actor)
     if refund.state != State.REJECTED:
         moves.move(unit, refund, Trigger.REJECTED, actor=actor)
         refund.rejected_by, refund.rejection_note = str(actor), note
@@ -125,13 +118,12 @@ def add_rejection(unit: UnitOfWork, refund: Refund, *, actor: User, note: str) -
 
 def cancel_refund(*, refund_id: UUID, actor: User, note: str = "") -> Refund:
     """Under the same lock as a send, so either this wins and nothing is sent, or it is refused."""
-    require_role(actor, Role.REQUESTER, Role.OPERATOR, Role.APPROVER)
+    rights.CANCEL.require(actor)
     note = clean_text(note, field="note")
 
     def step(unit: UnitOfWork, refund: Refund) -> Refund:
-        require_theirs(
-            why_not_theirs_to_cancel(actor, unit.payment_of(refund).generations_of(refund))
-        )
+        if refusal := decisions.why_not_canceller(unit.payment_of(refund), refund, actor):
+            raise refusal
         if refund.state != State.CANCELLED:
             moves.move(unit, refund, Trigger.CANCELLED, actor=actor, detail={"note": note})
         return refund
@@ -143,12 +135,12 @@ def release_refund(
     *, refund_id: UUID, actor: User, note: str = "", seen: Collection[str] | None = None
 ) -> Refund:
     """Accept the concerns behind a hold. It stays until enough approvers have accepted each."""
-    require_person(actor, Role.APPROVER)
+    rights.RELEASE.require(actor)
     note = clean_text(note, field="note")
 
     def step(unit: UnitOfWork, refund: Refund) -> Refund:
         payment = unit.payment_of(refund)
-        _require_bystander(payment, refund, actor)
+        _require_approver(payment, refund, actor)
         if refund.restore_hold and not refund.hold:
             add_restore_release(unit, refund, actor=actor, note=note)
             return refund
@@ -158,13 +150,14 @@ def release_refund(
             raise Conflict("not_held", "This refund is not held.")
         shown = set(refund.concerns if seen is None else seen)
         refresh_one(unit, payment, refund)
-        if why := why_not_releasable(refund):
+        if why := decisions.why_not_releasable(refund):
             raise Conflict("not_releasable", why)
-        if awaits_others(refund, actor):
+        approves = adds_approval(refund, actor)
+        if refusal := decisions.why_release_adds_nothing(refund, actor, adds_approval=approves):
             if _has_decided(refund, actor, Decision.RELEASED):
                 return refund
-            raise NotAllowed("already_approved", "It needs an approver other than you.")
-        if _lacks_approval_of(refund, actor):
+            raise refusal
+        if approves:
             refund.approvals_given += 1
             _record(unit, refund, Decision.APPROVED, actor, note)
         refund.accepted_by = concerns.with_acceptance(
@@ -191,38 +184,24 @@ def add_restore_release(unit: UnitOfWork, refund: Refund, *, actor: User, note: 
         schedule.at_once(unit, refund)
 
 
-def why_not_releasable(refund: Refund) -> str | None:
-    for token, sentence in refund.concerns.items():
-        if token.startswith(concerns.NEVER_RELEASED):
-            return f"It cannot be released. {sentence}"
-    return None
-
-
-def _lacks_approval_of(refund: Refund, person: User) -> bool:
-    needs_another = f"{Concern.MORE_APPROVERS}:" in refund.concerns
-    return needs_another and not _has_decided(refund, person, Decision.APPROVED)
+def adds_approval(refund: Refund, person: User) -> bool:
+    """Whether the refund lacks approvals, and this person has not given one."""
+    return decisions.lacks_approvals(refund) and not _has_approved(refund, person)
 
 
 def awaits_others(refund: Refund, person: User) -> bool:
     """Whether concerns still hold the refund, and this person has done all they can."""
-    if refund.restore_hold or _lacks_approval_of(refund, person):
-        return False
-    tokens = concerns.unaccepted(refund, refund.concerns)
-    acceptable = (token for token in tokens if token.startswith(concerns.ACCEPTED_BY_RELEASING))
-    return bool(tokens) and all(str(person.pk) in refund.accepted_by.get(t, ()) for t in acceptable)
+    adds = adds_approval(refund, person)
+    return decisions.why_release_adds_nothing(refund, person, adds_approval=adds) is not None
 
 
-def is_party_to(payment: PaymentAggregate, refund: Refund, person: User) -> bool:
-    """In any generation, so that cancelling and replacing makes nobody their own approver."""
-    family = payment.generations_of(refund)
-    return any(person.pk in (each.requested_by_id, each.on_behalf_of_id) for each in family)
+def _require_approver(payment: PaymentAggregate, refund: Refund, actor: User) -> None:
+    if refusal := decisions.why_not_approver(payment, refund, actor):
+        raise refusal
 
 
-def _require_bystander(payment: PaymentAggregate, refund: Refund, actor: User) -> None:
-    if is_party_to(payment, refund, actor):
-        raise NotAllowed(
-            "own_request", "You cannot approve a refund that was requested by you or for you."
-        )
+def _has_approved(refund: Refund, person: User) -> bool:
+    return refund.approvals_given > 0 and _has_decided(refund, person, Decision.APPROVED)
 
 
 def _has_decided(refund: Refund, actor: User, decision: Decision) -> bool:

@@ -2,25 +2,22 @@
 
 import hashlib
 from collections.abc import Sequence
-from datetime import datetime
 from uuid import UUID
 
 from refunds import clock
+from refunds.domain import rights
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed, NotFound
-from refunds.domain.evidence import FailedLookup
-from refunds.domain.findings import NamedRefund, not_made_from, why_not_made
-from refunds.domain.identity import stem_of
-from refunds.domain.roles import Role
-from refunds.domain.states import State, spoken
+from refunds.domain.findings import not_made_confirmable_at as not_made_confirmable_at
+from refunds.domain.findings import why_no_finding, why_not_absent, why_not_made
+from refunds.domain.states import spoken
 from refunds.domain.text import clean_identifier, clean_text
 from refunds.models import Attachment, Claim, Finding, ProviderRefund, Refund, User
 from refunds.services import lookups, provider_time
-from refunds.store import clock_check, findings
+from refunds.store import findings
 from refunds.store.commit import commit_on
 from refunds.store.lookup_results import LookupResult
-from refunds.store.payment_aggregate import PaymentAggregate, is_as_asked
+from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_person, require_role
 
 MAX_ATTACHMENTS = 5
 MAX_ATTACHMENT_BYTES = 10 * 1024 * 1024
@@ -37,7 +34,7 @@ def record_finding(
     replaces: UUID | None = None,
 ) -> Finding:
     """One finding waits at a time. To take its place, name it in `replaces`."""
-    require_role(actor, Role.OPERATOR)
+    rights.RECORD_FINDING.require(actor)
     if outcome not in tuple(Claim):
         raise InvalidInput("invalid", "The outcome must be made or not_made.", field="outcome")
     claim = {
@@ -82,7 +79,7 @@ def record_finding(
 
 def confirm_finding(*, finding_id: UUID, actor: User) -> Finding:
     """Looks up once more first, since the provider's word outranks any person's."""
-    require_person(actor, Role.OPERATOR, Role.APPROVER)
+    rights.CONFIRM.require(actor)
     found = get_finding(finding_id)
     if found.recorded_by_id == actor.pk:
         raise NotAllowed("own_finding", "Another person must confirm your finding.")
@@ -96,8 +93,7 @@ def confirm_finding(*, finding_id: UUID, actor: User) -> Finding:
         lookups.record(unit, refund, lookup)
         if finding.confirmed_at:
             return finding
-        payment = unit.payment_of(refund)
-        if why := _why_not_confirmable(unit, payment, refund, finding, lookup):
+        if why := _why_not_confirmable(unit, refund, finding, lookup):
             return why
         finding.confirmed_by_id, finding.confirmed_at = actor.pk, unit.now
         unit.audit(refund, "finding_confirmed", actor=actor, after={"finding": finding.pk})
@@ -111,7 +107,7 @@ def confirm_finding(*, finding_id: UUID, actor: User) -> Finding:
 
 
 def dismiss_finding(*, finding_id: UUID, actor: User) -> Finding:
-    require_role(actor, Role.OPERATOR, Role.APPROVER)
+    rights.DISMISS.require(actor)
 
     def step(unit: UnitOfWork, refund: Refund) -> Finding:
         finding = unit.lock(Finding, finding_id)
@@ -124,23 +120,8 @@ def dismiss_finding(*, finding_id: UUID, actor: User) -> Finding:
     return commit_on(get_finding(finding_id).refund_id, step)
 
 
-def why_no_finding(payment: PaymentAggregate, refund: Refund) -> str | None:
-    cannot_be_followed = refund.state == State.PENDING and not payment.capabilities.has_lookup
-    if refund.state == State.UNKNOWN or cannot_be_followed:
-        return None
-    return f"The refund is {spoken(refund.state)}, so it takes no finding."
-
-
 def waiting_finding(refund: Refund) -> Finding | None:
     return Finding.objects.filter(refund=refund.pk, confirmed_at=None, dismissed_at=None).first()
-
-
-def not_made_confirmable_at(payment: PaymentAggregate, refund: Refund) -> datetime:
-    return not_made_from(
-        clock_check.quiet_from(payment.account, refund.quiet_since or refund.state_since),
-        quiet_period_seconds=payment.settings.quiet_period_seconds,
-        report_lag_seconds=payment.capabilities.report_lag_seconds,
-    )
 
 
 def _dismiss(unit: UnitOfWork, refund: Refund, finding: Finding, actor: User) -> None:
@@ -149,72 +130,20 @@ def _dismiss(unit: UnitOfWork, refund: Refund, finding: Finding, actor: User) ->
 
 
 def _why_not_confirmable(
-    unit: UnitOfWork,
-    payment: PaymentAggregate,
-    refund: Refund,
-    finding: Finding,
-    lookup: LookupResult | None,
+    unit: UnitOfWork, refund: Refund, finding: Finding, lookup: LookupResult | None
 ) -> str | None:
+    payment = unit.payment_of(refund)
     if finding.dismissed_at:
         return "This finding was dismissed, or a newer one has taken its place."
     if why := why_no_finding(payment, refund):
         return why
-    if finding.outcome == Claim.MADE:
-        return _why_not_that_one(payment, refund, finding.provider_refund_id, lookup)
-    if (proof := payment.proof_of(refund)) and proof.learned_at > finding.recorded_at:
-        return (
-            f"Since this finding was recorded, {payment.capabilities.label} has taken the "
-            "refund as "
-            f"{proof.provider_id}. Look again, and record a new finding."
-        )
-    not_before = not_made_confirmable_at(payment, refund)
-    if refund.attempt_deadline or (lookup.asked_at if lookup else unit.now) < not_before:
-        return f"It is too early: the refund could still appear until {clock.spell(not_before)}."
-    if lookup and not lookup.is_complete:
-        return "The lookup failed, so nothing shows that the refund is absent. Try again later."
-    if payment.record.unlisted_minor >= refund.amount_minor:
-        return "The payment's total counts a refund that the provider does not list yet."
-    return None
-
-
-def _why_not_that_one(
-    payment: PaymentAggregate, refund: Refund, provider_id: str, lookup: LookupResult | None
-) -> str | None:
-    seen = lookup.result if lookup else None
-    if isinstance(seen, FailedLookup):
-        return "The lookup failed, so nothing shows that the refund was made. Try again later."
+    observed, provider_id = lookup.result if lookup else None, finding.provider_refund_id
+    if finding.outcome == Claim.NOT_MADE:
+        at = lookup.asked_at if lookup else unit.now
+        return why_not_absent(payment, refund, finding, observed, asked_at=at, spell=clock.spell)
     known = ProviderRefund.objects.filter(account=refund.account_id, provider_id=provider_id)
-    provider_refund = payment.provider_refund(provider_id) or known.first()
-    answers = [
-        each
-        for each in payment.provider_refunds_for(refund)
-        if each.is_live and is_as_asked(each, refund)
-    ]
-    return why_not_made(
-        provider_id,
-        money=refund.money,
-        first_sent_at=refund.first_sent_at,
-        named=_as_named(provider_refund, refund)
-        if provider_refund and not provider_refund.is_retracted
-        else None,
-        listed_ids={each.id for each in seen.refunds} if seen else None,
-        acknowledged_ids={each.provider_id for each in answers},
-    )
-
-
-def _as_named(provider_refund: ProviderRefund, refund: Refund) -> NamedRefund:
-    has_another_key = (
-        stem_of(provider_refund.marker) is not None and provider_refund.marker != refund.key
-    )
-    return NamedRefund(
-        money=provider_refund.money,
-        status=provider_refund.status,
-        created_at=provider_refund.created_at,
-        is_of_this_payment=provider_refund.payment_id == refund.payment_id
-        and not provider_refund.other_payment,
-        is_for_another_request=provider_refund.refund_id not in (None, refund.pk)
-        or has_another_key,
-    )
+    named = payment.provider_refund(provider_id) or known.first()
+    return why_not_made(payment, refund, provider_id, observed, named)
 
 
 def _refuse_a_payments_id(payment: PaymentAggregate, refund: Refund, provider_id: str) -> None:

@@ -7,14 +7,12 @@ from typing import Any
 from uuid import UUID
 
 from refunds import audit, configuration
-from refunds.domain import approval, concerns
-from refunds.domain.cases import STILL_OWED
+from refunds.domain import decisions, rights
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.identity import derive_key
 from refunds.domain.intent import Intent, make_intent
 from refunds.domain.money import Money
-from refunds.domain.roles import Role
-from refunds.domain.states import REPLACEABLE, State, spoken
+from refunds.domain.states import State
 from refunds.domain.text import search_words
 from refunds.models import Refund, SearchEntry, User
 from refunds.providers.registry import adapter_class
@@ -23,7 +21,6 @@ from refunds.store import evidence, moves, restores, schedule
 from refunds.store.commit import commit
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_role, require_theirs, why_not_theirs_to_replace
 
 # Each change weighs a payment's refunds against one another, under its lock.
 MAX_REFUNDS_OF_A_PAYMENT = 300
@@ -48,25 +45,25 @@ def add_intents(
     least_approvals: int = 0,
 ) -> list[Requested]:
     """In a fixed number of queries. The first intent that is refused refuses them all."""
-    require_role(actor, Role.REQUESTER)
+    rights.REQUEST.require(actor)
     for intent in intents:
         validate(intent)
     people = {name: find_person(name) for name in {i.on_behalf_of for i in intents} if name}
     taken = Refund.objects.filter(folded_reference__in=[i.folded_reference for i in intents])
     unit.lock_payments(set(taken.values_list("payment", flat=True)))
-    payments: dict[str, list[str]] = defaultdict(list)
+    ids_of: dict[str, list[str]] = defaultdict(list)
     for intent in intents:
-        payments[intent.account].append(intent.payment)
-    files = {account: unit.payments_named(account, ids) for account, ids in payments.items()}
+        ids_of[intent.account].append(intent.payment)
+    payments = {account: unit.payments_named(account, ids) for account, ids in ids_of.items()}
     known = {
         refund.folded_reference: refund for payment in unit.payments for refund in payment.refunds
     }
     results = []
     for intent in intents:
-        payment = files[intent.account][intent.payment]
+        payment = payments[intent.account][intent.payment]
         if earlier := known.get(intent.folded_reference):
             family = unit.payment_of(earlier).generations_of(earlier)
-            require_same_request(intent, family, payment_pk=payment.record.pk)
+            decisions.require_same_request(intent, family, payment_pk=payment.record.pk)
             results.append(Requested(family[-1], is_new=False))
         else:
             person = people.get(intent.on_behalf_of)
@@ -106,28 +103,6 @@ def find_person(name: str) -> User:
     return person
 
 
-def require_same_request(
-    intent: Intent, family: Sequence[Refund], *, payment_pk: UUID | None = None
-) -> None:
-    """`family` is every generation of the intent's reference. The intent may repeat any."""
-    first = family[0]
-    if first.account_id != intent.account:
-        difference = f"the account {first.account_id}"
-    elif first.payment_reference != intent.payment and first.payment_id != payment_pk:
-        difference = f"the payment {first.payment_reference}"
-    elif all(each.money != intent.money for each in family):
-        difference = f"the amount {family[-1].money.decimal} {first.currency}"
-    elif all(each.provider_options != intent.provider_options for each in family):
-        difference = "other provider options"
-    else:
-        return
-    raise Conflict(
-        "reference_taken",
-        f"The reference {first.reference!r} is taken by a refund with {difference}.",
-        field="reference",
-    )
-
-
 def replace_refund(
     *,
     refund_id: UUID,
@@ -137,12 +112,13 @@ def replace_refund(
     provider_options: Mapping[str, Any] | None = None,
 ) -> Requested:
     """The next generation, with a new key and new approvals. What is left out carries over."""
-    require_role(actor, Role.REQUESTER, Role.OPERATOR)
+    rights.REPLACE.require(actor)
 
     def step(unit: UnitOfWork) -> Requested:
         old = unit.refund(refund_id)
         payment = unit.payment_of(old)
-        require_theirs(why_not_theirs_to_replace(actor, payment.generations_of(old)))
+        if refusal := decisions.why_not_replacer(payment, old, actor):
+            raise refusal
         later = [each for each in payment.generations_of(old) if each.generation > old.generation]
         model = later[0] if later else old
         intent = make_intent(
@@ -159,9 +135,9 @@ def replace_refund(
             else provider_options,
         )
         if later:
-            require_same_request(intent, later[:1])
+            decisions.require_same_request(intent, later[:1])
             return Requested(later[0], is_new=False)
-        if why := why_not_replaceable(payment, old):
+        if why := decisions.why_not_replaceable(payment, old):
             raise Conflict("not_replaceable", why)
         validate(intent)
         generation = old.generation + 1
@@ -173,37 +149,12 @@ def replace_refund(
             actor,
             generation=generation,
             on_behalf_of_id=old.on_behalf_of_id,
-            least_approvals=_least_approvals_after(payment, old),
+            least_approvals=decisions.approvals_for_replacement(payment, old),
         )
         restores.after_requests(unit, [new])
         return Requested(new, is_new=True)
 
     return commit(step)
-
-
-def _least_approvals_after(payment: PaymentAggregate, old: Refund) -> int:
-    least = approval.approvals_to_replace(payment.generations_of(old))
-    if f"{concerns.Concern.MORE_APPROVERS}:" in old.concerns:  # Its tier rose after its approval.
-        return max(least, approval.approvals_needed(payment, old))
-    return least
-
-
-def why_not_replaceable(payment: PaymentAggregate, refund: Refund) -> str | None:
-    family = payment.generations_of(refund)
-    if refund.state not in REPLACEABLE:
-        return f"A refund that is {spoken(refund.state)} cannot be replaced."
-    if family[-1].pk != refund.pk:
-        return "It has been replaced already."
-    for other in family:
-        if other.state not in REPLACEABLE:
-            return f"An earlier try at this refund is {spoken(other.state)}."
-    ids = {each.pk for each in family}
-    for case in payment.cases:
-        if case.kind in STILL_OWED and case.closed_by_id and case.refund_id in ids:
-            if case.is_open:
-                return f"A proposal to close its case as {spoken(case.resolution)} is waiting."
-            return f"Its case was closed as {spoken(case.resolution)}."
-    return restores.why_held(payment, refund)
 
 
 def _add(

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from django.db.models import F
 
-from refunds.domain.restores import IN_THE_BACKUP
-from refunds.domain.roles import Role
+from refunds.domain import decisions, rights
+from refunds.domain.restores import IN_THE_BACKUP, is_unsettled
 from refunds.domain.text import clean_text
 from refunds.models import Account, Refund, User
 from refunds.queries import restores as queries
@@ -15,7 +15,6 @@ from refunds.services import approving
 from refunds.store import restores
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_person
 
 IN_ONE_COMMIT = 250
 _UNCHANGED = "The database that was replaced had it the same way."
@@ -28,10 +27,7 @@ def hold_unsettled(*, unchanged: Collection[str] = ()) -> None:
     def step(unit: UnitOfWork, payments: Sequence[UUID]) -> None:
         unit.lock_payments(payments)
         found = [
-            r
-            for payment in unit.payments
-            for r in payment.refunds
-            if restores.is_unsettled(payment, r)
+            r for payment in unit.payments for r in payment.refunds if is_unsettled(payment, r)
         ]
         lost = restores.lost_summaries(found)
         for refund in found:
@@ -55,7 +51,7 @@ def release_references(*, refund_ids: Sequence[UUID], actor: User, note: str = "
 
     It passes over the actor's own requests, and any that no longer needs a release.
     """
-    require_person(actor, Role.APPROVER)
+    rights.RELEASE.require(actor)
     note = clean_text(note, field="note")
 
     def step(unit: UnitOfWork, ids: Sequence[UUID]) -> list[Refund]:
@@ -63,7 +59,7 @@ def release_references(*, refund_ids: Sequence[UUID], actor: User, note: str = "
         released = []
         for refund in map(unit.refund, ids):
             payment = unit.payment_of(refund)
-            if refund.restore_hold and not approving.is_party_to(payment, refund, actor):
+            if refund.restore_hold and not decisions.why_not_approver(payment, refund, actor):
                 approving.add_restore_release(unit, refund, actor=actor, note=note)
                 released.append(refund)
         return released
@@ -79,7 +75,7 @@ def void_releases_of_former_approvers(name: str) -> None:
         refunds = [unit.refund(pk) for pk in ids]
         lost = restores.lost_summaries(refunds)
         for refund in refunds:
-            if not refund.restore_hold and restores.is_unsettled(unit.payment_of(refund), refund):
+            if not refund.restore_hold and is_unsettled(unit.payment_of(refund), refund):
                 known = lost.get(refund.folded_reference, "")
                 restores.hold(unit, refund, f"{IN_THE_BACKUP} {_RELEASE_VOID} {known}".strip())
 

@@ -2,21 +2,20 @@
 
 from uuid import UUID
 
+from refunds.domain import rights
 from refunds.domain.errors import Conflict, NotAllowed, NotFound
-from refunds.domain.roles import Role
+from refunds.domain.findings import why_not_retractable
 from refunds.domain.text import clean_text
-from refunds.models import Finding, Refund, Retraction, User
+from refunds.models import Refund, Retraction, User
 from refunds.services import lookups
 from refunds.services.findings import get_finding
 from refunds.store import findings
 from refunds.store.commit import commit_on
-from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_person, require_role
 
 
 def propose_retraction(*, finding_id: UUID, actor: User, note: str) -> Retraction:
-    require_person(actor, Role.OPERATOR)
+    rights.PROPOSE_RETRACTION.require(actor)
     note = clean_text(note, field="note", required=True)
 
     def step(unit: UnitOfWork, refund: Refund) -> Retraction:
@@ -42,7 +41,7 @@ def propose_retraction(*, finding_id: UUID, actor: User, note: str) -> Retractio
 
 def confirm_retraction(*, retraction_id: UUID, actor: User) -> Retraction:
     """Looks up once more first: the provider may have settled the matter."""
-    require_person(actor, Role.OPERATOR, Role.APPROVER)
+    rights.CONFIRM.require(actor)
     found = _get(retraction_id)
     if found.proposed_by_id == actor.pk:
         raise NotAllowed("own_finding", "Another person must confirm your retraction.")
@@ -72,7 +71,7 @@ def confirm_retraction(*, retraction_id: UUID, actor: User) -> Retraction:
 
 
 def dismiss_retraction(*, retraction_id: UUID, actor: User) -> Retraction:
-    require_role(actor, Role.OPERATOR, Role.APPROVER)
+    rights.DISMISS.require(actor)
 
     def step(unit: UnitOfWork, refund: Refund) -> Retraction:
         retraction = unit.lock(Retraction, retraction_id)
@@ -85,16 +84,6 @@ def dismiss_retraction(*, retraction_id: UUID, actor: User) -> Retraction:
         return retraction
 
     return commit_on(_get(retraction_id).finding.refund_id, step)
-
-
-def why_not_retractable(payment: PaymentAggregate, refund: Refund, finding: Finding) -> str | None:
-    if finding.confirmed_at is None:
-        return "This finding is not confirmed, so it has no effect to take back."
-    if finding.retraction and finding.retraction.confirmed_at:
-        return "This finding has been retracted."
-    if not findings.rests_on(payment, refund, finding):
-        return f"{payment.capabilities.label} has shown the refund since, and its word stands."
-    return None
 
 
 def _get(retraction_id: UUID) -> Retraction:

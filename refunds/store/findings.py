@@ -3,10 +3,10 @@
 from datetime import timedelta
 
 from refunds.domain.evidence import ObservedRefund, Source, Status
+from refunds.domain.payment import is_as_asked
 from refunds.domain.states import State, Trigger, spoken
 from refunds.models import Claim, EntryKind, Event, Finding, Refund, Retraction, Sighting, User
 from refunds.store import evidence, journal, moves
-from refunds.store.payment_aggregate import PaymentAggregate, is_as_asked
 from refunds.store.unit_of_work import UnitOfWork
 
 FOLLOWED_FOR = timedelta(days=30)  # The provider may yet prove the finding wrong.
@@ -26,10 +26,8 @@ def apply(unit: UnitOfWork, refund: Refund, finding: Finding, *, actor: User) ->
     )
     refund.follow_until = unit.now + FOLLOWED_FOR
     named = payment.provider_refund(finding.provider_refund_id)
-    for provider_refund in payment.provider_refunds_for(refund):
-        provider_refund.overruled |= provider_refund is not named and is_as_asked(
-            provider_refund, refund
-        )
+    for row in payment.provider_refunds_for(refund):
+        row.overruled |= row is not named and is_as_asked(row, refund)
     if not is_made:
         moves.move(unit, refund, Trigger.FOUND_NOT_MADE, actor=actor, failure=summary)
     elif named and named.refund_id is None and not named.by_finding:
@@ -38,7 +36,7 @@ def apply(unit: UnitOfWork, refund: Refund, finding: Finding, *, actor: User) ->
     else:
         if named:
             named.refund_id = refund.pk
-        seen = ObservedRefund(
+        observed = ObservedRefund(
             id=finding.provider_refund_id,
             payment_id="",
             marker=refund.key,
@@ -48,22 +46,12 @@ def apply(unit: UnitOfWork, refund: Refund, finding: Finding, *, actor: User) ->
         evidence.take(
             unit,
             refund.account_id,
-            [seen],
+            [observed],
             source=Source.FINDING,
             asked_at=unit.now,
             near=payment,
             observation=observation,
         )
-
-
-def rests_on(payment: PaymentAggregate, refund: Refund, finding: Finding) -> bool:
-    """Whether only this finding, and no word of the provider's, gives the refund its state."""
-    proof = payment.proof_of(refund)
-    if finding.outcome == Claim.NOT_MADE:
-        return refund.state == State.FAILED and proof is None
-    if proof is None or proof.provider_id != finding.provider_refund_id:
-        return False
-    return proof.by_finding or proof.marker != refund.key
 
 
 def undo(unit: UnitOfWork, refund: Refund, retraction: Retraction, *, actor: User) -> None:
@@ -85,26 +73,15 @@ def undo(unit: UnitOfWork, refund: Refund, retraction: Retraction, *, actor: Use
         journal.post(unit, EntryKind.REVERSAL, provider_refund=proof, refund=refund)
     was_pending = Event.objects.filter(refund=refund.pk, state=State.PENDING)
     acknowledged = set(was_pending.values_list("snapshot__provider_refund_id", flat=True))
-    for provider_refund in payment.provider_refunds_for(refund):
-        if provider_refund.by_finding and provider_refund.provider_id in acknowledged:
-            provider_refund.status, provider_refund.by_finding, provider_refund.has_succeeded = (
-                Status.PENDING,
-                False,
-                False,
-            )
-        if provider_refund.by_finding:  # Only people ever spoke of it.
-            (
-                provider_refund.refund_id,
-                provider_refund.marker,
-                provider_refund.has_succeeded,
-                provider_refund.overruled,
-            ) = None, "", False, True
-        elif (
-            provider_refund is proof and provider_refund.marker != refund.key
-        ):  # It is an outside refund again.
-            provider_refund.refund_id = None
+    for row in payment.provider_refunds_for(refund):
+        if row.by_finding and row.provider_id in acknowledged:
+            row.status, row.by_finding, row.has_succeeded = Status.PENDING, False, False
+        if row.by_finding:  # The provider never showed it, so it now counts for nothing.
+            row.refund_id, row.marker, row.has_succeeded, row.overruled = None, "", False, True
+        elif row is proof and row.marker != refund.key:  # It is an outside refund again.
+            row.refund_id = None
         else:
-            provider_refund.overruled = False
+            row.overruled = False
     # People may have settled with the customer since, so a replay must not make the refund now.
     refund.replay_until = refund.replay_until and min(refund.replay_until, unit.now)
     # The event still names the provider refund, so that the month close can net it off.

@@ -1,8 +1,8 @@
 """Sets and lifts the hold that a restore puts on a reference."""
 
 from refunds.domain import restores
-from refunds.domain.cases import STILL_OWED
-from refunds.domain.states import REPLACEABLE, State
+from refunds.domain.restores import why_held as why_held
+from refunds.domain.states import State
 from refunds.models import Approval, Decision, LostReference, Refund
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
@@ -14,7 +14,7 @@ def after_move(unit: UnitOfWork, refund: Refund, *, before: str) -> None:
     if before == State.SUCCEEDED and payment.account.restored_at:
         hold(unit, refund, restores.CAME_BACK)
     for each in payment.generations_of(refund):
-        if each.restore_hold and _is_paid(payment, each):
+        if each.restore_hold and restores.is_paid(payment, each):
             each.restore_hold = ""
 
 
@@ -23,10 +23,8 @@ def after_requests(unit: UnitOfWork, new: list[Refund]) -> None:
     lost = lost_summaries(requested)
     for refund in requested:
         payment, summary = unit.payment_of(refund), lost.get(refund.folded_reference, "")
-        if not _is_paid(payment, refund) and restores.request_needs_release(
-            is_waiting=payment.account.restored_at is not None,
-            was_lost=bool(summary),
-            was_released=_was_released(payment, refund),
+        if restores.request_needs_release(
+            payment, refund, was_lost=bool(summary), was_released=_was_released(payment, refund)
         ):
             hold(unit, refund, f"{restores.REQUESTED_AGAIN} {summary}".strip())
 
@@ -43,36 +41,9 @@ def lift(payment: PaymentAggregate, refund: Refund) -> None:
         each.restore_hold = ""
 
 
-def why_held(payment: PaymentAggregate, refund: Refund) -> str | None:
-    for each in payment.generations_of(refund):
-        if each.restore_hold:
-            return f"An approver must release it first. {each.restore_hold}"
-    return None
-
-
-def is_unsettled(payment: PaymentAggregate, refund: Refund) -> bool:
-    family = payment.generations_of(refund)
-    ids = {each.pk for each in family}
-    return restores.is_unsettled(
-        refund.state,
-        is_newest=family[-1] is refund,
-        is_still_owed=any(
-            case.is_open and case.kind in STILL_OWED and case.refund_id in ids
-            for case in payment.cases
-        ),
-    )
-
-
 def lost_summaries(refunds: list[Refund]) -> dict[str, str]:
     rows = LostReference.objects.filter(pk__in=[each.folded_reference for each in refunds])
     return dict(rows.values_list("pk", "summary")) if refunds else {}
-
-
-def _is_paid(payment: PaymentAggregate, refund: Refund) -> bool:
-    has_ended = refund.state == State.SUCCEEDED or refund.state in REPLACEABLE
-    return has_ended and any(
-        each.state == State.SUCCEEDED for each in payment.generations_of(refund)
-    )
 
 
 def _was_released(payment: PaymentAggregate, refund: Refund) -> bool:

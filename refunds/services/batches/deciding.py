@@ -8,8 +8,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from refunds import clock
+from refunds.domain import rights
 from refunds.domain.errors import Conflict, NotAllowed
-from refunds.domain.roles import Role
 from refunds.domain.states import UNSENT, State, Trigger
 from refunds.domain.text import clean_identifier, clean_text
 from refunds.models import Batch, BatchDecision, Refund, User
@@ -20,9 +20,8 @@ from refunds.services.batches.rows import in_chunks
 from refunds.store import moves
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_person, require_role, require_theirs, why_not_their_batch
 
-CANCELLERS = (Role.REQUESTER, Role.OPERATOR, Role.APPROVER)
+CANCELLERS = rights.CANCEL.roles
 _NOTHING_LEFT = {
     Verdict.APPROVED: "No refund of this batch awaits your approval.",
     Verdict.REJECTED: "No refund of this batch awaits approval.",
@@ -34,7 +33,7 @@ def approve_batch(
     *, batch_id: UUID, actor: User, note: str = "", seen: Collection[str] = ()
 ) -> Batch:
     """`seen` is the ids of the exceptions that the approver accepts. Any other holds its refund."""
-    require_person(actor, Role.APPROVER)
+    rights.APPROVE.require(actor)
     if batches.get(batch_id).requested_by_id == actor.pk:
         raise NotAllowed("own_request", "You cannot approve a batch that you requested.")
     tokens: dict[str, list[str]] = defaultdict(list)
@@ -46,14 +45,16 @@ def approve_batch(
 
 def reject_batch(*, batch_id: UUID, actor: User, note: str = "") -> Batch:
     """Those of its refunds that still await approval."""
-    require_person(actor, Role.APPROVER)
+    rights.REJECT.require(actor)
     return _decide(batch_id, Verdict.REJECTED, actor, note, seen={})
 
 
 def cancel_batch(*, batch_id: UUID, actor: User, note: str = "") -> Batch:
     """Those of its refunds that are still unsent."""
-    require_role(actor, *CANCELLERS)
-    require_theirs(why_not_their_batch(actor, batches.get(batch_id)))
+    rights.CANCEL.require(actor)
+    requester = batches.get(batch_id).requested_by_id
+    if refusal := rights.CANCEL.why_not_theirs(actor, [requester], "cancel"):
+        raise refusal
     return _decide(batch_id, Verdict.CANCELLED, actor, note, seen={})
 
 

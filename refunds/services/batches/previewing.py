@@ -7,7 +7,7 @@ from typing import IO
 from uuid import UUID
 
 from refunds import configuration
-from refunds.domain import rights
+from refunds.domain import decisions, rights
 from refunds.domain.approval import tier_for
 from refunds.domain.errors import DeskError
 from refunds.domain.intent import Intent
@@ -126,7 +126,7 @@ class _Checker:
     def _count(self, line: int, intent: Intent, stored: "_Stored") -> None:
         preview, money = self.preview, intent.money
         if family := stored.families.get(intent.folded_reference):
-            requesting.require_same_request(intent, family, payment_pk=stored.payment_of(intent))
+            decisions.require_same_request(intent, family, payment_pk=stored.payment_of(intent))
             preview.stored_before += 1
             return
         alike = stored.look_alikes(intent)

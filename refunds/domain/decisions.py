@@ -1,0 +1,103 @@
+"""Why a person may not approve, release, cancel or replace a refund. None means that they may."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from refunds.domain import approval, concerns, restores, rights
+from refunds.domain.cases import STILL_OWED
+from refunds.domain.concerns import Concern
+from refunds.domain.errors import Conflict, NotAllowed
+from refunds.domain.intent import Intent
+from refunds.domain.payment import Payment
+from refunds.domain.rights import Actor
+from refunds.domain.rows import Refund
+from refunds.domain.states import REPLACEABLE, State, spoken
+
+
+def requesters_of(payment: Payment, refund: Refund) -> set[int | None]:
+    """Of every generation, so that cancelling and replacing makes nobody their own approver."""
+    family = payment.generations_of(refund)
+    return {person for each in family for person in (each.requested_by_id, each.on_behalf_of_id)}
+
+
+def why_not_approver(payment: Payment, refund: Refund, actor: Actor) -> NotAllowed | None:
+    if actor.pk not in requesters_of(payment, refund):
+        return None
+    message = "You cannot approve a refund that was requested by you or for you."
+    return NotAllowed("own_request", message)
+
+
+def why_not_canceller(payment: Payment, refund: Refund, actor: Actor) -> NotAllowed | None:
+    return rights.CANCEL.why_not_theirs(actor, requesters_of(payment, refund), "cancel")
+
+
+def why_not_replacer(payment: Payment, refund: Refund, actor: Actor) -> NotAllowed | None:
+    return rights.REPLACE.why_not_theirs(actor, requesters_of(payment, refund), "replace")
+
+
+def lacks_approvals(refund: Refund) -> bool:
+    """An approved refund can too, when the payment's other refunds have raised its tier."""
+    has_risen = f"{Concern.MORE_APPROVERS}:" in refund.concerns
+    return has_risen or refund.state == State.AWAITING_APPROVAL
+
+
+def why_not_releasable(refund: Refund) -> str | None:
+    for token, sentence in refund.concerns.items():
+        if token.startswith(concerns.NEVER_RELEASED):
+            return f"It cannot be released. {sentence}"
+    return None
+
+
+def why_release_adds_nothing(
+    refund: Refund, actor: Actor, *, adds_approval: bool
+) -> NotAllowed | None:
+    """`adds_approval`: the refund lacks approvals, and this person has not given one."""
+    tokens = concerns.unaccepted(refund, refund.concerns)
+    if refund.restore_hold or adds_approval or not tokens:
+        return None
+    acceptable = (token for token in tokens if token.startswith(concerns.ACCEPTED_BY_RELEASING))
+    if any(str(actor.pk) not in refund.accepted_by.get(token, ()) for token in acceptable):
+        return None
+    return NotAllowed("already_approved", "It needs an approver other than you.")
+
+
+def why_not_replaceable(payment: Payment, refund: Refund) -> str | None:
+    family = payment.generations_of(refund)
+    if refund.state not in REPLACEABLE:
+        return f"A refund that is {spoken(refund.state)} cannot be replaced."
+    if family[-1].id != refund.id:
+        return "It has been replaced already."
+    for other in family:
+        if other.state not in REPLACEABLE:
+            return f"An earlier try at this refund is {spoken(other.state)}."
+    ids = {each.id for each in family}
+    for case in payment.cases:
+        if case.kind in STILL_OWED and case.closed_by_id and case.refund_id in ids:
+            if case.closed_at is None:
+                return f"A proposal to close its case as {spoken(case.resolution)} is waiting."
+            return f"Its case was closed as {spoken(case.resolution)}."
+    return restores.why_held(payment, refund)
+
+
+def approvals_for_replacement(payment: Payment, old: Refund) -> int:
+    least = approval.approvals_to_replace(payment.generations_of(old))
+    return max(least, approval.approvals_needed(payment, old)) if lacks_approvals(old) else least
+
+
+def require_same_request(
+    intent: Intent, family: Sequence[Refund], *, payment_pk: UUID | None = None
+) -> None:
+    """`family` is every generation of the intent's reference. The intent may repeat any."""
+    first = family[0]
+    if first.account_id != intent.account:
+        difference = f"the account {first.account_id}"
+    elif first.payment_reference != intent.payment and first.payment_id != payment_pk:
+        difference = f"the payment {first.payment_reference}"
+    elif all(each.money != intent.money for each in family):
+        difference = f"the amount {family[-1].money.decimal} {first.currency}"
+    elif all(each.provider_options != intent.provider_options for each in family):
+        difference = "other provider options"
+    else:
+        return
+    message = f"The reference {first.reference!r} is taken by a refund with {difference}."
+    raise Conflict("reference_taken", message, field="reference")
