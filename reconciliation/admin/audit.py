@@ -1,22 +1,35 @@
 """For the auditor: a period's refunds, an evidence pack, and the system audit log."""
 
 import tempfile
+from typing import Any
 
 from django import forms
-from django.core.paginator import Paginator
-from django.http import FileResponse, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import (
+    FileResponse,
+    HttpResponseBase,
+    StreamingHttpResponse,
+)
 from django.shortcuts import render
+from django.urls import URLPattern
 
-from reconciliation.admin.periods import READERS, PeriodForm, download
+from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
 from reconciliation.exports import audit_log, evidence_pack, refunds
+from refunds.admin.base import (
+    MenuItem,
+    NumberedChangeList,
+    ReadOnlyAdmin,
+)
+from refunds.admin.columns import cell, column
+from refunds.admin.downloads import download
 from refunds.admin.forms import show_error
-from refunds.admin.site import DeskRequest, Nav, site
+from refunds.admin.site import DeskRequest, site
+from refunds.admin.tags import when
+from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
-from refunds.domain.roles import Role
 from refunds.domain.text import MAX_NAME_LENGTH
-
-PAGE_SIZE = 50
-LOG_READERS = (Role.AUDITOR, Role.ADMIN)
+from refunds.models import AuditEntry
 
 
 class SampleForm(PeriodForm):
@@ -40,7 +53,45 @@ class LogForm(PeriodForm):
     q = forms.CharField(label="Person, subject or action", required=False, max_length=200)
 
 
-@site.form("audit/", name="audit", roles=READERS, nav=Nav("Audit", "verified", 72))
+class LogFilter(PeriodFilter):
+    form_class = LogForm
+
+    def matching(self) -> QuerySet[AuditEntry]:
+        return audit_log.entries(self.form.period(), self.form.cleaned_data["q"])
+
+
+@admin.register(AuditEntry, site=site)
+class AuditAdmin(ReadOnlyAdmin):
+    roles = rights.READ_AUDIT_LOG.roles
+    menu = (
+        MenuItem("audit_log", "Audit log", "history", 73),
+        MenuItem("audit", "Audit", "verified", 72, rights.READ_BACK_OFFICE.roles),
+    )
+    changelist = NumberedChangeList
+    change_list_template = "desk/books/log.html"
+    list_filter = (LogFilter,)
+    list_display = (
+        column("When", lambda row: when(row.created_at), "nowrap"),
+        column("Who", lambda row: row.actor, "labelled"),
+        column("About", lambda row: row.subject, "wide"),
+        column("What", cell("desk/books/log_entry.html", "entry"), "wide"),
+    )
+
+    def get_urls(self) -> list[URLPattern]:
+        back_office = rights.READ_BACK_OFFICE.roles
+        return [
+            self.form_page("audit/", audit_page, "audit", back_office),
+            self.page("audit/refunds/", refunds_file, "audit_refunds", back_office),
+            self.page("audit/log/", self.changelist_view, "audit_log"),
+        ]
+
+    def changelist_view(self, request: Any, extra_context: Any = None) -> Any:
+        if request.GET.get("as") == "csv" and (form := LogForm(request.GET)).is_valid():
+            rows = audit_log.rows(form.period(), form.cleaned_data["q"])
+            return download(file_name("audit-log", form.period()), audit_log.HEADER, rows)
+        return super().changelist_view(request, extra_context)
+
+
 def audit_page(request: DeskRequest) -> HttpResponseBase:
     """The sample is posted only because it can be too long for an address. Nothing changes."""
     form = SampleForm(request.POST if request.method == "POST" else request.GET)
@@ -52,26 +103,12 @@ def audit_page(request: DeskRequest) -> HttpResponseBase:
     return render(request, "desk/books/audit.html", {"form": form})
 
 
-@site.page("audit/refunds/", name="audit_refunds", roles=READERS)
 def refunds_file(request: DeskRequest) -> StreamingHttpResponse:
     form = PeriodForm(request.GET)
     period = form.period()
     rows = refunds.rows(refunds.of_period(period, form.cleaned_data["account"]))
-    as_workbook = request.GET.get("as") == "xlsx"
-    return download("refunds", period, refunds.HEADER, rows, as_workbook=as_workbook)
-
-
-@site.page("audit/log/", name="audit_log", roles=LOG_READERS, nav=Nav("Audit log", "history", 73))
-def log_page(request: DeskRequest) -> HttpResponse | StreamingHttpResponse:
-    form = LogForm(request.GET)
-    context: dict[str, object] = {"form": form}
-    if form.is_valid():
-        period, text = form.period(), form.cleaned_data["q"]
-        if request.GET.get("as") == "csv":
-            return download("audit-log", period, audit_log.HEADER, audit_log.rows(period, text))
-        entries = audit_log.entries(period, text).order_by("-pk")
-        context["page"] = Paginator(entries, PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "desk/books/log.html", context)
+    kind = "xlsx" if request.GET.get("as") == "xlsx" else "csv"
+    return download(file_name("refunds", period, kind), refunds.HEADER, rows, "refunds")
 
 
 def _pack(form: SampleForm) -> FileResponse:

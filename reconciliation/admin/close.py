@@ -3,24 +3,45 @@
 from datetime import date
 from itertools import groupby
 
+from django.contrib import admin
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import URLPattern
 
-from reconciliation.admin.periods import EARLIEST, LATEST, READERS
+from reconciliation.admin.periods import EARLIEST, LATEST
 from reconciliation.close import closing
 from reconciliation.close.figures import Day
 from reconciliation.close.period import Period
+from reconciliation.models import MonthClose
 from refunds import clock
-from refunds.admin.site import DeskRequest, Nav, back, found, site
+from refunds.admin.base import (
+    MenuItem,
+    ReadOnlyAdmin,
+)
+from refunds.admin.site import DeskRequest, back, site
+from refunds.domain import rights
 from refunds.domain.errors import Conflict, NotFound
-from refunds.domain.roles import Role
 from refunds.models import Account
+from refunds.queries.rows import get_or_refuse
 
 CHART_HEIGHT = 100
 _OUTCOMES = (("succeeded", "good"), ("unknown", "warn"), ("failed", "bad"))
 
 
-@site.page("close/", name="closes", roles=READERS, nav=Nav("Month close", "event_available", 70))
+@admin.register(MonthClose, site=site)
+class MonthCloseAdmin(ReadOnlyAdmin):
+    roles = rights.READ_BACK_OFFICE.roles
+    menu = (MenuItem("closes", "Month close", "event_available", 70),)
+
+    def get_urls(self) -> list[URLPattern]:
+        month = "close/<slug:account>/<int:year>-<int:month>/"
+        return [
+            self.page("close/", accounts_page, "closes"),
+            self.page(month, month_page, "month"),
+            self.button(f"{month}close/", close_month, "close_month", rights.CLOSE_MONTH.roles),
+        ]
+
+
 def accounts_page(request: DeskRequest) -> HttpResponse:
     last_month = Period.month_of(clock.local_date(clock.now())).month_before
     rows = []
@@ -31,7 +52,6 @@ def accounts_page(request: DeskRequest) -> HttpResponse:
     return render(request, "desk/books/closes.html", {"rows": rows})
 
 
-@site.page("close/<slug:account>/<int:year>-<int:month>/", name="month", roles=READERS)
 def month_page(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:
     row, period = _which(account, year, month)
     figures, close = closing.figures_of(row, period), closing.close_of(row, period)
@@ -54,9 +74,6 @@ def month_page(request: DeskRequest, account: str, year: int, month: int) -> Htt
     return render(request, "desk/books/month.html", context)
 
 
-@site.action(
-    "close/<slug:account>/<int:year>-<int:month>/close/", name="close_month", roles=[Role.OPERATOR]
-)
 def close_month(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:
     row, period = _which(account, year, month)
     note = request.POST.get("note", "")
@@ -81,7 +98,7 @@ def _draft_key(account: Account, month: Period) -> str:
 def _which(account: str, year: int, month: int) -> tuple[Account, Period]:
     if not (EARLIEST.year <= year <= LATEST.year and 1 <= month <= 12):
         raise NotFound("not_found", "There is no such month.")
-    row = found(Account.objects.filter(pk=account), "account")
+    row = get_or_refuse(Account, pk=account)
     return row, Period.month_of(date(year, month, 1))
 
 

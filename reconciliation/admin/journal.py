@@ -1,29 +1,61 @@
-from django.core.paginator import Paginator
-from django.http import HttpResponse, StreamingHttpResponse
-from django.shortcuts import render
+"""The journal: entries and balances for chosen days."""
 
-from reconciliation.admin.periods import READERS, PeriodForm, download
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpResponseBase
+from django.urls import URLPattern
+
+from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
 from reconciliation.exports import journal
-from refunds.admin.site import DeskRequest, Nav, site
+from refunds.admin.base import (
+    MenuItem,
+    NumberedChangeList,
+    ReadOnlyAdmin,
+)
+from refunds.admin.columns import cell, column
+from refunds.admin.downloads import download
+from refunds.admin.site import DeskRequest, site
+from refunds.domain import rights
+from refunds.models import JournalEntry
 
-PAGE_SIZE = 50
+
+class PostedFilter(PeriodFilter):
+    def matching(self) -> QuerySet[JournalEntry]:
+        entries = journal.entries(self.form.period(), self.form.cleaned_data["account"])
+        return entries.select_related("posting")
 
 
-@site.page("journal/", name="journal", roles=READERS, nav=Nav("Journal", "menu_book", 71))
-def journal_page(request: DeskRequest) -> HttpResponse:
+@admin.register(JournalEntry, site=site)
+class JournalAdmin(ReadOnlyAdmin):
+    roles = rights.READ_BACK_OFFICE.roles
+    menu = (MenuItem("journal", "Journal", "menu_book", 71),)
+    changelist = NumberedChangeList
+    change_list_template = "desk/books/journal.html"
+    ordering = ("-posted_on", "-pk")
+    list_filter = (PostedFilter,)
+    list_display = (
+        column("Posted", cell("desk/books/posted_on.html", "entry"), "nowrap"),
+        column("Refund", cell("desk/books/entry.html", "entry"), "wide"),
+        column("Debit", lambda row: row.debit_account, "labelled"),
+        column("Credit", lambda row: row.credit_account, "labelled"),
+        column("Amount", lambda row: row.money, "num"),
+    )
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.page("journal/", self.changelist_view, "journal"),
+            self.page("journal/entries.csv", journal_csv, "journal_csv"),
+        ]
+
+    def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
+        form = changelist.filter_specs[0].form
+        balances = form.is_valid() and journal.balances(form.period(), form.cleaned_data["account"])
+        return {"form": form, "balances": balances}
+
+
+def journal_csv(request: DeskRequest) -> HttpResponseBase:
     form = PeriodForm(request.GET)
-    context: dict[str, object] = {"form": form}
-    if form.is_valid():
-        which = form.period(), form.cleaned_data["account"]
-        entries = journal.entries(*which).select_related("posting").order_by("-posted_on", "-pk")
-        context["page"] = Paginator(entries, PAGE_SIZE).get_page(request.GET.get("page"))
-        context["balances"] = journal.balances(*which)
-    return render(request, "desk/books/journal.html", context)
-
-
-@site.page("journal/entries.csv", name="journal_csv", roles=READERS)
-def journal_csv(request: DeskRequest) -> StreamingHttpResponse:
-    form = PeriodForm(request.GET)
-    period = form.period()
-    rows = journal.rows(period, form.cleaned_data["account"])
-    return download("journal", period, journal.HEADER, rows)
+    rows = journal.rows(form.period(), form.cleaned_data["account"])
+    return download(file_name("journal", form.period()), journal.HEADER, rows)

@@ -1,21 +1,19 @@
-"""What the pages of the books share: who may read them, a choice of days, and a download."""
+"""What the pages of the books share: a choice of days, and the name of its download."""
 
-from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any
 
 from django import forms
+from django.contrib import admin
 from django.core.validators import MaxValueValidator, MinValueValidator
-from django.http import QueryDict, StreamingHttpResponse
+from django.db.models import QuerySet
+from django.http import HttpRequest, QueryDict
 
 from reconciliation.close.period import Period
 from refunds import clock
 from refunds.domain.errors import InvalidInput
-from refunds.domain.roles import BACK_OFFICE
 from refunds.models import Account
-from refunds.spreadsheets.writing import CSV_TYPE, XLSX_TYPE, Cell, csv_chunks, xlsx_chunks
 
-READERS = BACK_OFFICE
 EARLIEST, LATEST = date(2000, 1, 1), date(2999, 12, 31)
 
 
@@ -55,17 +53,25 @@ class PeriodForm(forms.Form):
         return Period(self.cleaned_data["first_day"], self.cleaned_data["last_day"])
 
 
-def download(
-    name: str,
-    period: Period,
-    header: Sequence[str],
-    rows: Iterable[Sequence[Cell]],
-    *,
-    as_workbook: bool = False,
-) -> StreamingHttpResponse:
-    file_name = f"{name}-{period.first_day}-to-{period.last_day}.{'xlsx' if as_workbook else 'csv'}"
-    return StreamingHttpResponse(
-        xlsx_chunks(header, rows, title=name) if as_workbook else csv_chunks(header, rows),
-        content_type=XLSX_TYPE if as_workbook else CSV_TYPE,
-        headers={"Content-Disposition": f'attachment; filename="{file_name}"'},
-    )
+class PeriodFilter(admin.ListFilter):
+    """Keeps the rows that `matching` gives. Days that make no sense give none, and an error."""
+
+    title = "Days"
+    form_class = PeriodForm
+
+    def __init__(self, request: HttpRequest, *args: Any) -> None:
+        super().__init__(request, *args)
+        self.form = self.form_class(request.GET)
+
+    def has_output(self) -> bool:
+        return True
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return self.matching() if self.form.is_valid() else queryset.none()
+
+    def matching(self) -> QuerySet[Any]:
+        raise NotImplementedError
+
+
+def file_name(name: str, period: Period, kind: str = "csv") -> str:
+    return f"{name}-{period.first_day}-to-{period.last_day}.{kind}"

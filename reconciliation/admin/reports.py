@@ -5,20 +5,27 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.core.paginator import Paginator
+from django.contrib import admin
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
+from django.urls import URLPattern
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
 
 from reconciliation.models.reports import Report, ReportState, RowOutcome
 from reconciliation.reports import queries
 from reconciliation.reports.formats import download_hints, formats_of
 from reconciliation.reports.uploads import upload_report
 from refunds import configuration
+from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
+from refunds.admin.columns import cell, column, link
+from refunds.admin.downloads import download
 from refunds.admin.forms import show_error
-from refunds.admin.site import DeskRequest, Nav, found, site
+from refunds.admin.site import DeskRequest, site
+from refunds.admin.tags import when
+from refunds.domain import rights
 from refunds.domain.errors import DeskError
-from refunds.domain.roles import BACK_OFFICE, Role
-from refunds.spreadsheets.writing import CSV_TYPE, csv_chunks
+from refunds.queries.rows import get_or_refuse, keyset_page
 
 PAGE_SIZE = 50
 _DAY = forms.DateInput({"type": "date"})
@@ -54,19 +61,47 @@ class UploadForm(forms.Form):
         return (first, last) if first else None
 
 
-@site.page("reports/", name="reports", roles=BACK_OFFICE, nav=Nav("Reports", "fact_check", 60))
-def reports(request: DeskRequest) -> HttpResponse:
-    newest_first = Report.objects.select_related("uploaded_by").order_by("-pk")
-    page = Paginator(newest_first, PAGE_SIZE).get_page(request.GET.get("page"))
-    context = {
-        "coverage": {name: queries.coverage(name) for name in _accounts_with_reports()},
-        "page": page,
-        "is_busy": any(not report.is_finished for report in page),
-    }
-    return render(request, "desk/reports/list.html", context)
+def _days_covered(row: Report) -> str:
+    ends = (row.starts_at, row.ends_at) if row.state == ReportState.IMPORTED else ()
+    return " to ".join(dateformat.format(timezone.localtime(end), "j M Y") for end in ends)
 
 
-@site.form("reports/new/", name="report_upload", roles=[Role.OPERATOR])
+def _brought_in(row: Report) -> str:
+    person = row.uploaded_by or "the command line"
+    return format_html('{} <span class="muted">by {}</span>', when(row.created_at), person)
+
+
+@admin.register(Report, site=site)
+class ReportAdmin(ReadOnlyAdmin):
+    roles = rights.READ_BACK_OFFICE.roles
+    menu = (MenuItem("reports", "Reports", "fact_check", 60),)
+    changelist = NumberedChangeList
+    change_list_template = "desk/reports/list.html"
+    list_select_related = ("uploaded_by",)
+    list_display = (
+        column("File", lambda row: link(row.file_name or "(no name)", "report", row.pk), "wide"),
+        column("Account", lambda row: row.account_id, "labelled"),
+        column("Covers", _days_covered, "labelled"),
+        column("Rows", lambda row: f"{row.rows_read:,}", "num labelled"),
+        column("Brought in", _brought_in, "labelled"),
+        column("State", cell("desk/reports/state.html", "report")),
+    )
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.page("reports/", self.changelist_view, "reports"),
+            self.form_page("reports/new/", upload, "report_upload", rights.IMPORT_REPORT.roles),
+            self.page("reports/<uuid:report_id>/", report_page, "report"),
+            self.page("reports/<uuid:report_id>/rows.csv", download_rows, "report_rows"),
+        ]
+
+    def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
+        return {
+            "coverage": {name: queries.coverage(name) for name in _accounts_with_reports()},
+            "is_busy": any(not report.is_finished for report in changelist.result_list),
+        }
+
+
 def upload(request: DeskRequest) -> HttpResponse:
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
@@ -85,41 +120,32 @@ def upload(request: DeskRequest) -> HttpResponse:
     return render(request, "desk/reports/upload.html", context)
 
 
-@site.page("reports/<uuid:report_id>/", name="report", roles=BACK_OFFICE)
 def report_page(request: DeskRequest, report_id: UUID) -> HttpResponse:
-    report = _get(report_id)
+    report = get_or_refuse(Report, pk=report_id)
     context: dict[str, Any] = {"report": report}
     if report.state == ReportState.IMPORTED:
         tally = queries.tally(report)
         shown = request.GET.get("rows") or ("unmatched" if tally.unmatched else "matched")
         outcome = RowOutcome.UNMATCHED if shown == "unmatched" else RowOutcome.MATCHED
         after = request.GET.get("after", "")[:9]
-        wanted = queries.lines_of(report).filter(
-            row__outcome=outcome, number__gt=int(after) if after.isdecimal() else 0
+        wanted = queries.lines_of(report).filter(row__outcome=outcome)
+        lines, next_after = keyset_page(
+            wanted, after=int(after) if after.isdecimal() else None, size=PAGE_SIZE, order="number"
         )
-        lines = list(wanted[: PAGE_SIZE + 1])
         context |= {
             "tally": tally,
             "missing": queries.missing_cases(report.account_id).count(),
             "shown": outcome.value,
-            "lines": lines[:PAGE_SIZE],
-            "next_after": lines[-2].number if len(lines) > PAGE_SIZE else None,
+            "lines": lines,
+            "next_after": next_after,
         }
     return render(request, "desk/reports/report.html", context)
 
 
-@site.page("reports/<uuid:report_id>/rows.csv", name="report_rows", roles=BACK_OFFICE)
 def download_rows(request: DeskRequest, report_id: UUID) -> StreamingHttpResponse:
     header = ["line", "date", "type", "id", "payment", "amount", "currency", "outcome", "reference"]
-    return StreamingHttpResponse(
-        csv_chunks(header, queries.exported_rows(_get(report_id))),
-        content_type=CSV_TYPE,
-        headers={"Content-Disposition": 'attachment; filename="report-rows.csv"'},
-    )
-
-
-def _get(report_id: UUID) -> Report:
-    return found(Report.objects.filter(pk=report_id), "report")
+    rows = queries.exported_rows(get_or_refuse(Report, pk=report_id))
+    return download("report-rows.csv", header, rows)
 
 
 def _accounts_with_reports() -> list[str]:

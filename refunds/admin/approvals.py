@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.template.defaultfilters import pluralize
 
-from refunds.admin import extension_points, payments
+from refunds.admin import payments
 from refunds.admin.forms import ids_from
 from refunds.admin.site import DeskRequest, Nav, back, site
 from refunds.domain.errors import DeskError
@@ -18,6 +18,7 @@ from refunds.domain.roles import Role
 from refunds.domain.states import State
 from refunds.models import Refund, User
 from refunds.queries import approvals as queries
+from refunds.queries import batches
 from refunds.services import approving
 
 SHOWN_OF_EACH = 100
@@ -25,16 +26,10 @@ _MOST_IN_THE_MENU = 99
 _WAS_READ = Q(payment__read_at__isnull=False, next_action_at=None)
 
 
-def _extras(user: User) -> dict[str, Any]:
-    return {
-        key: value for add in extension_points.APPROVAL_CONTEXT for key, value in add(user).items()
-    }
-
-
 def _waiting(user: User) -> int | str:
     lists = (queries.awaiting(user), queries.held(user))
     count = sum(each[: _MOST_IN_THE_MENU + 1].count() for each in lists)
-    count += len(_extras(user).get("batches", ()))
+    count += len(batches.awaiting_approver(user))
     return f"{_MOST_IN_THE_MENU}+" if count > _MOST_IN_THE_MENU else count
 
 
@@ -61,7 +56,8 @@ def approvals(request: DeskRequest) -> HttpResponse:
     }
     context["held_by_restore"] = any(refund.restore_hold for refund in lists["held"])
     context["has_more"] = any(len(refunds) > SHOWN_OF_EACH for refunds in lists.values())
-    return render(request, "desk/approvals/approvals.html", _extras(request.user) | context)
+    context["batches"] = batches.awaiting_approver(request.user)
+    return render(request, "desk/approvals/approvals.html", context)
 
 
 def _first(refunds: QuerySet[Refund]) -> list[Refund]:

@@ -35,6 +35,8 @@ class KeysetChangeList(ChangeList):
     """Pages by `?before=`, with no count and no OFFSET, so a long table costs no more."""
 
     model_admin: Any
+    list_display: Any
+    cursor = "before"
 
     def get_filters_params(self, params: Any = None) -> dict[str, Any]:
         """Only `list_filter` filters. Django would also take any column, indexed or secret."""
@@ -43,7 +45,7 @@ class KeysetChangeList(ChangeList):
         return {name: values for name, values in self.filter_params.items() if name in known}
 
     def get_results(self, request: HttpRequest) -> None:
-        order, before = self.model_admin.ordering[0], request.GET.get("before") or None
+        order, before = self.model_admin.ordering[0], request.GET.get(self.cursor) or None
         try:
             self.result_list, self.next_before = keyset_page(
                 self.queryset, after=before, size=self.list_per_page, order=order
@@ -52,11 +54,17 @@ class KeysetChangeList(ChangeList):
             raise InvalidInput("invalid", "There is no such page of this list.") from None
         self.result_count = len(self.result_list)
 
+    def next_url(self) -> str:
+        return self.get_query_string({self.cursor: self.next_before}) if self.next_before else ""
+
     def columns(self) -> list[dict[str, Any]]:
         classes = self.model_admin.column_classes
         return [
-            {"label": label_for_field(n, self.model, self.model_admin), "css": classes.get(n, "")}
-            for n in map(str, self.list_display)
+            {
+                "label": label_for_field(name, self.model, self.model_admin),
+                "css": getattr(name, "css", None) or classes.get(name, ""),
+            }
+            for name in self.list_display
         ]
 
     def rows(self) -> Iterator[Any]:
@@ -64,6 +72,16 @@ class KeysetChangeList(ChangeList):
         for row in self.result_list:
             cells = [lookup_field(name, row, self.model_admin)[2] for name in self.list_display]
             yield zip(columns, cells, strict=True)
+
+
+class NumberedChangeList(KeysetChangeList):
+    """Pages by `?page=`, for a list that is short or is not ordered by one unique column."""
+
+    def get_results(self, request: HttpRequest) -> None:
+        rows = self.queryset.order_by(*self.model_admin.ordering)
+        paginator = self.model_admin.get_paginator(request, rows, self.list_per_page)
+        self.page, self.next_before = paginator.get_page(request.GET.get("page")), None
+        self.result_list, self.result_count = list(self.page), paginator.count
 
 
 class ChoiceFilter(admin.SimpleListFilter):
@@ -98,6 +116,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     menu: Sequence[MenuItem] = ()
     column_classes: ClassVar[Mapping[str, str]] = {}  # CSS, by name in `list_display`.
     ordering: Any = ("-pk",)  # One unique, indexed column.
+    changelist = KeysetChangeList
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER
 
@@ -110,7 +129,17 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     has_change_permission = has_delete_permission = has_add_permission
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
-        return KeysetChangeList
+        return self.changelist
+
+    def changelist_view(self, request: Any, extra_context: Any = None) -> Any:
+        response: Any = super().changelist_view(request, extra_context)
+        if "cl" in (context := getattr(response, "context_data", None) or {}):
+            context |= self.list_context(request, context["cl"])
+        return response
+
+    def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
+        """What the list's template shows besides the rows."""
+        return {}
 
     def page(
         self, route: str, view: View, name: str, roles: Iterable[Role] = (), methods: str = "GET"

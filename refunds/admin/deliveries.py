@@ -1,62 +1,90 @@
 """The log of outbound webhooks."""
 
+from typing import Any
 from uuid import UUID
 
-from django import forms
+from django.contrib import admin
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.urls import URLPattern
 
-from refunds.admin.site import DeskRequest, Nav, back, site
-from refunds.domain.errors import InvalidInput
-from refunds.domain.roles import Role
-from refunds.models import Account, DeliveryStatus
+from refunds.admin.base import (
+    MenuItem,
+    ReadOnlyAdmin,
+    choice_filter,
+)
+from refunds.admin.columns import badge, cell, column, link, noted
+from refunds.admin.site import DeskRequest, back, site
+from refunds.admin.tags import when
+from refunds.domain import rights
+from refunds.models import Account, Delivery, DeliveryStatus
 from refunds.outbound import deliveries
 from refunds.queries import events
 
-PAGE_SIZE = 50
+_TONES = {"delivered": "good", "failed": "bad", "waiting": "warn"}
 
 
-class Filters(forms.Form):
-    status = forms.ChoiceField(choices=[(each, each) for each in DeliveryStatus], required=False)
-    pk__lt = forms.UUIDField(required=False)
+def _event(row: Delivery) -> str:
+    event = row.event
+    refund = link(event.refund.reference, "refund", event.refund_id)
+    return noted(refund, f"refund.{event.state} · {when(event.created_at)}")
 
 
-@site.page(
-    "deliveries/",
-    name="deliveries",
-    roles=(*deliveries.REDELIVERERS, Role.AUDITOR),
-    nav=Nav("Webhooks", "webhook", 85),
-)
-def log(request: DeskRequest) -> HttpResponse:
-    form = Filters({"status": request.GET.get("status"), "pk__lt": request.GET.get("before")})
-    if not form.is_valid():
-        raise InvalidInput("invalid", "This address has an unknown status or page.")
-    filters = {name: value for name, value in form.cleaned_data.items() if value}
-    found = list(events.deliveries(**filters).order_by("-pk")[: PAGE_SIZE + 1])
-    context = {
-        "subscribers": events.standings(),
-        "restored": Account.objects.filter(restored_at__isnull=False).order_by("name"),
-        "most_counted": events.MOST_COUNTED,
-        "deliveries": found[:PAGE_SIZE],
-        "before": found[PAGE_SIZE - 1].pk if len(found) > PAGE_SIZE else None,
-        "statuses": list(DeliveryStatus),
-        "status": filters.get("status"),
-        "may_redeliver": request.user.has_role(*deliveries.REDELIVERERS),
-    }
-    return render(request, "desk/deliveries/log.html", context)
+def _status(row: Delivery) -> str:
+    next_try = row.next_try_at and f"Next try {when(row.next_try_at)}"
+    return noted(badge(row.status.capitalize(), _TONES[row.status]), next_try)
 
 
-@site.action(
-    "deliveries/<uuid:delivery_id>/redeliver/", name="redeliver", roles=deliveries.REDELIVERERS
-)
+def _last_try(row: Delivery) -> str:
+    count = len(row.tries)
+    return noted(row.tries[-1]["result"] if count else "None yet", count > 1 and f"{count} tries")
+
+
+@admin.register(Delivery, site=site)
+class DeliveryAdmin(ReadOnlyAdmin):
+    roles = rights.READ_DELIVERIES_PAGE.roles
+    menu = (MenuItem("deliveries", "Webhooks", "webhook", 85),)
+    change_list_template = "desk/deliveries/log.html"
+    list_filter = (
+        choice_filter("status", "All", lambda: [(s, s.capitalize()) for s in DeliveryStatus]),
+    )
+    list_select_related = ("event__refund",)
+    list_display = (
+        column("Event", _event, "wide"),
+        column("Subscriber", lambda row: row.subscriber_id, "labelled"),
+        column("Status", _status, "labelled"),
+        column("Last try", _last_try, "labelled"),
+        column("", cell("desk/deliveries/send_again.html", "delivery"), "num"),
+    )
+
+    def get_urls(self) -> list[URLPattern]:
+        roles = rights.REDELIVER.roles
+        return [
+            self.page("deliveries/", self.changelist_view, "deliveries"),
+            self.button("deliveries/<uuid:delivery_id>/redeliver/", redeliver, "redeliver", roles),
+            self.button(
+                "subscribers/<slug:name>/redeliver/", redeliver_all, "redeliver_all", roles
+            ),
+        ]
+
+    def get_list_display(self, request: Any) -> Any:
+        return (
+            self.list_display if rights.REDELIVER.allows(request.user) else self.list_display[:-1]
+        )
+
+    def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
+        return {
+            "subscribers": events.standings(),
+            "restored": Account.objects.filter(restored_at__isnull=False).order_by("name"),
+            "most_counted": events.MOST_COUNTED,
+            "may_redeliver": rights.REDELIVER.allows(request.user),
+        }
+
+
 def redeliver(request: DeskRequest, delivery_id: UUID) -> HttpResponse:
     deliveries.redeliver(delivery_id=delivery_id, actor=request.user)
     return back(request, "The webhook will be sent again in a moment.")
 
 
-@site.action(
-    "subscribers/<slug:name>/redeliver/", name="redeliver_all", roles=deliveries.REDELIVERERS
-)
 def redeliver_all(request: DeskRequest, name: str) -> HttpResponse:
     count = deliveries.redeliver_outstanding(subscriber=name, actor=request.user)
     return back(request, f"Webhooks to be sent again in a moment: {count:,}.")

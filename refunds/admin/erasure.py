@@ -4,9 +4,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from refunds.admin.forms import ids_from, show_error
-from refunds.admin.site import DeskRequest, site
+from refunds.admin.site import DeskRequest
 from refunds.domain.errors import DeskError
-from refunds.domain.roles import Role
 from refunds.services import erasure
 
 
@@ -14,9 +13,8 @@ class CustomerForm(forms.Form):
     customer = forms.CharField(help_text="A name, an email address or the provider's id.")
 
 
-# A POST, so that the name stays out of the browser's history and the proxy's log.
-@site.form("people/erase/", name="erasure", roles=[Role.ADMIN])
 def find(request: DeskRequest) -> HttpResponse:
+    """A POST, so that the name stays out of the browser's history and the proxy's log."""
     form, found = CustomerForm(request.POST or None), None
     if form.is_valid():
         try:
@@ -26,7 +24,6 @@ def find(request: DeskRequest) -> HttpResponse:
     return render(request, "desk/people/erase.html", {"form": form, "found": found})
 
 
-@site.action("people/erase/confirm/", name="erase", roles=[Role.ADMIN])
 def erase(request: DeskRequest) -> HttpResponse:
     if "uploads_alone" in request.POST:
         erasure.erase_customer(payment_ids=[], actor=request.user)

@@ -5,19 +5,26 @@ from uuid import UUID
 
 from allauth.mfa.models import Authenticator
 from django import forms
+from django.contrib import admin
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Lower
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import URLPattern
+from django.utils.html import format_html
 
+from refunds.admin import erasure
+from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
+from refunds.admin.columns import cell, column, link
 from refunds.admin.forms import show_error
-from refunds.admin.site import DeskRequest, Nav, back, site
+from refunds.admin.site import DeskRequest, back, site
+from refunds.admin.tags import when
+from refunds.domain import rights
 from refunds.domain.errors import DeskError
 from refunds.domain.roles import Role
 from refunds.models import AuditEntry, User
 from refunds.users import signins, tokens, users
 
-ADMINS = [Role.ADMIN]
 HISTORY_LENGTH = 30
 ROLES = {
     Role.REQUESTER: "asks for refunds",
@@ -44,13 +51,6 @@ def _users() -> QuerySet[Any]:
     return User.objects.annotate(has_second_factor=Exists(apps), token_count=live_tokens)
 
 
-@site.page("people/", name="people", roles=ADMINS, nav=Nav("People", "group", 90))
-def people(request: DeskRequest) -> HttpResponse:
-    everyone = _users().order_by("-is_active", "is_service", Lower("username"))
-    return render(request, "desk/people/list.html", {"people": everyone})
-
-
-@site.form("people/new/", name="person_add", roles=ADMINS)
 def add(request: DeskRequest) -> HttpResponse:
     form = NewUserForm(request.POST or None)
     if form.is_valid():
@@ -68,7 +68,6 @@ def add(request: DeskRequest) -> HttpResponse:
     return render(request, "desk/people/new.html", context)
 
 
-@site.page("people/<int:user_id>/", name="person", roles=ADMINS)
 def person(request: DeskRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(_users(), pk=user_id)
     history = AuditEntry.objects.filter(subject=users.subject_of(user)).order_by("-number")
@@ -88,32 +87,67 @@ def _name(user_id: int) -> str:
     return get_object_or_404(User, pk=user_id).username
 
 
-@site.action("people/<int:user_id>/roles/", name="person_roles", roles=ADMINS)
 def set_roles(request: DeskRequest, user_id: int) -> HttpResponse:
     users.set_roles(name=_name(user_id), roles=request.POST.getlist("roles"), actor=request.user)
     return back(request, "The roles are saved.")
 
 
-@site.action("people/<int:user_id>/disable/", name="person_disable", roles=ADMINS)
 def disable(request: DeskRequest, user_id: int) -> HttpResponse:
     users.disable_user(name=_name(user_id), actor=request.user)
     return back(request, "Disabled. Their sessions and tokens have ended.")
 
 
-@site.action("people/<int:user_id>/enable/", name="person_enable", roles=ADMINS)
 def enable(request: DeskRequest, user_id: int) -> HttpResponse:
     users.enable_user(name=_name(user_id), actor=request.user)
     return back(request, "Enabled.")
 
 
-@site.action("people/<int:user_id>/tokens/", name="token_add", roles=ADMINS)
 def add_token(request: DeskRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, pk=user_id)
     token = tokens.issue_service_token(name=user.username, actor=request.user)
     return render(request, "desk/people/once.html", {"person": user, "secret": token})
 
 
-@site.action("people/<int:user_id>/tokens/<uuid:token_id>/", name="token_revoke", roles=ADMINS)
 def revoke_token(request: DeskRequest, user_id: int, token_id: UUID) -> HttpResponse:
     tokens.revoke_tokens(name=_name(user_id), token_id=token_id, actor=request.user)
     return back(request, "The token is revoked.")
+
+
+def _user_link(row: Any) -> str:
+    you = " (you)" if row.is_you else ""
+    return format_html('{}<span class="muted">{}</span>', link(row.username, "person", row.pk), you)
+
+
+@admin.register(User, site=site)
+class UserAdmin(ReadOnlyAdmin):
+    roles = rights.MANAGE_USERS.roles
+    menu = (MenuItem("people", "People", "group", 90),)
+    changelist = NumberedChangeList
+    change_list_template = "desk/people/list.html"
+    ordering = ("-is_active", "is_service", Lower("username"))
+    list_per_page = 500
+    list_display = (
+        column("User", _user_link),
+        column("Status", cell("desk/people/status.html", "person")),
+        column("Roles", lambda row: ", ".join(row.roles).capitalize() or "No role", "wide"),
+        column("Last sign-in", lambda row: when(row.last_login), "labelled"),
+        column("Tokens", lambda row: row.token_count or "", "num labelled"),
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return _users().annotate(is_you=Q(pk=request.user.pk))
+
+    def get_urls(self) -> list[URLPattern]:
+        one, erasers = "people/<int:user_id>/", rights.ERASE_CUSTOMER.roles
+        return [
+            self.page("people/", self.changelist_view, "people"),
+            self.form_page("people/new/", add, "person_add"),
+            self.page(one, person, "person"),
+            self.button(f"{one}roles/", set_roles, "person_roles"),
+            self.button(f"{one}disable/", disable, "person_disable"),
+            self.button(f"{one}enable/", enable, "person_enable"),
+            self.button(f"{one}tokens/", add_token, "token_add"),
+            self.button(f"{one}tokens/<uuid:token_id>/", revoke_token, "token_revoke"),
+            self.form_page("people/erase/", erasure.find, "erasure", erasers),
+            self.button("people/erase/confirm/", erasure.erase, "erase", erasers),
+        ]

@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.core.paginator import Paginator
 from django.db.models import Count, QuerySet, Sum
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import URLPattern
 
 from refunds.admin.accounts import account_lines
+from refunds.admin.base import (
+    ReadOnlyAdmin,
+)
 from refunds.admin.forms import ids_from
 from refunds.admin.site import DeskRequest, back, site
+from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.money import Money
-from refunds.domain.roles import BACK_OFFICE, Role
-from refunds.models import Refund, User
+from refunds.models import LostReference, Refund, User
 from refunds.queries import restores as queries
 from refunds.services import approving, restores
 
@@ -24,7 +28,6 @@ PAGE_SIZE = 200
 MOST_AT_ONCE = 2000  # So that one press stays well inside a web request's time.
 
 
-@site.page("restore/", name="restore", roles=BACK_OFFICE)
 def restore(request: DeskRequest) -> HttpResponse:
     """It never refreshes itself: nothing may slip in between a look and a press."""
     refunds = queries.awaiting_release().annotate(
@@ -61,12 +64,10 @@ def _summary(refunds: QuerySet[Refund]) -> dict[str, Any] | None:
     }
 
 
-@site.action("restore/release/", name="restore_release", roles=[Role.APPROVER])
 def release_ticked(request: DeskRequest) -> HttpResponse:
     return _release(request, ids_from(request.POST.getlist("refund"), limit=PAGE_SIZE))
 
 
-@site.action("restore/release-all/", name="restore_release_all", roles=[Role.APPROVER])
 def release_all(request: DeskRequest) -> HttpResponse:
     """Only as many as the page counted, and none that was requested after it."""
     if not request.POST.get("checked"):
@@ -90,7 +91,6 @@ def _release(request: DeskRequest, ids: Sequence[UUID]) -> HttpResponse:
     return back(request, report, tone="warn" if held or passed else "good")
 
 
-@site.action("restore/cancel/", name="restore_cancel", roles=[Role.APPROVER, Role.OPERATOR])
 def cancel_ticked(request: DeskRequest) -> HttpResponse:
     ids = ids_from(request.POST.getlist("refund"), limit=PAGE_SIZE)
     names = dict(Refund.objects.filter(pk__in=ids).values_list("pk", "reference"))
@@ -102,3 +102,17 @@ def cancel_ticked(request: DeskRequest) -> HttpResponse:
         except DeskError as error:
             messages.error(request, f"{names.get(pk, pk)} was not cancelled. {error.message}")
     return back(request, f"Cancelled: {cancelled:,}." if cancelled else "")
+
+
+@admin.register(LostReference, site=site)
+class RestoreAdmin(ReadOnlyAdmin):
+    roles = rights.READ_BACK_OFFICE.roles
+
+    def get_urls(self) -> list[URLPattern]:
+        releasers, cancellers = rights.RELEASE.roles, rights.CANCEL_AFTER_RESTORE.roles
+        return [
+            self.page("restore/", restore, "restore"),
+            self.button("restore/release/", release_ticked, "restore_release", releasers),
+            self.button("restore/release-all/", release_all, "restore_release_all", releasers),
+            self.button("restore/cancel/", cancel_ticked, "restore_cancel", cancellers),
+        ]

@@ -134,13 +134,13 @@ def test_neither_secret_nor_path_is_shown_or_logged(api, desk, receiver, caplog)
 
 
 def test_the_dashboard_pages_through_the_log_and_sends_again(client, desk, shop, monkeypatch):
-    monkeypatch.setattr("refunds.admin.deliveries.PAGE_SIZE", 3)
+    monkeypatch.setattr("refunds.admin.deliveries.DeliveryAdmin.list_per_page", 3)
     shop.status = 503
     desk.sent()
     run_deliveries(desk)
     client.force_login(desk.cast.operator)
     first = client.get("/deliveries/", {"status": "waiting"})
-    second = client.get("/deliveries/", {"before": first.context["before"]})
+    second = client.get("/deliveries/", {"before": first.context["cl"].next_before})
     assert [page.text.count("HTTP 503") for page in (first, second)] == [3, 1]
     assert client.get("/deliveries/", {"before": "x"}).status_code == 400
 

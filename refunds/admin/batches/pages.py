@@ -1,26 +1,23 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
 from django.db.models import Count, Q
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
-from refunds.admin.batches.downloads import download
-from refunds.admin.extension_points import APPROVAL_CONTEXT
+from refunds.admin.downloads import download
 from refunds.admin.forms import ids_from
-from refunds.admin.site import DeskRequest, Nav, back, site
+from refunds.admin.site import DeskRequest, back
 from refunds.domain.concerns import Concern
-from refunds.domain.roles import Role
 from refunds.domain.states import REPLACEABLE, UNSENT, State
 from refunds.models import Batch, Refund
 from refunds.queries import batches
+from refunds.queries.rows import keyset_page
 from refunds.services.batches import deciding
 from refunds.users.access import why_not_their_batch
 
-BATCHES_SHOWN = 20
 REFUNDS_SHOWN = 50
 _HELD = Q(state=State.APPROVED) & ~Q(hold="")
 # A box for each kind, so that accepting a look-alike does not also overrule a rejection.
@@ -31,8 +28,6 @@ _CONSENTS = {
     Concern.REFUSED: "Send those on a payment where someone said no too",
     Concern.OTHER_CUSTOMER: "Send those on another customer's payment too",
 }
-
-APPROVAL_CONTEXT.append(lambda user: {"batches": batches.awaiting_approver(user)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,29 +51,19 @@ class Progress:
         return sum(self.counts.get(state, 0) for state in UNSENT)
 
 
-@site.page("batches/", name="batches", nav=Nav("Batches", "stacks", 50))
-def batch_list(request: DeskRequest) -> HttpResponse:
-    rows = Batch.objects.select_related("requested_by").order_by("-pk")
-    found = list(rows.filter(**_cursor(request, "pk__lt"))[: BATCHES_SHOWN + 1])
-    shown = found[:BATCHES_SHOWN]
-    context = {
-        "rows": _progress_of(shown),
-        "next": shown[-1].pk if len(found) > BATCHES_SHOWN else None,
-    }
-    return render(request, "desk/batches/list.html", context)
-
-
-@site.page("batches/<uuid:batch_id>/", name="batch")
 def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
     batch = batches.get(batch_id)
     decisions = list(batch.decisions.select_related("actor").defer("seen").order_by("pk"))
-    [progress] = _progress_of([batch])
+    [progress] = progress_of([batch])
     show = request.GET.get("show", "")
     refunds = batch.refunds.filter(_HELD) if show == "held" else batch.refunds.all()
     if show in progress.counts:
         refunds = refunds.filter(~_HELD, state=show)
-    ids = refunds.filter(**_cursor(request, "pk__gt")).order_by("pk").values("pk")
-    found = list(Refund.objects.filter(pk__in=ids[: REFUNDS_SHOWN + 1]).order_by("pk"))
+    if after := request.GET.get("after"):
+        refunds = refunds.filter(pk__gt=ids_from([after], limit=1)[0])
+    ids = refunds.order_by("pk").values("pk")[: REFUNDS_SHOWN + 1]
+    found = Refund.objects.filter(pk__in=ids)
+    shown, next_after = keyset_page(found, after=None, size=REFUNDS_SHOWN, order="pk")
     own = batches.awaiting_approver(request.user, pk=batch.pk)
     awaiting = own[0] if own else batches.awaiting(batch)
     context = {
@@ -92,13 +77,12 @@ def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
         "may_cancel": request.user.has_role(*deciding.CANCELLERS)
         and not why_not_their_batch(request.user, batch),
         "show": show,
-        "refunds": found[:REFUNDS_SHOWN],
-        "next": found[REFUNDS_SHOWN - 1].pk if len(found) > REFUNDS_SHOWN else None,
+        "refunds": shown,
+        "next": next_after,
     }
     return render(request, "desk/batches/batch.html", context)
 
 
-@site.page("batches/<uuid:batch_id>/results/", name="batch_results")
 def results(request: DeskRequest, batch_id: UUID) -> HttpResponseBase:
     batch = batches.get(batch_id)
     kind = "xlsx" if request.GET.get("as") == "xlsx" else "csv"
@@ -106,21 +90,18 @@ def results(request: DeskRequest, batch_id: UUID) -> HttpResponseBase:
     return download(name, batches.RESULT_COLUMNS, batches.results(batch))
 
 
-@site.action("batches/<uuid:batch_id>/approve/", name="batch_approve", roles=[Role.APPROVER])
 def approve(request: DeskRequest, batch_id: UUID) -> HttpResponse:
     seen, note = " ".join(request.POST.getlist("seen")).split(), request.POST.get("note", "")
     batch = deciding.approve_batch(batch_id=batch_id, actor=request.user, note=note, seen=seen)
     return back(request, f"You approved {batch.name}.")
 
 
-@site.action("batches/<uuid:batch_id>/reject/", name="batch_reject", roles=[Role.APPROVER])
 def reject(request: DeskRequest, batch_id: UUID) -> HttpResponse:
     note = request.POST.get("note", "")
     batch = deciding.reject_batch(batch_id=batch_id, actor=request.user, note=note)
     return back(request, f"You rejected {batch.name}.")
 
 
-@site.action("batches/<uuid:batch_id>/cancel/", name="batch_cancel", roles=deciding.CANCELLERS)
 def cancel(request: DeskRequest, batch_id: UUID) -> HttpResponse:
     batch = deciding.cancel_batch(batch_id=batch_id, actor=request.user)
     return back(request, f"You cancelled what was still unsent of {batch.name}.")
@@ -135,13 +116,8 @@ def _consents(awaiting: batches.Awaiting) -> list[tuple[str, list[str]]]:
     ]
 
 
-def _progress_of(shown: list[Batch]) -> list[Progress]:
+def progress_of(shown: list[Batch]) -> list[Progress]:
     states = batches.states_of(shown)
     on_hold = Refund.objects.filter(_HELD, batch__in=shown).values_list("batch")
     held = dict(on_hold.annotate(count=Count("*")))
     return [Progress(batch, states[batch.pk], held.get(batch.pk, 0)) for batch in shown]
-
-
-def _cursor(request: DeskRequest, lookup: str) -> dict[str, Any]:
-    after = request.GET.get("after")
-    return {lookup: ids_from([after], limit=1)[0]} if after else {}

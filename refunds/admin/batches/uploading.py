@@ -5,11 +5,10 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from refunds import configuration
-from refunds.admin.batches.downloads import download
+from refunds.admin.downloads import download
 from refunds.admin.forms import show_error
-from refunds.admin.site import DeskRequest, site
+from refunds.admin.site import DeskRequest
 from refunds.domain.errors import DeskError, InvalidInput
-from refunds.domain.roles import Role
 from refunds.services.batches import uploads
 from refunds.services.batches.hidden import HiddenRows
 from refunds.services.batches.previewing import Preview
@@ -17,7 +16,6 @@ from refunds.services.batches.rows import LAYOUT, LIMITS
 from refunds.spreadsheets.records import MEGABYTE
 
 PROBLEMS_SHOWN = 200
-REQUESTERS = [Role.REQUESTER]
 
 
 class UploadForm(forms.Form):
@@ -28,7 +26,6 @@ class UploadForm(forms.Form):
     )
 
 
-@site.form("batches/new/", name="batch_upload", roles=REQUESTERS)
 def upload(request: DeskRequest) -> HttpResponse:
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
@@ -47,12 +44,10 @@ def upload(request: DeskRequest) -> HttpResponse:
     return render(request, "desk/batches/upload.html", context)
 
 
-@site.page("batches/new/template.csv", name="batch_template", roles=REQUESTERS)
 def template(request: DeskRequest) -> HttpResponseBase:
     return download("refunds.csv", [*LAYOUT.required, "customer", "order"], [])
 
 
-@site.page("batches/uploads/<uuid:upload_id>/", name="batch_preview", roles=REQUESTERS)
 def preview(request: DeskRequest, upload_id: UUID) -> HttpResponse:
     upload = uploads.own_upload(upload_id, request.user)
     if upload.batch_id and "X-Desk-Refresh" not in request.headers:
@@ -67,13 +62,11 @@ def preview(request: DeskRequest, upload_id: UUID) -> HttpResponse:
     return render(request, "desk/batches/preview.html", context)
 
 
-@site.page("batches/uploads/<uuid:upload_id>/problems.csv", name="batch_problems", roles=REQUESTERS)
 def problems(request: DeskRequest, upload_id: UUID) -> HttpResponseBase:
     found = Preview(**uploads.own_upload(upload_id, request.user).preview)
     return download("problems.csv", ["line", "problem"], found.problems)
 
 
-@site.action("batches/uploads/<uuid:upload_id>/rows/", name="batch_hidden_rows", roles=REQUESTERS)
 def choose_rows(request: DeskRequest, upload_id: UUID) -> HttpResponse:
     choice = request.POST.get("hidden_rows", "")
     if choice not in list(HiddenRows):
@@ -82,13 +75,11 @@ def choose_rows(request: DeskRequest, upload_id: UUID) -> HttpResponse:
     return redirect("admin:batch_preview", upload_id)
 
 
-@site.action("batches/uploads/<uuid:upload_id>/confirm/", name="batch_confirm", roles=REQUESTERS)
 def confirm(request: DeskRequest, upload_id: UUID) -> HttpResponse:
     uploads.confirm_upload(upload_id=upload_id, actor=request.user)
     return redirect("admin:batch_preview", upload_id)
 
 
-@site.action("batches/uploads/<uuid:upload_id>/discard/", name="batch_discard", roles=REQUESTERS)
 def discard(request: DeskRequest, upload_id: UUID) -> HttpResponse:
     uploads.discard_upload(upload_id=upload_id, actor=request.user)
     return redirect("admin:batch_upload")
