@@ -11,6 +11,7 @@ from reconciliation.close.period import Period
 from reconciliation.jobs import reports as jobs
 from reconciliation.models import Report, ReportRow
 from reconciliation.reports import matching, queries, staging
+from reconciliation.reports.formats import providers_with_reports
 from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
 from refunds.domain.evidence import Source
@@ -21,7 +22,7 @@ from refunds.services import accounts, cases, findings, lookups
 from tests.reports import files
 
 on_adyen = pytest.mark.parametrize("provider_name", ["adyen"])
-on_each = pytest.mark.parametrize("provider_name", ["stripe", "adyen", "paypal"])
+on_each = pytest.mark.parametrize("provider_name", providers_with_reports())
 DAY = timedelta(days=1)
 MARCH = (date(2026, 3, 1), date(2026, 3, 31))
 
