@@ -21,9 +21,11 @@ from reconciliation.inbound import provider_events
 from reconciliation.models import AlertChannel, StoredNotice, Sweep
 from refunds import clients, clock, configuration
 from refunds.config.account import AccountSettings
-from refunds.models import Account, Delivery, Heartbeat, LedgerPosting, Refund, Work
+from refunds.domain import circuit_breaker, schedule
+from refunds.domain.schedule import Work
+from refunds.models import Account, Delivery, Heartbeat, LedgerPosting, Refund
 from refunds.outbound import deliveries
-from refunds.store import attempts, circuit_breaker, schedule
+from refunds.store import attempts
 
 logger = logging.getLogger(__name__)
 

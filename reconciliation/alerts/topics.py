@@ -11,12 +11,12 @@ from django.utils import timezone
 from refunds import configuration
 from refunds.domain.cases import AWAITING_PROVIDER, QUEUE_GROUPS, CaseKind
 from refunds.domain.queue import Step
+from refunds.domain.replay import window_closes_at
 from refunds.domain.states import State
 from refunds.models import Account, Batch, Case, Finding, Refund
 from refunds.queries.findings import waiting_retractions
 from refunds.queries.queue import Filters, open_cases
 from refunds.queries.refunds import payment_of
-from refunds.services.replaying import window_closes_at
 
 # The queue's step for an unknown refund is its case's kind while the desk replays it by itself.
 _IN_WINDOW = (CaseKind.UNKNOWN, Step.REPLAY)

@@ -9,12 +9,14 @@ from refunds.domain.concerns import Concern
 from refunds.domain.decisions import why_not_approver, why_not_releasable, why_not_replaceable
 from refunds.domain.evidence import Source
 from refunds.domain.findings import why_no_finding
+from refunds.domain.replay import window_closes_at
 from refunds.domain.roles import Role
+from refunds.domain.sending import why_no_replay
 from refunds.domain.states import REPLACEABLE, UNRESOLVED, State, Trigger
 from refunds.models import Refund, Sighting, User
+from refunds.queries.refunds import last_sent_to
 from refunds.queries.timeline import Entry, Kind
 from refunds.services.approving import awaits_others
-from refunds.services.replaying import why_not_replayable, window_closes_at
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.users.access import why_not_theirs_to_cancel, why_not_theirs_to_replace
 
@@ -89,7 +91,7 @@ def _obstacles(
         None if payment.capabilities.has_lookup else payment.capabilities.why_no_lookup
     )
     if refund.state in UNRESOLVED:
-        found["replay"] = why_not_replayable(payment, refund, now=now)
+        found["replay"] = why_no_replay(payment, refund, sent_to=last_sent_to(refund), now=now)
         found["finding"] = why_no_finding(payment, refund)
         found["replace"] = "Not while the money may have moved."
     elif refund.state in REPLACEABLE:

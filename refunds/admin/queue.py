@@ -17,12 +17,12 @@ from refunds.admin.steps import BULK_ACTIONS, TAB_LABELS
 from refunds.admin.tags import span
 from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS
 from refunds.domain.queue import Step, Tab
+from refunds.domain.replay import window_closes_at
 from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import State
 from refunds.models import Refund
 from refunds.queries import queue as queries
 from refunds.queries.queue import Filters, Row
-from refunds.services.replaying import window_closes_at
 from refunds.store.payment_aggregate import PaymentAggregate
 
 ROWS_IN_A_GROUP = 25

@@ -49,6 +49,10 @@ class Refund(Priced, Protocol):
     first_sent_at: datetime | None
     quiet_since: datetime | None
     replay_until: datetime | None
+    batch_id: UUID | None
+    rechecks: int
+    follow_until: datetime | None
+    waiting_for: str
 
     @property
     def stem(self) -> str: ...
@@ -64,9 +68,12 @@ class ProviderRefund(Priced, Protocol):
     has_succeeded: bool
     by_finding: bool
     overruled: bool
+    payment_id: UUID
 
     @property
     def is_live(self) -> bool: ...
+    @property
+    def is_retracted(self) -> bool: ...
 
 
 class PaymentRecord(Protocol):
@@ -78,6 +85,7 @@ class PaymentRecord(Protocol):
     customer: str
     customer_erased: bool
     choices: list[str]
+    currency: str
 
     @property
     def captured(self) -> Money | None: ...
@@ -92,6 +100,7 @@ class Case(Protocol):
     closing_note: str
     closed_by_id: int | None
     closed_at: datetime | None
+    provider_refund_id: UUID | None
 
     @property
     def closed_by(self) -> object: ...
@@ -99,6 +108,8 @@ class Case(Protocol):
     def seconded_by(self) -> object: ...
     @property
     def money(self) -> Money | None: ...
+    @property
+    def was_closed_by_hand(self) -> bool: ...
 
 
 class Account(Protocol):
@@ -107,9 +118,15 @@ class Account(Protocol):
     clock_stepped_at: datetime | None
     restored_at: datetime | None
     caught_up_to: datetime | None
+    merchant_problem: str
+    send_trouble: str
+    probe_at: datetime | None
+    calm_until: datetime | None
 
     @property
     def may_send(self) -> bool: ...
+    @property
+    def trouble(self) -> str: ...
 
 
 class AccountSettings(Protocol):
@@ -119,6 +136,10 @@ class AccountSettings(Protocol):
     def quiet_period_seconds(self) -> float: ...
     @property
     def replay_window_seconds(self) -> float | None: ...
+    @property
+    def recheck_seconds(self) -> tuple[float, ...]: ...
+    @property
+    def pending_overdue_seconds(self) -> float: ...
 
 
 class Capabilities(Protocol):
@@ -132,6 +153,8 @@ class Capabilities(Protocol):
     def report_lag_seconds(self) -> float: ...
     @property
     def documents_key_retention(self) -> bool: ...
+    @property
+    def replay_window_seconds(self) -> int: ...
 
 
 @dataclass(frozen=True, kw_only=True)

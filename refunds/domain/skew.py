@@ -28,11 +28,6 @@ def earliest(now: datetime, *, skew: int) -> datetime:
     return now - timedelta(seconds=max(skew, 0))
 
 
-def window_closes_at(replay_until: datetime, *, skew: int) -> datetime:
-    """On the desk's clock: when the first of the two clocks gets there."""
-    return replay_until + timedelta(seconds=min(skew, 0))
-
-
 def quiet_from(since: datetime, *, skew: int, stepped_at: datetime | None) -> datetime:
     """Where a quiet period is counted from, so that it has passed on both clocks when it ends.
 

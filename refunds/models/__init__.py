@@ -17,7 +17,7 @@ from refunds.models.evidence import (
 from refunds.models.journal import EntryKind, JournalEntry, LedgerPosting
 from refunds.models.payment import Payment, ProviderRefund
 from refunds.models.people import ApiToken, CacheEntry, PasswordLink, User
-from refunds.models.refund import Refund, SearchEntry, Work
+from refunds.models.refund import Refund, SearchEntry
 from refunds.models.restore import Fingerprint, LostReference
 
 __all__ = [
@@ -58,5 +58,4 @@ __all__ = [
     "Subscriber",
     "SystemTrail",
     "User",
-    "Work",
 ]

@@ -1,10 +1,9 @@
-from enum import IntEnum
-
 import pgtrigger
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 
+from refunds.domain.schedule import Work
 from refunds.domain.states import State
 from refunds.models.account import Account
 from refunds.models.audit import ChainHead
@@ -31,18 +30,6 @@ BUSINESS_FIELDS = (
     "batch",
     "least_approvals",
 )
-
-
-class Work(IntEnum):
-    """What a due refund needs, most urgent first. A batch never delays a single refund."""
-
-    EXPIRE = 0
-    RESOLVE = 1
-    SEND = 2
-    READ = 3
-    FOLLOW = 4
-    SEND_BATCH = 5
-    READ_BATCH = 6
 
 
 class Refund(Record, Amount, ChainHead):

@@ -6,8 +6,20 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import models
-from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
-from django.db.models.functions import Coalesce, RowNumber
+from django.db.models import (
+    Count,
+    Exists,
+    F,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Sum,
+    Value,
+    When,
+)
+from django.db.models.functions import Coalesce, Least, RowNumber
 
 from refunds import configuration
 from refunds.clients import capabilities_of
@@ -15,7 +27,7 @@ from refunds.domain.cases import AWAITING_PROVIDER, CaseKind
 from refunds.domain.money import Money
 from refunds.domain.queue import Step
 from refunds.domain.states import State
-from refunds.models import Case, CaseNote, Finding, Refund
+from refunds.models import Attempt, Case, CaseNote, Finding, Refund
 from refunds.queries.findings import waiting_retractions
 
 MAX_COUNTED = 1000  # Of refunds with no case: a large batch is not counted to its end.
@@ -123,7 +135,7 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
     step = models.Case(
         When(closed_by__isnull=False, then=Value(Step.AGREE_TO_CLOSE.value)),
         When(has_finding, then=Value(Step.CONFIRM_FINDING.value)),
-        When(unknown & ~Exists(_in_window(now)), then=Value(Step.ASK_PROVIDER.value)),
+        When(unknown & ~Exists(_replayable(now)), then=Value(Step.ASK_PROVIDER.value)),
         When(unknown & ~Q(account__in=replays_itself), then=Value(Step.REPLAY.value)),
         default="kind",
         output_field=models.TextField(),
@@ -131,15 +143,19 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
     return _cases(filters).filter(closed_at=None).annotate(step=step)
 
 
-def _in_window(now: datetime) -> QuerySet[Refund]:
+def _replayable(now: datetime) -> QuerySet[Refund]:
+    """In SQL, the two lasting obstacles of `why_no_replay`: the window and the address."""
     accounts = configuration.current().accounts
-    refunds = Refund.objects.filter(
-        pk=OuterRef("refund"), state=State.UNKNOWN, replay_until__gt=now, account__in=accounts
+    behind = Least("account__clock_skew_seconds", 0) * Value(timedelta(seconds=1))
+    refunds = Refund.objects.alias(now=Value(now) - behind).filter(
+        pk=OuterRef("refund"), state=State.UNKNOWN, replay_until__gt=F("now"), account__in=accounts
     )
     for name, account in accounts.items():
-        if account.replay_window_seconds is not None:
-            too_old = now - timedelta(seconds=account.replay_window_seconds)
-            refunds = refunds.exclude(account=name, first_sent_at__lte=too_old)
+        at_base = Q(url=account.base_url) | Q(url__startswith=f"{account.base_url}/")
+        unsafe = Q(Exists(Attempt.objects.filter(~at_base, refund=OuterRef("pk"))))
+        if (seconds := account.replay_window_seconds) is not None:
+            unsafe |= Q(first_sent_at__lte=F("now") - timedelta(seconds=seconds))
+        refunds = refunds.exclude(unsafe, account=name)
     return refunds
 
 

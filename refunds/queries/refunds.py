@@ -9,7 +9,7 @@ MAX_MATCHES = 1000
 
 
 def payment_of(refund: Refund) -> PaymentAggregate:
-    """The payment's file to look at, holding this very `refund` object."""
+    """The payment to look at, with no lock, holding this very `refund` object."""
     payment = refund.payment
     siblings = payment.refunds.order_by("pk")
     return PaymentAggregate(
@@ -19,6 +19,10 @@ def payment_of(refund: Refund) -> PaymentAggregate:
         list(payment.provider_refunds.order_by("pk")),
         list(payment.cases.order_by("pk")),
     )
+
+
+def last_sent_to(refund: Refund) -> str:
+    return refund.attempts.order_by("number").values_list("url", flat=True).last() or ""
 
 
 def with_reference(reference: str) -> Q:

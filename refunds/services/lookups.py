@@ -5,18 +5,31 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from django.db import connection
+
 from refunds import clients, clock
 from refunds.domain.errors import Conflict, NotFound
-from refunds.domain.evidence import FailedLookup, Status
+from refunds.domain.evidence import FailedLookup
 from refunds.domain.roles import Role
 from refunds.domain.states import UNSENT, State
-from refunds.models import ProviderRefund, Refund, User
+from refunds.models import Refund, User
 from refunds.store import aliases, attempts, circuit_breaker, lookup_results
 from refunds.store.commit import commit, commit_on
 from refunds.store.lookup_results import LookupResult
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
 from refunds.users.access import require_role
+
+# The refunds that the provider has shown for a payment. One that its list lacks is fetched by id.
+_KNOWN_IDS = """ARRAY(
+    SELECT provider_id FROM refunds_providerrefund
+    WHERE payment_id = {} AND status <> 'failed' AND NOT by_finding
+)"""
+# The fields of ClaimedRefund, from a table named `refund`.
+CLAIMED_COLUMNS = f"""
+    id, account_id, state, key, payment_reference, provider_options::json,
+    {_KNOWN_IDS.format("refund.payment_id")}, attempt_deadline IS NOT NULL
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,19 +47,10 @@ class ClaimedRefund:
 
 
 def read_unclaimed(refund_id: UUID) -> ClaimedRefund:
-    refund = Refund.objects.filter(pk=refund_id).first()
-    if refund is None:
+    row = _fetch(f"SELECT {CLAIMED_COLUMNS} FROM refunds_refund refund WHERE id = %s", refund_id)
+    if row is None:
         raise NotFound("not_found", "There is no such refund.")
-    return ClaimedRefund(
-        refund.pk,
-        refund.account_id,
-        refund.state,
-        refund.key,
-        refund.payment_reference,
-        refund.provider_options,
-        _known_refund_ids(payment=refund.payment_id),
-        refund.attempt_deadline is not None,
-    )
+    return ClaimedRefund(*row)
 
 
 def read(claimed: ClaimedRefund) -> LookupResult | None:
@@ -68,10 +72,9 @@ def record(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> Non
     attempts.expire(unit, refund)
     if lookup is not None:
         was_unknown = refund.state == State.UNKNOWN
-        was_read = (
-            unit.payment_of(refund).record.read_at is not None
-        )  # A first read joins them too.
+        was_read = unit.payment_of(refund).record.read_at is not None
         lookup_results.record_for(unit, refund, lookup)
+        # A payment's first read has already joined its two ids.
         if was_read and refund.state == State.AWAITING_APPROVAL:
             aliases.join(unit, unit.payment_of(refund))
         if was_unknown and refund.state != State.UNKNOWN:
@@ -98,7 +101,9 @@ def look_up_payment(
     *, account: str, payment_id: str, options: Mapping[str, Any], refund_ids: Collection[str] = ()
 ) -> PaymentAggregate | FailedLookup:
     """Read any payment, and apply all that it shows. `refund_ids` are fetched even if unlisted."""
-    known = _known_refund_ids(payment__account=account, payment__provider_id=payment_id)
+    known_ids = _KNOWN_IDS.format("payment.id")
+    named = "refunds_payment payment WHERE account_id = %s AND provider_id = %s"
+    (known,) = _fetch(f"SELECT {known_ids} FROM {named}", account, payment_id) or [()]
     asked_at = clock.now()
     result = clients.adapter_for(account).read_payment(
         payment_id, options=options, known_refund_ids={*known, *refund_ids}
@@ -114,6 +119,7 @@ def look_up_payment(
     )
 
 
-def _known_refund_ids(**which_payment: object) -> list[str]:
-    known = ProviderRefund.objects.filter(**which_payment, by_finding=False)
-    return list(known.exclude(status=Status.FAILED).values_list("provider_id", flat=True))
+def _fetch(sql: str, *values: Any) -> Any:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        return cursor.fetchone()

@@ -1,52 +1,62 @@
-"""The first send of a refund, and the one function that calls a provider to move money."""
+"""Carries out what `next_action` decides, and is the one caller of a provider to move money."""
 
 import logging
-from datetime import timedelta
 
 from refunds import clients, clock
-from refunds.domain.concerns import Concern, find, why_it_cannot_fit
-from refunds.domain.evidence import FailedLookup, Outcome
-from refunds.domain.states import Trigger
-from refunds.models import Refund
+from refunds.audit import DESK
+from refunds.domain.evidence import Outcome
+from refunds.domain.sending import (
+    Action,
+    Fail,
+    Hold,
+    LookUpLater,
+    Replay,
+    Send,
+    WaitForPeople,
+)
+from refunds.domain.states import State, Trigger
+from refunds.models import Attempt, Refund
+from refunds.providers.base import RefundRequest
 from refunds.services.lookups import ClaimedRefund
 from refunds.store import attempts, circuit_breaker, concerns, moves, schedule
 from refunds.store.attempts import OpenAttempt
 from refunds.store.commit import Committer
-from refunds.store.lookup_results import LookupResult
-from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
 
 logger = logging.getLogger(__name__)
-CHECK_KEEPS_FOR = timedelta(seconds=10)
 
 
-def begin_if_safe(
-    unit: UnitOfWork, refund: Refund, lookup: LookupResult | None
+def carry_out(
+    unit: UnitOfWork, refund: Refund, action: Action, *, actor: object = DESK
 ) -> OpenAttempt | None:
-    """Decide on an approved refund, under its locks, once `reading` is recorded."""
-    payment = unit.payment_of(refund)
-    if refund.hold:
-        return None
-    if not is_checked(unit, payment, lookup):
-        _fail_or_check_later(unit, payment, refund, lookup)
-        return None
-    has_twin = any(t.startswith(Concern.OTHER_GENERATION) for t, _ in find(payment, refund))
-    if not has_twin and (why := why_it_cannot_fit(payment, refund)):
-        moves.move(unit, refund, Trigger.CHECK_REFUSED, failure=why)
-        return None
-    concerns.refresh_one(unit, payment, refund)
-    if refund.hold:
-        return None
-    refund.waiting_for = why_wait(unit, payment, refund) or ""
-    if refund.waiting_for:
-        schedule.recheck(unit, refund)
-        return None
-    seconds = attempts.seconds_allowed(payment.settings)
-    if not payment.account.may_send or not circuit_breaker.may_start_first_send(
-        unit, refund.account_id, seconds=seconds
-    ):
-        schedule.at_once(unit, refund)  # No worker claims it until the account sends again.
-        return None
+    """An attempt that this gives must be committed, and then passed to `call`."""
+    match action:
+        case Send():
+            return _begin_first_send(unit, refund, action)
+        case Replay(until):
+            last = Attempt.objects.filter(refund=refund.pk).latest("number")
+            request = RefundRequest(url=last.url, headers=last.headers, body=last.body)
+            return attempts.begin(unit, refund, request, replay_until=until, actor=actor)
+        case LookUpLater(why, rechecks, at_once):
+            if refund.state == State.APPROVED:
+                refund.waiting_for = why
+            if rechecks is not None:
+                refund.rechecks = rechecks
+            (schedule.at_once if at_once else schedule.recheck)(unit, refund)
+        case Hold():
+            concerns.refresh_one(unit, unit.payment_of(refund), refund)
+        case Fail(why):
+            moves.move(unit, refund, Trigger.CHECK_REFUSED, failure=why)
+        case WaitForPeople():
+            refund.next_action_at = None
+    return None
+
+
+def _begin_first_send(unit: UnitOfWork, refund: Refund, action: Send) -> OpenAttempt | None:
+    seconds = attempts.seconds_allowed(unit.payment_of(refund).settings)
+    if not circuit_breaker.take_turn_to_send(unit, refund.account_id, seconds=seconds):
+        return carry_out(unit, refund, LookUpLater(at_once=True))
+    refund.concerns = action.concerns
     request = clients.adapter_for(refund.account_id).build_request(
         key=refund.key,
         payment_id=refund.payment_reference,
@@ -54,23 +64,6 @@ def begin_if_safe(
         options=refund.provider_options,
     )
     return attempts.begin(unit, refund, request)
-
-
-def is_checked(unit: UnitOfWork, payment: PaymentAggregate, lookup: LookupResult | None) -> bool:
-    """Whether the whole payment was read just now, or cannot be read at all."""
-    if lookup is None:
-        return not payment.capabilities.has_lookup
-    return lookup.is_complete and abs(unit.now - lookup.answered_at) <= CHECK_KEEPS_FOR
-
-
-def why_wait(unit: UnitOfWork, payment: PaymentAggregate, refund: Refund) -> str | None:
-    for other in payment.refunds:
-        if other is not refund and other.attempt_deadline and unit.now < other.attempt_deadline:
-            return "Another refund of this payment is being sent."
-    captured, balance = payment.record.captured, payment.balance_beside(refund)
-    if captured and balance.settled + balance.in_doubt + refund.amount_minor > captured.minor:
-        return "It fits the payment only if another of its refunds fails."
-    return None
 
 
 def call(claimed: ClaimedRefund, open_attempt: OpenAttempt, commit_on: Committer) -> Outcome:
@@ -89,16 +82,3 @@ def call(claimed: ClaimedRefund, open_attempt: OpenAttempt, commit_on: Committer
             "Attempt %s: %s. %s", open_attempt.number, reply.outcome, reply.detail, extra=about
         )
     return reply.outcome
-
-
-def _fail_or_check_later(
-    unit: UnitOfWork, payment: PaymentAggregate, refund: Refund, lookup: LookupResult | None
-) -> None:
-    failed = lookup.result if lookup else None
-    if isinstance(failed, FailedLookup) and failed.no_such_payment and payment.account.may_send:
-        why = why_it_cannot_fit(payment, refund) or failed.detail
-        moves.move(unit, refund, Trigger.CHECK_REFUSED, failure=why)
-    else:
-        # An account in trouble is paced as a whole, so its backlog can go as soon as it is back.
-        refund.rechecks = 0 if payment.account.trouble else min(refund.rechecks, 2)
-        schedule.recheck(unit, refund)

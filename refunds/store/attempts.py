@@ -1,30 +1,23 @@
 """An attempt's life: committed before the call, then closed by its reply or by its deadline."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
 
 from refunds.audit import DESK
 from refunds.config.account import AccountSettings
-from refunds.domain import skew
-from refunds.domain.evidence import Outcome, Reply, Source, Status
+from refunds.domain import proof, replay
+from refunds.domain.evidence import Outcome, Reply, Source
 from refunds.domain.states import State, Trigger
 from refunds.models import Attempt, Refund
 from refunds.providers.base import RefundRequest
 from refunds.store import circuit_breaker, evidence, moves, schedule
 from refunds.store.unit_of_work import UnitOfWork
 
-_WITHOUT_A_REFUND = {
-    Outcome.MADE: Trigger.IN_DOUBT,  # Something was made, but not what was asked for.
-    Outcome.UNKNOWN: Trigger.IN_DOUBT,
-    Outcome.REFUSED: Trigger.REFUSED,
-    Outcome.NOT_SENT: Trigger.NOT_SENT,
-}
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OpenAttempt:
-    """Leave to make one call."""
+    """A stored attempt, which permits one call to the provider."""
 
     attempt_id: UUID
     number: int
@@ -48,7 +41,7 @@ def begin(
     replay_until: datetime | None = None,
     actor: object = DESK,
 ) -> OpenAttempt:
-    """A first send, or with `replay_until` a replay. The caller has tested that it is safe."""
+    """A first send, or with `replay_until` a replay. Only `next_action` may ask for either."""
     payment = unit.payment_of(refund)
     deadline = unit.now + timedelta(seconds=seconds_allowed(payment.settings))
     refund.attempts_made += 1
@@ -72,11 +65,7 @@ def begin(
         refund.follow_until = deadline + timedelta(seconds=payment.settings.quiet_period_seconds)
         unit.audit(refund, "replayed", actor=actor, after={"attempt": attempt.number})
     else:
-        window = payment.settings.replay_window_seconds
-        if window is None:
-            window = payment.capabilities.replay_window_seconds
-        refund.first_sent_at = skew.earliest(unit.now, skew=payment.account.clock_skew_seconds)
-        refund.replay_until = refund.first_sent_at + timedelta(seconds=window)
+        refund.first_sent_at, refund.replay_until = replay.window_from(payment, unit.now)
         moves.move(unit, refund, Trigger.SENT, detail={"attempt": attempt.number})
     return OpenAttempt(
         attempt_id=attempt.pk,
@@ -92,47 +81,40 @@ def begin(
 def record_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, reply: Reply) -> None:
     """A reply that comes after its deadline is still evidence, but its refusal settles nothing."""
     is_open = refund.attempt_deadline is not None and refund.attempts_made == open_attempt.number
-    had_no_effect = reply.outcome in (Outcome.NOT_SENT, Outcome.REFUSED) or (
-        open_attempt.is_replay and reply.replayed
-    )
+    had_no_effect = proof.had_no_effect(reply, is_replay=open_attempt.is_replay)
     if is_open:
         refund.attempt_deadline = None
         refund.quiet_since = open_attempt.was_quiet_since if had_no_effect else unit.now
     elif not had_no_effect:
         refund.quiet_since = max(unit.now, refund.quiet_since or unit.now)
     state_before = refund.state
-    is_stale = _take_reply(unit, refund, open_attempt, reply)
+    _take_reply(unit, refund, open_attempt, reply)
     circuit_breaker.note_reply(unit, refund.account_id, reply, is_replay=open_attempt.is_replay)
     if is_open and refund.state == State.SENDING:
         if reply.outcome == Outcome.NOT_SENT:
             refund.first_sent_at = refund.replay_until = None
         failure = reply.detail if reply.outcome == Outcome.REFUSED else ""
-        moves.move(unit, refund, _WITHOUT_A_REFUND[reply.outcome], failure=failure)
+        moves.move(unit, refund, proof.TRIGGER_OF_REPLY[reply.outcome], failure=failure)
     if is_open and refund.state in (state_before, State.APPROVED):
         schedule.recheck(unit, refund)
         moves.wake_next_in_line(unit, refund)
-    if (
-        is_stale
-        and refund.state == State.PENDING
-        and unit.payment_of(refund).capabilities.has_lookup
-    ):
-        schedule.at_once(unit, refund)
+    is_cached = proof.is_cached(reply, is_replay=open_attempt.is_replay)
+    has_lookup = unit.payment_of(refund).capabilities.has_lookup
+    if is_cached and has_lookup and refund.state == State.PENDING:
+        schedule.at_once(unit, refund)  # A lookup can tell its present status.
 
 
-def _take_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, reply: Reply) -> bool:
-    """Gives whether the reply was a stored one, whose status may be out of date."""
-    payment, seen = unit.payment_of(refund), reply.refund
+def _take_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, reply: Reply) -> None:
+    payment, observed = unit.payment_of(refund), reply.refund
     source = Source.REPLAY if open_attempt.is_replay else Source.REPLY
     summary = reply.detail
     body: dict[str, object] = {"http_status": reply.http_status, "reply": dict(reply.body)}
-    if seen:
-        summary = f"{payment.capabilities.label} answered with {seen.id}, {seen.status}."
-        known = {
-            provider_refund.provider_id for provider_refund in payment.provider_refunds_for(refund)
-        }
+    if observed:
+        summary = f"{payment.capabilities.label} answered with {observed.id}, {observed.status}."
+        known = {row.provider_id for row in payment.provider_refunds_for(refund)}
         if open_attempt.is_replay:
-            body["same_identity"] = seen.id in known if known else None
-            body["refunds_with_key"] = len(known | {seen.id})
+            body["same_identity"] = observed.id in known if known else None
+            body["refunds_with_key"] = len(known | {observed.id})
     body["replayed"] = reply.replayed
     observation = moves.observe(
         unit,
@@ -145,21 +127,16 @@ def _take_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, rep
         request_id=reply.request_id,
         body=body,
     )
-    if seen is None:
-        return False
-    is_stale = open_attempt.is_replay if reply.replayed is None else reply.replayed
-    if is_stale and seen.status == Status.SUCCEEDED:
-        seen = replace(seen, status=Status.PENDING, provider_status="", changed_at=None)
-    evidence.take(
-        unit,
-        refund.account_id,
-        [replace(seen, marker=seen.marker or refund.key)],
-        source=source,
-        asked_at=open_attempt.started_at,
-        near=payment,
-        observation=observation,
-    )
-    return is_stale
+    if proved := proof.refund_in(reply, key=refund.key, is_replay=open_attempt.is_replay):
+        evidence.take(
+            unit,
+            refund.account_id,
+            [proved],
+            source=source,
+            asked_at=open_attempt.started_at,
+            near=payment,
+            observation=observation,
+        )
 
 
 def expire(unit: UnitOfWork, refund: Refund) -> None:

@@ -1,21 +1,17 @@
-"""How an account is doing: its pause, its trouble, and the one case that stands for both."""
+"""Stores an account's pause and faults, and keeps the one case that stands for them."""
 
 from datetime import timedelta
 
 from refunds.audit import DESK
+from refunds.domain import circuit_breaker as rules
 from refunds.domain.cases import CaseKind
-from refunds.domain.evidence import AccountFault, FailedLookup, Outcome, Reply
+from refunds.domain.evidence import AccountFault, FailedLookup, Reply
 from refunds.domain.merchants import suggests_another_merchant
 from refunds.models import Account, Case, Payment
 from refunds.store import cases, clock_check
 from refunds.store.payment_aggregate import settings_of
 from refunds.store.unit_of_work import UnitOfWork
 
-FAILURES_IN_A_ROW = 5
-# A first send that probes an outage may end unknown or failed too, so these are few.
-RISKY_PROBE_SECONDS = (10, 30, 120, 300, 600)
-HARMLESS_PROBE_SECONDS = 5
-LONGEST_BACKOFF_SECONDS = 3600
 _ANSWER_NOTED_EVERY = timedelta(seconds=2)
 _CASE_COLUMNS = {
     "paused_at",
@@ -25,7 +21,7 @@ _CASE_COLUMNS = {
     "merchant_problem",
     "clock_skew_seconds",
 }
-_TROUBLE = {
+_FAULTS = {
     AccountFault.CREDENTIALS.value: "The provider refuses the credentials.",
     AccountFault.BALANCE.value: "The balance at the provider is too low.",
     AccountFault.OUTAGE.value: "The provider is not answering.",
@@ -39,12 +35,12 @@ def pause(unit: UnitOfWork, name: str, *, reason: str, actor: object = DESK) -> 
         unit.audit(f"account:{name}", "paused", actor=actor, after={"reason": reason})
 
 
-def may_start_first_send(unit: UnitOfWork, name: str, *, seconds: float) -> bool:
-    """While sends are in trouble, one goes now and then as a probe, lasting at most `seconds`."""
+def take_turn_to_send(unit: UnitOfWork, name: str, *, seconds: float) -> bool:
+    """While sends are failing, only one refund at a time goes, as a probe of at most `seconds`."""
     if not unit.account(name).send_trouble:
         return True
     account = unit.lock_account(name)
-    if account.probe_at and unit.now < account.probe_at:
+    if not rules.allows_first_send(account, now=unit.now):
         return False
     account.probe_at = unit.now + timedelta(seconds=seconds)
     return True
@@ -58,12 +54,12 @@ def note_read(unit: UnitOfWork, name: str, failure: FailedLookup | None) -> None
         _note_answer(unit, name)
         return
     account = unit.lock_account(name)
-    was_told_already = account.calm_until is not None and unit.now < account.calm_until
+    was_told_already = rules.is_backing_off(account, now=unit.now)
     _back_off(unit, account, failure.retry_after_seconds)
     if failure.retry_after_seconds is not None and was_told_already:
         return  # Calls that met one rate limit together are one failure.
     account.failed_reads += 1
-    if failure.trouble == AccountFault.CREDENTIALS or account.failed_reads >= FAILURES_IN_A_ROW:
+    if rules.stops_reads(failure.trouble, failures=account.failed_reads):
         account.read_trouble = failure.trouble or AccountFault.OUTAGE
         account.trouble_detail = failure.detail
         _back_off(unit, account, _harmless_wait(account))
@@ -93,25 +89,19 @@ def note_payment(unit: UnitOfWork, payment: Payment, *, is_missing: bool) -> Non
 def note_reply(unit: UnitOfWork, name: str, reply: Reply, *, is_replay: bool) -> None:
     if reply.retry_after_seconds is not None:
         _back_off(unit, unit.lock_account(name), reply.retry_after_seconds)
-    is_certain = reply.trouble in (AccountFault.CREDENTIALS, AccountFault.BALANCE)
-    if reply.outcome in (Outcome.MADE, Outcome.REFUSED) and not is_certain:
+    if rules.shows_recovery(reply):
         note_recovery(unit, name)
         _note_answer(unit, name)
-        return
-    was_only_throttled = reply.outcome == Outcome.NOT_SENT and reply.http_status == 429
-    # A replay can fail for ever on a healthy account: the provider may have cached an error.
-    if was_only_throttled or (is_replay and not is_certain):
-        return
-    account = unit.lock_account(name)
-    account.failed_sends += 1
-    if is_certain or account.failed_sends >= FAILURES_IN_A_ROW:
-        account.send_trouble = reply.trouble or AccountFault.OUTAGE
-        account.trouble_detail = reply.detail
-        wait = _harmless_wait(account)
-        if reply.outcome in (Outcome.UNKNOWN, Outcome.REFUSED):
-            probes = max(0, account.failed_sends - FAILURES_IN_A_ROW)
-            wait = RISKY_PROBE_SECONDS[min(probes, len(RISKY_PROBE_SECONDS) - 1)]
-        account.probe_at = unit.now + timedelta(seconds=wait)
+    elif rules.counts_as_failure(reply, is_replay=is_replay):
+        account = unit.lock_account(name)
+        account.failed_sends += 1
+        wait = rules.seconds_to_probe(
+            reply, failures=account.failed_sends, harmless_wait=_harmless_wait(account)
+        )
+        if wait is not None:
+            account.send_trouble = reply.trouble or AccountFault.OUTAGE
+            account.trouble_detail = reply.detail
+            account.probe_at = unit.now + timedelta(seconds=wait)
 
 
 def note_recovery(unit: UnitOfWork, name: str) -> None:
@@ -132,7 +122,7 @@ def review_account_case(unit: UnitOfWork, account: Account) -> None:
     if account.merchant_problem:
         problems.append(f"Stopped. {account.merchant_problem}")
     if account.trouble:
-        problems.append(f"{_TROUBLE[account.trouble]} {account.trouble_detail}")
+        problems.append(f"{_FAULTS[account.trouble]} {account.trouble_detail}")
     if not account.is_configured and account.refund_set.exclude(next_action_at=None).exists():
         problems.append("It has left the config, with refunds that are not finished.")
     if wrong_clock := clock_check.problem_of(account):
@@ -157,10 +147,10 @@ def _note_answer(unit: UnitOfWork, name: str) -> None:
 
 
 def _harmless_wait(account: Account) -> float:
-    return min(HARMLESS_PROBE_SECONDS, settings_of(account).recheck_seconds[0])
+    return min(rules.HARMLESS_PROBE_SECONDS, settings_of(account).recheck_seconds[0])
 
 
 def _back_off(unit: UnitOfWork, account: Account, seconds: float | None) -> None:
     if seconds is not None:
-        until = unit.now + timedelta(seconds=min(seconds, LONGEST_BACKOFF_SECONDS))
+        until = unit.now + timedelta(seconds=min(seconds, rules.LONGEST_BACKOFF_SECONDS))
         account.calm_until = max(until, account.calm_until or until)

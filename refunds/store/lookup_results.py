@@ -27,16 +27,16 @@ class LookupResult:
 
 def record_for(unit: UnitOfWork, refund: Refund, lookup: LookupResult) -> None:
     """Record a read that was made for this refund, as a line in its timeline."""
-    payment, seen = unit.payment_of(refund), lookup.result
+    payment, observed = unit.payment_of(refund), lookup.result
     clock_check.compare(unit, refund.account_id, lookup.provider_clock, refund=refund)
     label = payment.capabilities.label
-    if isinstance(seen, FailedLookup):
-        outcome, summary, ours = Sighting.NO_ANSWER, f"The lookup failed. {seen.detail}", []
+    if isinstance(observed, FailedLookup):
+        outcome, summary, ours = Sighting.NO_ANSWER, f"The lookup failed. {observed.detail}", []
     else:
-        known_ids = {
-            provider_refund.provider_id for provider_refund in payment.provider_refunds_for(refund)
-        }
-        ours = [each for each in seen.refunds if each.marker == refund.key or each.id in known_ids]
+        known_ids = {row.provider_id for row in payment.provider_refunds_for(refund)}
+        ours = [
+            each for each in observed.refunds if each.marker == refund.key or each.id in known_ids
+        ]
         outcome = Sighting.FOUND if ours else Sighting.MISSED
         if ours:
             found = ", ".join(f"{each.id} ({each.status})" for each in ours)
@@ -45,7 +45,7 @@ def record_for(unit: UnitOfWork, refund: Refund, lookup: LookupResult) -> None:
             summary = f"The lookup found nothing at {label}. That is no proof of failure."
         else:
             summary = f"Read the payment at {label}" + (
-                f": {seen.captured} captured." if seen.captured else "."
+                f": {observed.captured} captured." if observed.captured else "."
             )
     observation = moves.observe(
         unit,
@@ -54,7 +54,7 @@ def record_for(unit: UnitOfWork, refund: Refund, lookup: LookupResult) -> None:
         outcome=outcome,
         summary=summary,
         asked_at=lookup.asked_at,
-        request_id=seen.request_id,
+        request_id=observed.request_id,
         body={"refunds_with_key": [evidence.describe(each) for each in ours]} if ours else None,
     )
     record(unit, payment, lookup, observation=observation)
@@ -67,16 +67,18 @@ def record(
     *,
     observation: Observation | None = None,
 ) -> PaymentAggregate:
-    """Gives the payment's file, which is another if the read shows this id to be a second name."""
-    account, seen = payment.account.name, lookup.result
-    circuit_breaker.note_read(unit, account, seen if isinstance(seen, FailedLookup) else None)
-    if isinstance(seen, FailedLookup):
-        if seen.no_such_payment:
+    """Gives the payment, which is another one if the read shows this id to be an alias."""
+    account, observed = payment.account.name, lookup.result
+    circuit_breaker.note_read(
+        unit, account, observed if isinstance(observed, FailedLookup) else None
+    )
+    if isinstance(observed, FailedLookup):
+        if observed.no_such_payment:
             circuit_breaker.note_payment(unit, payment.record, is_missing=True)
             payment.record.is_missing = True
         return payment
     circuit_breaker.note_payment(unit, payment.record, is_missing=False)
-    canonical = unit.payments_named(account, [seen.id])[seen.id]
+    canonical = unit.payments_named(account, [observed.id])[observed.id]
     if canonical is not payment:
         unit.merge(payment, into=canonical)
         payment = canonical
@@ -84,7 +86,7 @@ def record(
     rows = evidence.take(
         unit,
         account,
-        seen.refunds,
+        observed.refunds,
         source=Source.LOOKUP,
         asked_at=lookup.asked_at,
         near=payment,
@@ -92,22 +94,22 @@ def record(
     )
     record = payment.record
     record.is_missing = False
-    record.disputed |= seen.disputed
+    record.disputed |= observed.disputed
     last = record.read_at or lookup.asked_at
-    if seen.captured and (lookup.asked_at >= last or skew.is_ahead(last, now=unit.now)):
+    if observed.captured and (lookup.asked_at >= last or skew.is_ahead(last, now=unit.now)):
         record.read_at = lookup.asked_at
-        record.captured_minor, record.currency = seen.captured.minor, seen.captured.currency
-        known_as, record.other_id = record.other_id, next(iter(seen.aliases), None)
-        record.choices = list(seen.choices)
+        record.captured_minor, record.currency = observed.captured.minor, observed.captured.currency
+        known_as, record.other_id = record.other_id, next(iter(observed.aliases), None)
+        record.choices = list(observed.choices)
         # The list and the total are read apart, so the total may hold one that we know by now.
         known_since = sum(
             r.amount_minor for r in payment.provider_refunds if r.is_live and r not in rows
         )
-        filed_elsewhere = sum(
+        stored_elsewhere = sum(
             r.amount_minor for r in rows if r and r.is_live and r.payment_id != record.pk
         )
-        record.unlisted_minor = max(0, seen.unlisted_minor - known_since) + filed_elsewhere
-        _note_customer(unit, payment, seen.customer[:MAX_NAME_LENGTH])
+        record.unlisted_minor = max(0, observed.unlisted_minor - known_since) + stored_elsewhere
+        _note_customer(unit, payment, observed.customer[:MAX_NAME_LENGTH])
         if record.other_id != known_as:
             aliases.join(unit, payment)
     return payment

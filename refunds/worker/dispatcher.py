@@ -11,7 +11,7 @@ import psycopg
 from django.db import Error, connection
 
 from refunds import clients, clock, configuration
-from refunds.models import Work
+from refunds.domain.schedule import Work
 from refunds.services import merchants
 from refunds.store.change_tracker import WORK_CHANNEL
 from refunds.worker.account_worker import RECONNECT_SECONDS, AccountWorker

@@ -6,20 +6,22 @@ from django.db import connection
 
 from refunds import clock, configuration
 from refunds.domain.evidence import Outcome
+from refunds.domain.schedule import work_allowed
+from refunds.domain.sending import next_action, was_answered
 from refunds.domain.states import State
-from refunds.models import Account, Refund, Work
-from refunds.services import approving, lookups, merchants, provider_time, replaying, sending
+from refunds.models import Account, Refund
+from refunds.queries.refunds import last_sent_to
+from refunds.services import approving, lookups, merchants, provider_time, sending
 from refunds.services.lookups import ClaimedRefund
-from refunds.store import attempts, clock_check, schedule
+from refunds.store import attempts, clock_check
 from refunds.store.attempts import OpenAttempt
 from refunds.store.commit import Committer, commit_on
 from refunds.store.lookup_results import LookupResult
 from refunds.store.payment_aggregate import settings_of
 from refunds.store.unit_of_work import UnitOfWork
 
-_FIRST_SENDS = (Work.SEND, Work.SEND_BATCH)
 # The lease only spares double work: if it runs out, a second worker does nothing twice.
-_CLAIM = """
+_CLAIM = f"""
     UPDATE refunds_refund refund SET next_action_at = %(lease_until)s
     WHERE id = ANY(ARRAY(
         SELECT due.id FROM unnest(%(kinds)s::smallint[]) kind, LATERAL (
@@ -28,22 +30,8 @@ _CLAIM = """
             ORDER BY next_action_at LIMIT %(limit)s FOR NO KEY UPDATE SKIP LOCKED
         ) due LIMIT %(limit)s
     ))
-    RETURNING id, account_id, state, key, payment_reference, provider_options::json, ARRAY(
-        SELECT provider_id FROM refunds_providerrefund
-        WHERE payment_id = refund.payment_id AND status <> 'failed' AND NOT by_finding
-    ), attempt_deadline IS NOT NULL
+    RETURNING {lookups.CLAIMED_COLUMNS}
 """
-
-
-def work_allowed(account: Account) -> list[Work]:
-    now = clock.now()
-    if account.merchant_problem:
-        return [Work.EXPIRE]
-    if account.calm_until and now < account.calm_until:
-        return [Work.EXPIRE]
-    awaits_probe = account.send_trouble and account.probe_at and now < account.probe_at
-    sends = account.may_send and not awaits_probe
-    return [kind for kind in Work if sends or kind not in _FIRST_SENDS]
 
 
 def claim(account: Account, *, limit: int) -> list[ClaimedRefund]:
@@ -54,7 +42,7 @@ def claim(account: Account, *, limit: int) -> list[ClaimedRefund]:
             _CLAIM,
             {
                 "account": account.name,
-                "kinds": [kind.value for kind in work_allowed(account)],
+                "kinds": [kind.value for kind in work_allowed(account, now=now)],
                 "now": now,
                 "lease_until": now + lease,
                 "limit": limit,
@@ -73,7 +61,7 @@ def advance(claimed: ClaimedRefund, commit_on: Committer = commit_on) -> bool:
 
     def step(unit: UnitOfWork, refund: Refund) -> OpenAttempt | None:
         clock_check.compare(unit, claimed.account, theirs, refund=refund)
-        return _decide(unit, refund, lookup)
+        return take_step(unit, refund, lookup)
 
     open_attempt = commit_on(claimed.refund_id, step)
     if open_attempt is None:
@@ -92,23 +80,15 @@ def run_due(*, limit: int = 1000) -> int:
     return done
 
 
-def _decide(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> OpenAttempt | None:
+def take_step(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> OpenAttempt | None:
+    """Record the lookup, and do what `next_action` says."""
     state_before = refund.state
     lookups.record(unit, refund, lookup)
+    if refund.state != state_before:
+        return None  # The change of state has set its next check.
     payment = unit.payment_of(refund)
-    was_read = lookup is None or lookup.is_complete or payment.record.is_missing
-    if refund.state == State.AWAITING_APPROVAL and was_read:
-        refund.next_action_at = None  # From here on it waits for people.
+    if refund.state == State.AWAITING_APPROVAL and was_answered(payment, lookup):
         approving.approve_by_policy(unit, refund)
-        if refund.state == State.AWAITING_APPROVAL:
-            return None
-    if refund.state == State.APPROVED:
-        return sending.begin_if_safe(unit, refund, lookup)
-    may_replay = refund.state == State.UNKNOWN and payment.capabilities.documents_key_retention
-    if may_replay and state_before == State.UNKNOWN and sending.is_checked(unit, payment, lookup):
-        open_attempt = replaying.begin_or_say_why_not(unit, refund)
-        if isinstance(open_attempt, OpenAttempt):
-            return open_attempt
-    if refund.state == state_before:
-        schedule.recheck(unit, refund)
-    return None
+    sent_to = last_sent_to(refund) if refund.state == State.UNKNOWN else ""
+    action = next_action(refund, payment, lookup=lookup, now=unit.now, sent_to=sent_to)
+    return sending.carry_out(unit, refund, action)

@@ -6,9 +6,10 @@ import pytest
 from reconciliation.reports.importing import import_report
 from refunds import clients
 from refunds.models import JournalEntry
-from refunds.services import lookups, sending
+from refunds.services import lookups
 from refunds.store import attempts
 from refunds.store.commit import commit_on
+from refunds.worker import resolver
 from tests.support.inbound import deliver
 
 
@@ -40,7 +41,7 @@ def live_through(desk, refund, dice, folder):
     """The refund is made, and may settle or fail. Gives all that was said of it, yet to arrive."""
     began_at, claimed = desk.clock.now(), lookups.read_unclaimed(refund.pk)
     check = lookups.read(claimed)
-    open_attempt = commit_on(refund.pk, lambda unit, row: sending.begin_if_safe(unit, row, check))
+    open_attempt = commit_on(refund.pk, lambda unit, row: resolver.take_step(unit, row, check))
     fate = dice.choice([[], ["fail"], ["settle"], ["settle", "fail"]])
     if "settle" in fate:
         desk.provider.inject("stay_pending")

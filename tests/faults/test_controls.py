@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import pytest
 
-from refunds.domain import states, status_order
+from refunds.domain import proof, replay, states
 from refunds.domain.evidence import Outcome
 from refunds.providers.stripe.adapter import StripeAdapter
-from refunds.services import lookups, replaying
+from refunds.services import lookups
 from refunds.store import attempts, moves, unit_of_work
 from tests.faults import test_crashes as crashes
 from tests.faults import test_lost_calls as lost_calls
@@ -28,10 +28,10 @@ def without_a_stable_key(monkeypatch):
 
 
 def without_the_replay_window(monkeypatch):
-    def never(file, refund):
+    def never(payment, refund):
         return refund.first_sent_at and refund.first_sent_at + timedelta(days=10_000)
 
-    monkeypatch.setattr(replaying, "window_closes_at", never)
+    monkeypatch.setattr(replay, "window_closes_at", never)
 
 
 def without_the_check_before_sending(monkeypatch):
@@ -58,7 +58,9 @@ def without_lasting_doubt(monkeypatch):
 
 
 def without_forward_only_status(monkeypatch):
-    monkeypatch.setattr(status_order, "is_newer", lambda *, known, seen, **_: seen.status != known)
+    monkeypatch.setattr(
+        proof, "replaces_status", lambda known, new, **_: new.status != known.status
+    )
 
 
 def without_the_deadline_sweep(monkeypatch):

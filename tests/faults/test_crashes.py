@@ -5,10 +5,10 @@ from django.db import connection
 from django.db.models import Q
 
 from refunds import clients
+from refunds.domain.schedule import work_allowed
 from refunds.models import Account, Refund
 from refunds.services import approving, lookups, requesting
 from refunds.store.commit import commit
-from refunds.worker import resolver
 from tests.faults.matrix import (
     Killed,
     advance_with,
@@ -273,6 +273,6 @@ def test_f27_an_hours_outage_leaves_a_handful_unknown(desk, transactional_db, mo
 
 def is_idle(desk):
     """Nothing is due or in flight, so the clock can move without cutting a call short."""
-    allowed = resolver.work_allowed(Account.objects.get(pk=desk.account))
+    allowed = work_allowed(Account.objects.get(pk=desk.account), now=desk.clock.now())
     due = Q(work__in=allowed, next_action_at__lte=desk.clock.now())
     return not Refund.objects.filter(due | Q(attempt_deadline__isnull=False)).exists()

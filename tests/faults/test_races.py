@@ -30,15 +30,15 @@ def workers_on(*refunds):
 
 def dawdle_before_committing(monkeypatch):
     """The first worker to decide waits for a second, which only a lock can keep out."""
-    meeting, begin = threading.Barrier(2), sending.begin_if_safe
+    meeting, begin = threading.Barrier(2), sending.carry_out
 
-    def begin_slowly(*arguments):
-        open_attempt = begin(*arguments)
+    def begin_slowly(*arguments, **options):
+        open_attempt = begin(*arguments, **options)
         with suppress(threading.BrokenBarrierError):
             meeting.wait(0.5)
         return open_attempt
 
-    monkeypatch.setattr(sending, "begin_if_safe", begin_slowly)
+    monkeypatch.setattr(sending, "carry_out", begin_slowly)
 
 
 @providers()

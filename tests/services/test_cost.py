@@ -29,7 +29,7 @@ def test_steps_that_commit_together_share_their_statements(desk, count, django_a
 
     def all_steps(unit):
         unit.lock_refunds(readings)
-        return [resolver._decide(unit, unit.refund(pk), read) for pk, read in readings.items()]
+        return [resolver.take_step(unit, unit.refund(pk), read) for pk, read in readings.items()]
 
     with django_assert_num_queries(7 + SAVEPOINTS):
         assert all(commit(all_steps))

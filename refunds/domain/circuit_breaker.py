@@ -1,0 +1,47 @@
+"""When an account's failures stop its calls, and when one call may probe for recovery."""
+
+from datetime import datetime
+
+from refunds.domain.evidence import AccountFault, Outcome, Reply
+from refunds.domain.rows import Account
+
+FAILURES_IN_A_ROW = 5
+# A first send that probes an outage may itself end unknown or failed, so such probes are rare.
+RISKY_PROBE_SECONDS = (10, 30, 120, 300, 600)
+HARMLESS_PROBE_SECONDS = 5
+LONGEST_BACKOFF_SECONDS = 3600
+_CERTAIN = (AccountFault.CREDENTIALS, AccountFault.BALANCE)  # One reply is proof enough of these.
+
+
+def is_backing_off(account: Account, *, now: datetime) -> bool:
+    return account.calm_until is not None and now < account.calm_until
+
+
+def allows_first_send(account: Account, *, now: datetime) -> bool:
+    awaits_probe = account.send_trouble and account.probe_at and now < account.probe_at
+    return account.may_send and not awaits_probe
+
+
+def shows_recovery(reply: Reply) -> bool:
+    return reply.outcome in (Outcome.MADE, Outcome.REFUSED) and reply.trouble not in _CERTAIN
+
+
+def counts_as_failure(reply: Reply, *, is_replay: bool) -> bool:
+    was_only_throttled = reply.outcome == Outcome.NOT_SENT and reply.http_status == 429
+    # A replay can fail for ever on a healthy account: the provider may have cached an error.
+    says_nothing = is_replay and reply.trouble not in _CERTAIN
+    return not (shows_recovery(reply) or was_only_throttled or says_nothing)
+
+
+def stops_reads(fault: AccountFault | None, *, failures: int) -> bool:
+    return fault == AccountFault.CREDENTIALS or failures >= FAILURES_IN_A_ROW
+
+
+def seconds_to_probe(reply: Reply, *, failures: int, harmless_wait: float) -> float | None:
+    """How long first sends stop after this failure. None if they go on."""
+    if reply.trouble not in _CERTAIN and failures < FAILURES_IN_A_ROW:
+        return None
+    if reply.outcome not in (Outcome.UNKNOWN, Outcome.REFUSED):
+        return harmless_wait
+    probes = max(0, failures - FAILURES_IN_A_ROW)
+    return RISKY_PROBE_SECONDS[min(probes, len(RISKY_PROBE_SECONDS) - 1)]

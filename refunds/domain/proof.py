@@ -1,0 +1,82 @@
+"""What a provider's reply, or any other observation of a refund, is taken to prove."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from refunds.domain import skew
+from refunds.domain.cases import CaseKind
+from refunds.domain.evidence import ObservedRefund, Outcome, Reply, Source, Status
+from refunds.domain.payment import Payment
+from refunds.domain.rows import ProviderRefund
+from refunds.domain.states import Trigger
+
+# For a first send whose reply came in time, and proved no state through a provider refund.
+TRIGGER_OF_REPLY = {
+    Outcome.MADE: Trigger.IN_DOUBT,  # Something was made, but not what was asked for.
+    Outcome.UNKNOWN: Trigger.IN_DOUBT,
+    Outcome.REFUSED: Trigger.REFUSED,
+    Outcome.NOT_SENT: Trigger.NOT_SENT,
+}
+_ORDER: list[str] = [Status.PENDING, Status.SUCCEEDED, Status.FAILED]
+
+
+def had_no_effect(reply: Reply, *, is_replay: bool) -> bool:
+    """Such a call does not start the quiet period again."""
+    return reply.outcome in (Outcome.NOT_SENT, Outcome.REFUSED) or bool(
+        is_replay and reply.replayed
+    )
+
+
+def is_cached(reply: Reply, *, is_replay: bool) -> bool:
+    """Whether the provider may have repeated its first answer, with the status as it was then."""
+    return reply.refund is not None and (is_replay if reply.replayed is None else reply.replayed)
+
+
+def refund_in(reply: Reply, *, key: str, is_replay: bool) -> ObservedRefund | None:
+    """A cached success proves only that the refund exists: it may have failed since."""
+    if (observed := reply.refund) is None:
+        return None
+    if observed.status == Status.SUCCEEDED and is_cached(reply, is_replay=is_replay):
+        observed = replace(observed, status=Status.PENDING, provider_status="", changed_at=None)
+    return replace(observed, marker=observed.marker or key)
+
+
+def is_fresh(known: ProviderRefund, source: Source, *, asked_at: datetime, now: datetime) -> bool:
+    """Only a lookup that began after the known status was learned is sure to be newer than it."""
+    is_later = asked_at > known.learned_at or skew.is_ahead(known.learned_at, now=now)
+    return source == Source.LOOKUP and is_later
+
+
+def replaces_status(known: ProviderRefund, observed: ObservedRefund, *, is_fresh: bool) -> bool:
+    """A status moves forward only, but for the one way back that a provider documents."""
+    if known.by_finding or known.overruled:  # The provider's word outranks a person's.
+        return is_fresh or observed.status != Status.PENDING
+    if known.status == Status.SUCCEEDED and observed.status == Status.PENDING:
+        return observed.reopened and is_fresh
+    was_reopened = known.has_succeeded and known.status == Status.PENDING
+    if was_reopened and observed.status == Status.SUCCEEDED:
+        return is_fresh  # Anything else may tell of the success that was taken back.
+    return _ORDER.index(observed.status) > _ORDER.index(known.status)
+
+
+def contradicts_failure(known: ProviderRefund, observed: ObservedRefund, *, is_fresh: bool) -> bool:
+    """The provider itself said that it failed, and now says that it succeeded."""
+    has_failed = known.status == Status.FAILED and not (known.by_finding or known.overruled)
+    return has_failed and is_fresh and observed.status == Status.SUCCEEDED
+
+
+def replaces_terms(payment: Payment, known: ProviderRefund, *, is_fresh: bool) -> bool:
+    """Its amount or payment: only once people closed the mismatch, and no state rests on it."""
+    was_reviewed = any(
+        (case.kind, case.provider_refund_id) == (CaseKind.MISMATCH, known.id)
+        and case.was_closed_by_hand
+        for case in payment.cases
+    )
+    is_proof = any(payment.proof_of(refund) is known for refund in payment.refunds)
+    return is_fresh and was_reviewed and not is_proof
+
+
+def other_payment(payment: Payment, observed: ObservedRefund) -> str:
+    """The payment that it refunds, if that is not this one under any of its ids."""
+    ids = {payment.record.provider_id, *(refund.payment_reference for refund in payment.refunds)}
+    return "" if ids & {observed.payment_id, *observed.payment_aliases} else observed.payment_id

@@ -1,0 +1,65 @@
+"""When a worker next looks at a refund, and what for."""
+
+from datetime import datetime, timedelta
+from enum import IntEnum
+
+from refunds.domain import circuit_breaker
+from refunds.domain.payment import Payment
+from refunds.domain.rows import Account, Refund
+from refunds.domain.states import UNSENT, State
+
+MOST_JITTER = 1.1
+
+
+class Work(IntEnum):
+    """What a due refund needs, most urgent first. A batch never delays a single refund."""
+
+    EXPIRE = 0
+    RESOLVE = 1
+    SEND = 2
+    READ = 3
+    FOLLOW = 4
+    SEND_BATCH = 5
+    READ_BATCH = 6
+
+
+def work_for(refund: Refund) -> Work:
+    if refund.attempt_deadline:
+        return Work.EXPIRE
+    if refund.state not in UNSENT:
+        return Work.RESOLVE if refund.state == State.UNKNOWN else Work.FOLLOW
+    if refund.state == State.APPROVED:
+        return Work.SEND_BATCH if refund.batch_id else Work.SEND
+    return Work.READ_BATCH if refund.batch_id else Work.READ
+
+
+def work_allowed(account: Account, *, now: datetime) -> list[Work]:
+    """Expiring an attempt calls no provider, so it is always allowed."""
+    if account.merchant_problem or circuit_breaker.is_backing_off(account, now=now):
+        return [Work.EXPIRE]
+    sends = circuit_breaker.allows_first_send(account, now=now)
+    return [kind for kind in Work if sends or kind not in (Work.SEND, Work.SEND_BATCH)]
+
+
+def next_check_at(payment: Payment, refund: Refund, *, now: datetime) -> datetime | None:
+    """The next step of the backoff, or None where nothing is left to ask."""
+    steps = payment.settings.recheck_seconds
+    # The key spreads refunds that fell due together, the same way on every run.
+    jitter = 1 + int(refund.key[:2], 16) / 256 * (MOST_JITTER - 1)
+    later = now + timedelta(seconds=steps[min(refund.rechecks, len(steps) - 1)] * jitter)
+    times = [later] if _is_worth_asking(payment, refund, now) else []
+    if refund.state == State.PENDING:
+        since = min(refund.state_since, now)  # The clock may have gone back.
+        overdue = since + timedelta(seconds=payment.settings.pending_overdue_seconds)
+        times += [overdue] if overdue > now else []
+    return min(times, default=None)
+
+
+def _is_worth_asking(payment: Payment, refund: Refund, now: datetime) -> bool:
+    if refund.state == State.APPROVED:
+        return True
+    if not payment.capabilities.has_lookup:
+        return refund.state == State.UNKNOWN and now < (refund.replay_until or now)
+    if refund.state in (State.AWAITING_APPROVAL, State.UNKNOWN, State.PENDING):
+        return True
+    return now < (refund.follow_until or now)
