@@ -23,11 +23,11 @@ from refunds.admin.base import (
 )
 from refunds.admin.columns import cell, column
 from refunds.admin.downloads import download
-from refunds.admin.forms import show_error
+from refunds.admin.forms import errors_shown_on
 from refunds.admin.site import DeskRequest, site
 from refunds.admin.tags import when
 from refunds.domain import rights
-from refunds.domain.errors import DeskError, InvalidInput
+from refunds.domain.errors import InvalidInput
 from refunds.domain.text import MAX_NAME_LENGTH
 from refunds.models import AuditEntry
 
@@ -96,10 +96,8 @@ def audit_page(request: DeskRequest) -> HttpResponseBase:
     """The sample is posted only because it can be too long for an address. Nothing changes."""
     form = SampleForm(request.POST if request.method == "POST" else request.GET)
     if request.method == "POST" and form.is_valid():
-        try:
+        with errors_shown_on(form):
             return _pack(form)
-        except DeskError as error:
-            show_error(form, error)
     return render(request, "desk/books/audit.html", {"form": form})
 
 

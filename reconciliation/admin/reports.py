@@ -20,11 +20,10 @@ from refunds import configuration
 from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
 from refunds.admin.columns import cell, column, link
 from refunds.admin.downloads import download
-from refunds.admin.forms import show_error
+from refunds.admin.forms import errors_shown_on
 from refunds.admin.site import DeskRequest, site
 from refunds.admin.tags import when
 from refunds.domain import rights
-from refunds.domain.errors import DeskError
 from refunds.queries.rows import get_or_refuse, keyset_page
 
 PAGE_SIZE = 50
@@ -105,16 +104,13 @@ class ReportAdmin(ReadOnlyAdmin):
 def upload(request: DeskRequest) -> HttpResponse:
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
-        try:
+        with errors_shown_on(form):
             report = upload_report(
                 account=form.cleaned_data["account"],
                 file=form.cleaned_data["file"],
                 actor=request.user,
                 days=form.days(),
             )
-        except DeskError as error:
-            show_error(form, error)
-        else:
             return redirect("admin:report", report.pk)
     context = {"form": form, "download_hints": download_hints()}
     return render(request, "desk/reports/upload.html", context)

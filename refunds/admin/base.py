@@ -115,7 +115,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     roles: Sequence[Role] = REFUND_READERS
     menu: Sequence[MenuItem] = ()
     column_classes: ClassVar[Mapping[str, str]] = {}  # CSS, by name in `list_display`.
-    ordering: Any = ("-pk",)  # One unique, indexed column.
+    ordering: ClassVar[Any] = ("-pk",)  # For keyset paging: one unique, indexed column.
     changelist = KeysetChangeList
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER

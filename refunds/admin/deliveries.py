@@ -73,7 +73,7 @@ class DeliveryAdmin(ReadOnlyAdmin):
 
     def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
         return {
-            "subscribers": events.standings(),
+            "subscribers": events.subscriber_summaries(),
             "restored": Account.objects.filter(restored_at__isnull=False).order_by("name"),
             "most_counted": events.MOST_COUNTED,
             "may_redeliver": rights.REDELIVER.allows(request.user),

@@ -3,9 +3,8 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from refunds.admin.forms import ids_from, show_error
+from refunds.admin.forms import errors_shown_on, ids_from
 from refunds.admin.site import DeskRequest
-from refunds.domain.errors import DeskError
 from refunds.services import erasure
 
 
@@ -17,10 +16,8 @@ def find(request: DeskRequest) -> HttpResponse:
     """A POST, so that the name stays out of the browser's history and the proxy's log."""
     form, found = CustomerForm(request.POST or None), None
     if form.is_valid():
-        try:
+        with errors_shown_on(form):
             found = erasure.find_customer(text=form.cleaned_data["customer"], actor=request.user)
-        except DeskError as error:
-            show_error(form, error)
     return render(request, "desk/people/erase.html", {"form": form, "found": found})
 
 

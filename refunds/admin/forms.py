@@ -1,6 +1,7 @@
 """What the dashboard's forms share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
@@ -12,6 +13,15 @@ from refunds.domain.errors import DeskError, InvalidInput
 def show_error(form: forms.BaseForm, error: DeskError) -> None:
     """Beside the field that it names, or else above the form."""
     form.add_error(error.field if error.field in form.fields else None, error.message)
+
+
+@contextmanager
+def errors_shown_on(form: forms.BaseForm) -> Iterator[None]:
+    """A refusal ends the block, and becomes an error of the form."""
+    try:
+        yield
+    except DeskError as error:
+        show_error(form, error)
 
 
 def ids_from(texts: Iterable[str], *, limit: int) -> list[UUID]:

@@ -16,11 +16,10 @@ from django.utils.html import format_html
 from refunds.admin import erasure
 from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
 from refunds.admin.columns import cell, column, link
-from refunds.admin.forms import show_error
+from refunds.admin.forms import errors_shown_on
 from refunds.admin.site import DeskRequest, back, site
 from refunds.admin.tags import when
 from refunds.domain import rights
-from refunds.domain.errors import DeskError
 from refunds.domain.roles import Role
 from refunds.models import AuditEntry, User
 from refunds.users import signins, tokens, users
@@ -45,25 +44,22 @@ class NewUserForm(forms.Form):
     )
 
 
-def _users() -> QuerySet[Any]:
+def _users(**annotations: Q) -> QuerySet[Any]:
     apps = Authenticator.objects.filter(user=OuterRef("pk"), type=Authenticator.Type.TOTP)
-    live_tokens = Count("tokens", filter=Q(tokens__revoked_at=None))
-    return User.objects.annotate(has_second_factor=Exists(apps), token_count=live_tokens)
+    live = Count("tokens", filter=Q(tokens__revoked_at=None))
+    return User.objects.annotate(has_second_factor=Exists(apps), token_count=live, **annotations)
 
 
 def add(request: DeskRequest) -> HttpResponse:
     form = NewUserForm(request.POST or None)
     if form.is_valid():
-        try:
+        with errors_shown_on(form):
             added = users.add_user(**form.cleaned_data, actor=request.user)
-        except DeskError as error:
-            show_error(form, error)
-        else:
             if added.is_service:
                 return redirect("admin:person", added.pk)
             origin = request.build_absolute_uri("/").rstrip("/")
-            link = signins.password_link(added, origin=origin)
-            return render(request, "desk/people/once.html", {"person": added, "secret": link})
+            secret = signins.password_link(added, origin=origin)
+            return render(request, "desk/people/once.html", {"person": added, "secret": secret})
     context = {"form": form, "roles": ROLES, "held": form["roles"].value() or ()}
     return render(request, "desk/people/new.html", context)
 
@@ -135,7 +131,7 @@ class UserAdmin(ReadOnlyAdmin):
     )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return _users().annotate(is_you=Q(pk=request.user.pk))
+        return _users(is_you=Q(pk=request.user.pk))
 
     def get_urls(self) -> list[URLPattern]:
         one, erasers = "people/<int:user_id>/", rights.ERASE_CUSTOMER.roles

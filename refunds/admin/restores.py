@@ -83,6 +83,10 @@ def release_all(request: DeskRequest) -> HttpResponse:
 def _release(request: DeskRequest, ids: Sequence[UUID]) -> HttpResponse:
     note = request.POST.get("note", "")
     released = restores.release_references(refund_ids=ids, actor=request.user, note=note)
+    results = {refund.pk: refund.hold and f"Still on hold. {refund.hold}" for refund in released}
+    notable = [pk for pk in ids if results.get(pk) != ""][:PAGE_SIZE]
+    for pk, name in Refund.objects.filter(pk__in=notable).values_list("pk", "reference"):
+        messages.warning(request, f"{name}: {results.get(pk, 'Passed over.')}")
     report = f"Released: {len(released):,}."
     if held := sum(bool(refund.hold) for refund in released):
         report += f" Of these, on hold for another reason: {held:,}. They are under Approvals."

@@ -76,7 +76,7 @@ class Subscribers(Endpoints):
     @endpoint(rights.READ_BACK_OFFICE, reply=page_of(SubscriberReply))
     def list(self) -> dict[str, Any]:
         """List the subscribers, all on one page."""
-        return {"results": events.standings(), "next": None}
+        return {"results": events.subscriber_summaries(), "next": None}
 
     @endpoint(rights.REDELIVER, body=Input, reply=RedeliveryReply)
     def redeliver(self, name: str) -> dict[str, int]:

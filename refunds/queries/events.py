@@ -26,7 +26,7 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class StatusSummary:
+class SubscriberSummary:
     name: str
     since: datetime
     configured: bool
@@ -49,14 +49,14 @@ def deliveries(*, refund: UUID | None = None, **exact: object) -> QuerySet[Deliv
     return rows.filter(event__refund=refund) if refund else rows
 
 
-def standings() -> list[StatusSummary]:
+def subscriber_summaries() -> list[SubscriberSummary]:
     configured = {each.identity for each in configuration.current().subscribers}
 
     def count(subscriber: Subscriber, status: DeliveryStatus) -> int:
         return subscriber.delivery_set.filter(status=status)[:MOST_COUNTED].count()
 
     return [
-        StatusSummary(
+        SubscriberSummary(
             each.name,
             each.since,
             each.name in configured,

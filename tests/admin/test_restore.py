@@ -67,6 +67,17 @@ def test_a_failed_refund_offers_its_release_and_then_its_replacement(desk, as_):
     assert "Replaced." in as_("operator").post("replace_unchanged", refund.pk).words
 
 
+def test_a_ticked_refund_that_is_passed_over_is_named(desk, as_):
+    first, second = desk.approved(), desk.approved()
+    forget(desk)
+    approver = as_("approver")
+    approver.post("restore_release", refund=first.pk)
+
+    words = approver.post("restore_release", refund=[first.pk, second.pk]).words
+    assert f"{first.reference}: Passed over. Released: 1." in words
+    assert f"{second.reference}:" not in words
+
+
 def test_more_rows_take_no_more_queries(desk, as_):
     approver = as_("approver")
     forget(desk)

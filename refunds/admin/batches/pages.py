@@ -1,3 +1,5 @@
+"""The page of one batch: its progress, its refunds and the decisions on it."""
+
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +12,7 @@ from django.shortcuts import render
 from refunds.admin.downloads import download
 from refunds.admin.forms import ids_from
 from refunds.admin.site import DeskRequest, back
+from refunds.domain import rights
 from refunds.domain.concerns import Concern
 from refunds.domain.states import REPLACEABLE, UNSENT, State
 from refunds.models import Batch, Refund
@@ -32,7 +35,6 @@ _CONSENTS = {
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    batch: Batch
     counts: Mapping[str, int]
     held: int  # Of the approved ones.
 
@@ -74,7 +76,7 @@ def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
         "awaiting": awaiting,
         "consents": _consents(awaiting) if own else [],
         "may_approve": bool(own),
-        "may_cancel": request.user.has_role(*deciding.CANCELLERS)
+        "may_cancel": rights.CANCEL.allows(request.user)
         and not why_not_their_batch(request.user, batch),
         "show": show,
         "refunds": shown,
@@ -120,4 +122,4 @@ def progress_of(shown: list[Batch]) -> list[Progress]:
     states = batches.states_of(shown)
     on_hold = Refund.objects.filter(_HELD, batch__in=shown).values_list("batch")
     held = dict(on_hold.annotate(count=Count("*")))
-    return [Progress(batch, states[batch.pk], held.get(batch.pk, 0)) for batch in shown]
+    return [Progress(states[batch.pk], held.get(batch.pk, 0)) for batch in shown]

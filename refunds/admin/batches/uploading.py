@@ -6,9 +6,9 @@ from django.shortcuts import redirect, render
 
 from refunds import configuration
 from refunds.admin.downloads import download
-from refunds.admin.forms import show_error
+from refunds.admin.forms import errors_shown_on
 from refunds.admin.site import DeskRequest
-from refunds.domain.errors import DeskError, InvalidInput
+from refunds.domain.errors import InvalidInput
 from refunds.services.batches import uploads
 from refunds.services.batches.hidden import HiddenRows
 from refunds.services.batches.previewing import Preview
@@ -30,11 +30,9 @@ def upload(request: DeskRequest) -> HttpResponse:
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
         file = form.cleaned_data["file"]
-        try:
+        with errors_shown_on(form):
             upload_id = uploads.upload_file(file=file, name=file.name, actor=request.user)
             return redirect("admin:batch_preview", upload_id)
-        except DeskError as error:
-            show_error(form, error)
     accounts = configuration.current().accounts.items()
     context = {
         "form": form,

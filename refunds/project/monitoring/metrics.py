@@ -20,7 +20,7 @@ from refunds.domain.money import Money
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Account, Case, Heartbeat, Observation, Refund
 from refunds.project.models import JobState
-from refunds.queries.events import standings
+from refunds.queries.events import subscriber_summaries
 
 OPEN_STATES = sorted(UNSENT | UNRESOLVED)
 RECENT_SECONDS = 300
@@ -146,10 +146,10 @@ def _deliveries() -> Metric:
         "Outbound webhooks that have not arrived. A failed one needs a person.",
         "subscriber status",
         (
-            (standing.name, status, count)
-            for standing in standings()
-            if standing.configured
-            for status, count in (("waiting", standing.waiting), ("failed", standing.failed))
+            (subscriber.name, status, count)
+            for subscriber in subscriber_summaries()
+            if subscriber.configured
+            for status, count in (("waiting", subscriber.waiting), ("failed", subscriber.failed))
         ),
     )
 
