@@ -33,7 +33,7 @@ _RESERVE = """
 
 
 class _SharedConnection:
-    """One for all the pacers of a process. The many threads that wait on a call need none."""
+    """One for all of a process, so that the many threads that wait on a call need none."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -42,7 +42,7 @@ def match_waiting(account: Account) -> Iterator[int]:
         yield len(page) - len(left)
         while left:
             count = len(left)
-            left = _set_strangers_aside(account.name, left)
+            left = _set_unknown_payments_aside(account.name, left)
             ids, left = left[:COMMIT_ROWS], left[COMMIT_ROWS:]
             if ids:
                 commit(partial(_apply, account=account.name, ids=ids, format_=format_))
@@ -75,7 +75,7 @@ def _is_known() -> Exists:
     )
 
 
-def _set_strangers_aside(account: str, ids: list[int]) -> list[int]:
+def _set_unknown_payments_aside(account: str, ids: list[int]) -> list[int]:
     """Years of history from before the desk must not bury the queue. Gives the other rows."""
     open_cases = Case.objects.filter(
         account=account, kind=CaseKind.UNMATCHED_REPORT_ROW, closed_at=None
@@ -84,20 +84,16 @@ def _set_strangers_aside(account: str, ids: list[int]) -> list[int]:
         return ids
     payments = Payment.objects.filter(account=account, provider_id=OuterRef("payment_reference"))
     rows = ReportRow.objects.filter(~_is_known(), ~Exists(payments), pk__in=ids, marker="")
-    strangers = set(rows.values_list("pk", flat=True))
-    if strangers:
-        commit(partial(differences.share_one_case, account=account, ids=strangers))
-    return [pk for pk in ids if pk not in strangers]
+    unknown = set(rows.values_list("pk", flat=True))
+    if unknown:
+        commit(partial(differences.share_one_case, account=account, ids=unknown))
+    return [pk for pk in ids if pk not in unknown]
 
 
 def _apply(unit: UnitOfWork, *, account: str, ids: Sequence[int], format_: type[Format]) -> None:
     rows = list(ReportRow.objects.filter(pk__in=ids).order_by("pk"))
     stored = differences.lock_provider_refunds(unit, account, rows)
-    known = {
-        name: provider_refund
-        for name, provider_refund in stored.items()
-        if not provider_refund.is_retracted
-    }
+    known = {name: each for name, each in stored.items() if not each.is_retracted}
     provider_ids = {row.provider_id for row in rows}
     all_rows = ReportRow.objects.filter(account=account, provider_id__in=provider_ids)
     counts = Counter(all_rows.values_list("provider_id", "kind"))
@@ -108,28 +104,21 @@ def _apply(unit: UnitOfWork, *, account: str, ids: Sequence[int], format_: type[
             return False
         if row.kind == Kind.RETURN:  # Unless the money has gone out again since.
             return counts[row.provider_id, Kind.REFUND] <= counts[row.provider_id, Kind.RETURN]
-        is_followed = (
-            provider_refund is not None
-            and provider_refund.status == Status.PENDING
-            and not provider_refund.overruled
-        )
-        return not (format_.lists_pending and is_followed)
+        if format_.lists_pending and provider_refund and not provider_refund.overruled:
+            return provider_refund.status != Status.PENDING  # Its row may come before it succeeds.
+        return True
 
     # Returns go second, so that the journal shows the money leaving and then coming back.
     for returns in (False, True):
         part = [row for row in rows if (row.kind == Kind.RETURN) == returns and is_evidence(row)]
-        sightings = [_sighting(row, known.get(row.provider_id)) for row in part]
-        taken = evidence.take(unit, account, sightings, source=Source.REPORT, asked_at=unit.now)
-        for row, provider_refund in zip(part, taken, strict=True):
-            if (
-                provider_refund
-                and provider_refund.refund_id is None
-                and row.provider_id not in known
-            ):
-                differences.open_unmatched(unit, row, provider_refund)
+        observed = [_observed_refund(row, known.get(row.provider_id)) for row in part]
+        taken = evidence.take(unit, account, observed, source=Source.REPORT, asked_at=unit.now)
+        for row, record in zip(part, taken, strict=True):
+            if record and record.refund_id is None and row.provider_id not in known:
+                differences.open_unmatched(unit, row, record)
 
 
-def _sighting(row: ReportRow, provider_refund: ProviderRefund | None) -> ObservedRefund:
+def _observed_refund(row: ReportRow, provider_refund: ProviderRefund | None) -> ObservedRefund:
     is_return = row.kind == Kind.RETURN
     return ObservedRefund(
         id=row.provider_id,

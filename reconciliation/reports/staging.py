@@ -13,6 +13,7 @@ from django.db import connection
 from reconciliation.models.reports import Report
 from reconciliation.reports.formats import entries, open_report
 from refunds import clock, configuration
+from refunds.clients import capabilities_of
 from refunds.domain.identity import stem_of
 from refunds.providers.reports import Entry, Movement
 from refunds.spreadsheets.reading import TableError
@@ -103,7 +104,7 @@ def _read(report: Report, path: Path, progress: Callable[[Report], None]) -> Non
         lambda: path.open("rb"),
         provider=settings.provider,
         zone=clock.zone(),
-        merchant=getattr(settings, "merchant_account", ""),
+        merchant=getattr(settings, capabilities_of(settings.provider).merchant_setting, ""),
     ) as source:
         report.format = source.label
         report.has_markers = source.marker_column in source.table.positions

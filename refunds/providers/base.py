@@ -32,6 +32,7 @@ class Capabilities:
     listing_reads_everything: bool = False  # Each walk costs the whole history: sweep rarely.
     listing_misses_changes: bool = False  # It goes by a refund's own date: look back daily.
     sub_account_option: str = ""  # The provider option that names an account with its own lists.
+    merchant_setting: str = ""  # The setting that a report's rows must name as their merchant.
     takes_postings: bool = False  # Whether `ledger` gives one.
 
 
@@ -112,12 +113,7 @@ class Adapter(ABC):
         """What a verified body says. Makes no call. An event that we do not use gives nothing."""
 
     def list_changes(
-        self,
-        *,
-        since: datetime,
-        cursor: Cursor | None = None,
-        options: Options | None = None,
-        now: datetime | None = None,
+        self, *, since: datetime, cursor: Cursor | None, options: Options, now: datetime
     ) -> Changes | FailedLookup:
         """One page of the refunds and disputes that are new or changed, account-wide.
 

@@ -13,10 +13,10 @@ class ProviderClock:
     """It runs on from the header on the monotonic clock, which nobody can set."""
 
     date: datetime
-    heard_at: float = field(default_factory=time.monotonic)
+    received_at: float = field(default_factory=time.monotonic)
 
     def now(self) -> datetime:
-        return self.date + timedelta(seconds=time.monotonic() - self.heard_at)
+        return self.date + timedelta(seconds=time.monotonic() - self.received_at)
 
 
 def read_date_header(value: str) -> ProviderClock | None:

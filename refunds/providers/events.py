@@ -22,9 +22,7 @@ class Verdict(StrEnum):
 class WebhookCheck:
     verdict: Verdict
     detail: str = ""  # Why it is not genuine.
-    event_id: str = (
-        ""  # Of a genuine delivery, and the same on each repeat. 255 characters at most.
-    )
+    event_id: str = ""  # Of a genuine delivery: the same on each repeat, 255 characters at most.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,7 +37,7 @@ class ObservedDispute:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ProviderEvent:
-    """Word that something changed. Without `refund` or `dispute`, only a reason to look up."""
+    """Says that something changed. Without `refund` or `dispute`, only a reason to look up."""
 
     kind: str  # The provider's own name for the event.
     payment_id: str = ""  # Empty if the event does not say; `refund_id` or `marker` may.
@@ -50,9 +48,7 @@ class ProviderEvent:
     reopened: bool = False  # The claimed status is a way back from success.
     claimed_total: Money | None = None  # All that the payment has had refunded.
     event_id: str = ""  # Of a listed event, to tell it from an earlier one that said the same.
-    refund: ObservedRefund | None = (
-        None  # Where there is no lookup, the event itself is the evidence.
-    )
+    refund: ObservedRefund | None = None  # With no lookup, the event itself is the evidence.
     contradicts: str = ""  # A `provider_status` that the same refund cannot also have had.
     dispute: ObservedDispute | None = None
     options: Mapping[str, Any] = field(default_factory=dict)  # What a lookup needs to reach it.
@@ -62,7 +58,7 @@ class ProviderEvent:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Changes:
-    """One page. It may be empty and still have a `cursor`, and may hold what was seen before."""
+    """One page. It may be empty and still have a `cursor`, and may hold what an earlier one did."""
 
     refunds: tuple[ObservedRefund, ...] = ()  # As they are now. Some may be older than `since`.
     disputes: tuple[ObservedDispute, ...] = ()

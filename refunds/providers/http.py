@@ -103,6 +103,9 @@ class Http:
         """From the answer to this thread's last call, if that had one with a date."""
         return getattr(self._last_call, "clock", None)
 
+    def hide(self, secret: str) -> None:
+        self._secrets = sorted([secret, *self._secrets], key=len, reverse=True)
+
     def hide_token(self, token: str) -> None:
         self._tokens.append(token)
 

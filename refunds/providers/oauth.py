@@ -7,9 +7,12 @@ from collections.abc import Callable, Mapping
 from typing import Annotated
 from urllib.parse import urlencode
 
-from pydantic import Field, SecretStr
+from pydantic import Field
 
+from refunds.config.account import AccountSettings
+from refunds.config.fields import Secret
 from refunds.domain.evidence import AccountFault
+from refunds.providers.base import RefundRequest
 from refunds.providers.http import Answer, CallFailed, Http, no_deadline
 from refunds.providers.wire import Wire
 
@@ -19,18 +22,16 @@ class _Grant(Wire):
     expires_in: Annotated[float, Field(gt=0, lt=10**9)] = 300
 
 
+class OAuthSettings(AccountSettings):
+    client_id: Secret
+    client_secret: Secret
+
+
 class OAuthClient:
-    def __init__(
-        self,
-        http: Http,
-        *,
-        url: str,
-        client_id: SecretStr,
-        secret: SecretStr,
-        form: Mapping[str, str],
-    ) -> None:
-        pair = f"{client_id.get_secret_value()}:{secret.get_secret_value()}"
+    def __init__(self, http: Http, settings: OAuthSettings, *, url: str, **form: str) -> None:
+        pair = ":".join(s.get_secret_value() for s in (settings.client_id, settings.client_secret))
         self._basic = base64.b64encode(pair.encode()).decode()
+        http.hide(self._basic)
         self._form = urlencode({"grant_type": "client_credentials", **form}).encode()
         self._http = http
         self._url = url
@@ -38,16 +39,10 @@ class OAuthClient:
         self._token = ""
         self._good_until = 0.0
 
-    def write(
-        self,
-        url: str,
-        headers: Mapping[str, str],
-        body: bytes,
-        *,
-        seconds_left: Callable[[], float],
-    ) -> Answer:
+    def write(self, request: RefundRequest, seconds_left: Callable[[], float]) -> Answer:
         """Sends once, whatever comes back."""
-        return self._call(self._current_token(seconds_left), url, headers, body, seconds_left)
+        token = self._current_token(seconds_left)
+        return self._call(token, request.url, request.headers, request.body.encode(), seconds_left)
 
     def read(self, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Answer:
         """A read moves nothing, so it is asked again if a token was withdrawn before its time."""

@@ -1,6 +1,5 @@
 """The part of an adapter that is the same for every provider: faults become values here."""
 
-import base64
 import functools
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
@@ -163,14 +162,10 @@ class HttpAdapter(Adapter):
 
 
 def _secrets_of(settings: AccountSettings) -> Iterator[str]:
-    values = dict(settings)
-    for value in values.values():
+    for _, value in settings:
         for item in value if isinstance(value, tuple) else (value,):
             if isinstance(item, SecretStr):
                 yield item.get_secret_value()
-    if "client_id" in values:
-        pair = ":".join(values[name].get_secret_value() for name in ("client_id", "client_secret"))
-        yield base64.b64encode(pair.encode()).decode()
 
 
 A = TypeVar("A", bound=HttpAdapter)

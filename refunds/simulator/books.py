@@ -79,7 +79,7 @@ def newest_first(
     return (records[index] for index in range(high - 1, low - 1, -1))
 
 
-def file_in_order(records: list[Record], record: Record) -> None:
+def insert_in_order(records: list[Record], record: Record) -> None:
     if records and records[-1].position > record.position:
         insort(records, record, key=_position)
     else:
@@ -106,22 +106,22 @@ class Books:
             raise ValueError(f"The simulator already has a payment {payment.id!r}.")
         payment.position = self.position_at(payment.created_at)
         self.payments[payment.id] = self.payments[payment.other_id] = payment
-        file_in_order(self.payments_by_time, payment)
+        insert_in_order(self.payments_by_time, payment)
 
     def add_refund(self, refund: Refund) -> None:
         payment = self.payments[refund.payment_id]
         refund.position = self.position_at(refund.created_at)
         self.refunds[refund.id] = refund
-        file_in_order(payment.refunds, refund)
-        file_in_order(self.refunds_by_time[payment.connected_account], refund)
+        insert_in_order(payment.refunds, refund)
+        insert_in_order(self.refunds_by_time[payment.connected_account], refund)
 
     def add_change(self, change: Change) -> None:
         payment = change.payment
         self.changes[change.id] = change
-        file_in_order(self.changes_by_time[payment.connected_account], change)
+        insert_in_order(self.changes_by_time[payment.connected_account], change)
         if change.refund is None:
-            file_in_order(payment.disputes, change)
-            file_in_order(self.disputes_by_time[payment.connected_account], change)
+            insert_in_order(payment.disputes, change)
+            insert_in_order(self.disputes_by_time[payment.connected_account], change)
             return
         self.refunds[change.refund.id].has_succeeded |= change.refund.status == "succeeded"
         was_live = change.previous in ("pending", "succeeded")

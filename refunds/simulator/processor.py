@@ -80,7 +80,8 @@ class Processor:
 
     def add_refund(self, refund: Refund) -> Refund:
         self.books.add_refund(refund)
-        self._publish(self.books.payments[refund.payment_id], refund.created_at, refund)
+        payment = self.books.payments[refund.payment_id]
+        self._publish(self.new_change(payment, refund.created_at, refund))
         return refund
 
     def accept(
@@ -140,10 +141,11 @@ class Processor:
             return
         refund.status, refund.reason = status, reason
         refund.updated_at = at or self.now()
-        self._publish(self.books.payments[refund.payment_id], refund.updated_at, refund, previous)
+        payment = self.books.payments[refund.payment_id]
+        self._publish(self.new_change(payment, refund.updated_at, refund, previous))
 
     def dispute(self, payment: Payment, at: datetime | None) -> Change:
-        return self._publish(payment, at or self.now())
+        return self._publish(self.new_change(payment, at or self.now()))
 
     def new_change(
         self,
@@ -161,14 +163,7 @@ class Processor:
             previous=previous,
         )
 
-    def _publish(
-        self,
-        payment: Payment,
-        at: datetime,
-        refund: Refund | None = None,
-        previous: Status | None = None,
-    ) -> Change:
-        change = self.new_change(payment, at, refund, previous)
+    def _publish(self, change: Change) -> Change:
         self.books.add_change(change)
         self.outbox.append(change)
         self.conventions.changed(change)

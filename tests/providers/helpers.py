@@ -99,11 +99,16 @@ def read(adapter, payment=None, *, options=None, **arguments):
     return adapter.read_payment(payment, options=options or {}, **arguments)
 
 
+def changes(adapter, since, *, cursor=None, options=None, now=None):
+    now = now or datetime.now(UTC)
+    return adapter.list_changes(since=since, cursor=cursor, options=options or {}, now=now)
+
+
 def walk(adapter, since, **arguments):
     """Every page, with each cursor passed through JSON as a stored one would be."""
     pages, cursor = [], None
     while not pages or cursor is not None:
-        page = adapter.list_changes(since=since, cursor=cursor, **arguments)
+        page = changes(adapter, since, cursor=cursor, **arguments)
         assert not isinstance(page, FailedLookup), page
         pages.append(page)
         cursor = json.loads(json.dumps(page.cursor))

@@ -8,6 +8,7 @@ from tests.providers.helpers import (
     KEY,
     LONG_AGO,
     OTHER_KEY,
+    changes,
     paypal_refund,
     read,
     stripe_refund,
@@ -164,8 +165,8 @@ def test_a_next_link_gives_only_its_token(scripted, server):
     link = {"rel": "next", "href": f"{server.url}/elsewhere?next_page_token=t2"}
     answer(server, {"links": [link]}, {})
     adapter = scripted("paypal")
-    first = adapter.list_changes(since=LONG_AGO, cursor={"token": ""})
-    assert adapter.list_changes(since=LONG_AGO, cursor=first.cursor).cursor is None
+    first = changes(adapter, LONG_AGO, cursor={"token": ""})
+    assert changes(adapter, LONG_AGO, cursor=first.cursor).cursor is None
     assert server.received[1].path.startswith("/v1/customer/disputes?")
     assert server.received[1].path.endswith("next_page_token=t2")
 
@@ -173,5 +174,5 @@ def test_a_next_link_gives_only_its_token(scripted, server):
 def test_adyen_says_why_it_cannot_read_and_makes_no_call(scripted, server):
     adapter = scripted("adyen")
     assert "no call that reads a refund" in read(adapter).detail
-    assert isinstance(adapter.list_changes(since=LONG_AGO), FailedLookup)
+    assert isinstance(changes(adapter, LONG_AGO), FailedLookup)
     assert server.received == []

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.providers.helpers import LONG_AGO, read, send, stripe_refund, walk
+from tests.providers.helpers import LONG_AGO, changes, read, send, stripe_refund, walk
 from tests.providers.test_ledger import ENTRY, NO_ENTRIES
 from tests.providers.test_lookups import answer, capture, intent, order, page
 from tests.support.schemas import check_graphql, check_request
@@ -32,7 +32,7 @@ def test_fragment(scripted, server):
     adapter = scripted("fragment")
     answer(server, {}, {}, {}, {}, NO_ENTRIES, {})
     send(adapter, parameters={"note": "x"}), read(adapter), adapter.check_credentials()
-    adapter.list_changes(since=LONG_AGO), adapter.ledger().post(ENTRY)
+    changes(adapter, LONG_AGO), adapter.ledger().post(ENTRY)
     assert len(server.received) == 6
     for request in server.received:
         check_graphql(**json.loads(request.body))

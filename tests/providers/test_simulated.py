@@ -7,7 +7,7 @@ import pytest
 from refunds.domain.evidence import AccountFault, FailedLookup, Outcome, Status
 from refunds.domain.money import Money
 from refunds.providers.events import Verdict
-from tests.providers.helpers import KEY, MONEY, OTHER_KEY, read, request_for, send, walk
+from tests.providers.helpers import KEY, MONEY, OTHER_KEY, changes, read, request_for, send, walk
 from tests.support.providers import ADAPTERS
 
 
@@ -81,7 +81,7 @@ def test_every_call_is_paced(simulated, name):
     paced = []
     provider, adapter = simulated(name, pace=lambda: paced.append(1))
     payment = provider.add_payment(10000)
-    read(adapter, payment), send(adapter, payment), adapter.list_changes(since=ago(days=1))
+    read(adapter, payment), send(adapter, payment), changes(adapter, ago(days=1))
     assert len(paced) == provider.call_count() > 0
 
 
@@ -212,8 +212,8 @@ def test_a_sweep_pages_through_every_new_refund_and_resumes(simulated, name):
     assert listed | {notice.refund_id for page in pages for notice in page.events} == new
     assert max(len(page.refunds + page.events) for page in pages) <= 500
     provider.inject("failing_lookup")
-    assert isinstance(adapter.list_changes(since=since, cursor=pages[0].cursor), FailedLookup)
-    assert adapter.list_changes(since=since, cursor=pages[0].cursor).cursor == pages[1].cursor
+    assert isinstance(changes(adapter, since, cursor=pages[0].cursor), FailedLookup)
+    assert changes(adapter, since, cursor=pages[0].cursor).cursor == pages[1].cursor
 
 
 @pytest.mark.parametrize("name", ["stripe", "fragment"])

@@ -22,6 +22,8 @@ from refunds.simulator.dialects.base import (
 )
 from refunds.simulator.wire import Request, Response, json_response
 
+REPORT_HEADER = "booked_at movement refund payment reference amount currency"
+
 
 class AcmeDialect(Dialect):
     name = "acmepay"
@@ -68,7 +70,7 @@ class AcmeDialect(Dialect):
         return webhook_for(change, "payment.changed", body, {"Acme-Signature": signature})
 
     def report(self, start: datetime, end: datetime) -> str:
-        rows = [["booked_at", "movement", "refund", "payment", "reference", "amount", "currency"]]
+        rows: list[list[object]] = [[*REPORT_HEADER.split()]]
         for each in self.books.movements(start, end):
             refund, marker = (each.refund.id, each.refund.marker) if each.refund else ("", "")
             amount, currency = each.subject.amount_minor, each.subject.currency

@@ -81,6 +81,7 @@ class AdyenAdapter(HttpAdapter):
         report_lag_seconds=3 * 86400,
         replay_window_seconds=7 * 86400 - 6 * 3600,
         documents_key_retention=True,
+        merchant_setting="merchant_account",
     )
 
     @classmethod

@@ -104,25 +104,21 @@ def read(body: bytes, *, merchant: str, live: bool) -> tuple[ProviderEvent, ...]
     delivery = _Delivery.read_if_valid(body)
     if delivery is None:
         return ()
-    events = []
-    for item in filter(_matters, delivery.items):
+
+    def event_of(item: _Item) -> ProviderEvent:
         kind = item.eventCode or ""
         if item.merchantAccountCode != merchant:
-            events.append(ProviderEvent(kind=kind, not_ours="It is for another merchant account."))
-        elif delivery.live != str(live).lower():
+            return ProviderEvent(kind=kind, not_ours="It is for another merchant account.")
+        if delivery.live != str(live).lower():
             mode = "live" if live else "test"
-            events.append(
-                ProviderEvent(kind=kind, not_ours=f"It is not from Adyen's {mode} platform.")
-            )
-        else:
-            try:
-                events.append(_event(item))
-            except Unreadable as problem:
-                subject = plain(f"{kind} {item.pspReference}", 100)
-                events.append(
-                    ProviderEvent(kind=kind, unreadable=f"{subject} is unreadable: {problem}.")
-                )
-    return tuple(events)
+            return ProviderEvent(kind=kind, not_ours=f"It is not from Adyen's {mode} platform.")
+        try:
+            return _event(item)
+        except Unreadable as problem:
+            subject = plain(f"{kind} {item.pspReference}", 100)
+            return ProviderEvent(kind=kind, unreadable=f"{subject} is unreadable: {problem}.")
+
+    return tuple(event_of(item) for item in delivery.items if _matters(item))
 
 
 def _matters(item: _Item) -> bool:

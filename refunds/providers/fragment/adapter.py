@@ -101,12 +101,7 @@ class FragmentAdapter(FragmentClient):
 
     @lookup
     def list_changes(
-        self,
-        *,
-        since: datetime,
-        cursor: Cursor | None = None,
-        options: Options | None = None,
-        now: datetime | None = None,
+        self, *, since: datetime, cursor: Cursor | None, options: Options, now: datetime
     ) -> Changes:
         """Fragment filters by the payment's date only, and a new refund may be of any payment."""
         after = cursor["after"] if cursor else None

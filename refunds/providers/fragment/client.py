@@ -6,20 +6,18 @@ from typing import Any
 from pydantic import SecretStr, field_validator
 
 from refunds.config.account import AccountSettings
-from refunds.config.fields import Label, Secret, Url
+from refunds.config.fields import Label, Url
 from refunds.providers.base import RefundRequest
 from refunds.providers.fragment import graphql, webhooks
 from refunds.providers.http import Answer, CallFailed
-from refunds.providers.oauth import OAuthClient
+from refunds.providers.oauth import OAuthClient, OAuthSettings
 from refunds.providers.remote import HttpAdapter
 from refunds.providers.wire import Unreadable
 
 
-class FragmentSettings(AccountSettings):
+class FragmentSettings(OAuthSettings):
     auth_url: Url
     scope: Label
-    client_id: Secret
-    client_secret: Secret
     ledger: Label
 
     @field_validator("webhook_secret")
@@ -40,21 +38,15 @@ class FragmentClient(HttpAdapter):
 
     def __init__(self, settings: AccountSettings, *, pace: Callable[[], None]) -> None:
         super().__init__(settings, pace=pace)
-        self.oauth = OAuthClient(
-            self.http,
-            url=self.settings.auth_url,
-            client_id=self.settings.client_id,
-            secret=self.settings.client_secret,
-            form={
-                "scope": self.settings.scope,
-                "client_id": self.settings.client_id.get_secret_value(),
-            },
-        )
+        form = {
+            "scope": self.settings.scope,
+            "client_id": self.settings.client_id.get_secret_value(),
+        }
+        self.oauth = OAuthClient(self.http, self.settings, url=self.settings.auth_url, **form)
         self.ledger_match = {"ik": self.settings.ledger}
 
     def _post(self, request: RefundRequest, seconds_left: Callable[[], float]) -> Answer:
-        body = request.body.encode()
-        return self.oauth.write(request.url, request.headers, body, seconds_left=seconds_left)
+        return self.oauth.write(request, seconds_left)
 
     def query(self, query: str, field: str, **variables: Any) -> tuple[Any, str]:
         """One field and the request's id. Null is a failed lookup, and never a miss."""

@@ -97,9 +97,9 @@ class FragmentLedger(Ledger):
             "parameters": dict(entry.parameters),
             "posted": entry.posted.astimezone(UTC).isoformat(),
         } | ({"description": entry.description} if entry.description else {})
-        body = graphql.encode(ADD_ENTRY, key=entry.key, entry=content)
         url = self._client.settings.base_url
-        return self._client.oauth.write(url, graphql.HEADERS, body, seconds_left=no_deadline)
+        request = graphql.stored_request(url, ADD_ENTRY, key=entry.key, entry=content)
+        return self._client.oauth.write(request, no_deadline)
 
     def _judge(self, answer: Answer) -> Posting:
         judged = graphql.judge_mutation(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -19,7 +19,7 @@ from refunds.providers.base import Capabilities, Options, RefundRequest
 from refunds.providers.checks import require_currency, require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, CallFailed
-from refunds.providers.oauth import OAuthClient
+from refunds.providers.oauth import OAuthClient, OAuthSettings
 from refunds.providers.paypal import changes, reading, webhooks
 from refunds.providers.paypal.objects import CURRENCIES, ID, Disputes, Error, Refund, write_value
 from refunds.providers.paypal.reports import PayPalActivity, PayPalSettlement
@@ -31,10 +31,8 @@ _SITES = {
 }
 
 
-class PayPalSettings(AccountSettings):
+class PayPalSettings(OAuthSettings):
     base_url: BaseUrl = "https://api-m.paypal.com"
-    client_id: Secret
-    client_secret: Secret
     webhook_id: Secret | None = None
 
     @field_validator("webhook_secret")
@@ -61,20 +59,10 @@ class PayPalAdapter(HttpAdapter):
 
     def __init__(self, settings: AccountSettings, *, pace: Callable[[], None]) -> None:
         super().__init__(settings, pace=pace)
-        base_url, webhook_id = self.settings.base_url, self.settings.webhook_id
-        self._oauth = OAuthClient(
-            self.http,
-            url=f"{base_url}/v1/oauth2/token",
-            client_id=self.settings.client_id,
-            secret=self.settings.client_secret,
-            form={},
-        )
-        self._verifier = (
-            webhooks.Verifier(
-                self.http, base_url=base_url, webhook_id=webhook_id.get_secret_value()
-            )
-            if webhook_id
-            else None
+        base_url = self.settings.base_url
+        self._oauth = OAuthClient(self.http, self.settings, url=f"{base_url}/v1/oauth2/token")
+        self._verifier = webhooks.Verifier(
+            self.http, base_url=base_url, webhook_id=self.settings.webhook_id
         )
 
     @classmethod
@@ -105,8 +93,7 @@ class PayPalAdapter(HttpAdapter):
         )
 
     def _post(self, request: RefundRequest, seconds_left: Callable[[], float]) -> Answer:
-        body = request.body.encode()
-        return self._oauth.write(request.url, request.headers, body, seconds_left=seconds_left)
+        return self._oauth.write(request, seconds_left)
 
     def _judge(self, answer: Answer, request: RefundRequest) -> Reply:
         if answer.status in (200, 201):
@@ -147,16 +134,9 @@ class PayPalAdapter(HttpAdapter):
 
     @lookup
     def list_changes(
-        self,
-        *,
-        since: datetime,
-        cursor: Cursor | None = None,
-        options: Options | None = None,
-        now: datetime | None = None,
+        self, *, since: datetime, cursor: Cursor | None, options: Options, now: datetime
     ) -> Changes:
-        return changes.read_page(
-            self._get, since=since, cursor=cursor, now=now or datetime.now(UTC)
-        )
+        return changes.read_page(self._get, since=since, cursor=cursor, now=now)
 
     def _probe(self) -> None:
         Disputes.read(self._get("/v1/customer/disputes?page_size=1"))
@@ -175,8 +155,6 @@ class PayPalAdapter(HttpAdapter):
     def verify_webhook(
         self, body: bytes, headers: Mapping[str, str], *, now: datetime
     ) -> WebhookCheck:
-        if self._verifier is None:
-            return signatures.rejected("This account has no webhook_id.")
         return self._verifier.verify(body, signatures.lower_names(headers), now=now)
 
     def read_webhook(self, body: bytes) -> tuple[ProviderEvent, ...]:

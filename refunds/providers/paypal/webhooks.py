@@ -13,6 +13,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
+from pydantic import SecretStr
 
 from refunds.providers import signatures
 from refunds.providers.events import ProviderEvent, Verdict, WebhookCheck
@@ -26,9 +27,9 @@ _REFUND_EVENTS = ("PAYMENT.CAPTURE.REFUNDED", "PAYMENT.REFUND.PENDING", "PAYMENT
 
 
 class Verifier:
-    def __init__(self, http: Http, *, base_url: str, webhook_id: str) -> None:
+    def __init__(self, http: Http, *, base_url: str, webhook_id: SecretStr | None) -> None:
         self._http = http
-        self._webhook_id = webhook_id
+        self._webhook_id = webhook_id.get_secret_value() if webhook_id else ""
         # The sender names the certificate, so only the account's own API hosts will do.
         hosts = {base_url, base_url.replace("https://api-m.", "https://api.", 1)}
         self._certificate_url = re.compile(
@@ -39,6 +40,8 @@ class Verifier:
         self._next_fetch = 0.0
 
     def verify(self, body: bytes, headers: Mapping[str, str], *, now: datetime) -> WebhookCheck:
+        if not self._webhook_id:
+            return signatures.rejected("This account has no webhook_id.")
         url = headers.get("paypal-cert-url", "")
         if headers.get("paypal-auth-algo") != "SHA256withRSA":
             return signatures.rejected("The signature is missing, or not SHA256withRSA.")

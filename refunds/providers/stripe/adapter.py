@@ -22,9 +22,9 @@ from refunds.providers.stripe import changes, events
 from refunds.providers.stripe.objects import (
     MARKER,
     UNITS,
-    Account,
     Charge,
     ErrorBody,
+    Item,
     Page,
     PaymentIntent,
     Refund,
@@ -221,18 +221,13 @@ class StripeAdapter(HttpAdapter):
 
     @lookup
     def list_changes(
-        self,
-        *,
-        since: datetime,
-        cursor: Cursor | None = None,
-        options: Options | None = None,
-        now: datetime | None = None,
+        self, *, since: datetime, cursor: Cursor | None, options: Options, now: datetime
     ) -> Changes:
         def fetch(path: str, query: changes.Query) -> tuple[Page, str]:
-            answer = self._get(path, query, options or {})
+            answer = self._get(path, query, options)
             return Page.read(answer.json()), self.request_id(answer)
 
-        return changes.read_page(fetch, since=since, cursor=cursor, options=options or {})
+        return changes.read_page(fetch, since=since, cursor=cursor, options=options)
 
     def _probe(self) -> None:
         for path in ("refunds", "charges"):
@@ -241,7 +236,7 @@ class StripeAdapter(HttpAdapter):
     @lookup
     def identify(self, *, now: datetime) -> Merchant | None:
         try:
-            account = Account.read(self._get("account", [], {}).json())
+            account = Item.read(self._get("account", [], {}).json())
         except CallFailed as failure:
             if failure.is_forbidden:
                 return None

@@ -54,9 +54,8 @@ class Event(Wire):
     def provider_events(self, *, live: bool | None) -> tuple[ProviderEvent, ...]:
         if None not in (live, self.livemode) and live != self.livemode:
             mode = "live" if self.livemode else "test"
-            return (
-                ProviderEvent(kind=self.type, not_ours=f"It is from {mode} mode; the key is not."),
-            )
+            why = f"It is from {mode} mode; the key is not."
+            return (ProviderEvent(kind=self.type, not_ours=why),)
         try:
             event = self._event({"connected_account": self.account} if self.account else {})
         except Unreadable as problem:

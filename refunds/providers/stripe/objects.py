@@ -124,10 +124,6 @@ class Item(Wire):
     id: Id
 
 
-class Account(Wire):
-    id: Id
-
-
 class Page(Wire):
     data: list[dict[str, Any]]
     has_more: bool
