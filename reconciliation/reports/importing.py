@@ -17,13 +17,12 @@ from reconciliation.reports import differences, matching, missing, queries, stag
 from reconciliation.reports.formats import require_formats
 from refunds import clock, configuration
 from refunds.clients import capabilities_of
+from refunds.domain import rights
 from refunds.domain.errors import InvalidInput
-from refunds.domain.roles import Role
 from refunds.models import Account, User
 from refunds.services.accounts import note_coverage
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_role
 
 Progress = Callable[[Report], None]
 
@@ -53,7 +52,7 @@ def new_report(
     *, account: str, file_name: str, actor: User | None, days: tuple[date, date] | None
 ) -> Report:
     if actor:
-        require_role(actor, Role.OPERATOR)
+        rights.IMPORT_REPORT.require(actor)
     require_formats(configuration.account_settings(account).provider)
     report = Report(
         account_id=account,

@@ -21,17 +21,23 @@ class Right:
     roles: tuple[Role, ...]  # Any one of them will do.
     needs_person: bool = False  # A program must not stand in for a second pair of eyes.
 
-    def allows(self, actor: Actor) -> bool:
-        return actor.has_role(*self.roles) and not (self.needs_person and actor.is_service)
-
-    def require_role(self, actor: Actor) -> None:
+    def why_not(self, actor: Actor) -> NotAllowed | None:
         if not actor.has_role(*self.roles):
-            raise NotAllowed("missing_role", f"This needs the role {' or '.join(self.roles)}.")
+            return NotAllowed("missing_role", f"This needs the role {' or '.join(self.roles)}.")
+        if self.needs_person and actor.is_service:
+            return NotAllowed("service_user", "A service user cannot do this: it needs a person.")
+        return None
+
+    def allows(self, actor: Actor) -> bool:
+        return self.why_not(actor) is None
 
     def require(self, actor: Actor) -> None:
-        self.require_role(actor)
-        if not self.allows(actor):
-            raise NotAllowed("service_user", "A service user cannot do this: it needs a person.")
+        if refusal := self.why_not(actor):
+            raise refusal
+
+    def require_role(self, actor: Actor) -> None:
+        """For a view, which leaves the rest to its service."""
+        Right(self.roles).require(actor)
 
     def why_not_theirs(
         self, actor: Actor, requesters: Collection[int | None], verb: str

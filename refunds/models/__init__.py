@@ -1,3 +1,4 @@
+from refunds.domain.findings import Claim
 from refunds.models.account import Account, Heartbeat, RateBudget
 from refunds.models.approval import Approval, DailyTotal, Decision
 from refunds.models.audit import AuditEntry, SystemTrail
@@ -8,7 +9,6 @@ from refunds.models.event import Event
 from refunds.models.evidence import (
     Attachment,
     Attempt,
-    Claim,
     Finding,
     Observation,
     Retraction,

@@ -6,7 +6,7 @@ import pgtrigger
 from django.db import models
 
 from refunds.domain.evidence import Source
-from refunds.domain.findings import Claim as Claim
+from refunds.domain.findings import Claim
 from refunds.models.base import Record, append_only, never_deleted, one_of
 from refunds.models.people import User
 from refunds.models.refund import Refund

@@ -10,15 +10,13 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from refunds import clock, configuration
+from refunds.domain import rights
 from refunds.domain.errors import Conflict, NotFound
-from refunds.domain.roles import Role
 from refunds.models import Account, Delivery, DeliveryStatus, Event, Subscriber, User
 from refunds.outbound import feed
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_role
 
-REDELIVERERS = (Role.OPERATOR, Role.ADMIN)
 _HOUR = 3600
 RETRY_SECONDS = (5, 30, 120, 600, 1800, _HOUR, 3 * _HOUR, 6 * _HOUR, 12 * _HOUR, *[24 * _HOUR] * 6)
 TRIES_KEPT = 30
@@ -94,7 +92,7 @@ def record_tries(tries: Sequence[Try]) -> None:
 
 def redeliver(*, delivery_id: UUID, actor: User) -> None:
     """Whatever its status. Its retries start from the beginning."""
-    require_role(actor, *REDELIVERERS)
+    rights.REDELIVER.require(actor)
     delivery = Delivery.objects.filter(pk=delivery_id).first()
     if delivery is None:
         raise NotFound("not_found", "There is no such delivery.")
@@ -103,7 +101,7 @@ def redeliver(*, delivery_id: UUID, actor: User) -> None:
 
 def redeliver_outstanding(*, subscriber: str, actor: User) -> int:
     """All that the subscriber has not accepted, for when it is back. Gives how many."""
-    require_role(actor, *REDELIVERERS)
+    rights.REDELIVER.require(actor)
     outstanding = Delivery.objects.exclude(status=DeliveryStatus.DELIVERED)
     return _set_going(subscriber, outstanding.filter(subscriber=subscriber), actor)
 

@@ -8,9 +8,9 @@ from uuid import UUID
 from django.db import connection
 
 from refunds import clients, clock
+from refunds.domain import rights
 from refunds.domain.errors import Conflict, NotFound
 from refunds.domain.evidence import FailedLookup
-from refunds.domain.roles import Role
 from refunds.domain.states import UNSENT, State
 from refunds.models import Refund, User
 from refunds.store import aliases, attempts, circuit_breaker, lookup_results
@@ -18,7 +18,6 @@ from refunds.store.commit import commit, commit_on
 from refunds.store.lookup_results import LookupResult
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_role
 
 # The refunds that the provider has shown for a payment. One that its list lacks is fetched by id.
 _KNOWN_IDS = """ARRAY(
@@ -83,7 +82,7 @@ def record(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> Non
 
 def look_up(*, refund_id: UUID, actor: User) -> Refund:
     """A provider that is down is no error: the timeline says so."""
-    require_role(actor, Role.OPERATOR)
+    rights.LOOK_UP.require(actor)
     claimed = read_unclaimed(refund_id)
     lookup = read(claimed)
     if lookup is None:

@@ -2,9 +2,9 @@
 
 from uuid import UUID
 
+from refunds.domain import rights
 from refunds.domain.errors import Conflict
 from refunds.domain.replay import why_not_replayable
-from refunds.domain.roles import Role
 from refunds.domain.sending import LookUpLater, Replay, next_action
 from refunds.models import Refund, User
 from refunds.queries.refunds import last_sent_to
@@ -13,12 +13,11 @@ from refunds.store import attempts
 from refunds.store.attempts import OpenAttempt
 from refunds.store.commit import commit_on
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_role
 
 
 def replay(*, refund_id: UUID, actor: User) -> Refund:
     """Look up first. If that fails or ends the doubt, nothing is sent and that is no error."""
-    require_role(actor, Role.OPERATOR)
+    rights.REPLAY.require(actor)
     provider_time.check(refund_id)
     commit_on(refund_id, _require_replayable)
     claimed = lookups.read_unclaimed(refund_id)

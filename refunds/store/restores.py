@@ -1,7 +1,6 @@
 """Sets and lifts the hold that a restore puts on a reference."""
 
 from refunds.domain import restores
-from refunds.domain.restores import why_held as why_held
 from refunds.domain.states import State
 from refunds.models import Approval, Decision, LostReference, Refund
 from refunds.store.payment_aggregate import PaymentAggregate

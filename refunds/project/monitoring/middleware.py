@@ -8,8 +8,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 from prometheus_client import generate_latest
 
+from refunds.domain import rights
 from refunds.domain.errors import DeskError
-from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.project.monitoring import health
 from refunds.project.monitoring.metrics import DeskCollector
 from refunds.users.tokens import authenticate
@@ -38,7 +38,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
         refusal = _text("Send an API token as: Authorization: Bearer TOKEN", 401)
         refusal["WWW-Authenticate"] = "Bearer"
         return refusal
-    if not user.has_role(Role.MONITOR, *BACK_OFFICE):
+    if not rights.READ_METRICS.allows(user):
         return _text("This needs the role monitor.", 403)
     figures = generate_latest(DeskCollector())
     return HttpResponse(figures, content_type="text/plain; version=0.0.4; charset=utf-8")
