@@ -9,7 +9,7 @@ from refunds import clients, clock, configuration
 from refunds.config.posting import PostingSettings
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Outcome
-from refunds.models import Case, EntryKind, LedgerPosting
+from refunds.models import EntryKind, LedgerPosting
 from refunds.providers.ledger import LedgerEntry
 from refunds.store import cases
 from refunds.store.commit import commit
@@ -69,9 +69,8 @@ def _review_case(unit: UnitOfWork, account: str) -> None:
         next_try_at__isnull=False, failures__gte=FAILURES_BEFORE_A_CASE
     ).first()
     subject = f"ledger:{account}"
-    case = Case.objects.filter(kind=CaseKind.ACCOUNT, subject=subject, closed_at=None).first()
-    if stuck and case is None:
+    if stuck:
         summary = f"Journal entries are not reaching this account's ledger. {stuck.problem}"
-        cases.open_case(unit, CaseKind.ACCOUNT, subject=subject, summary=summary, account=account)
-    elif case and stuck is None:
-        cases.end_case(unit, unit.lock(Case, case.pk), why="The ledger has taken them.")
+        cases.open_once(unit, CaseKind.ACCOUNT, subject, summary=summary, account=account)
+    else:
+        cases.end_if_open(unit, CaseKind.ACCOUNT, subject, why="The ledger has taken them.")

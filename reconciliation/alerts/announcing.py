@@ -1,4 +1,4 @@
-"""Sends each channel one message with all that it has not heard yet."""
+"""Sends each channel one message with all that has not been announced on it yet."""
 
 import logging
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 LINES_SHOWN = 10
 RETRY_SECONDS = (30, 60, 120, 300)
-News = list[tuple[Topic, list[UUID]]]
+Unannounced = list[tuple[Topic, list[UUID]]]
 
 
 def announce() -> None:
@@ -30,7 +30,7 @@ def announce() -> None:
         with transaction.atomic():
             free = AlertChannel.objects.select_for_update(skip_locked=True).filter(name=name)
             if channel := free.exclude(quiet_until__gt=clock.now()).first():
-                _tell(channel, send)
+                _announce_on(channel, send)
 
 
 def forget_decided() -> None:
@@ -39,41 +39,43 @@ def forget_decided() -> None:
     Announcement.objects.filter(~Exists(awaiting), topic="approval").delete()
 
 
-def _tell(channel: AlertChannel, send: Send) -> None:
+def _announce_on(channel: AlertChannel, send: Send) -> None:
     """Recorded after it is sent: a crash between the two repeats a message, and loses none."""
     now, settings = clock.now(), configuration.current().alerts
-    news = _news(channel, now, ripe_at=now - timedelta(seconds=settings.gather_seconds))
-    if not news:
+    pending = _unannounced(
+        channel, now, due_if_before=now - timedelta(seconds=settings.gather_seconds)
+    )
+    if not pending:
         return
     try:
-        send([_part(topic, ids) for topic, ids in news])
+        send([_part(topic, ids) for topic, ids in pending])
     except Undelivered as failure:
         logger.warning("An alert by %s will be tried again. %s", channel.name, failure)
         wait: float = RETRY_SECONDS[min(channel.failures, len(RETRY_SECONDS) - 1)]
         channel.failures += 1
     else:
         wait, channel.failures = settings.gap_seconds, 0
-        told = (
+        announced = (
             Announcement(channel=channel.name, topic=topic.name, subject=pk)
-            for topic, ids in news
+            for topic, ids in pending
             for pk in ids
         )
-        Announcement.objects.bulk_create(told, batch_size=5000)
+        Announcement.objects.bulk_create(announced, batch_size=5000)
     channel.quiet_until = now + timedelta(seconds=wait)
     channel.save()
 
 
-def _news(channel: AlertChannel, now: datetime, *, ripe_at: datetime) -> News:
-    """Nothing, until the oldest of it has had time to pass by itself or to be joined."""
-    news, is_ripe = News(), False
+def _unannounced(channel: AlertChannel, now: datetime, *, due_if_before: datetime) -> Unannounced:
+    """Empty until the oldest item has had time to resolve itself, or to be sent with others."""
+    pending, is_due = Unannounced(), False
     for topic in topics(now):
-        told = Announcement.objects.filter(
+        announced = Announcement.objects.filter(
             channel=channel.name, topic=topic.name, subject=OuterRef("pk")
         )
-        if rows := sorted(topic.rows.filter(~Exists(told)).values_list(topic.since, "pk")):
-            news.append((topic, [pk for _, pk in rows]))
-            is_ripe |= rows[0][0] <= ripe_at or skew.is_ahead(rows[-1][0], now=now)
-    return news if is_ripe else []
+        if rows := sorted(topic.rows.filter(~Exists(announced)).values_list(topic.since, "pk")):
+            pending.append((topic, [pk for _, pk in rows]))
+            is_due |= rows[0][0] <= due_if_before or skew.is_ahead(rows[-1][0], now=now)
+    return pending if is_due else []
 
 
 def _part(topic: Topic, ids: Sequence[UUID]) -> Part:

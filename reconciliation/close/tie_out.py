@@ -37,18 +37,18 @@ _MOVEMENTS = f"""
         FROM reconciliation_reportrow
         WHERE account_id = %(account)s AND kind IN ('refund', 'return') AND happened_at < %(end)s
             AND (happened_at >= %(start)s OR id > %(last_closed_row)s) AND id <= %(last_row)s
-        UNION ALL SELECT made.provider_id, j.currency,
+        UNION ALL SELECT pr.provider_id, j.currency,
             0, 0, j.amount_minor * CASE j.kind WHEN 'refund' THEN 1 ELSE -1 END
         FROM refunds_journalentry j
-        JOIN refunds_providerrefund made ON made.id = j.provider_refund_id
+        JOIN refunds_providerrefund pr ON pr.id = j.provider_refund_id
         WHERE j.account_id = %(account)s AND j.posted_on BETWEEN %(first_day)s AND %(last_day)s
-        UNION ALL SELECT made.provider_id, made.currency, 0, 0, 0
-        FROM refunds_case c JOIN refunds_providerrefund made ON made.id = c.provider_refund_id
+        UNION ALL SELECT pr.provider_id, pr.currency, 0, 0, 0
+        FROM refunds_case c JOIN refunds_providerrefund pr ON pr.id = c.provider_refund_id
         WHERE c.account_id = %(account)s AND c.closed_at IS NULL AND c.kind = ANY(%(kinds)s)
-            AND made.created_at >= %(start)s AND made.created_at < %(end)s
+            AND pr.created_at >= %(start)s AND pr.created_at < %(end)s
     ), in_question AS (
-        SELECT made.provider_id FROM refunds_case c JOIN refunds_providerrefund made
-            ON made.id = c.provider_refund_id
+        SELECT pr.provider_id FROM refunds_case c JOIN refunds_providerrefund pr
+            ON pr.id = c.provider_refund_id
         WHERE c.account_id = %(account)s AND c.closed_at IS NULL AND c.kind = ANY(%(kinds)s)
         UNION SELECT r.provider_refund_id FROM refunds_case c JOIN refunds_refund r
             ON r.payment_id = c.payment_id AND r.id::text = c.subject
@@ -64,7 +64,7 @@ _MOVEMENTS = f"""
 
 
 @dataclass(slots=True)
-class _Story:
+class _History:
     """All that is known of one provider refund, in any month."""
 
     provider_refund: ProviderRefund | None = None
@@ -90,7 +90,7 @@ class TieOutReader:
 
     def read(self) -> None:
         gaps: Counter[bool] = Counter()
-        for provider_id, currency, sums, story in self._movements():
+        for provider_id, currency, sums, history in self._movements():
             desk, provider, journal = (Money(int(total), currency) for total in sums)
             figures = {
                 "provider": provider if self.has_reports else None,
@@ -103,10 +103,10 @@ class TieOutReader:
                 )
                 gaps.clear()
                 continue
-            why, is_explained, case = self._explain(story)
+            why, is_explained, case = self._explain(history)
             gaps[is_explained] += provider.minor - journal.minor if self.has_reports else 0
             self.counts[is_explained] += 1
-            refund = story.provider_refund.refund if story.provider_refund else None
+            refund = history.provider_refund.refund if history.provider_refund else None
             if len(self._listed[is_explained]) < MAX_LISTED:
                 self._listed[is_explained].append(
                     Difference(
@@ -121,7 +121,7 @@ class TieOutReader:
                     )
                 )
 
-    def _movements(self) -> Iterator[tuple[str | None, str, list[int], _Story]]:
+    def _movements(self) -> Iterator[tuple[str | None, str, list[int], _History]]:
         before = self.month.month_before.first_day
         closed = MonthClose.objects.filter(account=self.account, first_day=before).first()
         parameters: dict[str, str | int | date | datetime | list[str] | None] = {
@@ -139,20 +139,20 @@ class TieOutReader:
         with connection.chunked_cursor() as cursor:
             cursor.execute(_MOVEMENTS, parameters)
             while page := cursor.fetchmany(_PAGE):
-                stories = self._stories([row[0] for row in page if row[0]])
+                histories = self._histories([row[0] for row in page if row[0]])
                 for provider_id, currency, *sums in page:
-                    yield provider_id, currency, sums, stories[provider_id]
+                    yield provider_id, currency, sums, histories[provider_id]
 
-    def _stories(self, provider_ids: list[str]) -> dict[str, _Story]:
-        stories: dict[str, _Story] = defaultdict(_Story)
+    def _histories(self, provider_ids: list[str]) -> dict[str, _History]:
+        histories: dict[str, _History] = defaultdict(_History)
         wanted = {"account": self.account, "provider_id__in": provider_ids}
         for row in ReportRow.objects.filter(**wanted).select_related("case"):
-            stories[row.provider_id].rows.append(row)
-            stories[row.provider_id].cases += [row.case] if row.case else []
+            histories[row.provider_id].rows.append(row)
+            histories[row.provider_id].cases += [row.case] if row.case else []
         known = ProviderRefund.objects.filter(**wanted).select_related("refund")
         for provider_refund in known.prefetch_related("payment__cases"):
-            stories[provider_refund.provider_id].provider_refund = provider_refund
-            stories[provider_refund.provider_id].cases += [
+            histories[provider_refund.provider_id].provider_refund = provider_refund
+            histories[provider_refund.provider_id].cases += [
                 case
                 for case in provider_refund.payment.cases.all()
                 if case.kind in _CAUSES
@@ -161,57 +161,48 @@ class TieOutReader:
                     or case.subject == str(provider_refund.refund_id)
                 )
             ]
-        return stories
+        return histories
 
-    def _explain(self, story: _Story) -> tuple[str, bool, Case | None]:
-        for case in story.cases:
+    def _explain(self, history: _History) -> tuple[str, bool, Case | None]:
+        for case in history.cases:
             if case.is_open:
-                return f"{self._cause(case, story)}.", False, case
-        for case in story.cases:
+                return f"{self._cause(case, history)}.", False, case
+        for case in history.cases:
             if case.was_closed_by_hand:
-                why = f"{self._cause(case, story)}. Closed as {spoken(case.resolution)}."
+                why = f"{self._cause(case, history)}. Closed as {spoken(case.resolution)}."
                 return f"{why} {case.closing_note}".strip(), True, case
-        why, is_explained = self._explain_without_a_case(story)
-        late = next((case for case in story.cases if case.kind == CaseKind.LATE_FAILURE), None)
+        why, is_explained = self._explain_without_a_case(history)
+        late = next((case for case in history.cases if case.kind == CaseKind.LATE_FAILURE), None)
         if late and is_explained:
-            return f"{self._cause(late, story)}. {late.closing_note}", True, late
+            return f"{self._cause(late, history)}. {late.closing_note}", True, late
         return why, is_explained, None
 
-    def _cause(self, case: Case, story: _Story) -> str:
-        if case.kind == CaseKind.LATE_FAILURE and story.provider_refund:
-            went, came = (
-                clock.local_date(t)
-                for t in (story.provider_refund.created_at, story.provider_refund.changed_at)
-            )
+    def _cause(self, case: Case, history: _History) -> str:
+        if case.kind == CaseKind.LATE_FAILURE and (row := history.provider_refund):
+            went, came = clock.local_date(row.created_at), clock.local_date(row.changed_at)
             return f"It went out on {went:%-d %B} and came back on {came:%-d %B}"
         return _CAUSES.get(case.kind, case.summary)
 
-    def _explain_without_a_case(self, story: _Story) -> tuple[str, bool]:
-        provider_refund = story.provider_refund
-        if provider_refund is None:
+    def _explain_without_a_case(self, history: _History) -> tuple[str, bool]:
+        known = history.provider_refund
+        if known is None:
             return "A report row that is still being matched.", False
-        if provider_refund.by_finding and provider_refund.overruled:
+        if known.by_finding and known.overruled:
             return "A finding that it was made no longer stands.", True
-        if provider_refund.refund_id is None:
+        if known.refund_id is None:
             return "Made outside the desk, where others may refund too.", True
-        if provider_refund.status == Status.PENDING:
+        if known.status == Status.PENDING:
             return "It is still on its way, so the desk has not booked it.", True
         signs: dict[str, int] = {Kind.REFUND: 1, Kind.RETURN: -1}
-        reported = sum(signs.get(row.kind, 0) * row.amount_minor for row in story.rows)
-        paid = provider_refund.amount_minor if provider_refund.is_live else 0
-        if not self.formats or (story.rows and reported == paid):
+        reported = sum(signs.get(row.kind, 0) * row.amount_minor for row in history.rows)
+        paid = known.amount_minor if known.is_live else 0
+        if not self.formats or (history.rows and reported == paid):
             return "The records agree, but date it in different months.", True
-        if (
-            story.rows
-            and provider_refund.status == Status.FAILED
-            and not self.formats[0].lists_returns
-        ):
+        if history.rows and known.status == Status.FAILED and not self.formats[0].lists_returns:
             return "It came back, which this provider's reports do not show.", True
-        due_by = provider_refund.changed_at + self.formats[0].booking_lag
+        due_by = known.changed_at + self.formats[0].booking_lag
         if due_by >= self.month.end:
             return "Its row may come in a later report.", True
-        if not any(
-            span.start <= provider_refund.created_at and due_by <= span.end for span in self._spans
-        ):
+        if not any(span.start <= known.created_at and due_by <= span.end for span in self._spans):
             return "No report covers its day yet.", False
         return "The reports do not show it as the desk does.", False

@@ -60,12 +60,12 @@ def _members(sample: QuerySet[Refund]) -> Iterator[tuple[str, bytes]]:
     for number, first in enumerate(sample.filter(generation=1).order_by("pk"), start=1):
         folder = f"{number:03}-{slugify(first.reference)[:60]}"
         family = sample.filter(folded_reference=first.folded_reference).order_by("generation")
-        story = (
+        history = (
             [refund_rows.spell(line.at), line.generation, line.actor, line.summary, line.note]
             for line in timeline(first)
         )
         header = ["at", "generation", "actor", "what happened", "note"]
-        yield f"{folder}/timeline.csv", b"".join(csv_chunks(header, story))
+        yield f"{folder}/timeline.csv", b"".join(csv_chunks(header, history))
         records = [_record(refund) for refund in family]
         yield f"{folder}/records.json", orjson.dumps(records, option=orjson.OPT_INDENT_2)
         attachments = Attachment.objects.filter(finding__refund__in=family).order_by("pk")

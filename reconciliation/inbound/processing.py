@@ -1,4 +1,4 @@
-"""One account's round of news: its webhooks first, then what its sweep finds."""
+"""One account's round of provider events: its webhooks first, then what its sweep finds."""
 
 import time
 from collections.abc import Callable
@@ -19,7 +19,7 @@ def has_work(name: str) -> bool:
 
 
 def drain(name: str, *, time_box: timedelta) -> int:
-    """Gives how many notices and pages it took."""
+    """Gives how many events and pages it took."""
     merchants.check_merchant(name)
     stop_at, done = time.monotonic() + time_box.total_seconds(), 0
     while time.monotonic() < stop_at and (step := _next_step(Account.objects.get(pk=name))):

@@ -1,4 +1,4 @@
-"""Acts on word from webhooks and sweeps. Where there is a lookup, only the lookup is evidence."""
+"""Acts on events from webhooks and sweeps. Where a provider has a lookup, only that is evidence."""
 
 import logging
 from collections.abc import Mapping
@@ -27,8 +27,8 @@ REMEMBERED_FOR = timedelta(days=50)  # Longer than a provider repeats, or a swee
 _JSON = TypeAdapter(ProviderEvent)
 
 
-def as_json(notice: ProviderEvent) -> bytes:
-    return _JSON.dump_json(notice, exclude_defaults=True)
+def as_json(event: ProviderEvent) -> bytes:
+    return _JSON.dump_json(event, exclude_defaults=True)
 
 
 def store(account: str, source: Source, keyed: Mapping[str, ProviderEvent]) -> None:
@@ -38,11 +38,11 @@ def store(account: str, source: Source, keyed: Mapping[str, ProviderEvent]) -> N
             account_id=account,
             source=source,
             key=key,
-            content=as_json(notice).decode(),
+            content=as_json(event).decode(),
             received_at=now,
             due_at=now,
         )
-        for key, notice in keyed.items()
+        for key, event in keyed.items()
     ]
     StoredNotice.objects.bulk_create(rows, ignore_conflicts=True)
 
@@ -60,118 +60,119 @@ def forget_old() -> None:
 
 
 def act_on(stored: StoredNotice) -> None:
-    """The next try is booked first, so a notice that kills the worker holds up no other."""
+    """The next try is booked first, so an event that kills the worker holds up no other."""
     if not _book_next_try(stored):
         return
     try:
         _act(stored, _JSON.validate_json(stored.content))
     except Exception:
-        logger.exception("A notice will be tried again.", extra={"account": stored.account_id})
+        logger.exception("An event will be tried again.", extra={"account": stored.account_id})
         if stored.tries >= TRIES:
             commit(lambda unit: _ask_a_person(unit, stored, "The desk's log has the error."))
 
 
-def is_held(account: str, notice: ProviderEvent) -> bool:
-    """Whether the desk already holds what the notice claims, or something later."""
-    payment = Payment.objects.filter(account=account, provider_id=notice.payment_id)
-    if notice.dispute:
+def is_known(account: str, event: ProviderEvent) -> bool:
+    """Whether the desk already holds what the event claims, or something later."""
+    payment = Payment.objects.filter(account=account, provider_id=event.payment_id)
+    if event.dispute:
         return payment.filter(disputed=True, read_at__isnull=False).exists()
-    if notice.claimed_total:
-        provider_refund = ProviderRefund.objects.filter(payment__in=payment, by_finding=False)
-        total = provider_refund.exclude(status=Status.FAILED).aggregate(minor=Sum("amount_minor"))[
-            "minor"
-        ]
-        return bool(total == notice.claimed_total.minor)
-    held = _named(account, notice)
-    if held is None or held.by_finding or held.overruled or not (held.refund_id or held.is_swept):
+    if event.claimed_total:
+        shown = ProviderRefund.objects.filter(payment__in=payment, by_finding=False)
+        total = shown.exclude(status=Status.FAILED).aggregate(minor=Sum("amount_minor"))["minor"]
+        return bool(total == event.claimed_total.minor)
+    known = _refund_named(account, event)
+    if (
+        known is None
+        or known.by_finding
+        or known.overruled
+        or not (known.refund_id or known.is_swept)
+    ):
         return False
-    if held.status == Status.SUCCEEDED and notice.claimed_status == Status.PENDING:
-        return not notice.reopened
-    return held.status in (Status.FAILED, notice.claimed_status)
+    if known.status == Status.SUCCEEDED and event.claimed_status == Status.PENDING:
+        return not event.reopened
+    return known.status in (Status.FAILED, event.claimed_status)
 
 
-def _act(stored: StoredNotice, notice: ProviderEvent) -> None:
+def _act(stored: StoredNotice, event: ProviderEvent) -> None:
     account = stored.account_id
-    if notice.unreadable:
-        commit(lambda unit: _hand_over(unit, stored, f"{notice.kind}: {notice.unreadable}"))
+    if event.unreadable:
+        commit(lambda unit: _hand_over(unit, stored, f"{event.kind}: {event.unreadable}"))
     elif not clients.adapter_for(account).capabilities.has_lookup:
-        commit(lambda unit: _take_as_evidence(unit, stored, notice))
-    elif is_held(account, notice):
+        commit(lambda unit: _take_as_evidence(unit, stored, event))
+    elif is_known(account, event):
         commit(lambda unit: _finish(unit, stored))
     else:
-        _look_up(stored, notice)
+        _look_up(stored, event)
 
 
-def _take_as_evidence(unit: UnitOfWork, stored: StoredNotice, notice: ProviderEvent) -> None:
+def _take_as_evidence(unit: UnitOfWork, stored: StoredNotice, event: ProviderEvent) -> None:
     account = stored.account_id
-    if notice.dispute:
-        unit.payments_named(account, [notice.payment_id])[notice.payment_id].record.disputed = True
-    seen = [notice.refund] if notice.refund else []
-    before = _named(account, notice) if notice.contradicts else None
+    if event.dispute:
+        unit.payments_named(account, [event.payment_id])[event.payment_id].record.disputed = True
+    observed = [event.refund] if event.refund else []
+    before = _refund_named(account, event) if event.contradicts else None
     for provider_refund in evidence.take(
-        unit, account, seen, source=Source.WEBHOOK, asked_at=stored.received_at
+        unit, account, observed, source=Source.WEBHOOK, asked_at=stored.received_at
     ):
         if provider_refund:
             provider_refund.is_swept = True
-            if before and before.provider_status == notice.contradicts:
+            if before and before.provider_status == event.contradicts:
                 problem = "is reported both as made and as refused"
                 evidence.open_mismatch(unit, provider_refund, problem, about="status")
     _finish(unit, stored)
 
 
-def _look_up(stored: StoredNotice, notice: ProviderEvent) -> None:
-    account, held = stored.account_id, _named(stored.account_id, notice)
-    ours = Refund.objects.filter(account=account, key=notice.marker).first()
+def _look_up(stored: StoredNotice, event: ProviderEvent) -> None:
+    account, known = stored.account_id, _refund_named(stored.account_id, event)
+    ours = Refund.objects.filter(account=account, key=event.marker).first()
     grace_ends_at = stored.received_at + REPLY_GRACE
     if ours and ours.attempt_deadline and clock.now() < grace_ends_at:
         StoredNotice.objects.filter(pk=stored.pk).update(due_at=grace_ends_at, tries=0)
         return
     payment_id = (
-        notice.payment_id
-        or (held and held.payment.provider_id)
+        event.payment_id
+        or (known and known.payment.provider_id)
         or (ours and ours.payment_reference)
     )
     if not payment_id:
-        problem = (
-            f"It is about the refund {notice.refund_id or notice.marker}, of no known payment."
-        )
+        problem = f"It is about the refund {event.refund_id or event.marker}, of no known payment."
         if stored.tries >= TRIES:  # Until then, a reply or a sweep may tell us the payment.
             commit(lambda unit: _hand_over(unit, stored, problem))
         return
     adapter = clients.adapter_for(account, for_sweep=stored.source == Source.SWEEP)
     asked_at = clock.now()
-    seen = adapter.read_payment(
-        payment_id, options=notice.options, known_refund_ids={notice.refund_id} - {""}
+    observed = adapter.read_payment(
+        payment_id, options=event.options, known_refund_ids={event.refund_id} - {""}
     )
-    if isinstance(seen, FailedLookup):
-        commit(lambda unit: _note_failure(unit, stored, seen, payment_id))
+    if isinstance(observed, FailedLookup):
+        commit(lambda unit: _note_failure(unit, stored, observed, payment_id))
         return
-    lookup = LookupResult(seen, asked_at, clock.now())
+    lookup = LookupResult(observed, asked_at, clock.now())
 
     def record(unit: UnitOfWork) -> None:
         payment = lookup_results.record(
-            unit, unit.payments_named(account, [seen.id])[seen.id], lookup
+            unit, unit.payments_named(account, [observed.id])[observed.id], lookup
         )
         for provider_refund in payment.provider_refunds:
             provider_refund.is_swept = True  # With the payment's whole history, each can be judged.
 
     commit(record)
-    # A lookup can lag behind the notice, so a claim that it does not bear out is tried again.
-    if stored.tries >= TRIES or _is_borne_out(account, notice):
+    # A lookup can lag behind the event, so a claim that it does not bear out is tried again.
+    if stored.tries >= TRIES or _is_borne_out(account, event):
         commit(lambda unit: _finish(unit, stored))
 
 
-def _is_borne_out(account: str, notice: ProviderEvent) -> bool:
-    if notice.dispute or (notice.claimed_status and not notice.reopened):
-        return is_held(account, notice)
-    return not (notice.refund_id or notice.marker) or _named(account, notice) is not None
+def _is_borne_out(account: str, event: ProviderEvent) -> bool:
+    if event.dispute or (event.claimed_status and not event.reopened):
+        return is_known(account, event)
+    return not (event.refund_id or event.marker) or _refund_named(account, event) is not None
 
 
-def _named(account: str, notice: ProviderEvent) -> ProviderRefund | None:
+def _refund_named(account: str, event: ProviderEvent) -> ProviderRefund | None:
     known = ProviderRefund.objects.filter(account=account)
-    if notice.refund_id:
-        return known.filter(provider_id=notice.refund_id).first()
-    return known.filter(refund__key=notice.marker).first() if notice.marker else None
+    if event.refund_id:
+        return known.filter(provider_id=event.refund_id).first()
+    return known.filter(refund__key=event.marker).first() if event.marker else None
 
 
 def _book_next_try(stored: StoredNotice) -> bool:
@@ -201,41 +202,32 @@ def _note_failure(
 
 def _ask_a_person(unit: UnitOfWork, stored: StoredNotice, problem: str) -> None:
     """Tries go on until one works, or people close the case."""
-    case = _cases_of(stored).last()
+    kind, subject = CaseKind.MISMATCH, _subject(stored)
+    case = Case.objects.filter(kind=kind, subject=subject).last()
     if case is None:
         summary = f"A {stored.source} told of a change that the desk could not follow. {problem}"
         if stored.source == Source.WEBHOOK:
-            event = stored.key.rpartition(":")[0]
-            summary += f" It came at {stored.received_at:%F %T} UTC, as event {event}."
-        cases.open_case(
-            unit,
-            CaseKind.MISMATCH,
-            subject=_subject(stored),
-            summary=summary,
-            account=stored.account_id,
-        )
+            event_id = stored.key.rpartition(":")[0]
+            summary += f" It came at {stored.received_at:%F %T} UTC, as event {event_id}."
+        cases.open_case(unit, kind, subject=subject, summary=summary, account=stored.account_id)
     StoredNotice.objects.filter(pk=stored.pk).update(has_case=True)
     if case and not case.is_open:
-        _put_away(stored)
+        _mark_done(stored)
 
 
 def _hand_over(unit: UnitOfWork, stored: StoredNotice, problem: str) -> None:
     _ask_a_person(unit, stored, problem)
-    _put_away(stored)
+    _mark_done(stored)
 
 
 def _finish(unit: UnitOfWork, stored: StoredNotice) -> None:
-    if stored.has_case and (case := _cases_of(stored).filter(closed_at=None).first()):
-        cases.end_case(unit, unit.lock(Case, case.pk), why="A later try worked.")
-    _put_away(stored)
+    if stored.has_case:
+        cases.end_if_open(unit, CaseKind.MISMATCH, _subject(stored), why="A later try worked.")
+    _mark_done(stored)
 
 
-def _put_away(stored: StoredNotice) -> None:
+def _mark_done(stored: StoredNotice) -> None:
     StoredNotice.objects.filter(pk=stored.pk).update(due_at=None, content="")
-
-
-def _cases_of(stored: StoredNotice) -> QuerySet[Case]:
-    return Case.objects.filter(kind=CaseKind.MISMATCH, subject=_subject(stored))
 
 
 def _subject(stored: StoredNotice) -> str:

@@ -1,4 +1,4 @@
-"""Takes a provider's webhook: verify, store, answer. The worker acts on it, in `notices`."""
+"""Takes a provider's webhook: verify, store, answer. `provider_events` acts on it later."""
 
 import logging
 from contextlib import suppress
@@ -37,11 +37,11 @@ def receive(request: HttpRequest, account: str) -> HttpResponse:
     if check.verdict != Verdict.GENUINE:
         return _answer(400 if check.verdict == Verdict.REJECTED else 503, check.detail)
     keyed = {}
-    for number, notice in enumerate(_read(adapter, body)):
-        if notice.not_ours:
-            logger.warning("A webhook was ignored. %s", notice.not_ours, extra={"account": account})
+    for number, event in enumerate(_read(adapter, body)):
+        if event.not_ours:
+            logger.warning("A webhook was ignored. %s", event.not_ours, extra={"account": account})
         else:
-            keyed[f"{check.event_id}:{number}"] = notice
+            keyed[f"{check.event_id}:{number}"] = event
     try:
         provider_events.store(account, Source.WEBHOOK, keyed)
     except DatabaseError:

@@ -66,15 +66,11 @@ def open_unmatched(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRe
 
 def share_one_case(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> None:
     kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{SHARED_SUBJECT}{account}"
-    case = Case.objects.filter(kind=kind, subject=subject, closed_at=None).first()
-    case = case or cases.open_case(
-        unit,
-        kind,
-        subject=subject,
-        summary="The settlement reports hold many more refunds, of payments that the desk has "
-        "never seen. The page of each report lists them.",
-        account=account,
+    summary = (
+        "The settlement reports hold many more refunds, of payments that the desk has "
+        "never seen. The page of each report lists them."
     )
+    case = cases.open_once(unit, kind, subject, summary=summary, account=account)
     ReportRow.objects.filter(pk__in=ids).update(outcome=RowOutcome.UNMATCHED, case_id=case.pk)
 
 
@@ -120,16 +116,10 @@ def _case_about(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefun
         problem = "and the reports show that money leaving more than once"
     else:
         problem = f"and the desk has it as {provider_refund.status}"
-    return cases.open_case(
-        unit,
-        CaseKind.MISMATCH,
-        subject=f"{ROW_SUBJECT}{provider_refund.pk}:{row.kind}:{row.amount_minor}{row.currency}",
-        summary=f"{_quote(row)}, {problem}.",
-        account=row.account_id,
-        payment=payment,
-        refund=refund,
-        provider_refund=provider_refund,
-        money=row.money,
+    subject = f"{ROW_SUBJECT}{provider_refund.pk}:{row.kind}:{row.amount_minor}{row.currency}"
+    summary = f"{_quote(row)}, {problem}."
+    return cases.open_about(
+        unit, CaseKind.MISMATCH, provider_refund, subject=subject, summary=summary, money=row.money
     )
 
 

@@ -75,23 +75,16 @@ def _open(unit: UnitOfWork, *, pks: set[UUID], kind: Kind) -> None:
     unit.lock_payments(set(payments))
     what = "going out" if kind == Kind.REFUND else "coming back"
     for payment in unit.payments:
-        for provider_refund in (
-            provider_refund
-            for provider_refund in payment.provider_refunds
-            if provider_refund.pk in pks
-        ):
-            cases.open_case(
-                unit,
-                CaseKind.MISSING_FROM_REPORT,
-                subject=f"{provider_refund.pk}:{kind}",
-                summary=f"No settlement report shows {provider_refund.provider_id} of "
-                f"{clock.local_date(provider_refund.created_at)} {what}, "
-                "although they cover that time.",
-                account=provider_refund.account_id,
-                payment=payment,
-                refund=unit.refund(provider_refund.refund_id)
-                if provider_refund.refund_id
-                else None,
-                provider_refund=provider_refund,
-                money=provider_refund.money,
-            )
+        for row in payment.provider_refunds:
+            if row.pk in pks:
+                summary = (
+                    f"No settlement report shows {row.provider_id} of "
+                    f"{clock.local_date(row.created_at)} {what}, although they cover that time."
+                )
+                cases.open_about(
+                    unit,
+                    CaseKind.MISSING_FROM_REPORT,
+                    row,
+                    subject=f"{row.pk}:{kind}",
+                    summary=summary,
+                )

@@ -47,12 +47,12 @@ def read_page(walk: Walk, cursor: Cursor | None) -> Changes | FailedLookup:
     return page
 
 
-def review_pending(account: str, *, made_since: datetime) -> None:
+def review_pending(account: str, *, created_since: datetime) -> None:
     """An outside refund becomes overdue by time alone, and no list tells of that."""
     overdue = timedelta(seconds=configuration.account_settings(account).pending_overdue_seconds)
     stuck = ProviderRefund.objects.filter(
         account=account,
-        created_at__range=(made_since, clock.now() - overdue),
+        created_at__range=(created_since, clock.now() - overdue),
         status=Status.PENDING,
         refund=None,
     )
@@ -70,9 +70,9 @@ def _apply(unit: UnitOfWork, walk: Walk, page: Changes, asked_at: datetime) -> N
     ).values():
         payment.record.disputed = True
     circuit_breaker.note_read(unit, account, None)
-    leads = [
+    events = [
         *page.events,
-        *(_as_notice(walk, seen) for seen in doubtful),
+        *(_as_event(walk, observed) for observed in doubtful),
         # A disputed payment's refunds may be older than the walk.
         *(
             ProviderEvent(
@@ -81,8 +81,10 @@ def _apply(unit: UnitOfWork, walk: Walk, page: Changes, asked_at: datetime) -> N
             for each in page.disputes
         ),
     ]
-    news = [each for each in leads if each.unreadable or not provider_events.is_held(account, each)]
-    keyed = {hashlib.sha256(provider_events.as_json(each)).hexdigest(): each for each in news}
+    new = [
+        each for each in events if each.unreadable or not provider_events.is_known(account, each)
+    ]
+    keyed = {hashlib.sha256(provider_events.as_json(each)).hexdigest(): each for each in new}
     provider_events.store(account, Source.SWEEP, keyed)
 
 
@@ -95,49 +97,53 @@ def _sort(
     the other like a double.
     """
     on_record = ProviderRefund.objects.filter(account=walk.account)
-    ids = [seen.id for seen in listed]
+    ids = [observed.id for observed in listed]
     known = {
         provider_id: (status, refund_id)
         for provider_id, status, refund_id in on_record.filter(provider_id__in=ids).values_list(
             "provider_id", "status", "refund_id"
         )
     }
-    markers = [seen.marker for seen in listed if seen.marker]
+    markers = [observed.marker for observed in listed if observed.marker]
     keys = set(Refund.objects.filter(key__in=markers).values_list("key", flat=True))
     earlier = ProviderRefund.objects.filter(
-        payment__provider_id__in=[seen.payment_id for seen in listed if seen.id not in known],
+        payment__provider_id__in=[
+            observed.payment_id for observed in listed if observed.id not in known
+        ],
         payment__account=walk.account,
         learned_at__lt=walk.started_at,
     ).exclude(status=Status.FAILED)
     twins = set(earlier.values_list("payment__provider_id", "amount_minor"))
     plain: list[ObservedRefund] = []
     doubtful: list[ObservedRefund] = []
-    for seen in listed:
-        status, owner = known.get(seen.id, (None, None))
-        made_at = seen.created_at or walk.since
-        if owner or seen.marker in keys:
+    for observed in listed:
+        status, owner = known.get(observed.id, (None, None))
+        created_at = observed.created_at or walk.since
+        if owner or observed.marker in keys:
             is_doubtful = False
         elif status:
-            is_doubtful = seen.status == Status.FAILED and status != Status.FAILED
-        elif max(made_at, seen.changed_at or made_at) < _whole(walk.watched_since):
+            is_doubtful = observed.status == Status.FAILED and status != Status.FAILED
+        elif max(created_at, observed.changed_at or created_at) < _whole_seconds(
+            walk.watched_since
+        ):
             continue
-        elif seen.status == Status.FAILED:
-            is_doubtful = made_at < _whole(walk.since)
+        elif observed.status == Status.FAILED:
+            is_doubtful = created_at < _whole_seconds(walk.since)
         else:
-            is_doubtful = (seen.payment_id, seen.money.minor) in twins
-        (doubtful if is_doubtful else plain).append(seen)
+            is_doubtful = (observed.payment_id, observed.money.minor) in twins
+        (doubtful if is_doubtful else plain).append(observed)
     return plain, doubtful
 
 
-def _whole(moment: datetime) -> datetime:
+def _whole_seconds(moment: datetime) -> datetime:
     return moment.replace(microsecond=0)  # Providers give seconds.
 
 
-def _as_notice(walk: Walk, seen: ObservedRefund) -> ProviderEvent:
+def _as_event(walk: Walk, observed: ObservedRefund) -> ProviderEvent:
     return ProviderEvent(
         kind="refund",
-        payment_id=seen.payment_id,
-        refund_id=seen.id,
-        claimed_status=seen.status,
+        payment_id=observed.payment_id,
+        refund_id=observed.id,
+        claimed_status=observed.status,
         options=walk.options,
     )

@@ -14,7 +14,7 @@ from reconciliation.sweep import pages
 from refunds import clients, clock, configuration
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import FailedLookup, Source
-from refunds.models import Account, Case, ProviderRefund
+from refunds.models import Account, ProviderRefund
 from refunds.services.accounts import note_coverage, restore_quiet_ends_at
 from refunds.store import cases
 from refunds.store.commit import commit
@@ -89,7 +89,9 @@ def advance(account: Account, sweep: Sweep) -> None:
     if page.cursor is None:
         if not sweep.sub_account:
             overdue = configuration.account_settings(account.name).pending_overdue_seconds
-            pages.review_pending(account.name, made_since=walk.since - timedelta(seconds=overdue))
+            pages.review_pending(
+                account.name, created_since=walk.since - timedelta(seconds=overdue)
+            )
         sweep.covered_to, sweep.started_at, sweep.since = walk.started_at, None, None
     _save(sweep)
 
@@ -122,10 +124,10 @@ def find_sub_accounts(account: Account, main: Sweep) -> None:
         return
     # A row can commit long after its id was made.
     start = UUID(int=main.scanned_to.int - _AN_HOUR_OF_IDS if main.scanned_to else 0)
-    provider_refund = ProviderRefund.objects.filter(
+    recent = ProviderRefund.objects.filter(
         pk__gt=start, account=account, refund__provider_options__has_key=option
     )
-    named = provider_refund.values(name=KeyTextTransform(option, "refund__provider_options"))
+    named = recent.values(name=KeyTextTransform(option, "refund__provider_options"))
     for row in named.annotate(first=Min("created_at"), last=Max("created_at")):
         needed = {"needed_until": row["last"] + SUB_ACCOUNT_SWEPT_FOR}
         Sweep.objects.update_or_create(
@@ -192,16 +194,12 @@ def _save(sweep: Sweep) -> None:
 
 def _review_case(unit: UnitOfWork, sweep: Sweep, *, problem: str = "") -> None:
     subject = f"sweep:{sweep.account_id}:{sweep.sub_account}"
-    case = Case.objects.filter(kind=CaseKind.ACCOUNT, subject=subject, closed_at=None).first()
-    has_own_case = unit.account(sweep.account_id).trouble
-    if problem and not has_own_case and not case:
+    if problem and not unit.account(sweep.account_id).trouble:
         summary = (
             f"The refunds of {sweep.sub_account or 'the account'} cannot be listed, so late "
             f"failures and outside refunds may go unseen. {problem}"
         )
-        cases.open_case(
-            unit, CaseKind.ACCOUNT, subject=subject, summary=summary, account=sweep.account_id
-        )
-    elif case and (has_own_case or not problem):
+        cases.open_once(unit, CaseKind.ACCOUNT, subject, summary=summary, account=sweep.account_id)
+    else:
         why = "The account's own case covers it." if problem else "The sweep has stopped failing."
-        cases.end_case(unit, unit.lock(Case, case.pk), why=why)
+        cases.end_if_open(unit, CaseKind.ACCOUNT, subject, why=why)

@@ -5,34 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
-
 from reconciliation.inbound import provider_events
 from reconciliation.models import Sweep
 from reconciliation.sweep import pages, rounds
 from refunds import clients, clock
-from refunds.domain.cases import STILL_OWED, CaseKind
+from refunds.domain import case_rules
+from refunds.domain.cases import SyncHeading
 from refunds.domain.errors import Conflict
 from refunds.domain.evidence import AccountFault, Source
 from refunds.models import Account, Case
 from refunds.providers.events import Changes, Cursor
 from refunds.services import merchants
 from refunds.services.accounts import note_coverage
-from refunds.store.outside import SUSPECTED_DOUBLE
+from refunds.store.payment_aggregate import PaymentAggregate
 
 DEFAULT_REACH = timedelta(days=90)
+_PAYMENT_ROWS = ("refunds", "provider_refunds", "cases")
 PAUSES_SECONDS = (1, 2, 4, 8)  # Between tries of one page.
-
-_GROUPS = {
-    "Looks like a double": Q(kind=CaseKind.DUPLICATE)
-    | Q(kind=CaseKind.OUTSIDE_REFUND, summary__startswith=SUSPECTED_DOUBLE),
-    "Failed and never repaid": Q(kind__in=STILL_OWED),
-    "Stuck pending": Q(kind=CaseKind.OVERDUE) & ~Q(subject__endswith=":unsent"),
-    "Refunded and charged back": Q(kind=CaseKind.DISPUTE),
-    "Made outside the desk": Q(kind=CaseKind.OUTSIDE_REFUND)
-    & ~Q(summary__startswith=SUSPECTED_DOUBLE),
-    "Does not add up": Q(kind=CaseKind.MISMATCH),
-}
 
 
 @dataclass(slots=True)
@@ -83,17 +72,25 @@ def sync(*, name: str, since: datetime | None = None) -> Iterator[Progress]:
         else:
             rounds.watch_from(sweep, since)
     yield from _finish_lookups(name, progress)
-    pages.review_pending(name, made_since=since)
+    pages.review_pending(name, created_since=since)
     if unread:
         raise Conflict("incomplete", unread[0])
     note_coverage(name=name, since=since, until=started_at)
 
 
-def suspicions(name: str) -> Iterator[tuple[str, QuerySet[Case]]]:
+def suspicions(name: str) -> dict[SyncHeading, list[Case]]:
     """The account's open cases about money at the provider, under their headings."""
-    found = Case.objects.filter(account=name, closed_at=None).order_by("pk")
-    for heading, which in _GROUPS.items():
-        yield heading, found.filter(which).select_related("provider_refund", "refund")
+    found: dict[SyncHeading, list[Case]] = {heading: [] for heading in SyncHeading}
+    cases = Case.objects.filter(account=name, closed_at=None).order_by("pk")
+    cases = cases.select_related("provider_refund", "refund", "account", "payment")
+    for case in cases.prefetch_related(*(f"payment__{rows}" for rows in _PAYMENT_ROWS)):
+        payment = None
+        if record := case.payment:
+            rows = (list(getattr(record, each).all()) for each in _PAYMENT_ROWS)
+            payment = PaymentAggregate(case.account, record, *rows)
+        if heading := case_rules.sync_heading(payment, case):
+            found[heading].append(case)
+    return found
 
 
 def _follow(walk: pages.Walk, progress: Progress) -> Iterator[Progress]:
@@ -104,7 +101,7 @@ def _follow(walk: pages.Walk, progress: Progress) -> Iterator[Progress]:
         progress.refunds += len(page.refunds) + len(page.events)
         yield progress
         while stored := provider_events.next_due(walk.account, Source.SWEEP):
-            _wait_for_calm(walk.account)
+            _wait_out_backoff(walk.account)
             provider_events.act_on(stored)
             progress.lookups += 1
             yield progress
@@ -117,7 +114,7 @@ def _follow(walk: pages.Walk, progress: Progress) -> Iterator[Progress]:
 def _read_patiently(walk: pages.Walk, cursor: Cursor | None) -> Changes:
     pauses = iter(PAUSES_SECONDS)
     while True:
-        _wait_for_calm(walk.account)
+        _wait_out_backoff(walk.account)
         page = pages.read_page(walk, cursor)
         if isinstance(page, Changes):
             return page
@@ -135,7 +132,7 @@ def _finish_lookups(name: str, progress: Progress) -> Iterator[Progress]:
             return
         time.sleep(pause)
         for stored in left.iterator():
-            _wait_for_calm(name)
+            _wait_out_backoff(name)
             provider_events.act_on(stored)
             progress.lookups += 1
             yield progress
@@ -143,7 +140,7 @@ def _finish_lookups(name: str, progress: Progress) -> Iterator[Progress]:
         raise _stopped(f"{count:,} of the payments that the lists name could not be read.")
 
 
-def _wait_for_calm(name: str) -> None:
+def _wait_out_backoff(name: str) -> None:
     until = Account.objects.get(pk=name).calm_until
     if until and (seconds := (until - clock.now()).total_seconds()) > 0:
         time.sleep(seconds)

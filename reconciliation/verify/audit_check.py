@@ -38,7 +38,7 @@ class _ChainCheck:
     def __init__(self, head: Refund | SystemTrail) -> None:
         self.head = head
         self._length, self._hash, self._problem = 0, "", ""
-        self._told: dict[str, object] = {}
+        self._audited: dict[str, object] = {}
 
     def follow(self, entry: AuditEntry) -> None:
         self._length += 1
@@ -50,8 +50,10 @@ class _ChainCheck:
             self._problem = self._problem or problem
         self._hash = entry.hash
         if entry.number == 1:
-            self._told = dict(entry.after)
-        self._told |= {k: entry.after[k] for k in ("state", "approvals_needed") if k in entry.after}
+            self._audited = dict(entry.after)
+        self._audited |= {
+            k: entry.after[k] for k in ("state", "approvals_needed") if k in entry.after
+        }
 
     def conclude(self, renamed: dict[str, str]) -> str:
         head = self.head
@@ -62,11 +64,13 @@ class _ChainCheck:
             return "has an audit chain that was cut short or added to"
         if isinstance(head, Refund):
             stored = {**audit.business_fields(head), "state": head.state}
-            if renamed.get(str(self._told.get("account_id"))) == head.account_id:
-                self._told["account_id"] = head.account_id
+            if renamed.get(str(self._audited.get("account_id"))) == head.account_id:
+                self._audited["account_id"] = head.account_id
             if head.approved_at:
                 stored["approvals_needed"] = head.approvals_needed
-            if changed := [name for name, value in stored.items() if self._told.get(name) != value]:
+            if changed := [
+                name for name, value in stored.items() if self._audited.get(name) != value
+            ]:
                 return f"differs from its audit chain in {', '.join(changed)}"
         return ""
 

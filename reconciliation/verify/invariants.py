@@ -14,11 +14,11 @@ _CHECKS = [
     (
         "At most once",
         """SELECT min(r.reference) || ' has ' || count(*) || ' refunds at the provider, and no case'
-        FROM refunds_providerrefund made JOIN refunds_refund r ON r.id = made.refund_id
-        WHERE made.status <> 'failed' AND NOT made.overruled
-        GROUP BY r.folded_reference, made.payment_id
+        FROM refunds_providerrefund pr JOIN refunds_refund r ON r.id = pr.refund_id
+        WHERE pr.status <> 'failed' AND NOT pr.overruled
+        GROUP BY r.folded_reference, pr.payment_id
         HAVING count(*) > 1 AND NOT EXISTS (
-            SELECT FROM refunds_case WHERE payment_id = made.payment_id AND kind = 'duplicate')""",
+            SELECT FROM refunds_case WHERE payment_id = pr.payment_id AND kind = 'duplicate')""",
     ),
     (
         "At most once",
@@ -59,18 +59,18 @@ _CHECKS = [
         "Evidence only",
         """SELECT r.reference || ' is ' || r.state || ' with no provider refund that shows it'
         FROM refunds_refund r WHERE r.state IN ('pending', 'succeeded') AND NOT EXISTS (
-            SELECT FROM refunds_providerrefund made
-            WHERE made.refund_id = r.id AND made.status = r.state AND NOT made.overruled
-            AND (made.amount_minor, made.currency) = (r.amount_minor, r.currency))""",
+            SELECT FROM refunds_providerrefund pr
+            WHERE pr.refund_id = r.id AND pr.status = r.state AND NOT pr.overruled
+            AND (pr.amount_minor, pr.currency) = (r.amount_minor, r.currency))""",
     ),
     (
         "Evidence only",
         """SELECT r.reference || ' is ' || r.state || ', although it may have been made'
         FROM refunds_refund r WHERE r.state IN ('approved', 'cancelled', 'rejected', 'failed')
         AND (EXISTS (
-            SELECT FROM refunds_providerrefund made
-            WHERE made.refund_id = r.id AND made.status <> 'failed' AND NOT made.overruled
-            AND (made.amount_minor, made.currency, made.other_payment)
+            SELECT FROM refunds_providerrefund pr
+            WHERE pr.refund_id = r.id AND pr.status <> 'failed' AND NOT pr.overruled
+            AND (pr.amount_minor, pr.currency, pr.other_payment)
                 = (r.amount_minor, r.currency, '')
         ) OR r.attempts_made > (
             SELECT count(*) FROM refunds_observation
@@ -122,12 +122,12 @@ _CHECKS = [
     ),
     (
         "Booked once",
-        """SELECT made.provider_id || ' has journal entries that do not add up to what was accepted'
-        FROM refunds_providerrefund made
-        LEFT JOIN refunds_journalentry j ON j.provider_refund_id = made.id AND j.refund_id IS NULL
-        WHERE made.account_id <> ALL(%(unbooked)s) GROUP BY made.id
+        """SELECT pr.provider_id || ' has journal entries that do not add up to what was accepted'
+        FROM refunds_providerrefund pr
+        LEFT JOIN refunds_journalentry j ON j.provider_refund_id = pr.id AND j.refund_id IS NULL
+        WHERE pr.account_id <> ALL(%(unbooked)s) GROUP BY pr.id
         HAVING coalesce(sum(CASE j.kind WHEN 'refund' THEN 1 ELSE -1 END * j.amount_minor), 0)
-            <> CASE WHEN made.is_booked THEN made.amount_minor ELSE 0 END""",
+            <> CASE WHEN pr.is_booked THEN pr.amount_minor ELSE 0 END""",
     ),
     (
         "Booked once",
@@ -136,11 +136,11 @@ _CHECKS = [
     ),
     (
         "Booked once",
-        """SELECT made.provider_id || ' is booked under more than one account'
-        FROM refunds_providerrefund made JOIN refunds_account a ON a.name = made.account_id
-        LEFT JOIN refunds_refund r ON r.id = made.refund_id
-        WHERE made.is_booked OR (r.state = 'succeeded' AND r.provider_refund_id = made.provider_id)
-        GROUP BY a.provider, made.provider_id HAVING count(*) > 1 AND bool_or(made.is_booked)""",
+        """SELECT pr.provider_id || ' is booked under more than one account'
+        FROM refunds_providerrefund pr JOIN refunds_account a ON a.name = pr.account_id
+        LEFT JOIN refunds_refund r ON r.id = pr.refund_id
+        WHERE pr.is_booked OR (r.state = 'succeeded' AND r.provider_refund_id = pr.provider_id)
+        GROUP BY a.provider, pr.provider_id HAVING count(*) > 1 AND bool_or(pr.is_booked)""",
     ),
     (
         "On the record",

@@ -6,9 +6,9 @@ from refunds import clock
 from refunds.admin.tags import cause, when
 from refunds.domain.cases import KINDS, STILL_OWED
 from refunds.domain.states import REPLACEABLE, State, spoken
+from refunds.domain.unsent import why_unsent
 from refunds.models import Refund
 from refunds.store.payment_aggregate import PaymentAggregate
-from refunds.store.unsent import why_unsent
 
 _CONFIRMING = "Your refund is being confirmed with our payment provider."
 

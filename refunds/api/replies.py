@@ -10,9 +10,9 @@ from refunds import clock
 from refunds.api import examples
 from refunds.api.endpoints import Reply
 from refunds.domain.states import UNSENT, State
+from refunds.domain.unsent import why_unsent
 from refunds.models import Decision, Refund
 from refunds.queries.timeline import Kind
-from refunds.store.unsent import why_unsent
 
 
 class Moment(serializers.DateTimeField):

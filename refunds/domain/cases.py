@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
+from refunds.domain.money import Money
 from refunds.domain.queue import STEP_GROUPS, QueueGroup, Tab
+from refunds.domain.rows import ProviderRefund, Refund
 
 
 class Resolution(StrEnum):
@@ -37,7 +39,7 @@ class KindRow(QueueGroup):
     label: str
     by_hand: ByHand | None = None  # How people close it, if they may.
     ends_by_itself: bool = False  # It ends once `case_rules` no longer finds it on its payment.
-    pauses_account: bool = False
+    pause_reason: str = ""  # Set if `case_rules` finding one pauses the account.
     awaits_provider: bool = False  # An outage can cause it, and a finding can settle it.
     repeats_state: bool = False  # The refund's state says as much, so its page adds no warning.
     doubts_state: bool = False  # While it is open, the customer is promised no outcome.
@@ -123,7 +125,7 @@ class CaseKind(StrEnum):
         tone="bad",
         by_hand=ByHand(2, accepts_refund=True),
         ends_by_itself=True,
-        pauses_account=True,
+        pause_reason="A refund was made twice.",
         doubts_state=True,
         sync_heading=SyncHeading.DOUBLE,
         tie_out_cause="It was made twice",
@@ -193,3 +195,15 @@ KINDS: dict[str, KindRow] = {kind: kind.row for kind in CaseKind}
 QUEUE_GROUPS = dict(sorted((STEP_GROUPS | KINDS).items(), key=lambda item: item[1].urgency))
 STILL_OWED = tuple(kind for kind in CaseKind if kind.row.by_hand is _WRITE_OFF)
 AWAITING_PROVIDER = tuple(kind for kind in CaseKind if kind.row.awaits_provider)
+
+
+@dataclass(frozen=True, slots=True)
+class CaseSpec:
+    """A case that a payment should have."""
+
+    kind: CaseKind
+    subject: str  # Ids, which tell it from other cases of its kind.
+    summary: str
+    money: Money
+    refund: Refund | None = None
+    provider_refund: ProviderRefund | None = None

@@ -1,18 +1,12 @@
-from enum import StrEnum
-
 import pgtrigger
 from django.db import models
 
+from refunds.domain.journal import EntryKind as EntryKind
 from refunds.models.account import Account
 from refunds.models.base import Amount, Record, append_only, never_deleted, one_of
 from refunds.models.evidence import Observation
 from refunds.models.payment import ProviderRefund
 from refunds.models.refund import Refund
-
-
-class EntryKind(StrEnum):
-    REFUND = "refund"
-    REVERSAL = "reversal"
 
 
 class JournalEntry(Record, Amount):

@@ -1,4 +1,4 @@
-"""One story from the audit chain, attempts, observations and journal, in a few queries."""
+"""A refund's history from the audit chain, attempts, observations and journal, in a few queries."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace

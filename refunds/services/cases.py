@@ -107,7 +107,7 @@ def close_case(
         return case
 
     outcome = _commit_on_case(case_id, step)
-    if isinstance(outcome, str):  # Raised only now, so that the note stays on the record.
+    if isinstance(outcome, str):  # Raised after the commit, so that the note is not rolled back.
         raise Conflict("changed", outcome)
     return outcome
 

@@ -7,7 +7,7 @@ from refunds.domain import circuit_breaker as rules
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import AccountFault, FailedLookup, Reply
 from refunds.domain.merchants import suggests_another_merchant
-from refunds.models import Account, Case, Payment
+from refunds.models import Account, Payment
 from refunds.store import cases, clock_check
 from refunds.store.payment_aggregate import settings_of
 from refunds.store.unit_of_work import UnitOfWork
@@ -128,16 +128,13 @@ def review_account_case(unit: UnitOfWork, account: Account) -> None:
     if wrong_clock := clock_check.problem_of(account):
         problems.append(wrong_clock)
     summary, subject = " ".join(problems), f"account:{account.name}"
-    open_cases = Case.objects.filter(kind=CaseKind.ACCOUNT, subject=subject, closed_at=None)
-    case_id = open_cases.values_list("pk", flat=True).first()
-    if case_id and problems:
-        unit.lock(Case, case_id).summary = summary
-    elif case_id:
-        cases.end_case(unit, unit.lock(Case, case_id), why="The account is working again.")
-    elif problems:
-        cases.open_case(
-            unit, CaseKind.ACCOUNT, subject=subject, summary=summary, account=account.name
+    if problems:
+        case = cases.open_once(
+            unit, CaseKind.ACCOUNT, subject, summary=summary, account=account.name
         )
+        case.summary = summary
+    else:
+        cases.end_if_open(unit, CaseKind.ACCOUNT, subject, why="The account is working again.")
 
 
 def _note_answer(unit: UnitOfWork, name: str) -> None:

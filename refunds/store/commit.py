@@ -9,8 +9,9 @@ from django.db import DatabaseError, connection, transaction
 from psycopg.errors import DeadlockDetected, UniqueViolation
 
 from refunds import clock
+from refunds.domain.cases import KINDS
 from refunds.models import Refund
-from refunds.store import case_rules, circuit_breaker, concerns, journal, schedule
+from refunds.store import cases, circuit_breaker, concerns, journal, schedule
 from refunds.store.unit_of_work import UnitOfWork
 
 Result = TypeVar("Result")
@@ -59,7 +60,9 @@ def _enter() -> datetime:
 def _conclude(unit: UnitOfWork) -> None:
     for payment in unit.payments:
         concerns.refresh(unit, payment)
-        case_rules.review_cases(unit, payment)
+        for kind in cases.review(unit, payment):
+            if reason := KINDS[kind].pause_reason:
+                circuit_breaker.pause(unit, payment.account.name, reason=reason)
         journal.book_accepted(unit, payment)
         schedule.sort_work(payment)
     journal.take_over_from_other_names(unit)

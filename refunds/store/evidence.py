@@ -6,10 +6,11 @@ from datetime import datetime
 from refunds.domain import proof
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import ObservedRefund, Source, Status
+from refunds.domain.journal import entry_for_move
 from refunds.domain.money import Money
 from refunds.domain.payment import is_as_asked
-from refunds.domain.states import SEEN, State
-from refunds.models import EntryKind, Observation, ProviderRefund, Refund, Sighting
+from refunds.domain.states import SEEN
+from refunds.models import Observation, ProviderRefund, Refund, Sighting
 from refunds.store import cases, journal, moves
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
@@ -66,8 +67,7 @@ def _settle_one(
     refund.provider_refund_id = best.provider_id
     if refund.state == best.status:
         return
-    if State.SUCCEEDED in (refund.state, best.status):
-        kind = EntryKind.REVERSAL if refund.state == State.SUCCEEDED else EntryKind.REFUND
+    if kind := entry_for_move(before=refund.state, after=best.status):
         journal.post(unit, kind, provider_refund=best, refund=refund)
     failure = best.failure or f"{payment.capabilities.label} reports that the refund failed."
     moves.move(
@@ -235,20 +235,10 @@ def _terms(money: Money, other_payment: str) -> str:
 
 
 def open_mismatch(
-    unit: UnitOfWork, provider_refund: ProviderRefund, problem: str, about: str = "terms"
+    unit: UnitOfWork, row: ProviderRefund, problem: str, about: str = "terms"
 ) -> None:
-    payment = unit.payment_of(provider_refund)
-    cases.open_case(
-        unit,
-        CaseKind.MISMATCH,
-        subject=f"{provider_refund.pk}:{about}",
-        summary=f"At {payment.capabilities.label}, {provider_refund.provider_id} {problem}.",
-        account=provider_refund.account_id,
-        payment=payment,
-        refund=unit.refund(provider_refund.refund_id) if provider_refund.refund_id else None,
-        provider_refund=provider_refund,
-        money=provider_refund.money,
-    )
+    summary = f"At {unit.payment_of(row).capabilities.label}, {row.provider_id} {problem}."
+    cases.open_about(unit, CaseKind.MISMATCH, row, subject=f"{row.pk}:{about}", summary=summary)
 
 
 def describe(observed: ObservedRefund) -> dict[str, str]:

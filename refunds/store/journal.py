@@ -1,13 +1,10 @@
-"""The journal: one entry when money leaves, and one when it comes back."""
-
-import hashlib
-from datetime import timedelta
+"""Writes the journal entries that `domain.journal` calls for, and queues their ledger copies."""
 
 from django.db.models import Q, QuerySet
 
 from refunds import clock, configuration
 from refunds.config.posting import PostingSettings
-from refunds.domain.evidence import Status
+from refunds.domain import journal
 from refunds.domain.states import State
 from refunds.models import Account, EntryKind, JournalEntry, LedgerPosting, ProviderRefund, Refund
 from refunds.queries.account_names import names_of
@@ -25,13 +22,9 @@ def post(
         unit.newly_paid.setdefault(provider_refund.account_id, []).append(
             provider_refund.provider_id
         )
-    debit = payment.settings.refunds_account
-    credit = payment.settings.clearing_account or f"{payment.account.name} clearing"
-    if kind == EntryKind.REVERSAL:
-        debit, credit = credit, debit
-    happened_on = posted_on = clock.local_date(provider_refund.changed_at)
-    if payment.account.closed_through:
-        posted_on = max(happened_on, payment.account.closed_through + timedelta(days=1))
+    debit, credit = journal.debit_and_credit(payment, kind)
+    happened_on = clock.local_date(provider_refund.changed_at)
+    posted_on = journal.posting_date(happened_on, closed_through=payment.account.closed_through)
     entry = unit.add(
         JournalEntry(
             kind=kind,
@@ -60,7 +53,6 @@ def _queue_posting(
     provider_refund: ProviderRefund,
     refund: Refund | None,
 ) -> None:
-    """The key comes from the intent, so that a restored database posts nothing twice."""
     # An account's first name, so that renaming it changes no key.
     subject = (
         refund.key
@@ -68,7 +60,6 @@ def _queue_posting(
         else f"{names_of(provider_refund.account_id)[0]}:{provider_refund.provider_id}"
     )
     earlier = LedgerPosting.objects.filter(subject=subject, entry__kind=entry.kind).count()
-    digest = hashlib.sha256(f"{subject}\n{entry.kind}\n{earlier}".encode()).hexdigest()
     facts = {
         "amount": str(entry.amount_minor),
         "currency": entry.currency,
@@ -82,7 +73,7 @@ def _queue_posting(
             entry_id=entry.pk,
             ledger_account_id=settings.to,
             subject=subject,
-            key=f"refund-desk-{digest[:32]}",
+            key=journal.posting_key(subject, entry.kind, earlier=earlier),
             facts=facts,
             posted=max(provider_refund.changed_at, clock.start_of(entry.posted_on)),
             next_try_at=unit.now,
@@ -94,11 +85,7 @@ def book_accepted(unit: UnitOfWork, payment: PaymentAggregate) -> None:
     """Keep the books true for refunds that the desk did not ask for, once people accept them."""
     for provider_refund in payment.provider_refunds:
         if provider_refund.is_accepted or provider_refund.is_booked:
-            is_booked_as_ours = any(
-                payment.proof_of(refund) is provider_refund for refund in payment.refunds
-            )
-            has_left = provider_refund.is_live and provider_refund.status == Status.SUCCEEDED
-            is_due = provider_refund.is_accepted and has_left and not is_booked_as_ours
+            is_due = journal.books_as_accepted(payment, provider_refund)
             if is_due and not provider_refund.is_booked:
                 counted = Q(is_booked=True) | Q(refund__state=State.SUCCEEDED)
                 twins = _under_other_names(payment.account, [provider_refund.provider_id])
@@ -128,9 +115,5 @@ def _under_other_names(account: Account, provider_ids: list[str]) -> QuerySet[Pr
 def set_booked(unit: UnitOfWork, provider_refund: ProviderRefund, is_booked: bool) -> None:
     if is_booked != provider_refund.is_booked:
         provider_refund.is_booked = is_booked
-        post(
-            unit,
-            EntryKind.REFUND if is_booked else EntryKind.REVERSAL,
-            provider_refund=provider_refund,
-            refund=None,
-        )
+        kind = EntryKind.REFUND if is_booked else EntryKind.REVERSAL
+        post(unit, kind, provider_refund=provider_refund, refund=None)

@@ -58,6 +58,8 @@ class Account(SimpleNamespace):
         stored = {f.attname: f.get_default() for f in models.Account._meta.concrete_fields}
         super().__init__(**stored | {"name": "shop", "mode": "sole", "may_send": True} | fields)
 
+    is_watched = False
+    paused = models.Account.paused
     trouble = models.Account.trouble
 
 

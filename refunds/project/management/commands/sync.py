@@ -54,14 +54,13 @@ class Command(DeskCommand):
         self.stdout.flush()
 
     def _print_suspicions(self, account: str) -> int:
-        total = 0
-        for heading, found in sync.suspicions(account):
-            if count := found.count():
-                total += count
-                self.stdout.write(f"\n{heading} ({count:,})")
-                for case in found.iterator(chunk_size=200):
+        found = sync.suspicions(account)
+        for heading, cases in found.items():
+            if cases:
+                self.stdout.write(f"\n{heading} ({len(cases):,})")
+                for case in cases:
                     self.stdout.write(f"  {_line(case)}")
-        return total
+        return sum(map(len, found.values()))
 
 
 def _counts(progress: sync.Progress) -> str:

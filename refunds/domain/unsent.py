@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from refunds.models import Account, Refund
+from refunds.domain.rows import Account, Refund
 
 
 def why_unsent(account: Account, refund: Refund, *, now: datetime) -> str:

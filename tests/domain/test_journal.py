@@ -1,0 +1,57 @@
+import random
+from datetime import date
+
+import pytest
+
+from refunds.domain import journal
+from refunds.domain.journal import EntryKind
+from refunds.domain.states import State
+from tests.domain.rows import Payment, provider_refund, refund
+
+
+def test_a_refund_is_booked_once_while_it_has_succeeded_and_otherwise_not_at_all():
+    signs = {EntryKind.REFUND: 1, EntryKind.REVERSAL: -1, None: 0}
+    state, booked = State.APPROVED, 0
+    for after in random.Random(1).choices(list(State), k=1000):
+        booked += signs[journal.entry_for_move(before=state, after=after)]
+        state = after
+        assert booked == (state == State.SUCCEEDED)
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_booked"),
+    [
+        ({"is_accepted": True}, True),
+        ({}, False),
+        ({"is_accepted": True, "status": "pending"}, False),
+        ({"is_accepted": True, "status": "failed"}, False),
+        ({"is_accepted": True, "overruled": True}, False),
+    ],
+)
+def test_an_outside_refund_is_booked_once_accepted_and_paid(fields, is_booked):
+    row = provider_refund(**fields)
+    assert journal.books_as_accepted(Payment(row), row) == is_booked
+
+
+def test_of_an_accepted_duplicate_only_the_extra_refund_is_booked_as_accepted():
+    ours = refund("succeeded")
+    rows = [provider_refund(ours, is_accepted=True) for _ in range(2)]
+    payment = Payment(ours, *rows)
+    assert [journal.books_as_accepted(payment, row) for row in rows] == [False, True]
+
+
+def test_a_reversal_swaps_the_accounts():
+    assert journal.debit_and_credit(Payment(), EntryKind.REFUND) == ("Refunds", "shop clearing")
+    assert journal.debit_and_credit(Payment(), EntryKind.REVERSAL) == ("shop clearing", "Refunds")
+
+
+@pytest.mark.parametrize(
+    ("closed_through", "posted_on"),
+    [
+        (None, date(2026, 3, 31)),
+        (date(2026, 2, 28), date(2026, 3, 31)),
+        (date(2026, 3, 31), date(2026, 4, 1)),
+    ],
+)
+def test_nothing_is_posted_to_a_closed_month(closed_through, posted_on):
+    assert journal.posting_date(date(2026, 3, 31), closed_through=closed_through) == posted_on
