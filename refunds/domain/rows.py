@@ -53,6 +53,7 @@ class Refund(Priced, Protocol):
     rechecks: int
     follow_until: datetime | None
     waiting_for: str
+    failure: str
 
     @property
     def stem(self) -> str: ...
@@ -69,6 +70,9 @@ class ProviderRefund(Priced, Protocol):
     by_finding: bool
     overruled: bool
     payment_id: UUID
+    is_recent: bool
+    is_swept: bool
+    is_accepted: bool
 
     @property
     def is_live(self) -> bool: ...
@@ -86,6 +90,7 @@ class PaymentRecord(Protocol):
     customer_erased: bool
     choices: list[str]
     currency: str
+    id: UUID
 
     @property
     def captured(self) -> Money | None: ...
@@ -101,6 +106,7 @@ class Case(Protocol):
     closed_by_id: int | None
     closed_at: datetime | None
     provider_refund_id: UUID | None
+    opened_at: datetime
 
     @property
     def closed_by(self) -> object: ...
@@ -110,6 +116,8 @@ class Case(Protocol):
     def money(self) -> Money | None: ...
     @property
     def was_closed_by_hand(self) -> bool: ...
+    @property
+    def is_open(self) -> bool: ...
 
 
 class Account(Protocol):
@@ -122,11 +130,17 @@ class Account(Protocol):
     send_trouble: str
     probe_at: datetime | None
     calm_until: datetime | None
+    mode: str
+    is_configured: bool
 
     @property
     def may_send(self) -> bool: ...
     @property
     def trouble(self) -> str: ...
+    @property
+    def paused(self) -> bool: ...
+    @property
+    def is_watched(self) -> bool: ...
 
 
 class AccountSettings(Protocol):
@@ -140,6 +154,12 @@ class AccountSettings(Protocol):
     def recheck_seconds(self) -> tuple[float, ...]: ...
     @property
     def pending_overdue_seconds(self) -> float: ...
+    @property
+    def unsent_overdue_seconds(self) -> float: ...
+    @property
+    def refunds_account(self) -> str: ...
+    @property
+    def clearing_account(self) -> str | None: ...
 
 
 class Capabilities(Protocol):
