@@ -28,11 +28,7 @@ def lock_provider_refunds(
         account=account, provider_id__in={row.provider_id for row in rows}
     )
     unit.lock_payments(set(known.values_list("payment", flat=True)))
-    return {
-        provider_refund.provider_id: provider_refund
-        for payment in unit.payments
-        for provider_refund in payment.provider_refunds
-    }
+    return {each.provider_id: each for p in unit.payments for each in p.provider_refunds}
 
 
 def open_cases(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> None:
@@ -44,11 +40,10 @@ def open_cases(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> None:
         unit.changes.track(row)
         row.outcome = RowOutcome.UNMATCHED
         row.provider_refund_id = provider_refund.pk if provider_refund else None
-        row.case_id = (
-            _case_about(unit, row, provider_refund)
-            if provider_refund
-            else _case_without_file(unit, row)
-        ).pk
+        if provider_refund:
+            row.case_id = _case_about(unit, row, provider_refund).pk
+        else:
+            row.case_id = _case_without_payment(unit, row).pk
 
 
 def open_unmatched(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefund) -> Case:
@@ -86,9 +81,9 @@ def end_agreed(account: str) -> None:
 def end_cases(ended: QuerySet[Case], *, why: str) -> None:
     def step(unit: UnitOfWork, page: Sequence[tuple[UUID, UUID | None]]) -> None:
         unit.lock_payments({record for _, record in page if record})
-        filed = {case.pk: case for payment in unit.payments for case in payment.cases}
+        loaded = {case.pk: case for payment in unit.payments for case in payment.cases}
         for pk, _ in page:
-            case = filed.get(pk) or unit.lock(Case, pk)
+            case = loaded.get(pk) or unit.lock(Case, pk)
             if case.is_open:
                 cases.end_case(unit, case, why=why)
 
@@ -106,7 +101,7 @@ def _case_about(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefun
         problem = "and the desk cannot tell from that what happened to the money"
     elif row.money != provider_refund.money:
         problem = f"and the desk has it as {provider_refund.money}"
-    elif earlier := _standing_case(payment.cases, provider_refund):
+    elif earlier := _existing_case(payment.cases, provider_refund):
         return earlier
     elif row.kind == Kind.RETURN:
         problem = "and the desk cannot tie that to the refund that it has as paid"
@@ -123,18 +118,18 @@ def _case_about(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefun
     )
 
 
-def _standing_case(filed: list[Case], provider_refund: ProviderRefund) -> Case | None:
+def _existing_case(known: list[Case], provider_refund: ProviderRefund) -> Case | None:
     """The case that was opened when the refund itself was recorded."""
     subject = (
         f"{provider_refund.pk}:terms"
         if provider_refund.refund_id
         else f"{ROW_SUBJECT}{provider_refund.pk}"
     )
-    existing = (case for case in filed if case.is_open or case.was_closed_by_hand)
+    existing = (case for case in known if case.is_open or case.was_closed_by_hand)
     return next((case for case in existing if case.subject == subject), None)
 
 
-def _case_without_file(unit: UnitOfWork, row: ReportRow) -> Case:
+def _case_without_payment(unit: UnitOfWork, row: ReportRow) -> Case:
     """The row names no payment, or proves nothing."""
     kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{ROW_SUBJECT}{row.pk}"
     existing = Case.objects.filter(kind=kind, subject=subject).exclude(

@@ -119,7 +119,7 @@ def _read_patiently(walk: pages.Walk, cursor: Cursor | None) -> Changes:
         if isinstance(page, Changes):
             return page
         pause = next(pauses, None)
-        if pause is None or page.trouble == AccountFault.CREDENTIALS:
+        if pause is None or page.fault == AccountFault.CREDENTIALS:
             raise _stopped(page.detail)
         time.sleep(pause)
 

@@ -23,13 +23,13 @@ def allows_first_send(account: Account, *, now: datetime) -> bool:
 
 
 def shows_recovery(reply: Reply) -> bool:
-    return reply.outcome in (Outcome.MADE, Outcome.REFUSED) and reply.trouble not in _CERTAIN
+    return reply.outcome in (Outcome.MADE, Outcome.REFUSED) and reply.fault not in _CERTAIN
 
 
 def counts_as_failure(reply: Reply, *, is_replay: bool) -> bool:
     was_only_throttled = reply.outcome == Outcome.NOT_SENT and reply.http_status == 429
     # A replay can fail for ever on a healthy account: the provider may have cached an error.
-    says_nothing = is_replay and reply.trouble not in _CERTAIN
+    says_nothing = is_replay and reply.fault not in _CERTAIN
     return not (shows_recovery(reply) or was_only_throttled or says_nothing)
 
 
@@ -39,7 +39,7 @@ def stops_reads(fault: AccountFault | None, *, failures: int) -> bool:
 
 def seconds_to_probe(reply: Reply, *, failures: int, harmless_wait: float) -> float | None:
     """How long first sends stop after this failure. None if they go on."""
-    if reply.trouble not in _CERTAIN and failures < FAILURES_IN_A_ROW:
+    if reply.fault not in _CERTAIN and failures < FAILURES_IN_A_ROW:
         return None
     if reply.outcome not in (Outcome.UNKNOWN, Outcome.REFUSED):
         return harmless_wait

@@ -83,7 +83,7 @@ class Reply:
     detail: str = ""  # A sentence for finance staff: "No answer in 30 s."
     refund: ObservedRefund | None = None  # Present exactly when the outcome is MADE.
     replayed: bool | None = None  # The provider's replay marker; None where it has none.
-    trouble: AccountFault | None = None
+    fault: AccountFault | None = None
     retry_after_seconds: float | None = None
     http_status: int | None = None
     request_id: str = ""
@@ -97,6 +97,6 @@ class FailedLookup:
 
     detail: str
     no_such_payment: bool = False  # The provider itself said so; a proxy's 404 does not count.
-    trouble: AccountFault | None = None
+    fault: AccountFault | None = None
     retry_after_seconds: float | None = None
     request_id: str = ""

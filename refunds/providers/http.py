@@ -36,14 +36,14 @@ class CallFailed(Exception):
         *,
         may_have_arrived: bool = False,
         answer: "Answer | None" = None,
-        trouble: AccountFault | None = None,
+        fault: AccountFault | None = None,
         no_such_payment: bool = False,
     ) -> None:
         super().__init__(detail)
         self.detail = detail
         self.may_have_arrived = may_have_arrived
         self.answer = answer
-        self.trouble = trouble
+        self.fault = fault
         self.no_such_payment = no_such_payment
 
     @property
@@ -65,7 +65,7 @@ class Answer:
             raise Unreadable("it is not JSON") from None
 
     @property
-    def trouble(self) -> AccountFault | None:
+    def fault(self) -> AccountFault | None:
         return AccountFault.CREDENTIALS if self.status in (401, 403) else None
 
     @property

@@ -34,7 +34,7 @@ class Posting:
     detail: str = ""
     entry: PostedEntry | None = None  # Present exactly when the outcome is MADE.
     replayed: bool = False  # The entry was there before this call.
-    trouble: AccountFault | None = None
+    fault: AccountFault | None = None
     retry_after_seconds: float | None = None
 
 

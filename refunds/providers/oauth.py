@@ -100,6 +100,6 @@ class OAuthClient:
             return grant
         if answer.status in (400, 401, 403):
             detail = f"The client id, secret or scope was refused (HTTP {answer.status})."
-            raise CallFailed(detail, answer=answer, trouble=AccountFault.CREDENTIALS)
+            raise CallFailed(detail, answer=answer, fault=AccountFault.CREDENTIALS)
         detail = f"The request for an access token gave none (HTTP {answer.status})."
         raise CallFailed(detail, answer=answer)

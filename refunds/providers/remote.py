@@ -53,7 +53,7 @@ class HttpAdapter(Adapter):
             return Reply(
                 outcome=Outcome.UNKNOWN if failure.may_have_arrived else Outcome.NOT_SENT,
                 detail=failure.detail,
-                trouble=failure.trouble,
+                fault=failure.fault,
                 retry_after_seconds=failure.answer.retry_after_seconds if failure.answer else None,
             )
         try:
@@ -86,7 +86,7 @@ class HttpAdapter(Adapter):
         return FailedLookup(
             detail=failure.detail,
             no_such_payment=failure.no_such_payment,
-            trouble=failure.trouble,
+            fault=failure.fault,
             retry_after_seconds=failure.answer.retry_after_seconds if failure.answer else None,
             request_id=self.request_id(failure.answer),
         )
@@ -99,7 +99,7 @@ class HttpAdapter(Adapter):
                 f"{self.capabilities.label} answered with an error", answer, code, message
             ),
             answer=answer,
-            trouble=answer.trouble,
+            fault=answer.fault,
             no_such_payment=no_such_payment,
         )
 
@@ -113,7 +113,7 @@ class HttpAdapter(Adapter):
         answer: Answer,
         *,
         replayed: bool | None = None,
-        trouble: AccountFault | None = None,
+        fault: AccountFault | None = None,
     ) -> Reply:
         body: dict[str, Any] = {
             "id": refund.id,
@@ -130,7 +130,7 @@ class HttpAdapter(Adapter):
             detail=f"{self.capabilities.label} has the refund, as {refund.provider_status}.",
             refund=refund,
             replayed=replayed,
-            trouble=trouble,
+            fault=fault,
             http_status=answer.status,
             request_id=self.request_id(answer),
             body=body,
@@ -144,7 +144,7 @@ class HttpAdapter(Adapter):
         code: str = "",
         message: str = "",
         replayed: bool | None = None,
-        trouble: AccountFault | None = None,
+        fault: AccountFault | None = None,
         request_id: str = "",
     ) -> Reply:
         saying = _SAYING[outcome].format(label=self.capabilities.label)
@@ -153,7 +153,7 @@ class HttpAdapter(Adapter):
             outcome=outcome,
             detail=self.explain(saying, answer, code, message),
             replayed=replayed,
-            trouble=trouble or (answer.trouble if outcome is Outcome.NOT_SENT else None),
+            fault=fault or (answer.fault if outcome is Outcome.NOT_SENT else None),
             retry_after_seconds=answer.retry_after_seconds,
             http_status=answer.status,
             request_id=self.http.scrub(request_id) or self.request_id(answer),

@@ -59,8 +59,8 @@ def note_read(unit: UnitOfWork, name: str, failure: FailedLookup | None) -> None
     if failure.retry_after_seconds is not None and was_told_already:
         return  # Calls that met one rate limit together are one failure.
     account.failed_reads += 1
-    if rules.stops_reads(failure.trouble, failures=account.failed_reads):
-        account.read_trouble = failure.trouble or AccountFault.OUTAGE
+    if rules.stops_reads(failure.fault, failures=account.failed_reads):
+        account.read_trouble = failure.fault or AccountFault.OUTAGE
         account.trouble_detail = failure.detail
         _back_off(unit, account, _harmless_wait(account))
 
@@ -99,7 +99,7 @@ def note_reply(unit: UnitOfWork, name: str, reply: Reply, *, is_replay: bool) ->
             reply, failures=account.failed_sends, harmless_wait=_harmless_wait(account)
         )
         if wait is not None:
-            account.send_trouble = reply.trouble or AccountFault.OUTAGE
+            account.send_trouble = reply.fault or AccountFault.OUTAGE
             account.trouble_detail = reply.detail
             account.probe_at = unit.now + timedelta(seconds=wait)
 

@@ -48,7 +48,7 @@ def test_what_an_account_may_not_do(account, barred):
         (Reply(outcome=Outcome.REFUSED), False, False),
         (Reply(outcome=Outcome.NOT_SENT, http_status=429), False, False),
         (Reply(outcome=Outcome.UNKNOWN), True, False),
-        (Reply(outcome=Outcome.REFUSED, trouble=AccountFault.BALANCE), True, True),
+        (Reply(outcome=Outcome.REFUSED, fault=AccountFault.BALANCE), True, True),
     ],
 )
 def test_which_replies_count_against_the_account(reply, on_a_send, on_a_replay):
@@ -67,5 +67,5 @@ def test_which_replies_count_against_the_account(reply, on_a_send, on_a_replay):
     ],
 )
 def test_probes_that_could_move_money_grow_rare(outcome, fault, failures, seconds):
-    reply = Reply(outcome=outcome, trouble=fault)
+    reply = Reply(outcome=outcome, fault=fault)
     assert circuit_breaker.seconds_to_probe(reply, failures=failures, harmless_wait=5) == seconds

@@ -193,4 +193,4 @@ def test_a_connected_account_that_cuts_us_off_is_no_fault_of_the_key(desk):
         "pi_1", options={"connected_account": "acct_1"}
     )
 
-    assert ("403" in failure.detail, failure.trouble) == (True, None)
+    assert ("403" in failure.detail, failure.fault) == (True, None)

@@ -214,7 +214,7 @@ def test_a_stored_request_never_goes_to_a_former_base_url(scripted, server):
 
 @pytest.mark.parametrize("name", ["fragment", "paypal"])
 @pytest.mark.parametrize(
-    ("token_reply", "trouble"),
+    ("token_reply", "fault"),
     [
         (lambda handler: setattr(handler, "close_connection", True), None),
         (lambda handler: handler.answer(200, {"access_token": "two\nlines"}), None),
@@ -224,10 +224,10 @@ def test_a_stored_request_never_goes_to_a_former_base_url(scripted, server):
         ),
     ],
 )
-def test_without_a_token_nothing_is_sent(scripted, server, name, token_reply, trouble):
+def test_without_a_token_nothing_is_sent(scripted, server, name, token_reply, fault):
     server.token_script.append(token_reply)
     reply = send(scripted(name))
-    assert (reply.outcome, reply.trouble, server.received) == (Outcome.NOT_SENT, trouble, [])
+    assert (reply.outcome, reply.fault, server.received) == (Outcome.NOT_SENT, fault, [])
 
 
 def test_a_withdrawn_token_is_replaced_but_the_send_is_not_repeated(scripted, server):

@@ -165,7 +165,7 @@ def test_stripes_statuses(scripted, server, word, status, reopened):
 
 
 @pytest.mark.parametrize(
-    ("name", "status", "body", "trouble"),
+    ("name", "status", "body", "fault"),
     [
         ("stripe", 400, stripe("balance_insufficient"), AccountFault.BALANCE),
         ("stripe", 200, stripe_refund(pending_reason="insufficient_funds"), AccountFault.BALANCE),
@@ -174,9 +174,9 @@ def test_stripes_statuses(scripted, server, word, status, reopened):
         *((name, 401, b"", AccountFault.CREDENTIALS) for name in ADAPTERS),
     ],
 )
-def test_a_fault_of_the_whole_account_is_named(scripted, server, name, status, body, trouble):
+def test_a_fault_of_the_whole_account_is_named(scripted, server, name, status, body, fault):
     server.reply(status, body, {"Retry-After": "3"})
-    assert send(scripted(name)).trouble is trouble
+    assert send(scripted(name)).fault is fault
 
 
 def test_stripes_partly_masked_key_is_not_kept(scripted, server):

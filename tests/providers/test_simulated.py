@@ -73,7 +73,7 @@ def test_credentials_are_checked_without_a_send(simulated, name):
     provider.refuse_credentials()
     assert "HTTP 40" in adapter.check_credentials()
     assert provider.call_count("send") == 0
-    assert send(adapter, provider.add_payment(10000)).trouble is AccountFault.CREDENTIALS
+    assert send(adapter, provider.add_payment(10000)).fault is AccountFault.CREDENTIALS
 
 
 @every_provider

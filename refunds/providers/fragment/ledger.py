@@ -78,14 +78,14 @@ class FragmentLedger(Ledger):
             return Posting(
                 outcome=Outcome.NOT_SENT,
                 detail=found.detail,
-                trouble=found.trouble,
+                fault=found.fault,
                 retry_after_seconds=found.retry_after_seconds,
             )
         try:
             return self._judge(self._send(entry))
         except CallFailed as failure:
             outcome = Outcome.UNKNOWN if failure.may_have_arrived else Outcome.NOT_SENT
-            return Posting(outcome=outcome, detail=failure.detail, trouble=failure.trouble)
+            return Posting(outcome=outcome, detail=failure.detail, fault=failure.fault)
         except Unreadable as problem:
             detail = self._client.failed_lookup(problem).detail
             return Posting(outcome=Outcome.UNKNOWN, detail=detail)
@@ -114,6 +114,6 @@ class FragmentLedger(Ledger):
         return Posting(
             outcome=judged.outcome,
             detail=self._client.explain(saying, answer, judged.code, judged.message),
-            trouble=answer.trouble,
+            fault=answer.fault,
             retry_after_seconds=answer.retry_after_seconds,
         )

@@ -115,7 +115,7 @@ class PayPalAdapter(HttpAdapter):
             answer,
             code=error.code,
             message=error.sentence,
-            trouble=AccountFault.BALANCE if low_balance else None,
+            fault=AccountFault.BALANCE if low_balance else None,
             request_id=error.debug_id,
         )
 

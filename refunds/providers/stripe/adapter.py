@@ -106,10 +106,8 @@ class StripeAdapter(HttpAdapter):
         replayed = answer.headers.get("idempotent-replayed") == "true"
         if answer.status == 200:
             refund = Refund.read(answer.json())
-            trouble = (
-                AccountFault.BALANCE if refund.pending_reason == "insufficient_funds" else None
-            )
-            return self._refund_reply(refund.observed(), answer, replayed=replayed, trouble=trouble)
+            fault = AccountFault.BALANCE if refund.pending_reason == "insufficient_funds" else None
+            return self._refund_reply(refund.observed(), answer, replayed=replayed, fault=fault)
         body = ErrorBody.read_if_valid(answer.content)
         code = (body.error.code or body.error.type) if body else ""
         if body and (body.error.type == "idempotency_error" or code == "idempotency_key_in_use"):
@@ -126,7 +124,7 @@ class StripeAdapter(HttpAdapter):
             code=code,
             message=body.error.sentence if body else "",
             replayed=replayed,
-            trouble=AccountFault.BALANCE if code == "balance_insufficient" else None,
+            fault=AccountFault.BALANCE if code == "balance_insufficient" else None,
         )
 
     @lookup
@@ -288,7 +286,7 @@ class StripeAdapter(HttpAdapter):
             no_such_payment=about_payment and missing,
         )
         if answer.status == 403 and "connected_account" in options:
-            failure.trouble = None  # That account has cut us off. The key itself may be good.
+            failure.fault = None  # That account has cut us off. The key itself may be good.
         raise failure
 
 

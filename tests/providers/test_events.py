@@ -11,12 +11,12 @@ from tests.support.providers import ADAPTERS
 
 
 @pytest.fixture
-def notices(connect):
-    def notices(name, body, **settings):
+def events(connect):
+    def events(name, body, **settings):
         adapter = connect(config_for(name, "http://127.0.0.1"), **settings)
         return adapter.read_webhook(body if isinstance(body, bytes) else json.dumps(body).encode())
 
-    return notices
+    return events
 
 
 def adyen(code="REFUND", success="true", live="false", **changes):
@@ -34,10 +34,10 @@ def adyen(code="REFUND", success="true", live="false", **changes):
 
 
 @pytest.mark.parametrize("name", ADAPTERS)
-def test_an_unknown_event_gives_nothing(notices, name):
+def test_an_unknown_event_gives_nothing(events, name):
     new = {"type": "new", "event_type": "NEW", "data": {"object": {}}, "resource": {}}
     for body in (b"", b"[]", b"{}", new | adyen("NEW")):
-        assert notices(name, body) == ()
+        assert events(name, body) == ()
 
 
 @pytest.mark.parametrize(
@@ -49,27 +49,27 @@ def test_an_unknown_event_gives_nothing(notices, name):
         ("REFUNDED_REVERSED", "true", Status.FAILED),
     ],
 )
-def test_an_adyen_event_is_the_evidence(notices, code, success, status):
-    (notice,) = notices("adyen", adyen(code, success))
-    refund = notice.refund
+def test_an_adyen_event_is_the_evidence(events, code, success, status):
+    (found,) = events("adyen", adyen(code, success))
+    refund = found.refund
     assert (refund.id, refund.payment_id, refund.marker) == ("R1", "P1", KEY)
     assert (refund.status, refund.money) == (status, Money(5, "CLP"))
 
 
-def test_adyen_events_that_move_no_money_give_nothing(notices):
+def test_adyen_events_that_move_no_money_give_nothing(events):
     cancel = adyen("CANCEL_OR_REFUND", additionalData={"modification.action": "cancel"})
-    assert notices("adyen", cancel) == notices("adyen", adyen("REFUND_FAILED", "false")) == ()
+    assert events("adyen", cancel) == events("adyen", adyen("REFUND_FAILED", "false")) == ()
 
 
-def test_the_payments_own_reference_is_no_marker(notices):
-    (notice,) = notices("adyen", adyen(merchantReference="order-17"))
-    assert (notice.refund.id, notice.refund.marker) == ("R1", "")
+def test_the_payments_own_reference_is_no_marker(events):
+    (found,) = events("adyen", adyen(merchantReference="order-17"))
+    assert (found.refund.id, found.refund.marker) == ("R1", "")
 
 
-def test_a_live_adyen_host_takes_only_live_events(notices):
+def test_a_live_adyen_host_takes_only_live_events(events):
     live = {"base_url": "https://1-shop-checkout-live.adyenpayments.com/checkout"}
-    assert notices("adyen", adyen(live="true"), **live)[0].refund
-    assert notices("adyen", adyen(live="false"), **live)[0].not_ours
+    assert events("adyen", adyen(live="true"), **live)[0].refund
+    assert events("adyen", adyen(live="false"), **live)[0].not_ours
 
 
 @pytest.mark.parametrize(
@@ -80,19 +80,19 @@ def test_a_live_adyen_host_takes_only_live_events(notices):
         ("paypal", {"event_type": "PAYMENT.REFUND.FAILED", "resource": {}}),
     ],
 )
-def test_an_unreadable_refund_event_is_not_dropped_in_silence(notices, name, body):
-    (notice,) = notices(name, body)
-    assert notice.unreadable
-    assert notice.refund is None
+def test_an_unreadable_refund_event_is_not_dropped_in_silence(events, name, body):
+    (found,) = events(name, body)
+    assert found.unreadable
+    assert found.refund is None
 
 
-def test_a_connected_accounts_event_says_how_to_look_it_up(notices):
+def test_a_connected_accounts_event_says_how_to_look_it_up(events):
     body = {"type": "refund.created", "account": "acct_1", "data": {"object": stripe_refund()}}
-    (notice,) = notices("stripe", body)
-    assert (notice.options, notice.payment_aliases) == ({"connected_account": "acct_1"}, ("ch_1",))
+    (found,) = events("stripe", body)
+    assert (found.options, found.payment_aliases) == ({"connected_account": "acct_1"}, ("ch_1",))
 
 
-def test_a_paypal_reversal_never_passes_for_our_refund(notices):
+def test_a_paypal_reversal_never_passes_for_our_refund(events):
     body = {"event_type": "PAYMENT.CAPTURE.REVERSED", "resource": paypal_refund()}
-    (notice,) = notices("paypal", body)
-    assert (notice.payment_id, notice.refund_id, notice.marker) == ("CAP1", "", "")
+    (found,) = events("paypal", body)
+    assert (found.payment_id, found.refund_id, found.marker) == ("CAP1", "", "")
