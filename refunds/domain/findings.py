@@ -41,9 +41,7 @@ def why_no_finding(payment: Payment, refund: Refund) -> str | None:
 def not_made_confirmable_at(payment: Payment, refund: Refund) -> datetime:
     """When absence starts to mean something: the refund has had time to show, also in a report."""
     account, since = payment.account, refund.quiet_since or refund.state_since
-    start = skew.quiet_from(
-        since, skew=account.clock_skew_seconds, stepped_at=account.clock_stepped_at
-    )
+    start = skew.quiet_from(account, since)
     seconds = max(payment.settings.quiet_period_seconds, payment.capabilities.report_lag_seconds)
     return start + timedelta(seconds=seconds)
 

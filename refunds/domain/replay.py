@@ -5,15 +5,15 @@ A replay can make the refund. It is safe only while the provider still remembers
 
 from datetime import datetime, timedelta
 
-from refunds.domain import restores, skew
+from refunds.domain import restores
 from refunds.domain.payment import Payment
 from refunds.domain.rows import Refund
 from refunds.domain.states import State, spoken
 
 
 def window_from(payment: Payment, now: datetime) -> tuple[datetime, datetime]:
-    """The `first_sent_at` and `replay_until` of a first send."""
-    start = skew.earliest(now, skew=payment.account.clock_skew_seconds)
+    """The `first_sent_at` and `replay_until` of a first send, by whichever clock is behind."""
+    start = now - timedelta(seconds=max(payment.account.clock_skew_seconds, 0))
     if (seconds := payment.settings.replay_window_seconds) is None:
         seconds = payment.capabilities.replay_window_seconds
     return start, start + timedelta(seconds=seconds)

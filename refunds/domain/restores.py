@@ -23,9 +23,7 @@ def wait_ends_at(
     """A sweep or report that reaches this moment shows all that the lost database sent."""
     if account.restored_at is None:
         return None
-    start = skew.quiet_from(
-        account.restored_at, skew=account.clock_skew_seconds, stepped_at=account.clock_stepped_at
-    )
+    start = skew.quiet_from(account, account.restored_at)
     return start + timedelta(
         seconds=settings.quiet_period_seconds + capabilities.report_lag_seconds
     )

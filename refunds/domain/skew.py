@@ -6,6 +6,8 @@ each rule takes the reading that cannot pay twice.
 
 from datetime import datetime, timedelta
 
+from refunds.domain.rows import Account
+
 # A Date header has whole seconds, and a provider has many servers.
 TOLERANCE_SECONDS = 60
 
@@ -23,14 +25,10 @@ def is_ahead(stamp: datetime, *, now: datetime) -> bool:
     return stamp > now + timedelta(seconds=TOLERANCE_SECONDS)
 
 
-def earliest(now: datetime, *, skew: int) -> datetime:
-    """The time by whichever clock is behind. A replay window starts here."""
-    return now - timedelta(seconds=max(skew, 0))
-
-
-def quiet_from(since: datetime, *, skew: int, stepped_at: datetime | None) -> datetime:
+def quiet_from(account: Account, since: datetime) -> datetime:
     """Where a quiet period is counted from, so that it has passed on both clocks when it ends.
 
-    A step starts it again, since `since` may have been read off the wrong clock.
+    A clock step starts it again, because `since` may have been read off the wrong clock.
     """
-    return max(since, stepped_at or since) + timedelta(seconds=max(skew, 0))
+    ahead = timedelta(seconds=max(account.clock_skew_seconds, 0))
+    return max(since, account.clock_stepped_at or since) + ahead

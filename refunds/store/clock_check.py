@@ -30,12 +30,6 @@ def compare(
         refund.quiet_since = min(refund.quiet_since, latest)
 
 
-def quiet_from(account: Account, since: datetime) -> datetime:
-    return skew.quiet_from(
-        since, skew=account.clock_skew_seconds, stepped_at=account.clock_stepped_at
-    )
-
-
 def _note_step(unit: UnitOfWork, account: Account, seconds: int, provider_now: datetime) -> None:
     before = account.clock_skew_seconds
     if before == seconds:  # Another worker was first.

@@ -6,7 +6,6 @@ from refunds import configuration
 from refunds.clients import capabilities_of
 from refunds.config.account import AccountSettings
 from refunds.domain.payment import BasePayment
-from refunds.domain.payment import is_as_asked as is_as_asked
 from refunds.domain.rows import Tier
 from refunds.models import Account, Case, Payment, ProviderRefund, Refund
 from refunds.providers.base import Capabilities
