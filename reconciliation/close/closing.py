@@ -15,13 +15,12 @@ from reconciliation.close.tie_out import TieOutReader
 from reconciliation.models import MonthClose, Report, ReportRow
 from reconciliation.reports.queries import uncovered_days
 from refunds import clock
+from refunds.domain import rights
 from refunds.domain.errors import Conflict, InvalidInput
-from refunds.domain.roles import Role
 from refunds.domain.text import clean_text
 from refunds.models import Account, AuditEntry, User
 from refunds.store.commit import BOOKS_LOCK, commit
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_person
 
 
 def close_of(account: Account, month: Period) -> MonthClose | None:
@@ -61,7 +60,7 @@ def close_month(
 
     `seen` is the `version` of the figures that the person saw. No others are stored.
     """
-    require_person(actor, Role.OPERATOR)
+    rights.CLOSE_MONTH.require(actor)
     note = clean_text(note, field="note")
     if close := close_of(account, month):
         return commit(partial(_keep_note, close=close, actor=actor, note=note))

@@ -22,6 +22,7 @@ from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.money import Money
 from refunds.models import LostReference, Refund, User
 from refunds.queries import restores as queries
+from refunds.queries.approvals import is_own
 from refunds.services import approving, restores
 
 PAGE_SIZE = 200
@@ -31,7 +32,7 @@ MOST_AT_ONCE = 2000  # So that one press stays well inside a web request's time.
 def restore(request: DeskRequest) -> HttpResponse:
     """It never refreshes itself: nothing may slip in between a look and a press."""
     refunds = queries.awaiting_release().annotate(
-        had_moved_on=queries.had_moved_on(), is_own=queries.is_own(request.user)
+        had_moved_on=queries.had_moved_on(), is_own=is_own(request.user)
     )
     listed = refunds.select_related("payment", "requested_by").order_by("-had_moved_on", "pk")
     releases = queries.releases_by_person()
@@ -46,7 +47,7 @@ def restore(request: DeskRequest) -> HttpResponse:
 
 def _releasable_together(approver: User) -> QuerySet[Refund]:
     """One that the replaced database had otherwise must be ticked by itself."""
-    return queries.awaiting_release().filter(~queries.had_moved_on(), ~queries.is_own(approver))
+    return queries.awaiting_release().filter(~queries.had_moved_on(), ~is_own(approver))
 
 
 def _summary(refunds: QuerySet[Refund]) -> dict[str, Any] | None:

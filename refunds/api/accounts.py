@@ -3,12 +3,13 @@ from typing import Any
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
-from refunds.api.endpoints import Endpoints, Reply, endpoint, one, page_of
+from refunds.api.endpoints import Endpoints, Reply, endpoint, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
 from refunds.domain import rights
 from refunds.models import Account
 from refunds.queries.restores import approvers
+from refunds.queries.rows import get_or_refuse
 from refunds.services import accounts
 
 _SHOWN = Account.objects.select_related("early_resume_by").order_by("name")
@@ -53,7 +54,7 @@ class Accounts(Endpoints):
     @endpoint(rights.READ_REFUNDS, reply=AccountReply)
     def retrieve(self, name: str) -> Account:
         """Get an account."""
-        return one(_SHOWN, name)
+        return get_or_refuse(_SHOWN, pk=name)
 
     @endpoint(rights.PAUSE, body=PauseBody, reply=AccountReply)
     def pause(self, name: str, reason: str = "") -> Account:
@@ -61,7 +62,9 @@ class Accounts(Endpoints):
 
         Requests, approvals and lookups go on.
         """
-        return accounts.pause_account(name=one(_SHOWN, name).name, actor=self.actor, reason=reason)
+        return accounts.pause_account(
+            name=get_or_refuse(_SHOWN, pk=name).name, actor=self.actor, reason=reason
+        )
 
     @endpoint(rights.RESUME, body=Input, reply=AccountReply)
     def resume(self, name: str) -> Account:
@@ -69,7 +72,7 @@ class Accounts(Endpoints):
 
         409 while the account waits after a restore.
         """
-        return accounts.resume_account(name=one(_SHOWN, name).name, actor=self.actor)
+        return accounts.resume_account(name=get_or_refuse(_SHOWN, pk=name).name, actor=self.actor)
 
     @endpoint(rights.END_RESTORE_WAIT, body=Input, reply=AccountReply)
     def end_restore_wait(self, name: str) -> Account:
@@ -78,4 +81,4 @@ class Accounts(Endpoints):
         It needs a sweep or report since the restore. The first call proposes, and another
         person's call resumes the account.
         """
-        return accounts.end_restore_wait(name=one(_SHOWN, name).name, actor=self.actor)
+        return accounts.end_restore_wait(name=get_or_refuse(_SHOWN, pk=name).name, actor=self.actor)

@@ -5,13 +5,14 @@ from django.db.models import Prefetch
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
-from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, one, page_of
+from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
 from refunds.domain import rights
 from refunds.domain.cases import CaseKind
 from refunds.domain.errors import InvalidInput
 from refunds.models import Account, Case, CaseNote, User
+from refunds.queries.rows import get_or_refuse
 from refunds.services import cases
 
 _SHOWN = Case.objects.select_related("owner", "closed_by", "seconded_by").prefetch_related(
@@ -94,7 +95,7 @@ class Cases(Endpoints):
     @endpoint(rights.READ_BACK_OFFICE, reply=CaseReply)
     def retrieve(self, id: UUID) -> Case:
         """Get a case."""
-        return one(_SHOWN, id)
+        return get_or_refuse(_SHOWN, pk=id)
 
     @endpoint(rights.ASSIGN_CASE, body=AssignmentBody, reply=CaseReply)
     def assign(self, id: UUID, **fields: str | None) -> Case:
@@ -104,7 +105,7 @@ class Cases(Endpoints):
         if name and owner is None:
             raise InvalidInput("unknown_user", f"There is no user {name[:70]!r}.", field="owner")
         cases.assign_case(case_id=id, actor=self.actor, owner=owner)
-        return one(_SHOWN, id)
+        return get_or_refuse(_SHOWN, pk=id)
 
     @endpoint(rights.NOTE_CASE, body=CaseNoteBody, reply=CaseNoteReply, statuses=(201,))
     def notes(self, id: UUID, text: str) -> CaseNote:
@@ -123,10 +124,10 @@ class Cases(Endpoints):
         """
         resolution = "_".join(resolution.lower().split())
         cases.close_case(case_id=id, actor=self.actor, resolution=resolution, note=note, seen=seen)
-        return one(_SHOWN, id)
+        return get_or_refuse(_SHOWN, pk=id)
 
     @endpoint(rights.DISMISS, body=SeenCaseBody, reply=CaseReply)
     def withdraw_closing(self, id: UUID, seen: str | None = None) -> Case:
         """Turn down a proposal to close a case."""
         cases.withdraw_closing(case_id=id, actor=self.actor, seen=seen)
-        return one(_SHOWN, id)
+        return get_or_refuse(_SHOWN, pk=id)

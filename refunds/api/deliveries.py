@@ -3,13 +3,14 @@ from uuid import UUID
 
 from rest_framework import serializers
 
-from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, one, page_of
+from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existing, page_of
 from refunds.api.parsing import Input, Text
 from refunds.api.replies import Moment
 from refunds.domain import rights
 from refunds.models import Delivery, DeliveryStatus, Subscriber
 from refunds.outbound import deliveries
 from refunds.queries import events
+from refunds.queries.rows import get_or_refuse
 
 _COUNTED = f"Counted up to {events.MOST_COUNTED}."
 
@@ -60,13 +61,13 @@ class Deliveries(Endpoints):
     @endpoint(rights.READ_BACK_OFFICE, reply=DeliveryReply)
     def retrieve(self, id: UUID) -> Delivery:
         """Get an outbound webhook."""
-        return one(events.deliveries(), id)
+        return get_or_refuse(events.deliveries(), pk=id)
 
     @endpoint(rights.REDELIVER, body=Input, reply=DeliveryReply)
     def redeliver(self, id: UUID) -> Delivery:
         """Have the worker send one webhook again."""
         deliveries.redeliver(delivery_id=id, actor=self.actor)
-        return one(events.deliveries(), id)
+        return get_or_refuse(events.deliveries(), pk=id)
 
 
 class Subscribers(Endpoints):

@@ -17,8 +17,9 @@ from rest_framework.viewsets import ViewSet
 from refunds.api.access import needs
 from refunds.api.parsing import Input, body_of, query_of
 from refunds.domain import rights
-from refunds.domain.errors import InvalidInput, NotFound
+from refunds.domain.errors import InvalidInput
 from refunds.models import User
+from refunds.queries.rows import keyset_page
 
 Row = TypeVar("Row", bound=Model)
 Reply = serializers.Serializer[Any]
@@ -117,21 +118,13 @@ class Endpoints(ViewSet):
         return user
 
     def page(self, rows: QuerySet[Row], *, limit: int, cursor: object = None) -> dict[str, Any]:
-        """Newest first. A page starts after a key, so a deep one costs what the first does."""
-        older = rows if cursor is None else rows.filter(pk__lt=cursor)
-        found = list(older.order_by("-pk")[: limit + 1])
-        more = self.link("cursor", found[limit - 1].pk) if len(found) > limit else None
-        return {"results": found[:limit], "next": more}
+        """Newest first."""
+        found, after = keyset_page(rows, after=cursor, size=limit)
+        return {"results": found, "next": self.link("cursor", after)}
 
-    def link(self, parameter: str, value: object) -> str:
-        return replace_query_param(self.request.build_absolute_uri(), parameter, str(value))
-
-
-def one(rows: QuerySet[Row], key: object) -> Row:
-    row = rows.filter(pk=key).first()
-    if row is None:
-        raise NotFound("not_found", f"There is no such {rows.model._meta.verbose_name}.")
-    return row
+    def link(self, parameter: str, value: object) -> str | None:
+        here = self.request.build_absolute_uri()
+        return None if value is None else replace_query_param(here, parameter, str(value))
 
 
 def existing(model: type[Model]) -> Callable[[str], None]:

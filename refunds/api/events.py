@@ -11,6 +11,7 @@ from refunds.domain.states import State
 from refunds.models import Event
 from refunds.outbound import feed
 from refunds.queries.events import changes
+from refunds.queries.rows import keyset_page
 
 
 class EventReply(Reply):
@@ -42,6 +43,5 @@ class Events(Endpoints):
         `id` as `after`.
         """
         feed.place_events()
-        found = list(Event.objects.filter(position__gt=after).order_by("position")[: limit + 1])
-        more = self.link("after", found[limit - 1].position) if len(found) > limit else None
-        return {"results": changes(found[:limit]), "next": more}
+        found, last = keyset_page(Event.objects.all(), after=after, size=limit, order="position")
+        return {"results": changes(found), "next": self.link("after", last)}

@@ -4,12 +4,13 @@ from uuid import UUID
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
-from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, one, page_of
+from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
 from refunds.domain import rights
 from refunds.models import Claim, Finding, Retraction
 from refunds.queries.findings import findings_with_people
+from refunds.queries.rows import get_or_refuse
 from refunds.services import findings, retractions
 
 _SHOWN = findings_with_people()
@@ -74,7 +75,7 @@ class Findings(Endpoints):
     @endpoint(rights.READ_BACK_OFFICE, reply=FindingReply)
     def retrieve(self, id: UUID) -> Finding:
         """Get a finding."""
-        return one(_SHOWN, id)
+        return get_or_refuse(_SHOWN, pk=id)
 
     @endpoint(rights.CONFIRM, body=Input, reply=FindingReply)
     def confirm(self, id: UUID) -> Finding:

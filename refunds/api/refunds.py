@@ -5,7 +5,7 @@ from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
 from refunds.api import examples
-from refunds.api.endpoints import Endpoints, PageQuery, endpoint, existing, one, page_of
+from refunds.api.endpoints import Endpoints, PageQuery, endpoint, existing, page_of
 from refunds.api.findings import FindingBody, FindingReply
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import RefundReply, TimelineEntryReply
@@ -18,6 +18,7 @@ from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Account, Finding, Refund
 from refunds.queries.account_names import current_name
 from refunds.queries.listing import matching, shown
+from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import readable_by, timeline
 from refunds.services import approving, findings, lookups, replaying, requesting
 
@@ -97,7 +98,7 @@ class Refunds(Endpoints):
     @endpoint(rights.READ_REFUNDS, reply=RefundReply)
     def retrieve(self, id: UUID) -> Refund:
         """Get a refund."""
-        return one(shown(), id)
+        return get_or_refuse(shown(), pk=id)
 
     @endpoint(rights.READ_REFUNDS, reply=page_of(TimelineEntryReply))
     def timeline(self, id: UUID) -> dict[str, Any]:
@@ -105,7 +106,7 @@ class Refunds(Endpoints):
 
         Oldest first, over every generation of its reference, on one page.
         """
-        entries = timeline(one(Refund.objects.all(), id))
+        entries = timeline(get_or_refuse(Refund, pk=id))
         return {"results": readable_by(self.actor, entries), "next": None}
 
     @endpoint(rights.APPROVE, body=ConsentBody, reply=RefundReply)
@@ -115,19 +116,19 @@ class Refunds(Endpoints):
         It takes a person who is neither the requester nor the one it was requested for.
         """
         approving.approve_refund(refund_id=id, actor=self.actor, **fields)
-        return one(shown(), id)
+        return get_or_refuse(shown(), pk=id)
 
     @endpoint(rights.REJECT, body=NoteBody, reply=RefundReply)
     def reject(self, id: UUID, **fields: Any) -> Refund:
         """Reject a refund that awaits approval."""
         approving.reject_refund(refund_id=id, actor=self.actor, **fields)
-        return one(shown(), id)
+        return get_or_refuse(shown(), pk=id)
 
     @endpoint(rights.RELEASE, body=ConsentBody, reply=RefundReply)
     def release(self, id: UUID, **fields: Any) -> Refund:
         """Release a held refund."""
         approving.release_refund(refund_id=id, actor=self.actor, **fields)
-        return one(shown(), id)
+        return get_or_refuse(shown(), pk=id)
 
     @endpoint(rights.CANCEL, body=NoteBody, reply=RefundReply)
     def cancel(self, id: UUID, **fields: Any) -> Refund:
@@ -136,7 +137,7 @@ class Refunds(Endpoints):
         A requester cancels only what was requested by them or for them.
         """
         approving.cancel_refund(refund_id=id, actor=self.actor, **fields)
-        return one(shown(), id)
+        return get_or_refuse(shown(), pk=id)
 
     @endpoint(rights.REPLACE, body=ReplacementBody, reply=RefundReply, statuses=(201, 200))
     def replace(
@@ -148,7 +149,9 @@ class Refunds(Endpoints):
         A requester replaces only what was requested by them or for them.
         """
         if amount is not None:
-            fields["money"] = Money.parse(amount, currency or one(shown(), id).currency)
+            fields["money"] = Money.parse(
+                amount, currency or get_or_refuse(shown(), pk=id).currency
+            )
         elif currency:
             raise InvalidInput("required", "A currency needs an amount with it.", field="amount")
         return _stored(requesting.replace_refund(refund_id=id, actor=self.actor, **fields))
@@ -160,7 +163,7 @@ class Refunds(Endpoints):
         A provider that is down also gives 200, and the timeline says so.
         """
         lookups.look_up(refund_id=id, actor=self.actor)
-        return one(shown(), id)
+        return get_or_refuse(shown(), pk=id)
 
     @endpoint(rights.REPLAY, body=Input, reply=RefundReply)
     def replay(self, id: UUID) -> Refund:
@@ -169,7 +172,7 @@ class Refunds(Endpoints):
         409 says why that is not safe. A provider that is down gives 200, and the timeline says so.
         """
         replaying.replay(refund_id=id, actor=self.actor)
-        return one(shown(), id)
+        return get_or_refuse(shown(), pk=id)
 
     @endpoint(rights.RECORD_FINDING, body=FindingBody, reply=FindingReply, statuses=(201,))
     def findings(self, id: UUID, **fields: Any) -> Finding:
@@ -181,4 +184,4 @@ class Refunds(Endpoints):
 
 
 def _stored(requested: requesting.Requested) -> tuple[Refund, int]:
-    return one(shown(), requested.refund.pk), 201 if requested.is_new else 200
+    return get_or_refuse(shown(), pk=requested.refund.pk), 201 if requested.is_new else 200

@@ -8,11 +8,11 @@ from uuid import UUID
 from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery, Sum
 
 from refunds.domain import rights
-from refunds.domain.errors import NotFound
 from refunds.domain.money import Money
 from refunds.domain.states import REPLACEABLE, State
 from refunds.models import Batch, BatchDecision, Decision, Refund, User
 from refunds.queries.approvals import unapproved_by
+from refunds.queries.rows import get_or_refuse
 from refunds.spreadsheets.writing import Cell
 
 MAX_EXCEPTIONS_SHOWN = 500  # Refunds with exceptions, on one page or in one answer.
@@ -25,10 +25,7 @@ RESULT_COLUMNS = (
 
 
 def get(batch_id: UUID) -> Batch:
-    batch = Batch.objects.select_related("requested_by").filter(pk=batch_id).first()
-    if batch is None:
-        raise NotFound("not_found", "There is no such batch.")
-    return batch
+    return get_or_refuse(Batch.objects.select_related("requested_by"), pk=batch_id)
 
 
 def states_of(batches: Sequence[Batch]) -> dict[UUID, dict[str, int]]:

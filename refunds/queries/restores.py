@@ -8,7 +8,6 @@ from refunds.domain.cases import STILL_OWED
 from refunds.domain.rights import APPROVE
 from refunds.domain.states import UNRESOLVED, UNSENT
 from refunds.models import Account, Approval, Case, Decision, LostReference, Refund, User
-from refunds.queries.approvals import is_own as is_own
 
 _OPEN = sorted(UNSENT | UNRESOLVED)
 

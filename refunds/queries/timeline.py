@@ -9,8 +9,8 @@ from uuid import UUID
 
 from refunds.audit import DESK
 from refunds.clients import capabilities_of
+from refunds.domain import rights
 from refunds.domain.evidence import Source
-from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import Trigger, spoken
 from refunds.models import (
     Approval,
@@ -120,7 +120,7 @@ def timeline(refund: Refund) -> list[Entry]:
 
 def readable_by(user: User, entries: list[Entry]) -> list[Entry]:
     """The journal is the back office's, on a refund's timeline too."""
-    if user.has_role(*BACK_OFFICE):
+    if rights.READ_BACK_OFFICE.allows(user):
         return entries
     return [entry for entry in entries if entry.kind != Kind.JOURNAL]
 

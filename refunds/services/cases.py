@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import TypeVar
 from uuid import UUID
 
+from refunds.domain import rights
 from refunds.domain.cases import KINDS
 from refunds.domain.closing import Meaning, Proposal, meaning_of
 from refunds.domain.errors import Conflict, InvalidInput, NotFound
-from refunds.domain.roles import Role
 from refunds.domain.states import spoken
 from refunds.domain.text import clean_text
 from refunds.models import Case, CaseNote, User
@@ -15,14 +15,13 @@ from refunds.queries.timeline import case_timeline
 from refunds.store.cases import audit_case
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
-from refunds.users.access import require_person, require_role
 
 Result = TypeVar("Result")
 
 
 def assign_case(*, case_id: UUID, actor: User, owner: User | None) -> Case:
-    require_role(actor, Role.OPERATOR)
-    if owner and (owner.is_service or not owner.has_role(Role.OPERATOR, Role.APPROVER)):
+    rights.ASSIGN_CASE.require(actor)
+    if owner and not rights.OWN_CASE.allows(owner):
         raise InvalidInput("invalid", "An owner must be an operator or approver.", field="owner")
 
     def step(unit: UnitOfWork, case: Case) -> Case:
@@ -37,7 +36,7 @@ def assign_case(*, case_id: UUID, actor: User, owner: User | None) -> Case:
 
 
 def add_note(*, case_id: UUID, actor: User, text: str) -> CaseNote:
-    require_role(actor, Role.OPERATOR)
+    rights.NOTE_CASE.require(actor)
     text = clean_text(text, field="note", required=True)
     return _commit_on_case(case_id, lambda unit, case: _add_note(unit, case, actor, text))
 
@@ -55,14 +54,14 @@ def close_case(
 
     `seen` is the case's `version` as the person saw it. A note that comes too late is kept.
     """
-    require_role(actor, Role.OPERATOR, Role.APPROVER)
+    rights.CLOSE_CASE.require(actor)
     call = Proposal(str(actor), resolution, clean_text(note, field="note"))
 
     def step(unit: UnitOfWork, case: Case) -> Case | str:
         has_seen = None if seen is None else seen == case.version
         waiting = _proposal_on(case)
         if waiting is None and has_seen is not False:
-            require_role(actor, Role.OPERATOR)
+            rights.PROPOSE_CLOSING.require(actor)
         rule = KINDS[case.kind].by_hand
         if rule is None:
             message = f"A case of the kind {case.kind} closes by itself, never by hand."
@@ -77,12 +76,12 @@ def close_case(
             message = f"The resolution must be {' or '.join(rule.resolutions)}."
             raise InvalidInput("invalid", message, field="resolution")
         if rule.people == 2:
-            require_person(actor, Role.OPERATOR, Role.APPROVER)
+            rights.CONFIRM.require(actor)
         match meaning_of(
             call,
             waiting=waiting,
             has_seen=has_seen,
-            may_propose=actor.has_role(Role.OPERATOR),
+            may_propose=rights.PROPOSE_CLOSING.allows(actor),
             withdrawn_by=_withdrawn_by(case),
         ):
             case Meaning.REPEATS:
@@ -114,7 +113,7 @@ def close_case(
 
 def withdraw_closing(*, case_id: UUID, actor: User, seen: str | None = None) -> Case:
     """Turn down a proposal to close, one's own or another's."""
-    require_role(actor, Role.OPERATOR, Role.APPROVER)
+    rights.DISMISS.require(actor)
 
     def step(unit: UnitOfWork, case: Case) -> Case:
         if not case.is_open:

@@ -6,12 +6,13 @@ from uuid import UUID
 
 from refunds import clock
 from refunds.domain import rights
-from refunds.domain.errors import Conflict, InvalidInput, NotAllowed, NotFound
+from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
 from refunds.domain.findings import not_made_confirmable_at as not_made_confirmable_at
 from refunds.domain.findings import why_no_finding, why_not_absent, why_not_made
 from refunds.domain.states import spoken
 from refunds.domain.text import clean_identifier, clean_text
 from refunds.models import Attachment, Claim, Finding, ProviderRefund, Refund, User
+from refunds.queries.rows import get_or_refuse
 from refunds.services import lookups, provider_time
 from refunds.store import findings
 from refunds.store.commit import commit_on
@@ -80,7 +81,7 @@ def record_finding(
 def confirm_finding(*, finding_id: UUID, actor: User) -> Finding:
     """Looks up once more first, since the provider's word outranks any person's."""
     rights.CONFIRM.require(actor)
-    found = get_finding(finding_id)
+    found = get_or_refuse(Finding, pk=finding_id)
     if found.recorded_by_id == actor.pk:
         raise NotAllowed("own_finding", "Another person must confirm your finding.")
     if found.confirmed_at:
@@ -117,7 +118,7 @@ def dismiss_finding(*, finding_id: UUID, actor: User) -> Finding:
             _dismiss(unit, refund, finding, actor)
         return finding
 
-    return commit_on(get_finding(finding_id).refund_id, step)
+    return commit_on(get_or_refuse(Finding, pk=finding_id).refund_id, step)
 
 
 def waiting_finding(refund: Refund) -> Finding | None:
@@ -154,13 +155,6 @@ def _refuse_a_payments_id(payment: PaymentAggregate, refund: Refund, provider_id
     ):
         message = f"{provider_id} is the payment's id. Give the id of its refund."
         raise InvalidInput("invalid", message, field="provider_refund_id")
-
-
-def get_finding(finding_id: UUID) -> Finding:
-    finding = Finding.objects.filter(pk=finding_id).first()
-    if finding is None:
-        raise NotFound("not_found", "There is no such finding.")
-    return finding
 
 
 def _clean_provider_id(outcome: str, provider_id: str) -> str:

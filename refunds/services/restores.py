@@ -1,10 +1,11 @@
 """After a restore, each unsettled reference waits until an approver releases it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from uuid import UUID
 
 from django.db.models import F
+from more_itertools import chunked
 
 from refunds.domain import decisions, rights
 from refunds.domain.restores import IN_THE_BACKUP, is_unsettled
@@ -26,16 +27,14 @@ def hold_unsettled(*, unchanged: Collection[str] = ()) -> None:
 
     def step(unit: UnitOfWork, payments: Sequence[UUID]) -> None:
         unit.lock_payments(payments)
-        found = [
-            r for payment in unit.payments for r in payment.refunds if is_unsettled(payment, r)
-        ]
+        found = [r for each in unit.payments for r in each.refunds if is_unsettled(each, r)]
         lost = restores.lost_summaries(found)
         for refund in found:
             name = refund.folded_reference
             known = lost.get(name) or (_UNCHANGED if name in unchanged else "")
             restores.hold(unit, refund, f"{IN_THE_BACKUP} {known}".strip())
 
-    for some in _in_parts(queries.payments_with_unsettled_refunds()):
+    for some in chunked(queries.payments_with_unsettled_refunds(), IN_ONE_COMMIT):
         commit(partial(step, payments=some))
 
 
@@ -64,7 +63,8 @@ def release_references(*, refund_ids: Sequence[UUID], actor: User, note: str = "
                 released.append(refund)
         return released
 
-    return [each for some in _in_parts(refund_ids) for each in commit(partial(step, ids=some))]
+    parts = chunked(refund_ids, IN_ONE_COMMIT)
+    return [each for some in parts for each in commit(partial(step, ids=some))]
 
 
 def void_releases_of_former_approvers(name: str) -> None:
@@ -81,9 +81,5 @@ def void_releases_of_former_approvers(name: str) -> None:
 
     if account := Account.objects.filter(name=name, restored_at__isnull=False).first():
         doubtful = queries.released_by_former_approvers(account)
-        for some in _in_parts(list(doubtful.values_list("pk", flat=True))):
+        for some in chunked(list(doubtful.values_list("pk", flat=True)), IN_ONE_COMMIT):
             commit(partial(step, ids=some))
-
-
-def _in_parts(ids: Sequence[UUID]) -> Iterator[Sequence[UUID]]:
-    return (ids[start : start + IN_ONE_COMMIT] for start in range(0, len(ids), IN_ONE_COMMIT))

@@ -3,12 +3,12 @@
 from uuid import UUID
 
 from refunds.domain import rights
-from refunds.domain.errors import Conflict, NotAllowed, NotFound
+from refunds.domain.errors import Conflict, NotAllowed
 from refunds.domain.findings import why_not_retractable
 from refunds.domain.text import clean_text
-from refunds.models import Refund, Retraction, User
+from refunds.models import Finding, Refund, Retraction, User
+from refunds.queries.rows import get_or_refuse
 from refunds.services import lookups
-from refunds.services.findings import get_finding
 from refunds.store import findings
 from refunds.store.commit import commit_on
 from refunds.store.unit_of_work import UnitOfWork
@@ -19,7 +19,7 @@ def propose_retraction(*, finding_id: UUID, actor: User, note: str) -> Retractio
     note = clean_text(note, field="note", required=True)
 
     def step(unit: UnitOfWork, refund: Refund) -> Retraction:
-        finding = get_finding(finding_id)
+        finding = get_or_refuse(Finding, pk=finding_id)
         earlier = finding.retraction
         if earlier and (earlier.proposed_by_id, earlier.note) == (actor.pk, note):
             return earlier
@@ -36,13 +36,13 @@ def propose_retraction(*, finding_id: UUID, actor: User, note: str) -> Retractio
             )
         )
 
-    return commit_on(get_finding(finding_id).refund_id, step)
+    return commit_on(get_or_refuse(Finding, pk=finding_id).refund_id, step)
 
 
 def confirm_retraction(*, retraction_id: UUID, actor: User) -> Retraction:
     """Looks up once more first: the provider may have settled the matter."""
     rights.CONFIRM.require(actor)
-    found = _get(retraction_id)
+    found = get_or_refuse(Retraction, pk=retraction_id)
     if found.proposed_by_id == actor.pk:
         raise NotAllowed("own_finding", "Another person must confirm your retraction.")
     if found.confirmed_at:
@@ -56,7 +56,7 @@ def confirm_retraction(*, retraction_id: UUID, actor: User) -> Retraction:
             return retraction
         if retraction.dismissed_at:
             return "This retraction was dismissed."
-        finding = get_finding(retraction.finding_id)
+        finding = get_or_refuse(Finding, pk=retraction.finding_id)
         if why := why_not_retractable(unit.payment_of(refund), refund, finding):
             return why
         retraction.confirmed_by_id, retraction.confirmed_at = actor.pk, unit.now
@@ -83,11 +83,4 @@ def dismiss_retraction(*, retraction_id: UUID, actor: User) -> Retraction:
             unit.audit(refund, "retraction_dismissed", actor=actor, after=after)
         return retraction
 
-    return commit_on(_get(retraction_id).finding.refund_id, step)
-
-
-def _get(retraction_id: UUID) -> Retraction:
-    retraction = Retraction.objects.select_related("finding").filter(pk=retraction_id).first()
-    if retraction is None:
-        raise NotFound("not_found", "There is no such retraction.")
-    return retraction
+    return commit_on(get_or_refuse(Retraction, pk=retraction_id).finding.refund_id, step)

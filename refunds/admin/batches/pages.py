@@ -19,7 +19,6 @@ from refunds.models import Batch, Refund
 from refunds.queries import batches
 from refunds.queries.rows import keyset_page
 from refunds.services.batches import deciding
-from refunds.users.access import why_not_their_batch
 
 REFUNDS_SHOWN = 50
 _HELD = Q(state=State.APPROVED) & ~Q(hold="")
@@ -77,7 +76,7 @@ def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
         "consents": _consents(awaiting) if own else [],
         "may_approve": bool(own),
         "may_cancel": rights.CANCEL.allows(request.user)
-        and not why_not_their_batch(request.user, batch),
+        and not rights.CANCEL.why_not_theirs(request.user, [batch.requested_by_id], "cancel"),
         "show": show,
         "refunds": shown,
         "next": next_after,

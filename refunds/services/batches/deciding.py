@@ -21,7 +21,6 @@ from refunds.store import moves
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
 
-CANCELLERS = rights.CANCEL.roles
 _NOTHING_LEFT = {
     Verdict.APPROVED: "No refund of this batch awaits your approval.",
     Verdict.REJECTED: "No refund of this batch awaits approval.",

@@ -1,10 +1,10 @@
 """Reads a row of a spreadsheet as the request that the API would take."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any, TypeVar
 
 import orjson
+from more_itertools import chunked
 
 from refunds.domain.intent import Intent, make_intent
 from refunds.spreadsheets.amounts import read_amount
@@ -39,9 +39,7 @@ def intent_of(row: Row) -> Intent:
 
 
 def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, ROWS_AT_ONCE)):
-        yield chunk
+    return chunked(items, ROWS_AT_ONCE)
 
 
 def _json_object(row: Row, column: str) -> dict[str, Any]:
