@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass
 
+from django.contrib import admin
 from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
+from django.urls import URLPattern
 
+from refunds.admin.base import ReadOnlyAdmin
 from refunds.admin.site import DeskRequest, back, site
+from refunds.domain import rights
 from refunds.domain.evidence import AccountFault
-from refunds.domain.roles import Role
 from refunds.models import Account
 from refunds.queries.restores import awaiting_release
 from refunds.services import accounts
 
-_TROUBLE: dict[str, str] = {
+_FAULT_LABELS: dict[str, str] = {
     AccountFault.CREDENTIALS: "Credentials refused",
     AccountFault.BALANCE: "Balance too low",
     AccountFault.OUTAGE: "Not answering",
@@ -42,26 +45,32 @@ def _status(account: Account) -> tuple[str, str]:
     if account.paused:
         return "Paused", "bad"
     if account.trouble:
-        return _TROUBLE[account.trouble], "bad"
+        return _FAULT_LABELS[account.trouble], "bad"
     return ("Watching", "plain") if account.mode == "watch" else ("Sending", "good")
 
 
-@site.action("accounts/<slug:name>/pause/", name="pause", roles=[Role.OPERATOR])
 def pause(request: DeskRequest, name: str) -> HttpResponse:
     accounts.pause_account(name=name, actor=request.user, reason=request.POST.get("reason", ""))
     return back(request, f"{name} is paused. Its refunds wait until you resume it.")
 
 
-@site.action("accounts/<slug:name>/resume/", name="resume", roles=[Role.OPERATOR])
 def resume(request: DeskRequest, name: str) -> HttpResponse:
     accounts.resume_account(name=name, actor=request.user)
     return back(request, f"{name} is resumed.")
 
 
-@site.action(
-    "accounts/<slug:name>/end-wait/", name="end_wait", roles=[Role.OPERATOR, Role.APPROVER]
-)
 def end_wait(request: DeskRequest, name: str) -> HttpResponse:
     if accounts.end_restore_wait(name=name, actor=request.user).paused:
         return back(request, "A second person must agree before the wait ends.")
     return back(request, f"{name} is resumed.")
+
+
+@admin.register(Account, site=site)
+class AccountAdmin(ReadOnlyAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        one = "accounts/<slug:name>/"
+        return [
+            self.button(f"{one}pause/", pause, "pause", rights.PAUSE.roles),
+            self.button(f"{one}resume/", resume, "resume", rights.RESUME.roles),
+            self.button(f"{one}end-wait/", end_wait, "end_wait", rights.END_RESTORE_WAIT.roles),
+        ]

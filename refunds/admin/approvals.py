@@ -1,21 +1,14 @@
-"""One approver's waiting refunds, exceptions first, and approving many at once."""
+"""One approver's waiting refunds, exceptions first."""
 
-from collections import Counter
 from typing import Any
 
-from django.contrib import messages
 from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.template.defaultfilters import pluralize
 
 from refunds.admin import payments
-from refunds.admin.forms import ids_from
-from refunds.admin.site import DeskRequest, Nav, back, site
-from refunds.domain.errors import DeskError
+from refunds.admin.site import DeskRequest
 from refunds.domain.money import Money
-from refunds.domain.roles import Role
-from refunds.domain.states import State
 from refunds.models import Refund, User
 from refunds.queries import approvals as queries
 from refunds.queries import batches
@@ -26,19 +19,13 @@ _MOST_IN_THE_MENU = 99
 _WAS_READ = Q(payment__read_at__isnull=False, next_action_at=None)
 
 
-def _waiting(user: User) -> int | str:
+def count_waiting(user: User) -> int | str:
     lists = (queries.awaiting(user), queries.held(user))
     count = sum(each[: _MOST_IN_THE_MENU + 1].count() for each in lists)
     count += len(batches.awaiting_approver(user))
     return f"{_MOST_IN_THE_MENU}+" if count > _MOST_IN_THE_MENU else count
 
 
-@site.page(
-    "approvals/",
-    name="approvals",
-    roles=[Role.APPROVER],
-    nav=Nav("Approvals", "task_alt", 20, count=_waiting),
-)
 def approvals(request: DeskRequest) -> HttpResponse:
     """It never refreshes itself: nothing may slip in between a look and a press."""
     awaiting = queries.awaiting(request.user)
@@ -74,33 +61,3 @@ def _card(refund: Refund, approver: User) -> dict[str, Any]:
         "why_not_releasable": approving.why_not_releasable(refund),
         "awaits_others": refund.hold and approving.awaits_others(refund, approver),
     }
-
-
-@site.action("approvals/approve/", name="approve_many", roles=[Role.APPROVER])
-def approve_many(request: DeskRequest) -> HttpResponse:
-    """Covers the ticked refunds alone, and of each only the exceptions that the page showed."""
-    ids = ids_from(request.POST.getlist("refund"), limit=3 * SHOWN_OF_EACH)
-    names = dict(Refund.objects.filter(pk__in=ids).values_list("pk", "reference"))
-    approved = []
-    for pk in ids:
-        seen = request.POST.get(f"seen-{pk}", "").split()
-        try:
-            refund = approving.approve_refund(refund_id=pk, actor=request.user, seen=seen)
-        except DeskError as error:
-            messages.error(request, f"{names.get(pk, pk)} was not approved. {error.message}")
-            continue
-        approved.append(refund)
-        if refund.hold:
-            messages.warning(request, f"{refund.reference} is on hold. {refund.hold}")
-    return back(request, _report(approved) if approved else "")
-
-
-def _report(approved: list[Refund]) -> str:
-    totals: Counter[str] = Counter()
-    for refund in approved:
-        totals[refund.currency] += refund.amount_minor
-    amounts = " and ".join(str(Money(totals[code], code)) for code in sorted(totals))
-    report = f"You approved {len(approved)} refund{pluralize(len(approved))}: {amounts}."
-    if waiting := sum(refund.state == State.AWAITING_APPROVAL for refund in approved):
-        report += f" {waiting} still need{pluralize(waiting, 's,')} another approver."
-    return report

@@ -8,16 +8,17 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from refunds.admin import payments
-from refunds.admin.site import DeskRequest, back, found, site
+from refunds.admin.actions import Action, for_each
+from refunds.admin.site import DeskRequest, back
+from refunds.domain import rights
 from refunds.domain.cases import KINDS, STILL_OWED, ByHand, CaseKind
 from refunds.domain.errors import InvalidInput
-from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.domain.states import spoken
 from refunds.models import Case, User
+from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import case_timeline
 from refunds.services import cases
 
-_OWNERS = [Role.OPERATOR, Role.APPROVER]
 WITH_PEOPLE = ("owner", "closed_by", "seconded_by")
 
 
@@ -39,14 +40,14 @@ def view_of(case: Case) -> CaseView:
 
 
 def possible_owners() -> QuerySet[User]:
-    people = User.objects.filter(is_active=True, is_service=False, roles__overlap=_OWNERS)
+    owners = list(rights.OWN_CASE.roles)
+    people = User.objects.filter(is_active=True, is_service=False, roles__overlap=owners)
     return people.order_by("username")
 
 
-@site.page("cases/<uuid:case_id>/", name="case", roles=BACK_OFFICE)
 def case_page(request: DeskRequest, case_id: UUID) -> HttpResponse:
     related = ("refund", "payment__account", *WITH_PEOPLE)
-    case = found(Case.objects.select_related(*related).filter(pk=case_id), "case")
+    case = get_or_refuse(Case.objects.select_related(*related), pk=case_id)
     context = {
         "view": view_of(case),
         "owners": possible_owners(),
@@ -56,42 +57,51 @@ def case_page(request: DeskRequest, case_id: UUID) -> HttpResponse:
     return render(request, "desk/case.html", context)
 
 
-@site.action("cases/<uuid:case_id>/assign/", name="case_assign", roles=[Role.OPERATOR])
-def assign(request: DeskRequest, case_id: UUID) -> HttpResponse:
+def assign(request: DeskRequest, case_id: UUID) -> tuple[str, str]:
     """With no owner named, to the person who asks."""
     name = request.POST.get("owner", request.user.username)
     owner = next((person for person in possible_owners() if person.username == name), None)
     if name and owner is None:
         raise InvalidInput("invalid", "An owner must be an operator or approver.")
     cases.assign_case(case_id=case_id, actor=request.user, owner=owner)
-    return back(request, f"Assigned to {owner or 'nobody'}.")
+    return f"Assigned to {owner or 'nobody'}.", "good"
 
 
-@site.action("cases/<uuid:case_id>/note/", name="case_note", roles=[Role.OPERATOR])
 def note(request: DeskRequest, case_id: UUID) -> HttpResponse:
     cases.add_note(case_id=case_id, actor=request.user, text=request.POST.get("note", ""))
     return back(request, "Your note is in the timeline.")
 
 
-@site.action("cases/<uuid:case_id>/close/", name="case_close", roles=_OWNERS)
-def close(request: DeskRequest, case_id: UUID) -> HttpResponse:
+def close(request: DeskRequest, case_id: UUID) -> tuple[str, str]:
     case = cases.close_case(
         case_id=case_id,
         actor=request.user,
         resolution=request.POST.get("resolution", ""),
         note=request.POST.get("note", ""),
-        seen=request.POST.get("seen"),
+        seen=request.POST.get(f"seen-{case_id}", request.POST.get("seen")),
         needs_note=True,
     )
     if case.is_open:
-        return back(request, "A second person must agree before the case closes.")
+        return "A second person must agree before the case closes.", "good"
     if request.user.pk not in (case.closed_by_id, case.seconded_by_id):
         kept = " Your note is in the timeline." if request.POST.get("note", "").strip() else ""
-        return back(request, cases.how_it_stands(case) + kept, tone="warn")
-    return back(request, f"The case is closed as {spoken(case.resolution)}.")
+        return cases.how_it_stands(case) + kept, "warn"
+    return f"The case is closed as {spoken(case.resolution)}.", "good"
 
 
-@site.action("cases/<uuid:case_id>/keep-open/", name="case_keep_open", roles=_OWNERS)
 def keep_open(request: DeskRequest, case_id: UUID) -> HttpResponse:
     cases.withdraw_closing(case_id=case_id, actor=request.user, seen=request.POST.get("seen"))
     return back(request, "The case stays open.")
+
+
+ACTIONS = (
+    Action("assign", "Assign to me", rights.ASSIGN_CASE, for_each(assign)),
+    Action(
+        "close",
+        "Close as reviewed",
+        rights.CLOSE_CASE,
+        for_each(close),
+        "You state that you have checked each one. A closed case cannot be opened again.",
+        needs_note=True,
+    ),
+)

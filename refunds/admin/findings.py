@@ -5,23 +5,24 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.http import FileResponse, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import URLPattern
 
+from refunds.admin.base import ReadOnlyAdmin
 from refunds.admin.forms import ids_from, show_error, text_area
 from refunds.admin.refund import get_refund
-from refunds.admin.site import DeskRequest, back, found, site
+from refunds.admin.site import DeskRequest, back, site
+from refunds.domain import rights
 from refunds.domain.errors import DeskError
 from refunds.domain.findings import why_no_finding
-from refunds.domain.roles import BACK_OFFICE, Role
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
-from refunds.models import Attachment, Claim
+from refunds.models import Attachment, Claim, Finding
 from refunds.queries.refunds import payment_of
+from refunds.queries.rows import get_or_refuse
 from refunds.services import findings, retractions
 from refunds.services.findings import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS
-
-_SECOND_PEOPLE = [Role.OPERATOR, Role.APPROVER]
 
 
 class _ManyFiles(forms.FileInput):
@@ -61,7 +62,6 @@ class FindingForm(forms.Form):
         return [(each.name, each.read(MAX_ATTACHMENT_BYTES + 1)) for each in files]
 
 
-@site.form("refunds/<uuid:refund_id>/finding/", name="finding", roles=[Role.OPERATOR])
 def record(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = get_refund(refund_id)
     form = FindingForm(request.POST, request.FILES) if request.method == "POST" else FindingForm()
@@ -91,44 +91,57 @@ def record(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     return render(request, "desk/refund/finding.html", context)
 
 
-@site.action("findings/<uuid:finding_id>/confirm/", name="finding_confirm", roles=_SECOND_PEOPLE)
 def confirm(request: DeskRequest, finding_id: UUID) -> HttpResponse:
     findings.confirm_finding(finding_id=finding_id, actor=request.user)
     return back(request, "The finding is confirmed.")
 
 
-@site.action("findings/<uuid:finding_id>/dismiss/", name="finding_dismiss", roles=_SECOND_PEOPLE)
 def dismiss(request: DeskRequest, finding_id: UUID) -> HttpResponse:
     findings.dismiss_finding(finding_id=finding_id, actor=request.user)
     return back(request, "The finding is dismissed.")
 
 
-@site.action("findings/<uuid:finding_id>/retract/", name="finding_retract", roles=[Role.OPERATOR])
 def retract(request: DeskRequest, finding_id: UUID) -> HttpResponse:
     note = request.POST.get("note", "")
     retractions.propose_retraction(finding_id=finding_id, actor=request.user, note=note)
     return back(request, "A second person must agree before the finding is retracted.")
 
 
-@site.action("retractions/<uuid:pk>/confirm/", name="retraction_confirm", roles=_SECOND_PEOPLE)
 def confirm_retraction(request: DeskRequest, pk: UUID) -> HttpResponse:
     retractions.confirm_retraction(retraction_id=pk, actor=request.user)
     return back(request, "The finding is retracted.")
 
 
-@site.action("retractions/<uuid:pk>/dismiss/", name="retraction_dismiss", roles=_SECOND_PEOPLE)
 def dismiss_retraction(request: DeskRequest, pk: UUID) -> HttpResponse:
     retractions.dismiss_retraction(retraction_id=pk, actor=request.user)
     return back(request, "The finding stands.")
 
 
-@site.page("attachments/<uuid:attachment_id>/", name="attachment", roles=BACK_OFFICE)
 def download(request: DeskRequest, attachment_id: UUID) -> FileResponse:
     """Always saved and never shown, so that a file's script cannot run as this site."""
-    attachment = found(Attachment.objects.filter(pk=attachment_id), "attachment")
+    attachment = get_or_refuse(Attachment, pk=attachment_id)
     return FileResponse(
         BytesIO(attachment.content),
         as_attachment=True,
         filename=attachment.name or "attachment",
         content_type="application/octet-stream",
     )
+
+
+@admin.register(Finding, site=site)
+class FindingAdmin(ReadOnlyAdmin):
+    roles = rights.READ_BACK_OFFICE.roles
+
+    def get_urls(self) -> list[URLPattern]:
+        one, retraction = "findings/<uuid:finding_id>/", "retractions/<uuid:pk>/"
+        record_as, retract_as = rights.RECORD_FINDING.roles, rights.PROPOSE_RETRACTION.roles
+        agree, refuse = rights.CONFIRM.roles, rights.DISMISS.roles
+        return [
+            self.form_page("refunds/<uuid:refund_id>/finding/", record, "finding", record_as),
+            self.button(f"{one}confirm/", confirm, "finding_confirm", agree),
+            self.button(f"{one}dismiss/", dismiss, "finding_dismiss", refuse),
+            self.button(f"{one}retract/", retract, "finding_retract", retract_as),
+            self.button(f"{retraction}confirm/", confirm_retraction, "retraction_confirm", agree),
+            self.button(f"{retraction}dismiss/", dismiss_retraction, "retraction_dismiss", refuse),
+            self.page("attachments/<uuid:attachment_id>/", download, "attachment"),
+        ]

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from django import forms
 from django.http import HttpResponse
@@ -10,15 +9,15 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from refunds import clock
+from refunds.admin import cases, refund_actions
 from refunds.admin.accounts import account_lines
 from refunds.admin.cases import possible_owners
-from refunds.admin.site import DeskRequest, Nav, site
-from refunds.admin.steps import BULK_ACTIONS, TAB_LABELS
+from refunds.admin.site import DeskRequest
 from refunds.admin.tags import span
+from refunds.domain import rights
 from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS
 from refunds.domain.queue import Step, Tab
 from refunds.domain.replay import window_closes_at
-from refunds.domain.roles import BACK_OFFICE
 from refunds.domain.states import State
 from refunds.models import Refund
 from refunds.queries import queue as queries
@@ -27,6 +26,14 @@ from refunds.store.payment_aggregate import PaymentAggregate
 
 ROWS_IN_A_GROUP = 25
 ROWS_ON_A_PAGE = 100
+TAB_LABELS = {
+    Tab.YOU: "Needs you",
+    Tab.SECOND: "Needs a second person",
+    Tab.DESK: "The desk is handling",
+    Tab.CLOSED: "Closed",
+}
+_BUTTONS = {each.name: ("admin:refund_actions", each) for each in refund_actions.ACTIONS}
+_BUTTONS |= {each.name: ("admin:case_actions", each) for each in cases.ACTIONS}
 
 
 class QueueForm(forms.Form):
@@ -60,9 +67,8 @@ class QueueForm(forms.Form):
         )
 
 
-@site.page("", name="index", nav=Nav("Review queue", "inbox", 10, roles=BACK_OFFICE))
 def queue(request: DeskRequest) -> HttpResponse:
-    if not request.user.has_role(*BACK_OFFICE):
+    if not rights.READ_BACK_OFFICE.allows(request.user):
         return redirect("admin:refunds")
     now, accounts = clock.now(), account_lines()
     form = QueueForm(request.GET, accounts=[line.account.name for line in accounts])
@@ -80,7 +86,6 @@ def queue(request: DeskRequest) -> HttpResponse:
         "tabs": [_tab(each, counts) for each in Tab],
         "only": only,
         "next_skip": skip + ROWS_ON_A_PAGE,
-        "any_id": UUID(int=0),
     }
     if tab == Tab.CLOSED:
         rows = queries.closed_rows(filters, limit=ROWS_ON_A_PAGE + 1, skip=skip)
@@ -94,7 +99,7 @@ def queue(request: DeskRequest) -> HttpResponse:
             {
                 "step": str(step),
                 "wording": QUEUE_GROUPS[step],
-                "buttons": [BULK_ACTIONS[name] for name in QUEUE_GROUPS[step].actions],
+                "buttons": [_BUTTONS[name] for name in _action_names(step, found[step])],
                 "count": _count([step], counts),
                 "lines": [_line(row, now) for row in found[step]],
                 "has_more": len(found[step]) >= limit
@@ -104,6 +109,10 @@ def queue(request: DeskRequest) -> HttpResponse:
             if found.get(step)
         ]
     return render(request, "desk/queue/queue.html", context)
+
+
+def _action_names(step: str, rows: list[Row]) -> list[str]:
+    return [*QUEUE_GROUPS[step].actions, *(["assign"] if rows[0].case else [])]
 
 
 def _is_cut_short(step: str, counts: dict[str, int]) -> bool:

@@ -10,7 +10,7 @@ from refunds import clients, clock
 from refunds.admin import cases, payments
 from refunds.admin.available_actions import available_actions_for
 from refunds.admin.finding_cards import finding_cards
-from refunds.admin.site import DeskRequest, found
+from refunds.admin.site import DeskRequest
 from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
 from refunds.domain.cases import KINDS
@@ -18,6 +18,7 @@ from refunds.domain.replay import window_closes_at
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Case, Refund
 from refunds.queries.refunds import payment_of
+from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import condensed, readable_by, timeline
 from refunds.services.findings import not_made_confirmable_at
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -25,7 +26,7 @@ from refunds.store.payment_aggregate import PaymentAggregate
 
 def get_refund(refund_id: UUID) -> Refund:
     related = ("account", "payment", "requested_by", "on_behalf_of", "batch")
-    return found(Refund.objects.select_related(*related).filter(pk=refund_id), "refund")
+    return get_or_refuse(Refund.objects.select_related(*related), pk=refund_id)
 
 
 def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:

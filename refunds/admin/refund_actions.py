@@ -1,23 +1,22 @@
-"""What a button on one refund does. The queue presses these for each ticked row."""
+"""What a button on one refund does, and the admin actions that do it for each ticked row."""
 
-from collections.abc import Callable
+from functools import partial
 from uuid import UUID
 
 from django.http import HttpResponse
+from django.template.defaultfilters import pluralize
 
-from refunds.admin.available_actions import ROLES
-from refunds.admin.site import DeskRequest, View, back, site
-from refunds.admin.tags import STATE_LABELS
+from refunds.admin import tasks
+from refunds.admin.actions import Action, for_each
+from refunds.admin.site import DeskRequest, back, tell
+from refunds.admin.tags import STATE_LABELS, totals
+from refunds.domain import rights
+from refunds.domain.errors import DeskError
 from refunds.domain.states import State
 from refunds.models import Refund
-from refunds.services import approving, lookups, replaying, requesting
+from refunds.services import approving, requesting
 
 
-def _action(name: str) -> Callable[[View], View]:
-    return site.action(f"refunds/<uuid:refund_id>/{name}/", name=name, roles=ROLES[name])
-
-
-@_action("approve")
 def approve(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = approving.approve_refund(
         refund_id=refund_id, actor=request.user, note=_note(request), seen=_seen(request)
@@ -27,7 +26,6 @@ def approve(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     return _unless_held(request, refund, "Approved.")
 
 
-@_action("release")
 def release(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = approving.release_refund(
         refund_id=refund_id, actor=request.user, note=_note(request), seen=_seen(request)
@@ -35,52 +33,87 @@ def release(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     return _unless_held(request, refund, f"Released {refund.reference}.")
 
 
-@_action("reject")
 def reject(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = approving.reject_refund(refund_id=refund_id, actor=request.user, note=_note(request))
     return back(request, f"Rejected {refund.reference}.")
 
 
-@_action("cancel")
 def cancel(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = approving.cancel_refund(refund_id=refund_id, actor=request.user, note=_note(request))
     return back(request, f"Cancelled {refund.reference}.")
 
 
-@_action("lookup")
-def lookup(request: DeskRequest, refund_id: UUID) -> HttpResponse:
-    return _with_evidence(request, lookups.look_up(refund_id=refund_id, actor=request.user))
+def look_up(request: DeskRequest, refund_id: UUID) -> HttpResponse:
+    return back(request, *tasks.call("Look up", refund_id, request.user))
 
 
-@_action("replay")
 def replay(request: DeskRequest, refund_id: UUID) -> HttpResponse:
-    return _with_evidence(request, replaying.replay(refund_id=refund_id, actor=request.user))
-
-
-@site.action(
-    "refunds/<uuid:refund_id>/replace-unchanged/", name="replace_unchanged", roles=ROLES["replace"]
-)
-def replace_unchanged(request: DeskRequest, refund_id: UUID) -> HttpResponse:
-    requested = requesting.replace_refund(refund_id=refund_id, actor=request.user)
-    if not requested.is_new:
-        return back(request, "It had been replaced already.", tone="info")
-    return back(request, f"Replaced. {STATE_LABELS[requested.refund.state][0]}.")
+    return back(request, *tasks.call("Replay", refund_id, request.user))
 
 
 def _note(request: DeskRequest) -> str:
     return request.POST.get("note", "")
 
 
-def _seen(request: DeskRequest) -> list[str]:
-    return request.POST.get("seen", "").split()
+def _seen(request: DeskRequest, field: str = "seen") -> list[str]:
+    return request.POST.get(field, "").split()
 
 
 def _unless_held(request: DeskRequest, refund: Refund, message: str) -> HttpResponse:
     if refund.hold:
-        return back(request, f"{message} It is on hold: {refund.hold}", tone="warn")
+        return back(request, f"{message} It is on hold: {refund.hold}", "warn")
     return back(request, message)
 
 
-def _with_evidence(request: DeskRequest, refund: Refund) -> HttpResponse:
-    label, tone = STATE_LABELS[refund.state]
-    return back(request, f"{label}. {refund.last_evidence}", tone=tone)
+def _replace_unchanged(request: DeskRequest, refund_id: UUID) -> tuple[str, str]:
+    requested = requesting.replace_refund(refund_id=refund_id, actor=request.user)
+    if not requested.is_new:
+        return "It had been replaced already.", "info"
+    return f"Replaced. {STATE_LABELS[requested.refund.state][0]}.", "good"
+
+
+def _approve_each(request: DeskRequest, refunds: list[Refund]) -> HttpResponse:
+    """Accepts of each refund only the concerns that the page showed. Names every exception."""
+    approved = []
+    for row in refunds:
+        seen = _seen(request, f"seen-{row.pk}")
+        try:
+            refund = approving.approve_refund(refund_id=row.pk, actor=request.user, seen=seen)
+        except DeskError as error:
+            tell(request, f"{row} was not approved. {error.message}", "bad")
+            continue
+        approved.append(refund)
+        if refund.hold:
+            tell(request, f"{row} is on hold. {refund.hold}", "warn")
+    report = f"You approved {len(approved)} refund{pluralize(len(approved))}: {totals(approved)}."
+    if waiting := sum(refund.state == State.AWAITING_APPROVAL for refund in approved):
+        report += f" {waiting} still need{pluralize(waiting, 's,')} another approver."
+    return back(request, report if approved else "")
+
+
+ACTIONS = (
+    Action("look_up", "Look up", rights.LOOK_UP, partial(tasks.start, "Look up")),
+    Action(
+        "replay",
+        "Replay",
+        rights.REPLAY,
+        partial(tasks.start, "Replay"),
+        "Each request is sent again, unchanged. A refund that was made is not made twice. "
+        "One that never arrived is made now, and the money moves.",
+    ),
+    Action(
+        "replace",
+        "Replace",
+        rights.REPLACE,
+        for_each(_replace_unchanged),
+        "Each is requested again for the same amount. Once it is approved, the money moves.",
+    ),
+    Action(
+        "approve",
+        "Approve",
+        rights.APPROVE,
+        _approve_each,
+        "These refunds are sent once they have all their approvals, and the money moves. "
+        "That cannot be undone.",
+    ),
+)

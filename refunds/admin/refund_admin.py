@@ -9,11 +9,15 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from refunds.admin import cases, refund
-from refunds.admin.base import MenuItem, ReadOnlyAdmin, choice_filter
+from refunds.admin import cases, refund, refund_actions
+from refunds.admin.actions import ActionAdmin
+from refunds.admin.approvals import approvals, count_waiting
+from refunds.admin.base import MenuItem, choice_filter
+from refunds.admin.requesting import replace_page, request_page
 from refunds.admin.site import site
 from refunds.admin.tags import STATE_LABELS, state_badge, when
-from refunds.domain.roles import BACK_OFFICE
+from refunds.admin.tasks import results_page
+from refunds.domain import rights
 from refunds.models import Account, Case, Payment, ProviderRefund, Refund
 from refunds.queries.refunds import MAX_MATCHES, search
 
@@ -26,8 +30,13 @@ STATE_FILTER = choice_filter(
 
 
 @admin.register(Refund, site=site)
-class RefundAdmin(ReadOnlyAdmin):
-    menu = (MenuItem("refunds", "All refunds", "receipt_long", 40),)
+class RefundAdmin(ActionAdmin):
+    menu = (
+        MenuItem("refunds", "All refunds", "receipt_long", 40),
+        MenuItem("request", "Request a refund", "add_circle", 30, rights.REQUEST.roles),
+        MenuItem("approvals", "Approvals", "task_alt", 20, rights.APPROVE.roles, count_waiting),
+    )
+    actions = refund_actions.ACTIONS
     change_list_template = "desk/refund/list.html"
     list_display = ("link", "payer", "money", "badge", "account_name", "requested")
     list_filter = (STATE_FILTER, ACCOUNT_FILTER)
@@ -40,11 +49,22 @@ class RefundAdmin(ReadOnlyAdmin):
     }
 
     def get_urls(self) -> list[URLPattern]:
-        one = "refunds/<uuid:refund_id>/"
+        one, results = "refunds/<uuid:refund_id>/", "refunds/actions/<uuid:run_id>/"
         return [
             self.page("refunds/", self.changelist_view, "refunds"),
             self.page(one, refund.refund_page, "refund"),
             self.page(f"{one}evidence/", refund.evidence_page, "evidence"),
+            self.page("approvals/", approvals, "approvals", rights.APPROVE.roles),
+            self.form_page("request/", request_page, "request", rights.REQUEST.roles),
+            self.form_page(f"{one}replace/", replace_page, "replace", rights.REPLACE.roles),
+            self.button(f"{one}approve/", refund_actions.approve, "approve", rights.APPROVE.roles),
+            self.button(f"{one}release/", refund_actions.release, "release", rights.RELEASE.roles),
+            self.button(f"{one}reject/", refund_actions.reject, "reject", rights.REJECT.roles),
+            self.button(f"{one}cancel/", refund_actions.cancel, "cancel", rights.CANCEL.roles),
+            self.button(f"{one}lookup/", refund_actions.look_up, "lookup", rights.LOOK_UP.roles),
+            self.button(f"{one}replay/", refund_actions.replay, "replay", rights.REPLAY.roles),
+            self.actions_url("refunds/actions/", "refund_actions"),
+            self.form_page(results, results_page, "action_results", rights.LOOK_UP.roles),
         ]
 
     def get_search_results(
@@ -59,7 +79,7 @@ class RefundAdmin(ReadOnlyAdmin):
         context = getattr(response, "context_data", None) or {}
         if (found := context.get("cl")) and (text := found.query.strip()):
             context["searched"] = text
-            if request.user.has_role(*BACK_OFFICE):
+            if rights.READ_BACK_OFFICE.allows(request.user):
                 context["cases"] = _cases_without_a_refund(text, limit=self.list_per_page)
             is_narrowed = any(map(request.GET.get, ("state", "account", "before")))
             if len(found.result_list) == 1 and not context.get("cases") and not is_narrowed:

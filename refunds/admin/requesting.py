@@ -9,18 +9,16 @@ from django.shortcuts import redirect, render
 
 from refunds import clients, configuration
 from refunds.admin import payments
-from refunds.admin.available_actions import ROLES
 from refunds.admin.forms import show_error
 from refunds.admin.intent_forms import CHOICE_PREFIX, IntentForm, RequestForm
 from refunds.admin.refund import get_refund
-from refunds.admin.site import DeskRequest, Nav, site
+from refunds.admin.site import DeskRequest
 from refunds.admin.tags import as_json
 from refunds.domain import decisions
 from refunds.domain.concerns import why_it_cannot_fit
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.evidence import FailedLookup
 from refunds.domain.intent import Intent
-from refunds.domain.roles import Role
 from refunds.models import Refund
 from refunds.queries.refunds import payment_of, with_reference
 from refunds.services import lookups, requesting
@@ -30,12 +28,6 @@ from refunds.spreadsheets.amounts import read_amount
 _MOST_CHOICES = 10
 
 
-@site.form(
-    "request/",
-    name="request",
-    roles=[Role.REQUESTER],
-    nav=Nav("Request a refund", "add_circle", 30),
-)
 def request_page(request: DeskRequest) -> HttpResponse:
     if request.method != "POST":
         last_currency = Refund.objects.order_by("-pk").values_list("currency", flat=True).first()
@@ -103,7 +95,6 @@ def _show(request: DeskRequest, requested: Requested) -> HttpResponse:
     return redirect("admin:refund", requested.refund.pk)
 
 
-@site.form("refunds/<uuid:refund_id>/replace/", name="replace", roles=ROLES["replace"])
 def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = get_refund(refund_id)
     payment, options = payment_of(refund), refund.provider_options

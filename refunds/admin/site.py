@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from django.contrib import admin, messages
 from django.contrib.auth.views import redirect_to_login
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -82,6 +82,8 @@ class DeskSite(admin.AdminSite):
                 return redirect_to_login(request.get_full_path() if is_get else "/")
             try:
                 require_person(request.user, *roles)
+                if question := request.POST.get("ask"):  # With scripts on, a dialog asks it.
+                    return ask_first(request, question)
                 return view(request, **arguments)
             except DeskError as error:
                 context, status = {"reason": error.message}, _STATUS.get(type(error), 400)
@@ -134,15 +136,29 @@ def found(rows: QuerySet[Row], what: str) -> Row:
     return row
 
 
-def back(request: HttpRequest, message: str = "", *, tone: str = "good") -> HttpResponse:
-    """Returns to the page that the form was on. A bulk action's script gets the message itself."""
-    if request.headers.get("Accept") == "application/json":
-        return JsonResponse({"message": message, "tone": tone})
-    if message:
-        messages.add_message(request, _LEVELS.get(tone, messages.INFO), message)
-    origin = request.headers.get("Referer", "")
+def origin_of(request: HttpRequest) -> str:
+    """The page that the form was on, provided that it is one of ours."""
+    origin = request.POST.get("origin") or request.headers.get("Referer", "")
     is_ours = url_has_allowed_host_and_scheme(origin, {request.get_host()})
-    return redirect(origin if is_ours and "://" in origin else "admin:index")
+    return origin if is_ours and "://" in origin else "/"
+
+
+def tell(request: HttpRequest, message: str, tone: str = "good") -> None:
+    messages.add_message(request, _LEVELS.get(tone, messages.INFO), message)
+
+
+def back(request: HttpRequest, message: str = "", tone: str = "good") -> HttpResponse:
+    tell(request, message, tone)  # Django drops an empty message.
+    return redirect(origin_of(request))
+
+
+def ask_first(request: HttpRequest, question: str, **context: Any) -> HttpResponse:
+    """A page whose button posts the same form again."""
+    origin = origin_of(request)
+    posted = dict(request.POST.lists()) | {"origin": [origin], "ask": [], "csrfmiddlewaretoken": []}
+    fields = [(name, value) for name, values in posted.items() for value in values]
+    context |= {"question": question, "fields": fields, "origin": origin}
+    return render(request, "admin/confirm.html", context)
 
 
 site = DeskSite()

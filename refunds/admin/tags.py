@@ -1,14 +1,20 @@
 """Tags and filters that every template has."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Any
 
 import orjson
 from django import template
+from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from refunds import clock
 from refunds.domain import customers, states
+from refunds.domain.money import Money
 from refunds.domain.states import State
 from refunds.models import Refund
 
@@ -91,3 +97,22 @@ def option(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+@register.filter
+def totals(rows: Iterable[Any]) -> str:
+    """One for each currency, such as "€5.00 and $10.00"."""
+    sums: Counter[str] = Counter()
+    for money in filter(None, (row.money for row in rows)):
+        sums[money.currency] += money.minor
+    return " and ".join(str(Money(sums[code], code)) for code in sorted(sums))
+
+
+@register.simple_block_tag(takes_context=True)  # type: ignore[untyped-decorator]
+def dialog(context: Any, content: str, view: str, pk: object, label: str, submit: str = "") -> str:
+    """A form that posts to `view`. A button with commandfor="VIEW-PK" opens it, with no script."""
+    url, token = reverse(f"admin:{view}", args=[pk]), context.get("csrf_token")
+    values = {"id": f"{view}-{pk}", "url": url, "label": label, "submit": submit or label}
+    return render_to_string(
+        "desk/parts/dialog.html", values | {"content": content, "csrf_token": token}
+    )

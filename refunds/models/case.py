@@ -61,6 +61,9 @@ class Case(Record):
             ),
         ]
 
+    def __str__(self) -> str:
+        return str(self.refund or (self.payment.provider_id if self.payment else self.account_id))
+
     @property
     def is_open(self) -> bool:
         return self.closed_at is None

@@ -2,7 +2,7 @@
 import { all, on } from "./desk.js";
 
 const button = document.querySelector("#approve button");
-const prompt = button?.textContent;
+const prompt = "Tick the refunds to approve";
 
 // `zero` is how the desk writes nothing in this currency, such as "$0.00".
 function money(minor, zero) {
@@ -13,7 +13,7 @@ function money(minor, zero) {
 }
 
 function showTotals() {
-  const ticked = all("[name=refund]:checked");
+  const ticked = all("[name=row]:checked");
   const totals = new Map();
   for (const { dataset } of ticked) {
     const minor = (totals.get(dataset.currency)?.minor ?? 0n) + BigInt(dataset.minor);
@@ -28,5 +28,5 @@ on("change", "[data-ticks]", (box) => {
   for (const each of all(`[data-group=${box.dataset.ticks}]`)) each.checked = box.checked;
   showTotals();
 });
-on("change", "[name=refund]", showTotals);
+on("change", "[name=row]", showTotals);
 if (button) showTotals();

@@ -9,18 +9,12 @@ export function on(type, selector, handle) {
   });
 }
 
-export function confirmed(sentence, label, dialog = document.getElementById("confirm")) {
-  dialog.querySelector("p").textContent = sentence;
-  dialog.querySelector(".primary").textContent = label;
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
-  });
-}
-
-on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
-on("click", "[data-closes]", (button) => button.closest("dialog").close());
+// For browsers that do not yet open and close a dialog by themselves.
+on("click", "[commandfor]", (button) => {
+  if ("command" in button) return;
+  const dialog = document.getElementById(button.getAttribute("commandfor"));
+  dialog.open ? dialog.close() : dialog.showModal();
+});
 on("click", "[data-prints]", () => print());
 on("click", "[data-toggles]", (button) => {
   button.ariaExpanded = String(button.ariaExpanded !== "true");
@@ -31,12 +25,20 @@ on("click", "[data-copies]", async (button) => {
   await navigator.clipboard.writeText(source.textContent.trim());
   button.textContent = "Copied";
 });
-on("click", "button[data-confirm]", async (button, event) => {
+
+// A button named "ask" posts a question, which the server puts on a page. A dialog spares the trip.
+on("click", "button[name=ask], button[data-confirm]", (button, event) => {
   event.preventDefault();
   if (!button.form.reportValidity()) return;
-  if (await confirmed(button.dataset.confirm, button.textContent.trim())) {
+  const dialog = document.getElementById("confirm");
+  dialog.querySelector("p").textContent = button.dataset.confirm ?? button.value;
+  dialog.querySelector(".primary").textContent = button.textContent.trim();
+  dialog.querySelector(".primary").onclick = () => {
+    button.name = "";
     button.form.requestSubmit(button);
-  }
+    button.name = "ask";
+  };
+  dialog.showModal();
 });
 
 // The server takes a repeat as the same request; this only spares the second message.
@@ -56,7 +58,8 @@ const isBusy = () =>
   document.querySelector("dialog[open], [data-refreshed] select:focus") ||
   !getSelection().isCollapsed ||
   all("[data-refreshed] :is(textarea, input[type=text], input[type=file])").some(isTyping);
-const identity = (element) => `${element.tagName} ${element.name} ${element.value} ${element.href}`;
+const identity = ({ tagName, name, value, href, dataset }) =>
+  [tagName, name, value, href, dataset.shown].join();
 
 function swap(old, fresh) {
   const ticked = new Set(all("input:checked", old).map(identity));
@@ -73,7 +76,7 @@ function swap(old, fresh) {
   }
 }
 
-export async function refresh() {
+async function refresh() {
   const headers = { "X-Desk-Refresh": "1" };
   const reply = await fetch(location.href, { headers, redirect: "manual" }).catch(() => null);
   document.getElementById("stale").hidden = Boolean(reply?.ok);

@@ -21,6 +21,11 @@ class Visitor:
         address = reverse(f"admin:{name}", args=arguments)
         return _read(self.client.post(address, data, follow=True))
 
+    def act(self, action, *rows, **data):
+        """Ticks these refunds or cases, presses an action's button and says yes."""
+        name = "case_actions" if action in ("assign", "close") else "refund_actions"
+        return self.post(name, action=action, row=[row.pk for row in rows], confirmed="", **data)
+
 
 def _read(reply):
     if not reply.streaming:

@@ -1,6 +1,13 @@
 """A morning's work, made through the real operations and the simulator."""
 
 from types import SimpleNamespace
+from unittest.mock import patch
+
+from django.utils import timezone
+from django.utils.module_loading import import_string
+from django_q.brokers import get_broker
+from django_q.monitor import save_task
+from django_q.signing import SignedPackage
 
 from refunds.models import Case, Heartbeat
 from refunds.services import cases, findings, lookups
@@ -86,3 +93,18 @@ def busy_morning(desk):
     desk.clock.advance(seconds=4)
     beat(desk)
     return morning
+
+
+def run_tasks(limit=100):
+    """Does here what django-q2's cluster does with the tasks on its broker."""
+    broker = get_broker()
+    for _ in range(limit):
+        for ack_id, package in broker.dequeue() or []:
+            task = SignedPackage.loads(package)
+            result = import_string(task["func"])(*task["args"], **task["kwargs"])
+            done = {"result": result, "success": True, "stopped": timezone.now()}
+            with patch("django_q.monitor.close_old_django_connections"):
+                save_task(task | done, broker)
+            broker.acknowledge(ack_id)
+        if not broker.queue_size():
+            return

@@ -30,7 +30,7 @@ def test_approval_covers_the_ticked_refunds_alone_and_names_each_refusal(desk, a
     unticked = desk.request()
     approving.cancel_refund(refund_id=ticked[2].pk, actor=desk.cast.requester)
 
-    words = as_("approver").post("approve_many", refund=[each.pk for each in ticked]).words
+    words = as_("approver").act("approve", *ticked).words
     desk.work()
 
     assert "You approved 2 refunds: €5.00 and $10.00." in words
@@ -45,7 +45,7 @@ def test_an_exception_that_was_not_on_the_screen_holds_the_refund(desk, as_):
         look_up(desk, refund)
     tokens = {f"seen-{seen.pk}": " ".join(Refund.objects.get(pk=seen.pk).concerns)}
 
-    words = as_("approver").post("approve_many", refund=[seen.pk, unseen.pk], **tokens).words
+    words = as_("approver").act("approve", seen, unseen, **tokens).words
     desk.work()
 
     assert f"{unseen.reference} is on hold" in words

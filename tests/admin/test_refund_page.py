@@ -118,7 +118,7 @@ def test_paid_another_way_takes_two_people_and_blocks_a_replacement(desk, as_):
     assert "Agree and close" not in operator.get("refund", refund.pk).words
     as_("approver").post("case_close", case.pk, resolution="paid_another_way")
 
-    assert "closed as paid another way" in operator.post("replace_unchanged", refund.pk).words
+    assert "closed as paid another way" in operator.act("replace", refund).words
     assert "still owed" not in operator.get("refund", refund.pk).words
     assert Refund.objects.count() == 1
 

@@ -62,9 +62,9 @@ def test_a_failed_refund_offers_its_release_and_then_its_replacement(desk, as_):
     approver = as_("approver")
 
     assert "This sends nothing" in approver.get("refund", refund.pk).words
-    assert "must release it first" in as_("operator").post("replace_unchanged", refund.pk).words
+    assert "must release it first" in as_("operator").act("replace", refund).words
     approver.post("release", refund.pk)
-    assert "Replaced." in as_("operator").post("replace_unchanged", refund.pk).words
+    assert "Replaced." in as_("operator").act("replace", refund).words
 
 
 def test_a_ticked_refund_that_is_passed_over_is_named(desk, as_):

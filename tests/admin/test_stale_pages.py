@@ -31,7 +31,7 @@ def test_two_proposals_are_no_agreement_and_the_customer_can_still_be_paid(desk,
     page = second.get("case", case.pk)
     assert "No fraud: a typing mistake." in page.words
     second.post("case_keep_open", case.pk, seen=seen_on(page))
-    second.post("replace_unchanged", refund.pk)
+    second.act("replace", refund)
     desk.approve(Refund.objects.get(generation=2))
     desk.work()
     assert [made.status for made in desk.at_provider(refund)] == ["failed", "succeeded"]

@@ -47,9 +47,10 @@ def visit(chromium, site_url, console_errors):
         if message.type == "error":
             console_errors.append(f"{message.text} {message.location['url']}")
 
-    def visit(user, path="/", *, phone=False, dark=False):
+    def visit(user, path="/", *, phone=False, dark=False, scripts=True):
         context = chromium.new_context(
             base_url=site_url,
+            java_script_enabled=scripts,
             viewport=PHONE if phone else DESKTOP,
             color_scheme="dark" if dark else "light",
         )

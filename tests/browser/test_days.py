@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from refunds.models import Refund
-from tests.admin.scenes import beat, failed, look_up
+from tests.admin.scenes import beat, failed, look_up, run_tasks
 from tests.browser.checks import check_accessibility
 
 
@@ -41,7 +41,9 @@ def test_a_refund_is_requested_approved_on_a_phone_and_found_after_a_lost_reply(
     check_accessibility(page)
     page.get_by_role("article", name=in_yen.reference).get_by_role("checkbox").uncheck()
     press(page, "Approve 1 · $100.05")
-    confirm(page, "Approve 1 · $100.05")
+    expect(page.get_by_text("That cannot be undone.")).to_be_visible()
+    check_accessibility(page)
+    press(page, "Approve 1 · $100.05")
     expect(page.get_by_text("You approved 1 refund: $100.05.")).to_be_visible()
     desk.provider.inject("lost_reply")
     desk.work()
@@ -128,10 +130,43 @@ def test_the_queue_refreshes_keeps_its_ticks_and_reports_on_each_row(desk, visit
     expect(page.get_by_text("worker is not running")).to_be_hidden()
     check_accessibility(page)
     press(page, "Look up (2)")
+    expect(page.get_by_role("heading", name="Look up: 0 of 2 done")).to_be_visible()
+    run_tasks()
 
     expect(page.get_by_role("heading", name="Look up: 2 of 2 done")).to_be_visible()
-    results = page.get_by_role("dialog").get_by_role("listitem")
+    results = page.get_by_role("list", name="Results").get_by_role("listitem")
     expect(results).to_contain_text([f"{made}Refunded.", f"{lost}Outcome unknown."])
-    confirm(page, "Close")
+    check_accessibility(page)
+    page.get_by_role("link", name="Back to the queue").click()
+    expect(page.get_by_role("link", name=newcomer.reference)).to_be_visible()
     expect(page.get_by_role("link", name=made.reference)).to_be_hidden()
     assert desk.state(newcomer) == "unknown"
+
+
+def test_with_no_scripts_money_moves_only_after_a_question(desk, visit):
+    ticked, opened = desk.request("10.00"), desk.request("20.00")
+    page = visit(desk.cast.approver, "/approvals/", scripts=False, phone=True)
+    page.get_by_role("article", name=ticked.reference).get_by_role("checkbox").check()
+    press(page, "Approve the ticked refunds")
+    expect(page.get_by_role("heading", name="Are you sure?")).to_be_visible()
+    assert desk.state(ticked) == "awaiting_approval"
+    press(page, "Approve 1 · $10.00")
+    page.get_by_role("link", name=opened.reference).click()
+    press(page, "Approve")
+    confirm(page, "Go back")
+    press(page, "Approve")
+    confirm(page, "Approve")
+    expect(page.get_by_role("heading", name="It is approved.")).to_be_visible()
+
+    page = visit(desk.cast.operator, "/?tab=desk", scripts=False)
+    press(page, "Pause stripe")
+    confirm(page, "Pause")
+    press(page, "Resume stripe")
+    expect(page.get_by_text("will be sent, and the money moves")).to_be_visible()
+    desk.work()
+    assert desk.at_provider(ticked) == []
+    press(page, "Yes, go ahead")
+    expect(page.get_by_text("stripe is resumed.")).to_be_visible()
+    assert page.url.endswith("/?tab=desk")
+    desk.work()
+    assert [len(desk.at_provider(each)) for each in (ticked, opened)] == [1, 1]

@@ -40,10 +40,10 @@ def test_closing_in_bulk_asks_for_a_note(desk, visit):
     page = visit(desk.cast.operator)
     page.get_by_label("Tick all in this group").check()
     press(page, "Close as reviewed (2)")
-    confirm(page, "Close as reviewed (2)")
+    press(page, "Close as reviewed 2 · $40.00")
     page.get_by_label("What did you find?").fill("Goodwill, by the shop's manager.")
-    confirm(page, "Close as reviewed (2)")
+    press(page, "Close as reviewed 2 · $40.00")
 
-    expect(page.get_by_text("2 of 2 done")).to_be_visible()
+    expect(page.get_by_text("The case is closed as reviewed.")).to_have_count(2)
     notes = Case.objects.exclude(closed_at=None).values_list("closing_note", flat=True)
     assert list(notes) == ["Goodwill, by the shop's manager."] * 2

@@ -31,7 +31,8 @@ def test_ticking_all_takes_no_refund_that_was_rejected_or_is_a_strangers(desk, v
     page.get_by_label("Tick all of these").check()
     check_accessibility(page)
     page.get_by_role("button", name="Approve 2 · $15.00").click()
-    page.get_by_role("dialog").get_by_role("button", name="Approve 2").click()
+    expect(page.get_by_role("heading", name="Are you sure?")).to_be_visible()
+    page.get_by_role("button", name="Approve 2 · $15.00").click()
     expect(page.get_by_text("You approved 2 refunds")).to_be_visible()
     assert paid(desk) == [5_00, 10_00]
 

@@ -1,5 +1,6 @@
 from uuid import uuid4
 
+from tests.admin.conftest import Visitor
 from tests.admin.rules import BACK_OFFICE, EVERYONE, Rule
 
 
@@ -23,6 +24,11 @@ def attachment(world):
     return {"attachment_id": world.finding.attachments.get().pk}
 
 
+def run(world):
+    reply = Visitor(world.cast.operator).act("look_up", world.refund)
+    return reply.resolver_match.kwargs
+
+
 def account(world):
     return {"name": world.desk.account}
 
@@ -34,7 +40,9 @@ RULES = {
     "evidence": Rule(EVERYONE, "GET", refund),
     "request": Rule("requester", "GET POST"),
     "approvals": Rule("approver"),
-    "approve_many": Rule("approver", "POST"),
+    "refund_actions": Rule("requester operator approver", "POST"),
+    "case_actions": Rule("operator approver", "POST"),
+    "action_results": Rule("operator", "GET POST", run),
     "approve": Rule("approver", "POST", refund),
     "reject": Rule("approver", "POST", refund),
     "release": Rule("approver", "POST", refund),
@@ -42,7 +50,6 @@ RULES = {
     "lookup": Rule("operator", "POST", refund),
     "replay": Rule("operator", "POST", refund),
     "replace": Rule("requester operator", "GET POST", refund),
-    "replace_unchanged": Rule("requester operator", "POST", refund),
     "finding": Rule("operator", "GET POST", refund),
     "finding_confirm": Rule("operator approver", "POST", finding),
     "finding_dismiss": Rule("operator approver", "POST", finding),
