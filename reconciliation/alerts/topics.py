@@ -23,14 +23,24 @@ _IN_WINDOW = (CaseKind.UNKNOWN, Step.REPLAY)
 _ALERTING = [step for step, group in QUEUE_GROUPS.items() if group.alerts]
 
 
+def _refund(refund: Refund) -> str:
+    return f"{refund.reference}, {refund.money}"
+
+
+def _case(case: Case) -> str:
+    return f"{_refund(case.refund) if case.refund else case.account_id}: {case.summary}"
+
+
 @dataclass(frozen=True, slots=True)
 class Topic:
+    """The defaults are for rows that are cases."""
+
     name: str
     heading: tuple[str, str]  # For one, and for several.
-    path: str
     rows: QuerySet[Any]
-    since: str  # The column that says when a row came about.
-    describe: Callable[[Any], str]
+    describe: Callable[[Any], str] = _case
+    since: str = "opened_at"  # The column that says when a row came about.
+    path: str = "/"
 
 
 def topics(now: datetime) -> list[Topic]:
@@ -47,89 +57,65 @@ def topics(now: datetime) -> list[Topic]:
         Topic(
             "trouble",
             ("account is in trouble", "accounts are in trouble"),
-            "/",
             of_accounts.exclude(account__in=working),
-            "opened_at",
-            _case,
         ),
         Topic(
             "pause",
             ("account is paused", "accounts are paused"),
-            "/",
             of_accounts.filter(account__in=working.exclude(paused_at=None)),
-            "opened_at",
-            _case,
         ),
         Topic(
             "window",
             ("replay window is about to close", "replay windows are about to close"),
-            "/",
             cases.filter(step__in=_IN_WINDOW, pk__in=past_window_soon.values("pk")),
-            "opened_at",
-            _window,
+            describe=_window,
         ),
         Topic(
             "case",
             ("case needs a person", "cases need a person"),
-            "/",
             cases.filter(not_by_outage, step__in=_ALERTING),
-            "opened_at",
-            _case,
         ),
         Topic(
             "closing",
             ("case needs a second person to close", "cases need a second person to close"),
-            "/",
             cases.filter(step=Step.AGREE_TO_CLOSE),
-            "opened_at",
-            _case,
         ),
         Topic(
             "finding",
             ("finding needs a second person", "findings need a second person"),
-            "/",
             Finding.objects.filter(
                 confirmed_at=None,
                 dismissed_at=None,
                 refund__state__in=[State.UNKNOWN, State.PENDING],
             ),
-            "recorded_at",
-            lambda finding: _refund(finding.refund),
+            since="recorded_at",
+            describe=lambda finding: _refund(finding.refund),
         ),
         Topic(
             "retraction",
             ("retraction needs a second person", "retractions need a second person"),
-            "/",
             waiting_retractions(),
-            "proposed_at",
-            lambda retraction: _refund(retraction.finding.refund),
+            since="proposed_at",
+            describe=lambda retraction: _refund(retraction.finding.refund),
         ),
         Topic(
             "approval",
             ("refund is waiting for approval", "refunds are waiting for approval"),
-            "/approvals/",
             # Until the worker has read the payment, a tier may yet approve it with no person.
             awaiting.filter(Q(next_action_at=None) | Q(rechecks__gt=0), batch=None),
-            "created_at",
-            _refund,
+            since="created_at",
+            describe=_refund,
+            path="/approvals/",
         ),
         Topic(
             "batch",
             ("batch is waiting for approval", "batches are waiting for approval"),
-            "/approvals/",
             Batch.objects.filter(Exists(awaiting.filter(batch=OuterRef("pk")))),
-            "created_at",
-            lambda batch: f"{batch.name}: {' and '.join(map(str, batch.totals))}",
+            since="created_at",
+            describe=lambda batch: f"{batch.name}: {' and '.join(map(str, batch.totals))}",
+            path="/approvals/",
         ),
     ]
-
-
-def _refund(refund: Refund) -> str:
-    return f"{refund.reference}, {refund.money}"
-
-
-def _case(case: Case) -> str:
-    return f"{_refund(case.refund) if case.refund else case.account_id}: {case.summary}"
 
 
 def _window(case: Case) -> str:

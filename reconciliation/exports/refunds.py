@@ -1,6 +1,6 @@
 """Every refund of a period, with who asked, who approved, the evidence and the entries."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 from django.db.models import Prefetch, QuerySet
@@ -12,29 +12,30 @@ from refunds.models import Approval, Event, Finding, JournalEntry, Observation, 
 from refunds.queries.findings import findings_with_people
 from refunds.spreadsheets.writing import Cell
 
-HEADER = [
-    "reference",
-    "generation",
-    "account",
-    "payment",
-    "amount",
-    "currency",
-    "reason",
-    "state",
-    "failure",
-    "provider_refund_id",
-    "requested_at",
-    "requested_by",
-    "on_behalf_of",
-    "decisions",
-    "policy",
-    "evidence",
-    "findings",
-    "journal_entries",
-    "id",
-    "key",
-    "audit_hash",
-]
+_COLUMNS: dict[str, Callable[[Refund], Cell]] = {
+    "reference": lambda r: r.reference,
+    "generation": lambda r: r.generation,
+    "account": lambda r: r.account_id,
+    "payment": lambda r: r.payment_reference,
+    "amount": lambda r: r.money.major,
+    "currency": lambda r: r.currency,
+    "reason": lambda r: r.reason,
+    "state": lambda r: r.state,
+    "failure": lambda r: r.failure,
+    "provider_refund_id": lambda r: r.provider_refund_id,
+    "requested_at": lambda r: spell(r.created_at),
+    "requested_by": lambda r: str(r.requested_by),
+    "on_behalf_of": lambda r: str(r.on_behalf_of or ""),
+    "decisions": lambda r: _cell(map(_decision, r.approvals.all())),
+    "policy": lambda r: _cell(dict.fromkeys(map(_policy, r.approvals.all()))),
+    "evidence": lambda r: _cell(map(_observation, r.observations.all())),
+    "findings": lambda r: _cell(map(_finding, r.findings.all())),
+    "journal_entries": lambda r: _cell(map(_entry, r.journal_entries.all())),
+    "id": lambda r: str(r.pk),
+    "key": lambda r: r.key,
+    "audit_hash": lambda r: r.audit_hash,
+}
+HEADER = list(_COLUMNS)
 MAX_LINES_IN_A_CELL = 20
 
 
@@ -54,44 +55,24 @@ def rows(refunds: QuerySet[Refund]) -> Iterator[list[Cell]]:
         Prefetch("journal_entries", JournalEntry.objects.order_by("pk")),
     )
     for refund in whole.order_by("pk").iterator(chunk_size=500):
-        decisions = refund.approvals.all()
-        yield [
-            refund.reference,
-            refund.generation,
-            refund.account_id,
-            refund.payment_reference,
-            refund.money.major,
-            refund.currency,
-            refund.reason,
-            refund.state,
-            refund.failure,
-            refund.provider_refund_id,
-            spell(refund.created_at),
-            str(refund.requested_by),
-            str(refund.on_behalf_of or ""),
-            _cell(
-                f"{spell(each.created_at)} {each.decision} by {each.approver or 'the policy'}"
-                for each in decisions
-            ),
-            _cell(dict.fromkeys(map(_policy, decisions))),
-            _cell(
-                f"{spell(each.recorded_at)} {each.source}: {each.summary} {each.request_id}".strip()
-                for each in refund.observations.all()
-            ),
-            _cell(map(_finding, refund.findings.all())),
-            _cell(
-                f"{each.posted_on} {each.kind} {each.money.decimal}: "
-                f"debit {each.debit_account}, credit {each.credit_account}"
-                for each in refund.journal_entries.all()
-            ),
-            str(refund.pk),
-            refund.key,
-            refund.audit_hash,
-        ]
+        yield [cell_of(refund) for cell_of in _COLUMNS.values()]
 
 
 def spell(moment: datetime) -> str:
     return localtime(moment).isoformat(sep=" ", timespec="seconds")
+
+
+def _decision(each: Approval) -> str:
+    return f"{spell(each.created_at)} {each.decision} by {each.approver or 'the policy'}"
+
+
+def _observation(each: Observation) -> str:
+    return f"{spell(each.recorded_at)} {each.source}: {each.summary} {each.request_id}".strip()
+
+
+def _entry(each: JournalEntry) -> str:
+    accounts = f"debit {each.debit_account}, credit {each.credit_account}"
+    return f"{each.posted_on} {each.kind} {each.money.decimal}: {accounts}"
 
 
 def _policy(approval: Approval) -> str:

@@ -209,7 +209,7 @@ def _ask_a_person(unit: UnitOfWork, stored: StoredNotice, problem: str) -> None:
         if stored.source == Source.WEBHOOK:
             event_id = stored.key.rpartition(":")[0]
             summary += f" It came at {stored.received_at:%F %T} UTC, as event {event_id}."
-        cases.open_case(unit, kind, subject=subject, summary=summary, account=stored.account_id)
+        cases.open_once(unit, kind, subject, summary=summary, account=stored.account_id)
     StoredNotice.objects.filter(pk=stored.pk).update(has_case=True)
     if case and not case.is_open:
         _mark_done(stored)

@@ -47,15 +47,10 @@ def open_cases(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> None:
 
 
 def open_unmatched(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefund) -> Case:
-    return cases.open_case(
-        unit,
-        CaseKind.UNMATCHED_REPORT_ROW,
-        subject=f"{ROW_SUBJECT}{provider_refund.pk}",
-        summary=f"{_quote(row)}, and no refund of the desk's has that id or marker.",
-        account=row.account_id,
-        payment=unit.payment_of(provider_refund),
-        provider_refund=provider_refund,
-        money=row.money,
+    kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{ROW_SUBJECT}{provider_refund.pk}"
+    summary = f"{_quote(row)}, and no refund of the desk's has that id or marker."
+    return cases.open_about(
+        unit, kind, provider_refund, subject=subject, summary=summary, money=row.money
     )
 
 
@@ -135,13 +130,9 @@ def _case_without_payment(unit: UnitOfWork, row: ReportRow) -> Case:
     existing = Case.objects.filter(kind=kind, subject=subject).exclude(
         closed_at__isnull=False, closed_by=None
     )
-    return existing.first() or cases.open_case(
-        unit,
-        kind,
-        subject=subject,
-        summary=f"{_quote(row)}, and no refund of the desk's has that id.",
-        account=row.account_id,
-        money=row.money,
+    summary = f"{_quote(row)}, and no refund of the desk's has that id."
+    return existing.first() or cases.open_once(
+        unit, kind, subject, summary=summary, account=row.account_id, money=row.money
     )
 
 

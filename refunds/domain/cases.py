@@ -199,11 +199,11 @@ AWAITING_PROVIDER = tuple(kind for kind in CaseKind if kind.row.awaits_provider)
 
 @dataclass(frozen=True, slots=True)
 class CaseSpec:
-    """A case that a payment should have."""
+    """A case that should be open."""
 
     kind: CaseKind
     subject: str  # Ids, which tell it from other cases of its kind.
     summary: str
-    money: Money
+    money: Money | None  # What is at risk.
     refund: Refund | None = None
     provider_refund: ProviderRefund | None = None

@@ -6,19 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import models
-from django.db.models import (
-    Count,
-    Exists,
-    F,
-    Min,
-    OuterRef,
-    Q,
-    QuerySet,
-    Subquery,
-    Sum,
-    Value,
-    When,
-)
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Sum, Value, When
 from django.db.models.functions import Coalesce, Least, RowNumber
 
 from refunds import configuration
@@ -186,5 +174,5 @@ def _without_a_case(filters: Filters) -> dict[str, QuerySet[Refund]]:
 def _case_rows(cases: QuerySet[Case], part: slice = slice(None)) -> list[Row]:
     notes = CaseNote.objects.filter(case=OuterRef("pk")).order_by("-pk").values("text")
     related = ("refund__payment", "refund__account", "payment", "owner", "closed_by")
-    detailed = cases.select_related(*related).annotate(newest_note=Subquery(notes[:1]))
+    detailed = cases.select_related(*related).annotate(newest_note=notes[:1])
     return [Row(case, case.refund, case.newest_note or "") for case in detailed[part]]

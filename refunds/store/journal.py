@@ -3,7 +3,6 @@
 from django.db.models import Q, QuerySet
 
 from refunds import clock, configuration
-from refunds.config.posting import PostingSettings
 from refunds.domain import journal
 from refunds.domain.states import State
 from refunds.models import Account, EntryKind, JournalEntry, LedgerPosting, ProviderRefund, Refund
@@ -19,9 +18,7 @@ def post(
     if payment.capabilities.keeps_own_ledger:
         return
     if refund and kind == EntryKind.REFUND:
-        unit.newly_paid.setdefault(provider_refund.account_id, []).append(
-            provider_refund.provider_id
-        )
+        unit.newly_paid.setdefault(payment.account.name, []).append(provider_refund.provider_id)
     debit, credit = journal.debit_and_credit(payment, kind)
     happened_on = clock.local_date(provider_refund.changed_at)
     posted_on = journal.posting_date(happened_on, closed_through=payment.account.closed_through)
@@ -42,40 +39,31 @@ def post(
         )
     )
     if posting := configuration.current().ledger_posting:
-        _queue_posting(unit, entry, posting, provider_refund=provider_refund, refund=refund)
+        _queue_posting(unit, entry, posting.to, provider_refund, refund)
 
 
 def _queue_posting(
-    unit: UnitOfWork,
-    entry: JournalEntry,
-    settings: PostingSettings,
-    *,
-    provider_refund: ProviderRefund,
-    refund: Refund | None,
+    unit: UnitOfWork, entry: JournalEntry, ledger: str, row: ProviderRefund, refund: Refund | None
 ) -> None:
     # An account's first name, so that renaming it changes no key.
-    subject = (
-        refund.key
-        if refund
-        else f"{names_of(provider_refund.account_id)[0]}:{provider_refund.provider_id}"
-    )
+    subject = refund.key if refund else f"{names_of(row.account_id)[0]}:{row.provider_id}"
     earlier = LedgerPosting.objects.filter(subject=subject, entry__kind=entry.kind).count()
     facts = {
         "amount": str(entry.amount_minor),
         "currency": entry.currency,
         "account": entry.account_id,
-        "reference": refund.reference if refund else provider_refund.provider_id,
-        "payment": unit.payment_of(provider_refund).record.provider_id,
-        "provider_refund_id": provider_refund.provider_id,
+        "reference": refund.reference if refund else row.provider_id,
+        "payment": unit.payment_of(row).record.provider_id,
+        "provider_refund_id": row.provider_id,
     }
     unit.add(
         LedgerPosting(
             entry_id=entry.pk,
-            ledger_account_id=settings.to,
+            ledger_account_id=ledger,
             subject=subject,
             key=journal.posting_key(subject, entry.kind, earlier=earlier),
             facts=facts,
-            posted=max(provider_refund.changed_at, clock.start_of(entry.posted_on)),
+            posted=max(row.changed_at, clock.start_of(entry.posted_on)),
             next_try_at=unit.now,
         )
     )
