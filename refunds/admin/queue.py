@@ -101,7 +101,7 @@ def queue(request: DeskRequest) -> HttpResponse:
                 "wording": QUEUE_GROUPS[step],
                 "buttons": [_BUTTONS[name] for name in _action_names(step, found[step])],
                 "count": _count([step], counts),
-                "lines": [_line(row, now) for row in found[step]],
+                "lines": [_line(row, now, step) for row in found[step]],
                 "has_more": len(found[step]) >= limit
                 and _may_have_more(step, counts, skip + limit),
             }
@@ -143,7 +143,7 @@ def _bars(by_age: dict[str, int]) -> list[dict[str, Any]]:
     ]
 
 
-def _line(row: Row, now: datetime) -> dict[str, Any]:
+def _line(row: Row, now: datetime, step: str = "") -> dict[str, Any]:
     case, refund = row.case, row.refund
     line: dict[str, Any] = {"case": case, "refund": refund, "note": row.note}
     if refund:
@@ -158,7 +158,7 @@ def _line(row: Row, now: datetime) -> dict[str, Any]:
             "since": refund.state_since,
             "evidence": why_waiting or refund.last_evidence,
             "evidence_at": None if why_waiting else refund.last_evidence_at,
-            "deadline": _deadline(refund, now),
+            "deadline": "" if step == Step.ASK_PROVIDER else _deadline(refund, now),
         }
     elif case:
         line |= {

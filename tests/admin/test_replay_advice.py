@@ -29,4 +29,5 @@ def test_no_page_advises_a_replay_that_will_never_be_allowed(make_desk, as_, cha
     change(desk)
 
     assert steps(operator) == {"ask_provider": [refund.reference]}
+    assert "Safe to retry" not in operator.get("index").words
     assert why in operator.get("refund", refund.pk).words
