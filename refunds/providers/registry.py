@@ -8,6 +8,7 @@ from refunds.domain.errors import InvalidInput
 from refunds.providers.base import Adapter
 
 _ENTRY_POINTS = entry_points(group="refund_desk.providers")
+_REQUIRED = ("capabilities", "settings_class", "request_id_header")
 
 
 class ProviderUnavailable(InvalidInput):
@@ -29,7 +30,7 @@ def adapter_class(name: str) -> type[Adapter]:
         raise ProviderUnavailable(name, f"from {packages} cannot be loaded: {error!r}") from error
     if not (isinstance(adapter, type) and issubclass(adapter, Adapter)):
         raise ProviderUnavailable(name, f"from {packages} is not a subclass of Adapter")
-    lacking = [each for each in ("capabilities", "settings_class") if not hasattr(adapter, each)]
+    lacking = [each for each in _REQUIRED if not hasattr(adapter, each)]
     if lacking := lacking + sorted(adapter.__abstractmethods__):
         raise ProviderUnavailable(name, f"from {packages} lacks {', '.join(lacking)}")
     return adapter

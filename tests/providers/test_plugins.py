@@ -14,7 +14,7 @@ from refunds import configuration
 from refunds.domain.errors import InvalidInput
 from refunds.providers import registry
 from refunds.providers.adyen.adapter import AdyenAdapter
-from refunds.providers.remote import HttpAdapter
+from refunds.providers.base import Adapter
 
 ROOT = Path(__file__).parents[2]
 
@@ -73,7 +73,7 @@ def test_only_a_configured_provider_is_imported_and_it_needs_no_orm(site):
     assert "django.db" not in modules
 
 
-class Unfinished(HttpAdapter):
+class Unfinished(Adapter):
     capabilities = AdyenAdapter.capabilities
 
 
@@ -97,7 +97,11 @@ def install(tmp_path, monkeypatch):
         ("odd", "gone:Adapter", "from other cannot be loaded: .*No module named 'gone'"),
         ("odd", "json:Adapter", "from other cannot be loaded: AttributeError"),
         ("odd", "json:loads", "from other is not a subclass of Adapter"),
-        ("odd", f"{__name__}:Unfinished", "from other lacks settings_class, _judge, _post"),
+        (
+            "odd",
+            f"{__name__}:Unfinished",
+            "from other lacks settings_class, request_id_header, _judge",
+        ),
         ("adyen", "gone:Adapter", "comes from both other and refund-desk. Uninstall one"),
     ],
 )

@@ -15,11 +15,10 @@ from refunds.domain.evidence import ObservedPayment, ObservedRefund, Outcome, Re
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
-from refunds.providers.base import Capabilities, Options, RefundRequest
+from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
 from refunds.providers.checks import require_options, require_payment_id
 from refunds.providers.events import ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer
-from refunds.providers.remote import HttpAdapter, lookup
 from refunds.providers.wire import Id, Text, Units, Unreadable, Wire, Word
 
 UNITS = Units("AcmePay")
@@ -67,7 +66,7 @@ class AcmeSettings(AccountSettings):
     api_key: Secret
 
 
-class AcmeAdapter(HttpAdapter):
+class AcmeAdapter(Adapter):
     settings: AcmeSettings
     settings_class = AcmeSettings
     report_formats = (AcmeSettlement,)

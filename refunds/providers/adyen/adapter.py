@@ -19,11 +19,10 @@ from refunds.providers import signatures
 from refunds.providers.adyen import webhooks
 from refunds.providers.adyen.objects import REFERENCE, UNITS, Error, Receipt
 from refunds.providers.adyen.reports import AdyenSettlement
-from refunds.providers.base import Capabilities, Options, RefundRequest
+from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest
 from refunds.providers.checks import require_options, require_payment_id
 from refunds.providers.events import ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, no_deadline
-from refunds.providers.remote import HttpAdapter
 from refunds.providers.wire import Unreadable
 
 API_VERSION = "v72"
@@ -65,7 +64,7 @@ class AdyenSettings(AccountSettings):
         return "checkout-live" in (urlsplit(self.base_url).hostname or "")
 
 
-class AdyenAdapter(HttpAdapter):
+class AdyenAdapter(Adapter):
     settings: AdyenSettings
     settings_class = AdyenSettings
     report_formats = (AdyenSettlement,)

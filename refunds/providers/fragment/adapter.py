@@ -8,14 +8,13 @@ from refunds.domain.evidence import ObservedPayment, Outcome, Reply, Status
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
-from refunds.providers.base import Capabilities, Options, RefundRequest
+from refunds.providers.base import Capabilities, Options, RefundRequest, lookup
 from refunds.providers.checks import Option, require_currency, require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.fragment import graphql, objects, webhooks
 from refunds.providers.fragment.client import FragmentClient
 from refunds.providers.fragment.ledger import FragmentLedger
 from refunds.providers.http import Answer
-from refunds.providers.remote import lookup
 from refunds.providers.wire import Unreadable
 
 _SAFE_STRING = re.compile(r"(?!.*\{\{)[^/#:\x00-\x1f\x7f\ud800-\udfff]{1,255}")

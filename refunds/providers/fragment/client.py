@@ -7,11 +7,10 @@ from pydantic import SecretStr, field_validator
 
 from refunds.config.account import AccountSettings
 from refunds.config.fields import Label, Url
-from refunds.providers.base import RefundRequest
+from refunds.providers.base import Adapter, RefundRequest
 from refunds.providers.fragment import graphql, webhooks
 from refunds.providers.http import Answer, CallFailed
 from refunds.providers.oauth import OAuthClient, OAuthSettings
-from refunds.providers.remote import HttpAdapter
 from refunds.providers.wire import Unreadable
 
 
@@ -31,7 +30,7 @@ class FragmentSettings(OAuthSettings):
         raise ValueError("must be whsec_ followed by base64")
 
 
-class FragmentClient(HttpAdapter):
+class FragmentClient(Adapter):
     settings: FragmentSettings
     settings_class = FragmentSettings
     request_id_header = "x-request-id"

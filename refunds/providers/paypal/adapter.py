@@ -15,7 +15,7 @@ from refunds.domain.evidence import AccountFault, ObservedPayment, Outcome, Repl
 from refunds.domain.merchants import Merchant, Mode
 from refunds.domain.money import Money
 from refunds.providers import signatures
-from refunds.providers.base import Capabilities, Options, RefundRequest
+from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
 from refunds.providers.checks import require_currency, require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, CallFailed
@@ -23,7 +23,6 @@ from refunds.providers.oauth import OAuthClient, OAuthSettings
 from refunds.providers.paypal import changes, reading, webhooks
 from refunds.providers.paypal.objects import CURRENCIES, ID, Disputes, Error, Refund, write_value
 from refunds.providers.paypal.reports import PayPalActivity, PayPalSettlement
-from refunds.providers.remote import HttpAdapter, lookup
 
 _SITES = {
     "https://api-m.paypal.com": "https://www.paypal.com",
@@ -43,7 +42,7 @@ class PayPalSettings(OAuthSettings):
         return secrets
 
 
-class PayPalAdapter(HttpAdapter):
+class PayPalAdapter(Adapter):
     settings: PayPalSettings
     settings_class = PayPalSettings
     report_formats = (PayPalSettlement, PayPalActivity)

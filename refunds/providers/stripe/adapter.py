@@ -13,11 +13,10 @@ from refunds.domain.evidence import AccountFault, ObservedPayment, ObservedRefun
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
-from refunds.providers.base import Capabilities, Options, RefundRequest
+from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
 from refunds.providers.checks import Option, require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, CallFailed
-from refunds.providers.remote import HttpAdapter, lookup
 from refunds.providers.stripe import changes, events
 from refunds.providers.stripe.objects import (
     MARKER,
@@ -57,7 +56,7 @@ class StripeSettings(AccountSettings):
         return url
 
 
-class StripeAdapter(HttpAdapter):
+class StripeAdapter(Adapter):
     settings: StripeSettings
     settings_class = StripeSettings
     report_formats = (StripeBalance,)
