@@ -1,12 +1,11 @@
 """What every ModelAdmin here is built on: rows are read-only, and roles alone grant access."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ClassVar
 
 from django.contrib import admin
-from django.contrib.admin.utils import label_for_field, lookup_field
 from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
@@ -41,7 +40,6 @@ class KeysetChangeList(ChangeList):
     def get_filters_params(self, params: Any = None) -> dict[str, Any]:
         """Only `list_filter` filters. Django would also take any column, indexed or secret."""
         known = {getattr(each, "parameter_name", each) for each in self.list_filter}
-        known.update(*(getattr(each, "parameter_names", ()) for each in self.list_filter))
         return {name: values for name, values in self.filter_params.items() if name in known}
 
     def get_results(self, request: HttpRequest) -> None:
@@ -57,21 +55,9 @@ class KeysetChangeList(ChangeList):
     def next_url(self) -> str:
         return self.get_query_string({self.cursor: self.next_before}) if self.next_before else ""
 
-    def columns(self) -> list[dict[str, Any]]:
-        classes = self.model_admin.column_classes
-        return [
-            {
-                "label": label_for_field(name, self.model, self.model_admin),
-                "css": getattr(name, "css", None) or classes.get(name, ""),
-            }
-            for name in self.list_display
-        ]
-
-    def rows(self) -> Iterator[Any]:
-        columns = self.columns()
-        for row in self.result_list:
-            cells = [lookup_field(name, row, self.model_admin)[2] for name in self.list_display]
-            yield zip(columns, cells, strict=True)
+    def rows(self) -> Iterator[list[tuple[Any, object]]]:
+        """Each row as pairs of a column of `list_display` and its value."""
+        return ([(each, each(row)) for each in self.list_display] for row in self.result_list)
 
 
 class NumberedChangeList(KeysetChangeList):
@@ -114,7 +100,6 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     roles: Sequence[Role] = REFUND_READERS
     menu: Sequence[MenuItem] = ()
-    column_classes: ClassVar[Mapping[str, str]] = {}  # CSS, by name in `list_display`.
     ordering: ClassVar[Any] = ("-pk",)  # For keyset paging: one unique, indexed column.
     changelist = KeysetChangeList
     list_per_page = 50

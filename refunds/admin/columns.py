@@ -12,7 +12,7 @@ from django.utils.html import format_html
 def column(label: str, value: Callable[[Any], object], css: str = "") -> Any:
     """`css` may be `num`, or for a phone `wide` (a line of its own) or `labelled`."""
     cell: Any = admin.display(description=label)(lambda row: value(row))
-    cell.css = css
+    cell.css, cell.do_not_call_in_templates = css, True
     return cell
 
 

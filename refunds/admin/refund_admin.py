@@ -1,18 +1,19 @@
 """The admin of refunds: their list, and the address of every page and button about one."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern, reverse
+from django.urls import URLPattern
 from django.utils.html import format_html
 
 from refunds.admin import cases, refund, refund_actions
 from refunds.admin.actions import ActionAdmin
 from refunds.admin.approvals import approvals, count_waiting
 from refunds.admin.base import MenuItem, choice_filter
+from refunds.admin.columns import column, link
 from refunds.admin.requesting import replace_page, request_page
 from refunds.admin.site import site
 from refunds.admin.tags import STATE_LABELS, state_badge, when
@@ -29,6 +30,11 @@ STATE_FILTER = choice_filter(
 )
 
 
+def _reference(row: Refund) -> str:
+    html = '{} <span class="muted small">try {}</span>' if row.generation > 1 else "{}"
+    return format_html(html, link(row.reference, "refund", row.pk), row.generation)
+
+
 @admin.register(Refund, site=site)
 class RefundAdmin(ActionAdmin):
     menu = (
@@ -38,15 +44,16 @@ class RefundAdmin(ActionAdmin):
     )
     actions = refund_actions.ACTIONS
     change_list_template = "desk/refund/list.html"
-    list_display = ("link", "payer", "money", "badge", "account_name", "requested")
+    list_display = (
+        column("Reference", _reference, "wide"),
+        column("Customer", lambda row: row.customer or row.payment.customer),
+        column("Amount", lambda row: format_html("<strong>{}</strong>", row.money), "num"),
+        column("State", lambda row: state_badge(row.state, row.hold)),
+        column("Account", lambda row: row.account_id, "muted"),
+        column("Requested", lambda row: when(row.created_at), "muted nowrap"),
+    )
     list_filter = (STATE_FILTER, ACCOUNT_FILTER)
     list_select_related = ("payment",)
-    column_classes: ClassVar = {
-        "link": "wide",
-        "money": "num",
-        "account_name": "muted",
-        "requested": "muted nowrap",
-    }
 
     def get_urls(self) -> list[URLPattern]:
         one, results = "refunds/<uuid:refund_id>/", "refunds/actions/<uuid:run_id>/"
@@ -85,32 +92,6 @@ class RefundAdmin(ActionAdmin):
             if len(found.result_list) == 1 and not context.get("cases") and not is_narrowed:
                 return redirect("admin:refund", found.result_list[0].pk)
         return response  # type: ignore[no-any-return]
-
-    @admin.display(description="Reference")
-    def link(self, row: Refund) -> str:
-        html = '<a href="{}">{}</a>'
-        html += ' <span class="muted small">try {}</span>' if row.generation > 1 else ""
-        url = reverse("admin:refund", args=[row.pk])
-        return format_html(html, url, row.reference, row.generation)
-
-    @admin.display(description="Customer")
-    def payer(self, row: Refund) -> str:
-        return row.customer or row.payment.customer
-
-    @admin.display(description="Amount")
-    def money(self, row: Refund) -> str:
-        return format_html("<strong>{}</strong>", row.money)
-
-    @admin.display(description="State")
-    def badge(self, row: Refund) -> str:
-        return state_badge(row.state, row.hold)
-
-    @admin.display(description="Account")
-    def account_name(self, row: Refund) -> str:
-        return row.account_id
-
-    def requested(self, row: Refund) -> str:
-        return when(row.created_at)
 
 
 def _cases_without_a_refund(provider_id: str, *, limit: int) -> list[cases.CaseView]:
