@@ -6,6 +6,7 @@ safe: replay windows and quiet periods are not due times, and have rules of thei
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import accumulate
@@ -37,7 +38,12 @@ SWEEP_AGAIN = timedelta(days=28)
 def bring_forward() -> int:
     """Gives how many rows it changed."""
     config, now = configuration.current(), clock.now()
-    count = sum(_of_account(name, settings, now) for name, settings in config.accounts.items())
+    alike = defaultdict(list)  # Accounts with the same waits share their queries.
+    for name, each in config.accounts.items():
+        lease = attempts.seconds_allowed(each)
+        waits_key = (each.provider, lease, each.pending_overdue_seconds, *each.recheck_seconds)
+        alike[waits_key].append(name)
+    count = sum(_of_accounts(names, config.accounts[names[0]], now) for names in alike.values())
     longest_gap = max(config.alerts.gap_seconds, *announcing.RETRY_SECONDS)
     count += _make_due(AlertChannel.objects.all(), "quiet_until", now, [longest_gap])
     # A posting's wait is stored before its call, so it is the next step of the backoff.
@@ -54,8 +60,8 @@ def bring_forward() -> int:
     return count
 
 
-def _of_account(name: str, settings: AccountSettings, now: datetime) -> int:
-    account, sweeps = Account.objects.filter(pk=name), Sweep.objects.filter(account=name)
+def _of_accounts(names: list[str], settings: AccountSettings, now: datetime) -> int:
+    accounts, sweeps = Account.objects.filter(pk__in=names), Sweep.objects.filter(account__in=names)
     longest_probe = max(*circuit_breaker.RISKY_PROBE_SECONDS, attempts.seconds_allowed(settings))
     retries = [
         min(step, provider_events.LONGEST_WAIT_SECONDS) for step in (0, *settings.recheck_seconds)
@@ -63,12 +69,12 @@ def _of_account(name: str, settings: AccountSettings, now: datetime) -> int:
     swept_ahead = sweeps.filter(_beyond("covered_to", now, 0) | _beyond("started_at", now, 0))
     start = Greatest(Value(now - SWEEP_AGAIN), Least("watched_since", Value(now)))
     return (
-        _of_refunds(name, settings, now)
-        + _make_due(account, "calm_until", now, [circuit_breaker.LONGEST_BACKOFF_SECONDS])
-        + _make_due(account, "probe_at", now, [longest_probe])
-        + _make_due(account, "last_answer_at", now, [0])
+        _of_refunds(names, settings, now)
+        + _make_due(accounts, "calm_until", now, [circuit_breaker.LONGEST_BACKOFF_SECONDS])
+        + _make_due(accounts, "probe_at", now, [longest_probe])
+        + _make_due(accounts, "last_answer_at", now, [0])
         + _make_due(
-            StoredNotice.objects.filter(account=name), "due_at", now, retries, tries="tries"
+            StoredNotice.objects.filter(account__in=names), "due_at", now, retries, tries="tries"
         )
         + _make_due(sweeps, "retry_at", now, retries, tries="failures")
         + _update(
@@ -82,8 +88,8 @@ def _of_account(name: str, settings: AccountSettings, now: datetime) -> int:
     )
 
 
-def _of_refunds(name: str, settings: AccountSettings, now: datetime) -> int:
-    refunds, lease = Refund.objects.filter(account=name), attempts.seconds_allowed(settings)
+def _of_refunds(names: list[str], settings: AccountSettings, now: datetime) -> int:
+    refunds, lease = Refund.objects.filter(account__in=names), attempts.seconds_allowed(settings)
     waits = [lease, *(step * schedule.MOST_JITTER for step in settings.recheck_seconds)]
     longest = max(waits)
     if not clients.capabilities_of(settings.provider).has_lookup:

@@ -5,16 +5,31 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
+from django.db.models import Exists, OuterRef
+
 from reconciliation.inbound import provider_events
+from reconciliation.models import StoredNotice
 from reconciliation.sweep import rounds
-from refunds import clients, clock
+from refunds import clients, clock, configuration
 from refunds.domain.evidence import Source
 from refunds.models import Account
 from refunds.services import merchants
 
 
-def has_work(name: str) -> bool:
-    account = Account.objects.get(pk=name)
+def accounts_with_work() -> list[str]:
+    """An account with nothing to do costs no query of its own."""
+    accounts = Account.objects.filter(pk__in=configuration.current().accounts)
+    events = StoredNotice.objects.filter(account=OuterRef("pk"), due_at__lte=clock.now())
+    annotated = list(accounts.annotate(has_events=Exists(events)))
+    to_sweep = rounds.maybe_due(annotated)
+    return [
+        account.name
+        for account in annotated
+        if (account.has_events or account.name in to_sweep) and _has_work(account)
+    ]
+
+
+def _has_work(account: Account) -> bool:
     return bool(_next_step(account) or rounds.newly_covered_to(account))
 
 

@@ -9,6 +9,7 @@ from django.db import transaction
 
 from reconciliation.models.reports import Report, ReportState, UploadChunk
 from reconciliation.reports import importing
+from refunds import jobs
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.models import User
 from refunds.spreadsheets.sources import MEGABYTE
@@ -37,6 +38,7 @@ def upload_report(
         report.save()
         for number, content in enumerate(file.chunks(CHUNK_BYTES)):
             UploadChunk.objects.create(report=report, number=number, content=content)
+        jobs.enqueue("import_reports")
         commit(
             lambda unit: unit.audit(
                 f"report:{report.pk}", "report_uploaded", actor=actor, after=after

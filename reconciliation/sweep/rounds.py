@@ -1,8 +1,10 @@
 """When each account is swept, from where, and what follows when a walk ends or fails."""
 
 import logging
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import groupby
 from uuid import UUID
 
 from django.db.models import Max, Min, Q
@@ -48,16 +50,31 @@ def next_due(account: Account) -> Sweep | None:
     if not clients.capabilities_of(account.provider).lists_changes:
         return None
     main_sweep(account)
-    now, interval = clock.now(), interval_of(account)
-    due = (
-        Q(started_at__isnull=False)
-        | Q(sub_account="", covered_to__lte=now - interval)
-        | Q(covered_to__lte=now - interval * SLOW_FACTOR)
-    )
+    due = _is_due(interval_of(account))
     if milestone := _restore_milestone(account):
         due |= Q(covered_to__lt=milestone) | Q(sub_account="", watched_since__gt=_backup(account))
-    sweeps = Sweep.objects.filter(due, account=account).exclude(retry_at__gt=now)
+    sweeps = Sweep.objects.filter(due, account=account).exclude(retry_at__gt=clock.now())
     return sweeps.order_by("sub_account").first()
+
+
+def maybe_due(accounts: Iterable[Account]) -> set[str]:
+    """Those worth asking `next_due` about, in two queries for all of them."""
+    listed = [each for each in accounts if clients.capabilities_of(each.provider).lists_changes]
+    due = Q(pk__in=[])
+    for interval, group in groupby(sorted(listed, key=interval_of), interval_of):
+        due |= Q(account__in=[account.name for account in group]) & _is_due(interval)
+    names = Sweep.objects.values_list("account", flat=True)
+    swept = set(names.filter(sub_account=""))
+    new_or_restored = {each.name for each in listed if each.restored_at or each.name not in swept}
+    return new_or_restored | set(names.filter(due))
+
+
+def _is_due(interval: timedelta) -> Q:
+    return (
+        Q(started_at__isnull=False)
+        | Q(sub_account="", covered_to__lte=clock.now() - interval)
+        | Q(covered_to__lte=clock.now() - interval * SLOW_FACTOR)
+    )
 
 
 def advance(account: Account, sweep: Sweep) -> None:

@@ -13,6 +13,7 @@ from refunds.domain.errors import Conflict
 from refunds.outbound import deliveries
 from refunds.project import home, secret
 from refunds.project.backups import copies, finishing
+from refunds.project.running.cluster import install_schedules
 from refunds.services import configuring
 
 OUR_APPS = ("refunds", "reconciliation", "project")
@@ -48,6 +49,7 @@ def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -
             secret.record_secret()
             if starts_desk:
                 configuring.register_configured_accounts()
+                install_schedules()
             elif adds_accounts or is_restoring or copied_after:
                 configuring.add_new_accounts()
             if adds_accounts:

@@ -4,14 +4,14 @@ from datetime import timedelta
 
 from django.db import connection
 
-from refunds import clock, configuration
+from refunds import clock
 from refunds.domain.evidence import Outcome
 from refunds.domain.schedule import work_allowed
 from refunds.domain.sending import next_action, was_answered
 from refunds.domain.states import State
 from refunds.models import Account, Refund
 from refunds.queries.refunds import last_sent_to
-from refunds.services import approving, lookups, merchants, provider_time, sending
+from refunds.services import approving, lookups, provider_time, sending
 from refunds.services.lookups import ClaimedRefund
 from refunds.store import attempts, clock_check
 from refunds.store.attempts import OpenAttempt
@@ -67,17 +67,6 @@ def advance(claimed: ClaimedRefund, commit_on: Committer = commit_on) -> bool:
     if open_attempt is None:
         return lookup is None or lookup.is_complete
     return sending.call(claimed, open_attempt, commit_on) in (Outcome.MADE, Outcome.REFUSED)
-
-
-def run_due(*, limit: int = 1000) -> int:
-    """Work through what is due on every account, one refund at a time. Gives how many."""
-    done = 0
-    for name in configuration.current().accounts:
-        merchants.check_merchant(name)
-        while done < limit and (claimed_refunds := claim(Account.objects.get(pk=name), limit=1)):
-            advance(claimed_refunds[0])
-            done += 1
-    return done
 
 
 def take_step(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> OpenAttempt | None:

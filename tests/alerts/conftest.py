@@ -1,6 +1,6 @@
 import pytest
 
-from reconciliation.jobs.alerts import send_alerts
+from reconciliation.tasks import send_alerts
 from tests.people.mocks import Hook, mail_server, serving
 
 

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from django.test import Client
 
-from reconciliation.jobs.deliveries import deliver
 from refunds import configuration
+from refunds.api.webhook_sender import deliver
 from refunds.models import Delivery
 from refunds.outbound import deliveries
 from refunds.users.tokens import issue_token

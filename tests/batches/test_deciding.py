@@ -2,13 +2,13 @@ from collections import Counter
 
 import pytest
 
-from reconciliation.jobs.batches import carry_out_decisions
 from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import Conflict, NotAllowed
 from refunds.models import Approval, User
 from refunds.queries import batches
 from refunds.services import approving
 from refunds.services.batches import deciding
+from refunds.tasks import carry_out_decisions
 from tests.batches.files import imported, rows_for
 
 AUTOMATIC = {"currency": "USD", "up_to": "100.00", "approvers": 0, "daily_total": "9000.00"}

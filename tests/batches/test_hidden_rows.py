@@ -2,9 +2,9 @@ import pytest
 from django.core.management import CommandError, call_command
 from openpyxl import load_workbook
 
-from reconciliation.jobs.batches import work_on_uploads
 from refunds.models import BatchUpload, Refund
 from refunds.services.batches import uploads
+from refunds.tasks import work_on_uploads
 from tests.batches.files import as_xlsx, filtered, imported, rows_for
 from tests.spreadsheets.workbooks import saved
 

@@ -26,10 +26,10 @@ def measure(size, home):
     django.setup()
     from django.test import Client
 
-    from reconciliation.jobs.batches import carry_out_decisions
     from refunds.models import Batch, User
     from refunds.project.schema import prepare_database
     from refunds.services.batches import deciding, importing, previewing
+    from refunds.tasks import carry_out_decisions
 
     prepare_database()
     requester = User.objects.create(username="requester", roles=["requester"])

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from reconciliation.jobs.reports import import_waiting
+from reconciliation.tasks import import_waiting
 from tests.browser.checks import check_accessibility
 
 

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django_q.models import Schedule
 
 from reconciliation import due_times
 from reconciliation.inbound import processing, provider_events
@@ -12,7 +13,7 @@ from refunds import clock as desk_clock
 from refunds.domain.errors import Conflict
 from refunds.domain.evidence import Source
 from refunds.models import Account, Case, Heartbeat, ProviderRefund, RateBudget
-from refunds.project.models import JobState
+from refunds.project.running.cluster import install_schedules
 from refunds.providers.clock import read_date_header
 from refunds.providers.events import ProviderEvent
 from refunds.rate_limiter import RateLimiter
@@ -137,7 +138,8 @@ def test_f45_a_real_worker_starts_on_a_database_full_of_tomorrows(
     refund = desk.approved()
     Account.objects.update(calm_until=tomorrow)
     RateBudget.objects.update(reserved_at=tomorrow, next_slot_at=tomorrow)
-    job = JobState.objects.create(name="forget_notices", due_at=tomorrow)
+    install_schedules()
+    Schedule.objects.update(next_run=tomorrow)
     live = Installation(
         tmp_path / "home", DATABASE_URL=database_url, REFUND_DESK_SECRET_KEY=settings.SECRET_KEY
     )
@@ -145,7 +147,7 @@ def test_f45_a_real_worker_starts_on_a_database_full_of_tomorrows(
     try:
         live.start("worker")
         eventually(lambda: desk.at_provider(refund))
-        eventually(JobState.objects.filter(pk=job.pk, leased_until__gt=job.leased_until).exists)
+        eventually(Schedule.objects.filter(name="forget_notices", task__isnull=False).exists)
     finally:
         live.close()
 

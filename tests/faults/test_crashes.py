@@ -67,7 +67,7 @@ def test_f15_the_worker_reconnects_when_the_database_drops_it(
     desk, transactional_db, monkeypatch, reply_is
 ):
     monkeypatch.setattr("refunds.worker.account_worker.RECONNECT_SECONDS", 0.01)
-    monkeypatch.setattr("refunds.worker.account_worker.POLL_SECONDS", 30)
+    monkeypatch.setattr("refunds.worker.dispatcher.POLL_SECONDS", 30)
     if reply_is == "given up":
         monkeypatch.setattr("refunds.worker.account_worker.STEP_PATIENCE_SECONDS", 0)
     refund = desk.approved()
@@ -240,7 +240,7 @@ def approve_many(desk, count):
 @providers()
 def test_f27_an_hours_outage_leaves_a_handful_unknown(desk, transactional_db, monkeypatch):
     """Only sends fail, which is the worst outage: no failed check warns of it."""
-    monkeypatch.setattr("refunds.worker.account_worker.POLL_SECONDS", 0.01)
+    monkeypatch.setattr("refunds.worker.dispatcher.POLL_SECONDS", 0.01)
     payments = approve_many(desk, 1000 if desk.account == next(iter(ADAPTERS)) else 30)
     desk.provider.inject("lost_request", times="always")
     doubtful = Refund.objects.filter(state__in=["sending", "unknown"])

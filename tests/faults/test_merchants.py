@@ -4,9 +4,9 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from reconciliation.inbound import processing
-from reconciliation.jobs import TIME_BOX
 from reconciliation.verify.invariants import find_breaches
 from refunds.domain.evidence import ObservedRefund, Source, Status
+from refunds.jobs import TIME_BOX
 from refunds.models import Account, Case, JournalEntry, ProviderRefund
 from refunds.services import accounts, cases
 from refunds.services.observing import observe

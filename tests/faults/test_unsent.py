@@ -7,10 +7,10 @@ import pytest
 from django.conf import settings
 from django.test import Client
 
-from reconciliation.jobs.unsent import review_overdue
 from refunds import clock, configuration
 from refunds.models import Account, Case, Refund
 from refunds.services import accounts, configuring
+from refunds.tasks import review_overdue
 from tests.api.support import Api
 from tests.support.restores import end_the_wait, forget
 

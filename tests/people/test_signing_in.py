@@ -5,8 +5,8 @@ from django.contrib.sessions.models import Session
 from django.core.cache import caches
 from django.test import Client
 
-from reconciliation.jobs.signins import delete_expired
 from refunds.models import AuditEntry, CacheEntry, User
+from refunds.tasks import delete_expired
 from tests.people.helpers import actions, is_in, run
 from tests.support.signin import PASSWORD, person, sign_in
 

@@ -3,55 +3,56 @@
 import signal
 from datetime import timedelta
 
+import psutil
 import pytest
-from django.db import connection
-from django.db.models.functions import Now
-from django_q.models import OrmQ
+from django.db import connection, transaction
+from django.utils import timezone
+from django_q.models import OrmQ, Schedule
+from django_q.tasks import async_task, result
 
-from reconciliation.jobs import Job
-from refunds.project.models import JobState
-from refunds.project.running import jobs, leases
+from refunds import jobs
+from refunds.jobs import Job
+from refunds.project.running import cluster
 from tests.project.installation import eventually, family_of, is_running
 
-JOBS = """
-import os, pathlib, time
-from datetime import timedelta
-from reconciliation.jobs import Job
+RUN = """
+import os, pathlib, sys, time, django
+django.setup()
+from refunds import jobs
+from refunds.jobs import Job
+from refunds.project.running import cluster
+from refunds.project.running.processes import Child
 
 def note(name):
-    with pathlib.Path(__file__).with_name(f"{name}.runs").open("a") as runs:
+    with (pathlib.Path(sys.argv[1]) / f"{name}.runs").open("a") as runs:
         print(os.getpid(), file=runs)
 
-def fail():
-    note("broken")
-    raise ValueError("broken on purpose")
+def work(name):
+    note(name)
+    if name == "broken":
+        raise ValueError("broken on purpose")
+    time.sleep(600 if name.startswith("slow") else 0)
 
-SOON, RARELY = timedelta(seconds=0.1), timedelta(days=1)
+ACCOUNTS = ["slow", "slow2", "slow3", "slow4", "broken", "quick"]
 JOBS = [
-    Job("slow", lambda: (note("slow"), time.sleep(600)), SOON),
-    Job("broken", fail, SOON),
-    Job("daily", lambda: note("daily"), RARELY),
-    Job("idle", lambda: note("idle"), SOON, has_work=lambda: False),
-    Job("quick", lambda: note("quick"), SOON),
+    Job("account:", work, parts=lambda: ACCOUNTS, has_work=lambda: ACCOUNTS, check_seconds=0),
+    Job("daily", lambda: note("daily"), minutes=24 * 60),
+    Job("idle", lambda: note("idle"), has_work=lambda: False),
 ]
-"""
-RUN = """
-import sys, datetime, django
-django.setup()
-import reconciliation.jobs
-from refunds.project.running import jobs, leases
-reconciliation.jobs.__path__[:] = [sys.argv[1]]
-jobs.TICK_SECONDS = leases.RENEW_SECONDS = 0.2
-leases.LEASE = datetime.timedelta(seconds=float(sys.argv[2]))
-jobs.run()
+jobs.all_jobs = lambda: {job.name: job for job in JOBS}
+jobs.FROZEN_AFTER = sys.argv[2]
+cluster.TICK_SECONDS = 0.2
+from refunds.project.schema import schema_lock
+with schema_lock():
+    cluster.install_schedules()
+Child("jobs", cluster.run, own_group=True).join(600)
 """
 
 
 @pytest.fixture
-def start(install, database_url, tmp_path):
-    (tmp_path / "examples.py").write_text(JOBS)
-    desk = install(DATABASE_URL=database_url)
-    return lambda lease_seconds: desk.start_python("-c", RUN, tmp_path, lease_seconds)
+def start(install, database_url, tmp_path, settings):
+    desk = install(DATABASE_URL=database_url, REFUND_DESK_SECRET_KEY=settings.SECRET_KEY)
+    return lambda frozen_after="60s": desk.start_python("-c", RUN, tmp_path, frozen_after)
 
 
 @pytest.fixture
@@ -69,14 +70,27 @@ def runs_again(runs):
 
 
 def test_two_workers_run_each_job_once_and_a_slow_or_broken_one_stops_no_other(start, runs):
-    workers = [start(60), start(60)]
-    eventually(lambda: all(len(family_of(worker)) >= 8 for worker in workers))
+    workers = [start("3s"), start("3s")]
+    eventually(lambda: all(len(family_of(worker)) == 7 for worker in workers))
     eventually(lambda: runs("slow") and runs("daily") and runs("broken"))
     runs_again(runs)
 
     assert [len(runs(name)) for name in ("slow", "daily", "idle")] == [1, 1, 0]
-    eventually(lambda: JobState.objects.get(name="broken").failures_in_a_row)
+    assert Job("account:", print).failures(["broken", "quick"]).keys() == {"broken"}
     assert "broken on purpose" in "".join(worker.log.read_text() for worker in workers)
+    task = async_task("math.factorial", 4)
+    eventually(lambda: result(task) == 24)
+
+    (holder,) = [each for each in workers if runs("slow")[0] in [p.pid for p in family_of(each)]]
+    frozen = family_of(holder)
+    for process in frozen:
+        process.suspend()
+    try:
+        eventually(lambda: len(runs("slow")) == 2)
+    finally:
+        for process in frozen:
+            process.resume()
+    eventually(lambda: not psutil.pid_exists(runs("slow")[0]))
 
     children = [child for worker in workers for child in family_of(worker)]
     for worker in workers:
@@ -85,38 +99,69 @@ def test_two_workers_run_each_job_once_and_a_slow_or_broken_one_stops_no_other(s
 
 
 def test_jobs_go_on_after_lost_connections_and_a_frozen_cluster(start, runs):
-    worker = start(1.5)
+    worker = start()
     eventually(lambda: runs("slow"))
+    first_sentinel = psutil.Process(runs("slow")[0]).parent()
     with connection.cursor() as cursor:
         cursor.execute(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
             "WHERE datname = current_database() AND pid <> pg_backend_pid()"
         )
+    eventually(lambda: not is_running(first_sentinel))
     runs_again(runs)
 
-    frozen = family_of(worker)
-    for process in frozen:
+    before = len(runs("slow"))
+    sentinel = psutil.Process(runs("slow")[-1]).parent()
+    frozen = [sentinel, *sentinel.children()]
+    assert sentinel in family_of(worker)
+    for process in reversed(frozen):
         process.send_signal(signal.SIGSTOP)
-    eventually(lambda: len(runs("slow")) >= 2)
+    eventually(lambda: len(runs("slow")) > before)
     assert not any(map(is_running, frozen))
 
 
-def test_job_waiting_in_the_queue_is_not_queued_again(db):
-    job = Job("example", print, timedelta(0))
+def test_job_waiting_in_the_queue_is_not_queued_again(db, monkeypatch):
+    job = Job("example", print, has_work=lambda: True)
+    monkeypatch.setattr(jobs, "all_jobs", lambda: {job.name: job})
     for _ in range(3):
-        jobs.enqueue_due({job.name: job}, jobs.Queue("here"))
+        cluster.enqueue_due({job.name: 0})
     assert OrmQ.objects.count() == 1
 
 
-def test_task_whose_lease_passed_to_another_worker_does_nothing(db, monkeypatch):
-    done = []
-    job = Job("example", lambda: done.append(True), timedelta(0))
-    monkeypatch.setattr(leases, "all_jobs", lambda: {job.name: job})
-    late = leases.claim(job, "here")
-    JobState.objects.update(leased_until=Now())
-    current = leases.claim(job, "there")
+def test_a_task_rolls_back_with_the_work_that_it_was_for(db):
+    with transaction.atomic():
+        jobs.enqueue("batch_uploads")
+        transaction.set_rollback(True)
+    assert not OrmQ.objects.exists()
 
-    leases.run(job.name, late)
-    assert done == []
-    leases.run(job.name, current)
-    assert done == [True]
+
+def test_failures_are_counted_and_retried_until_a_run_succeeds(desk, transactional_db):
+    outcomes = [1, 0, 0]
+    job = Job("hourly", lambda: 1 / outcomes.pop(), minutes=60)
+    assert not job.is_due()
+    for count in (1, 2):
+        job.run_part("")
+        assert job.failures([""])[""][0] == count
+        assert not job.is_due()
+        desk.clock.advance(seconds=10)
+        assert job.is_due()
+    job.run_part("")
+    assert job.failures([""]) == {}
+
+
+@pytest.mark.parametrize("step", [timedelta(minutes=5), timedelta(days=365)])
+def test_a_clock_step_strands_no_task_or_schedule(db, monkeypatch, step):
+    jobs.enqueue("alerts")
+    OrmQ.objects.update(lock=timezone.now() + timedelta(seconds=cluster.Conf.RETRY))
+    taken = OrmQ.objects.get()
+    ahead = timezone.now() + step
+    with monkeypatch.context() as wrong_clock:
+        wrong_clock.setattr(timezone, "now", lambda: ahead)
+        jobs.enqueue("alerts")
+    cluster.install_schedules()
+    Schedule.objects.update(next_run=ahead)
+
+    cluster.rescue_from_clock_step()
+
+    assert list(OrmQ.objects.filter(lock__gt=timezone.now())) == [taken]
+    assert Schedule.objects.get(name="review_overdue").next_run <= timezone.now()

@@ -6,9 +6,9 @@ from itertools import permutations
 import pytest
 from django.core.management import CommandError, call_command
 
+from reconciliation import tasks as jobs
 from reconciliation.close.closing import figures_of
 from reconciliation.close.period import Period
-from reconciliation.jobs import reports as jobs
 from reconciliation.models import Report, ReportRow
 from reconciliation.reports import matching, queries, staging
 from reconciliation.reports.formats import providers_with_reports

@@ -4,9 +4,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 
 from reconciliation.admin import reports as pages
-from reconciliation.jobs.reports import import_waiting
 from reconciliation.models import Report, ReportRow, UploadChunk
 from reconciliation.reports import importing, staging, uploads
+from reconciliation.tasks import import_waiting
 from tests.reports import files
 
 

@@ -14,12 +14,11 @@ from django.db.models import Count, Min, Sum
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from reconciliation.jobs import all_jobs
 from refunds import clock
 from refunds.domain.money import Money
 from refunds.domain.states import UNRESOLVED, UNSENT, State
+from refunds.jobs import all_jobs
 from refunds.models import Account, Case, Heartbeat, Observation, Refund
-from refunds.project.models import JobState
 from refunds.queries.events import subscriber_summaries
 
 OPEN_STATES = sorted(UNSENT | UNRESOLVED)
@@ -168,5 +167,12 @@ def _workers(now: datetime) -> Iterator[Metric]:
         "job_failures_in_a_row",
         "Failed runs of a background job since it last succeeded.",
         "name",
-        JobState.objects.filter(name__in=list(all_jobs())).values_list("name", "failures_in_a_row"),
+        _job_failures(),
     )
+
+
+def _job_failures() -> Iterator[tuple[str, int]]:
+    for job in all_jobs().values():
+        failures = job.failures(job.parts())
+        for part in job.parts():
+            yield job.name + part, failures[part][0] if part in failures else 0

@@ -38,6 +38,9 @@ class Stop:
     def __init__(self) -> None:
         self._pid = os.getpid()
         self._reader, self._writer = os.pipe()
+        self.catch_signals()
+
+    def catch_signals(self) -> None:
         for number in STOP_SIGNALS:
             signal.signal(number, self._on_signal)
 

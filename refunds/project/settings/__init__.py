@@ -1,6 +1,5 @@
 """Django's settings. Users set nothing here: they have config.toml and the environment."""
 
-from reconciliation.jobs import TIME_LIMIT as _time_limit
 from refunds.project.settings.api import *
 from refunds.project.settings.dashboard import *
 from refunds.project.settings.database import *
@@ -67,14 +66,19 @@ WHITENOISE_USE_FINDERS = True  # Serves from the installed packages, so nobody r
 # Migrations install the triggers.
 PGTRIGGER_INSTALL_ON_MIGRATE = False
 
-# refunds.project.running.jobs schedules the runs, sizes the cluster and keeps the results.
 Q_CLUSTER = {
     "name": "refund-desk",
     "orm": "default",
-    "scheduler": False,
-    "save_limit": -1,
-    "timeout": int(_time_limit.total_seconds()),
-    "retry": int(2 * _time_limit.total_seconds()),
+    "workers": 3,
+    "queue_limit": 1,  # A busy worker leaves the tasks to another machine.
+    "recycle": 0,  # Never, so that a new process always means that one has died.
+    "timeout": 30 * 60,
+    "retry": 31 * 60,
+    "ack_failures": True,
+    "save_limit": 1000,
+    "catch_up": False,
+    "cache": "none",  # No such cache: the default one would get two writes a second.
+    "log_level": "WARNING",
 }
 
 LOGGING = {

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from refunds import clock
+from refunds import clock, jobs
 from refunds.domain import rights
 from refunds.domain.errors import Conflict, NotAllowed
 from refunds.domain.states import UNSENT, State, Trigger
@@ -108,6 +108,8 @@ def _decide(
 
     if commit(step):
         carry_out(decision, may_go_on=lambda: False)
+        if due_decisions().exists():  # Too many refunds for one web request.
+            jobs.enqueue("batch_decisions")
     return batch
 
 

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Length
 
-from refunds import clock
+from refunds import clock, jobs
 from refunds.domain import rights
 from refunds.domain.errors import Conflict, DeskError, InvalidInput, NotFound
 from refunds.models import BatchUpload, User
@@ -44,8 +44,7 @@ def upload_file(*, file: IO[bytes], name: str, actor: User) -> UUID:
         state=UploadState.CHECKING,
         created_at=clock.now(),
     )
-    if len(content) <= SMALL_BYTES:
-        advance(upload.pk)
+    _advance_or_enqueue(upload.pk)
     return upload.pk
 
 
@@ -55,7 +54,7 @@ def choose_rows(*, upload_id: UUID, actor: User, hidden_rows: HiddenRows) -> Non
     upload = BatchUpload.objects.filter(pk=own_upload(upload_id, actor).pk)
     asking = upload.filter(state=UploadState.READY, preview__undecided__0__isnull=False)
     if asking.update(state=UploadState.CHECKING, preview={"hidden_rows": hidden_rows}):
-        _advance_if_small(upload_id)
+        _advance_or_enqueue(upload_id)
     elif not upload.filter(preview__hidden_rows=hidden_rows).exists():
         problem = "This file's rows are chosen already. To choose others, upload it again."
         raise Conflict("already_chosen", problem)
@@ -68,13 +67,15 @@ def confirm_upload(*, upload_id: UUID, actor: User) -> None:
         raise Conflict("not_ready", "This file has not passed its check.")
     ready = BatchUpload.objects.filter(pk=upload_id, state=UploadState.READY)
     if ready.update(state=UploadState.STORING):
-        _advance_if_small(upload_id)
+        _advance_or_enqueue(upload_id)
 
 
-def _advance_if_small(upload_id: UUID) -> None:
+def _advance_or_enqueue(upload_id: UUID) -> None:
     sized = BatchUpload.objects.alias(size=Length("content"))
     if sized.filter(pk=upload_id, size__lte=SMALL_BYTES).exists():
         advance(upload_id)
+    else:
+        jobs.enqueue("batch_uploads")
 
 
 def discard_upload(*, upload_id: UUID, actor: User) -> None:

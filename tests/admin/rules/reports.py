@@ -1,7 +1,7 @@
 from django.core.files.base import ContentFile
 
-from reconciliation.jobs.reports import import_waiting
 from reconciliation.reports.uploads import upload_report
+from reconciliation.tasks import import_waiting
 from tests.admin.rules import BACK_OFFICE, Rule
 from tests.reports import files
 

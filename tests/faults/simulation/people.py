@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from reconciliation.jobs.batches import carry_out_decisions
 from refunds.domain.money import Money
 from refunds.models import Batch
 from refunds.queries import batches
 from refunds.services import approving, requesting
 from refunds.services.batches import deciding
+from refunds.tasks import carry_out_decisions
 from tests.faults.simulation import buttons
 from tests.faults.simulation.moves import AMOUNTS, move, provider_refunds_for
 from tests.faults.simulation.promises import ENDED

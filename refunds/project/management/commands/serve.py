@@ -7,7 +7,6 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 
-from reconciliation.jobs import all_jobs
 from refunds.project.management.base import DeskCommand
 from refunds.project.running import web, worker
 from refunds.project.running.processes import Child, Stop, limit_idle_transactions
@@ -40,7 +39,6 @@ class Command(DeskCommand):
         settings.ALLOWED_HOSTS.append(name_of(host))
         # Imported once, here, so that the children share the memory and restart quickly.
         import_module(settings.ROOT_URLCONF)
-        all_jobs()
         gc.freeze()
         limit_idle_transactions()
 

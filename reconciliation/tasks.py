@@ -1,22 +1,32 @@
-"""Imports uploaded reports, finishes interrupted imports, and keeps their cases up to date."""
+"""The background jobs of this app."""
 
 import time
 from collections.abc import Iterator
-from datetime import timedelta
+from functools import partial
 
 from django.db.models import QuerySet
 
-from reconciliation.jobs import TIME_BOX, Job
+from reconciliation import due_times, posting
+from reconciliation.alerts import announcing, channels
+from reconciliation.inbound import processing, provider_events
 from reconciliation.models.reports import Report, ReportRow, ReportState
 from reconciliation.reports import differences, importing, missing, uploads
 from reconciliation.reports.formats import providers_with_reports
+from refunds import configuration
 from refunds.domain.cases import CaseKind
+from refunds.jobs import TIME_BOX, Job
 from refunds.models import Account, Case
 
 _REPORT_CASES = (CaseKind.UNMATCHED_REPORT_ROW, CaseKind.MISSING_FROM_REPORT, CaseKind.MISMATCH)
 
 
+def send_alerts() -> None:
+    announcing.announce()
+    announcing.forget_decided()
+
+
 def import_waiting() -> None:
+    """Imports uploaded reports, and finishes imports that were interrupted."""
     deadline = time.monotonic() + TIME_BOX.total_seconds()
     for account in _turns(Account.objects.filter(pk__in=_unfinished().values("account"))):
         uploads.take_in_next(account.name)
@@ -61,9 +71,28 @@ def _open_cases() -> QuerySet[Case]:
 
 
 JOBS = [
-    Job("import_reports", import_waiting, timedelta(seconds=1), lambda: _unfinished().exists()),
     Job(
-        "end_report_cases", end_agreed_cases, timedelta(seconds=10), lambda: _open_cases().exists()
+        "listen:",
+        partial(processing.drain, time_box=TIME_BOX),
+        parts=lambda: configuration.current().accounts,
+        has_work=processing.accounts_with_work,
+        check_seconds=1,
     ),
-    Job("review_reports", review_everything, timedelta(hours=1), lambda: Report.objects.exists()),
+    Job(
+        "post_to_ledger",
+        partial(posting.post_due, time_box=TIME_BOX),
+        has_work=lambda: posting.due().exists(),
+    ),
+    Job("alerts", send_alerts, has_work=lambda: bool(channels.configured()), check_seconds=15),
+    Job("import_reports", import_waiting, has_work=lambda: _unfinished().exists()),
+    Job(
+        "end_report_cases",
+        end_agreed_cases,
+        has_work=lambda: _open_cases().exists(),
+        check_seconds=10,
+    ),
+    # Not left to its schedule alone, which the same clock step can strand.
+    Job("bring_forward", due_times.bring_forward, has_work=lambda: True, check_seconds=30),
+    Job("review_reports", review_everything, minutes=60),
+    Job("forget_notices", provider_events.forget_old, minutes=60),
 ]

@@ -1,21 +1,20 @@
-"""Sends outbound webhooks. Each subscriber has its own job, so a dead one holds up no other."""
+"""Sends one subscriber its webhooks."""
 
-import functools
 import logging
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from uuid import UUID
 
 import orjson
 from standardwebhooks import Webhook
 
-from reconciliation.jobs import TIME_BOX, Job
-from refunds import clock, configuration
+from refunds import clock
 from refunds.api.events import EventReply
 from refunds.config.integration import SubscriberSettings
+from refunds.jobs import TIME_BOX
 from refunds.models import Delivery
 from refunds.outbound import deliveries
 from refunds.outbound.deliveries import Try
@@ -76,14 +75,3 @@ def _post(http: Http, subscriber: SubscriberSettings, delivery: Delivery, body: 
     except CallFailed as failure:
         return Try(delivery, clock.now(), False, failure.detail)
     return Try(delivery, clock.now(), 200 <= status < 300, f"HTTP {status}")
-
-
-JOBS = [
-    Job(
-        f"deliver-{each.identity}",
-        functools.partial(deliver, each),
-        timedelta(0),
-        functools.partial(deliveries.has_work, each.identity),
-    )
-    for each in configuration.current().subscribers
-]

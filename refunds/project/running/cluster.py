@@ -1,0 +1,131 @@
+"""Runs django-q2's cluster, and queues the jobs whose work cannot wait for its scheduler."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import time
+from collections import defaultdict
+from datetime import timedelta
+
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.utils import timezone
+from django_q.brokers import get_broker
+from django_q.cluster import Cluster
+from django_q.conf import Conf
+from django_q.models import OrmQ, Schedule
+from django_q.scheduler import scheduler
+from django_q.signals import post_spawn
+
+from refunds import clock, jobs
+from refunds.project.running.processes import Stop
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 1.0
+RESCUE_SECONDS = 10
+GRACE_SECONDS = jobs.TIME_BOX.total_seconds() + 5
+
+
+def install_schedules() -> None:
+    """One for each job, under the schema lock. A schedule that exists keeps its next run."""
+    Schedule.objects.filter(func="refunds.jobs.run").exclude(name__in=jobs.all_jobs()).delete()
+    for name, job in jobs.all_jobs().items():
+        fields = {
+            "args": repr(name),
+            "kwargs": repr({"q_options": jobs.TASK_OPTIONS}),
+            "schedule_type": Schedule.MINUTES,
+            "minutes": job.minutes,
+        }
+        Schedule.objects.update_or_create(name=name, func="refunds.jobs.run", defaults=fields)
+
+
+def run() -> None:
+    """Call in a process that leads its own group."""
+    stop, stopping = Stop(), jobs.stopping()
+    cluster: WatchedCluster | None = None
+    check_at: dict[str, float] = defaultdict(float)
+    rescue_at = 0.0
+    while not stop.is_set():
+        try:
+            if cluster and cluster.is_broken():
+                logger.error("A process of the cluster has died or frozen, so all start again")
+                _kill_children()
+                cluster = None
+            if time.monotonic() >= rescue_at:
+                clock.follow_database()
+                rescue_from_clock_step()
+                rescue_at = time.monotonic() + RESCUE_SECONDS
+            if not cluster:
+                connection.ensure_connection()
+                scheduler()  # The cluster's own first call comes only after 30 seconds.
+                cluster = WatchedCluster(stop)
+            enqueue_due(check_at)
+        except DatabaseError as error:
+            logger.warning("Jobs wait for the database: %s", error)
+            connection.close()
+        stop.wait(TICK_SECONDS)
+    stopping.value = True
+    if cluster:
+        cluster.stop()
+
+
+def enqueue_due(check_at: dict[str, float]) -> None:
+    """Retries and sweeps fall due by the clock, and a killed run leaves its work behind."""
+    if get_broker().queue_size():
+        return  # Every process is busy, and more tasks would only pile up.
+    for name, job in jobs.all_jobs().items():
+        if (now := time.monotonic()) >= check_at[name]:
+            check_at[name] = now + job.check_seconds
+            if job.is_due():
+                jobs.enqueue(name)
+
+
+def rescue_from_clock_step() -> None:
+    """django-q2 stores times by the clock of whichever machine wrote them."""
+    now, retry = timezone.now(), timedelta(seconds=Conf.RETRY)
+    for schedule in Schedule.objects.filter(schedule_type=Schedule.MINUTES):
+        # From the far past, the scheduler would count forward one interval at a time.
+        if abs(schedule.next_run - now) > timedelta(minutes=schedule.minutes + 1):
+            Schedule.objects.filter(pk=schedule.pk).update(next_run=now)
+    for queued in OrmQ.objects.filter(lock__gt=now):
+        # Taking a task moves its lock on by `retry`. Until then it is the time of its creation.
+        is_taken = abs(queued.lock - queued.task.get("started", now)) > retry / 2
+        if queued.lock > (latest := now + retry if is_taken else now):
+            OrmQ.objects.filter(pk=queued.pk, lock=queued.lock).update(lock=latest)
+
+
+class WatchedCluster:
+    """django-q2 replaces a process that dies. But one that was killed while it waited for a task
+    has taken the queue's lock with it, and then no other gets a task again."""
+
+    def __init__(self, stop: Stop) -> None:
+        self._spawned = multiprocessing.Value("i")
+        post_spawn.connect(self._count_spawn)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        connection.close()
+        self._cluster = Cluster()
+        stop.catch_signals()  # The cluster has just taken them for itself.
+        self._cluster.start()
+        post_spawn.disconnect(self._count_spawn)
+
+    def _count_spawn(self, **details: object) -> None:
+        with self._spawned.get_lock():
+            self._spawned.value += 1
+
+    def is_broken(self) -> bool:
+        try:
+            ended, _ = os.waitpid(self._cluster.sentinel.pid, os.WNOHANG | os.WUNTRACED)
+        except ChildProcessError:
+            return True
+        return bool(ended or self._spawned.get_obj().value > Conf.WORKERS)
+
+    def stop(self) -> None:
+        self._cluster.stop()
+
+
+def _kill_children() -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    os.killpg(os.getpid(), signal.SIGHUP)
+    os.killpg(os.getpid(), signal.SIGCONT)
