@@ -13,8 +13,8 @@ from refunds.domain.cases import AWAITING_PROVIDER, QUEUE_GROUPS, CaseKind
 from refunds.domain.queue import Step
 from refunds.domain.replay import window_closes_at
 from refunds.domain.states import State
-from refunds.models import Account, Batch, Case, Finding, Refund
-from refunds.queries.findings import waiting_retractions
+from refunds.models import Account, Batch, Case, Refund
+from refunds.queries.findings import waiting_findings, waiting_retractions
 from refunds.queries.queue import Filters, open_cases
 from refunds.queries.refunds import payment_of
 
@@ -83,11 +83,7 @@ def topics(now: datetime) -> list[Topic]:
         Topic(
             "finding",
             ("finding needs a second person", "findings need a second person"),
-            Finding.objects.filter(
-                confirmed_at=None,
-                dismissed_at=None,
-                refund__state__in=[State.UNKNOWN, State.PENDING],
-            ),
+            waiting_findings().filter(refund__state__in=[State.UNKNOWN, State.PENDING]),
             since="recorded_at",
             describe=lambda finding: _refund(finding.refund),
         ),

@@ -13,14 +13,14 @@ STEPS = """
         SELECT r.currency, r.amount_minor, e.state, e.created_at AS at,
             e.snapshot ->> 'provider_refund_id' AS provider_id,
             e.state IN ('sending', 'unknown', 'pending') AS is_unresolved,
-            lag(e.state, 1, '') OVER story AS was,
-            lag(e.state, 1, '') OVER story IN ('sending', 'unknown', 'pending') AS was_unresolved,
-            lead(e.created_at, 1, 'infinity') OVER story AS until
+            lag(e.state, 1, '') OVER history AS was,
+            lag(e.state, 1, '') OVER history IN ('sending', 'unknown', 'pending') AS was_unresolved,
+            lead(e.created_at, 1, 'infinity') OVER history AS until
         FROM refunds_refund r JOIN refunds_event e ON e.refund_id = r.id
         WHERE r.account_id = %(account)s AND r.id IN (
             SELECT refund_id FROM refunds_event WHERE created_at >= %(start)s
             UNION SELECT id FROM refunds_refund WHERE state IN ('sending', 'unknown', 'pending'))
-        WINDOW story AS (PARTITION BY r.id ORDER BY e.id)
+        WINDOW history AS (PARTITION BY r.id ORDER BY e.id)
     ), moves AS (SELECT * FROM steps WHERE at >= %(start)s AND at < %(end)s)
 """
 _ROLL_FORWARD = f"""

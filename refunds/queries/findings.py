@@ -11,5 +11,9 @@ def findings_with_people() -> QuerySet[Finding]:
     return findings.prefetch_related(Prefetch("retractions", retractions))
 
 
+def waiting_findings() -> QuerySet[Finding]:
+    return Finding.objects.filter(confirmed_at=None, dismissed_at=None)
+
+
 def waiting_retractions() -> QuerySet[Retraction]:
     return Retraction.objects.filter(confirmed_at=None, dismissed_at=None)

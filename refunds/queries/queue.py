@@ -15,8 +15,8 @@ from refunds.domain.cases import AWAITING_PROVIDER, CaseKind
 from refunds.domain.money import Money
 from refunds.domain.queue import Step
 from refunds.domain.states import State
-from refunds.models import Attempt, Case, CaseNote, Finding, Refund
-from refunds.queries.findings import waiting_retractions
+from refunds.models import Attempt, Case, CaseNote, Refund
+from refunds.queries.findings import waiting_findings, waiting_retractions
 
 MAX_COUNTED = 1000  # Of refunds with no case: a large batch is not counted to its end.
 AGE_BANDS = {
@@ -114,7 +114,7 @@ def _cases(filters: Filters) -> QuerySet[Case]:
 def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
     """Each with its next `step`."""
     unknown = Q(kind=CaseKind.UNKNOWN)
-    has_finding = Q(kind__in=AWAITING_PROVIDER, refund__in=_with_a_finding())
+    has_finding = Q(kind__in=AWAITING_PROVIDER, refund__in=waiting_findings().values("refund"))
     replays_itself = [
         name
         for name, account in configuration.current().accounts.items()
@@ -147,10 +147,6 @@ def _replayable(now: datetime) -> QuerySet[Refund]:
     return refunds
 
 
-def _with_a_finding() -> QuerySet[Finding, Any]:
-    return Finding.objects.filter(confirmed_at=None, dismissed_at=None).values("refund")
-
-
 def _without_a_case(filters: Filters) -> dict[str, QuerySet[Refund]]:
     """Refunds that have a next step, and no case to carry it."""
     if filters.kind or filters.owner:
@@ -162,11 +158,11 @@ def _without_a_case(filters: Filters) -> dict[str, QuerySet[Refund]]:
         refunds = refunds.filter(account=filters.account)
     retracted = refunds.filter(pk__in=waiting_retractions().values("finding__refund"))
     refunds = refunds.filter(~Exists(own_case))
-    pending = refunds.filter(state=State.PENDING)
+    pending, with_finding = refunds.filter(state=State.PENDING), waiting_findings().values("refund")
     return {
-        Step.CONFIRM_FINDING: pending.filter(pk__in=_with_a_finding()),
+        Step.CONFIRM_FINDING: pending.filter(pk__in=with_finding),
         Step.CONFIRM_RETRACTION: retracted,
-        Step.FOLLOW: pending.exclude(pk__in=_with_a_finding()),
+        Step.FOLLOW: pending.exclude(pk__in=with_finding),
         Step.SEND: refunds.filter(state__in=[State.APPROVED, State.SENDING]),
     }
 

@@ -7,10 +7,11 @@ from uuid import UUID
 from refunds.domain import rights
 from refunds.domain.cases import KINDS
 from refunds.domain.closing import Meaning, Proposal, meaning_of
-from refunds.domain.errors import Conflict, InvalidInput, NotFound
+from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.states import spoken
 from refunds.domain.text import clean_text
 from refunds.models import Case, CaseNote, User
+from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import case_timeline
 from refunds.store.cases import audit_case
 from refunds.store.commit import commit
@@ -167,9 +168,7 @@ def _add_note(unit: UnitOfWork, case: Case, actor: User, text: str) -> CaseNote:
 
 def _commit_on_case(case_id: UUID, step: Callable[[UnitOfWork, Case], Result]) -> Result:
     def locked(unit: UnitOfWork) -> Result:
-        found = Case.objects.filter(pk=case_id).first()
-        if found is None:
-            raise NotFound("not_found", "There is no such case.")
+        found = get_or_refuse(Case, pk=case_id)
         if found.payment_id is None:
             return step(unit, unit.lock(Case, case_id))
         return step(unit, next(c for c in unit.payment(found.payment_id).cases if c.pk == case_id))

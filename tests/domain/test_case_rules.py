@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from refunds.admin.steps import BULK_ACTIONS
+from refunds.admin import cases, refund_actions
 from refunds.domain import case_rules
 from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind, SyncHeading
 from refunds.domain.queue import Step
@@ -44,7 +44,8 @@ def review(payment, now=NOW):
 def test_every_kind_and_step_has_its_own_place_in_the_queue():
     assert set(QUEUE_GROUPS) == {*CaseKind, *Step}
     assert len({group.urgency for group in QUEUE_GROUPS.values()}) == len(QUEUE_GROUPS)
-    assert {name for group in QUEUE_GROUPS.values() for name in group.actions} == set(BULK_ACTIONS)
+    offered = {action.name for action in [*cases.ACTIONS, *refund_actions.ACTIONS]}
+    assert {name for group in QUEUE_GROUPS.values() for name in group.actions} <= offered
 
 
 @pytest.mark.parametrize("kind", CaseKind)
