@@ -8,6 +8,7 @@ from django.shortcuts import render
 
 from refunds.admin import payments
 from refunds.admin.site import DeskRequest
+from refunds.domain import decisions
 from refunds.domain.money import Money
 from refunds.models import Refund, User
 from refunds.queries import approvals as queries
@@ -58,6 +59,6 @@ def _card(refund: Refund, approver: User) -> dict[str, Any]:
         "refund": refund,
         "paid": paid,
         "zero": Money(0, refund.currency),
-        "why_not_releasable": approving.why_not_releasable(refund),
+        "why_not_releasable": decisions.why_not_releasable(refund),
         "awaits_others": refund.hold and approving.awaits_others(refund, approver),
     }

@@ -14,7 +14,6 @@ from refunds.queries.timeline import Entry, Kind
 from refunds.services.approving import adds_approval
 from refunds.store.payment_aggregate import PaymentAggregate
 
-ROLES = {name: right.roles for name, right in RIGHTS.items()}
 _LABELS = {"lookup": "Look up now", "finding": "Record a finding", "cancel": "Cancel the refund"}
 
 

@@ -14,8 +14,9 @@ from django.urls import URLPattern, path
 from django.views.decorators.http import require_http_methods
 
 from refunds.admin.site import DeskRequest, View, back, site
+from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
-from refunds.domain.roles import REFUND_READERS, Role
+from refunds.domain.roles import Role
 from refunds.models import User
 from refunds.queries.rows import keyset_page
 
@@ -98,7 +99,7 @@ def choice_filter(
 class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     """Has no add, change or delete view: `get_urls` lists every page, and services write."""
 
-    roles: Sequence[Role] = REFUND_READERS
+    roles: Sequence[Role] = rights.READ_REFUNDS.roles
     menu: Sequence[MenuItem] = ()
     ordering: ClassVar[Any] = ("-pk",)  # For keyset paging: one unique, indexed column.
     changelist = KeysetChangeList

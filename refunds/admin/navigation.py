@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from refunds import clock
 from refunds.admin.site import site
-from refunds.domain.roles import BACK_OFFICE
+from refunds.domain import rights
 from refunds.models import Heartbeat, User
 
 
@@ -21,7 +21,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "navigation": lambda: _navigation(user, request.path),
         "worker_is_silent": _worker_is_silent,
         "may": dict.fromkeys(user.roles, True),
-        "is_back_office": user.has_role(*BACK_OFFICE),
+        "is_back_office": rights.READ_BACK_OFFICE.allows(user),
     }
 
 

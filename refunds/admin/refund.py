@@ -14,13 +14,13 @@ from refunds.admin.site import DeskRequest
 from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
 from refunds.domain.cases import KINDS
+from refunds.domain.findings import not_made_confirmable_at
 from refunds.domain.replay import window_closes_at
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Case, Refund
 from refunds.queries.refunds import payment_of
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import condensed, readable_by, timeline
-from refunds.services.findings import not_made_confirmable_at
 from refunds.store.payment_aggregate import PaymentAggregate
 
 

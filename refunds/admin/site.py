@@ -15,10 +15,10 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from refunds.domain import rights
 from refunds.domain.errors import Conflict, DeskError, NotAllowed, NotFound
-from refunds.domain.roles import REFUND_READERS, Role
+from refunds.domain.roles import Role
 from refunds.models import User
-from refunds.users.access import require_person
 
 _STATUS: dict[type[DeskError], int] = {NotAllowed: 403, NotFound: 404, Conflict: 409}
 _LEVELS = {"good": messages.SUCCESS, "warn": messages.WARNING, "bad": messages.ERROR}
@@ -67,7 +67,7 @@ class DeskSite(admin.AdminSite):
         return urls + [page.pattern for page in self.pages.values()]
 
     def has_permission(self, request: HttpRequest) -> bool:
-        return isinstance(request.user, User) and request.user.has_role(*REFUND_READERS)
+        return isinstance(request.user, User) and rights.READ_REFUNDS.allows(request.user)
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         return {}  # A context processor gives the menu, to the sign-in pages too.
@@ -81,7 +81,7 @@ class DeskSite(admin.AdminSite):
                 is_get = request.method == "GET"
                 return redirect_to_login(request.get_full_path() if is_get else "/")
             try:
-                require_person(request.user, *roles)
+                rights.Right(tuple(roles), needs_person=True).require(request.user)
                 if question := request.POST.get("ask"):  # With scripts on, a dialog asks it.
                     return ask_first(request, question)
                 return view(request, **arguments)
@@ -96,7 +96,7 @@ class DeskSite(admin.AdminSite):
         route: str,
         *,
         name: str,
-        roles: Sequence[Role] = REFUND_READERS,
+        roles: Sequence[Role] = rights.READ_REFUNDS.roles,
         nav: Nav | None = None,
         methods: Sequence[str] = ("GET", "HEAD"),
     ) -> Callable[[View], View]:

@@ -7,7 +7,6 @@ from uuid import UUID
 from refunds.audit import DESK
 from refunds.domain import approval, concerns, decisions, rights
 from refunds.domain.concerns import ACCEPTED_BY_APPROVING, ACCEPTED_BY_RELEASING, Concern
-from refunds.domain.decisions import why_not_releasable as why_not_releasable
 from refunds.domain.errors import Conflict
 from refunds.domain.money import Money
 from refunds.domain.states import LIVE, State, Trigger, next_state

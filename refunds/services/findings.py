@@ -7,7 +7,6 @@ from uuid import UUID
 from refunds import clock
 from refunds.domain import rights
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
-from refunds.domain.findings import not_made_confirmable_at as not_made_confirmable_at
 from refunds.domain.findings import why_no_finding, why_not_absent, why_not_made
 from refunds.domain.states import spoken
 from refunds.domain.text import clean_identifier, clean_text
