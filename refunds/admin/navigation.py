@@ -1,4 +1,4 @@
-"""What surrounds every page: the navigation and the worker's pulse."""
+"""What surrounds every page: the menu, and the warning that the worker has stopped."""
 
 from datetime import timedelta
 from typing import Any
@@ -12,8 +12,8 @@ from refunds.domain import rights
 from refunds.models import Heartbeat, User
 
 
-def frame(request: HttpRequest) -> dict[str, Any]:
-    """Templates call these, so a page with no frame pays for no query."""
+def context(request: HttpRequest) -> dict[str, Any]:
+    """Templates call these, so a page with no menu pays for no query."""
     user = getattr(request, "user", None)
     if not isinstance(user, User) or user.is_service:
         return {}
@@ -28,16 +28,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
 def _navigation(user: User, path: str) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = [
         {
-            "nav": page.nav,
-            "url": reverse(f"admin:{name}"),
-            "count": page.nav.count(user) if page.nav.count else 0,
-        }
-        for name, page in site.pages.items()
-        if page.nav and user.has_role(*(page.nav.roles or page.roles))
-    ]
-    entries += [
-        {
-            "nav": item,
+            "item": item,
             "url": reverse(f"admin:{item.url_name}"),
             "count": item.count and item.count(user),
         }
@@ -48,7 +39,7 @@ def _navigation(user: User, path: str) -> list[dict[str, Any]]:
     if above := [entry for entry in entries if path.startswith(entry["url"])]:
         nearest = max(above, key=lambda entry: len(entry["url"]))
         nearest["is_current"] = nearest["url"] != "/" or path == "/" or path.startswith("/cases/")
-    return sorted(entries, key=lambda entry: entry["nav"].order)
+    return sorted(entries, key=lambda entry: entry["item"].order)
 
 
 def _worker_is_silent() -> bool:

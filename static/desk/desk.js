@@ -27,11 +27,11 @@ on("click", "[data-copies]", async (button) => {
 });
 
 // A button named "ask" posts a question, which the server puts on a page. A dialog spares the trip.
-on("click", "button[name=ask], button[data-confirm]", (button, event) => {
+on("click", "button[name=ask]", (button, event) => {
   event.preventDefault();
   if (!button.form.reportValidity()) return;
   const dialog = document.getElementById("confirm");
-  dialog.querySelector("p").textContent = button.dataset.confirm ?? button.value;
+  dialog.querySelector("p").textContent = button.value;
   dialog.querySelector(".primary").textContent = button.textContent.trim();
   dialog.querySelector(".primary").onclick = () => {
     button.name = "";
