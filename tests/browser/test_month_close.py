@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 from playwright.sync_api import expect
 
+from refunds.demo.month import plant_month
 from refunds.models import Account, Case
-from refunds.project.demo.month import plant_month
 from refunds.services.cases import close_case
 from tests.browser.checks import check_accessibility
 

@@ -4,7 +4,7 @@ import socket
 import pytest
 from django.core.management import CommandError, call_command
 
-from refunds.project.demo.isolation import refuse_other_hosts
+from refunds.demo.isolation import refuse_other_hosts
 
 WITH_PROVIDERS_THAT_IGNORE_KEYS = """
 from refunds.project import cli

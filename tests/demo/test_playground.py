@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import httpx
 
-from refunds.project.demo.faults import PAYMENTS
+from refunds.demo.faults import PAYMENTS
 from tests.project.installation import Installation, eventually, family_of, is_running
 
 OUTCOMES = {"pi_ok": "succeeded", "pi_fails_later": "succeeded", "pi_refused": "failed"}

@@ -8,10 +8,10 @@ from django.conf import settings
 
 from reconciliation.close.closing import close_month
 from reconciliation.close.period import Period
+from refunds.demo.month import plant_month
 from refunds.domain.money import Money
 from refunds.models import Account, Case
 from refunds.outbound import deliveries
-from refunds.project.demo.month import plant_month
 from refunds.services import accounts, approving, cases, findings, lookups, requesting
 from refunds.services.batches import deciding
 from refunds.store import attempts

@@ -22,8 +22,8 @@ PROVIDER_URL = "http://provider.invalid"  # Stands for the simulator's address i
 def populate(desk):
     from reconciliation.close.closing import close_month
     from reconciliation.close.period import Period
+    from refunds.demo.month import plant_month
     from refunds.models import Account, Case
-    from refunds.project.demo.month import plant_month
     from refunds.services import approving, cases, findings, requesting
     from refunds.services.batches.importing import import_file
     from refunds.users import tokens

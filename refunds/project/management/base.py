@@ -1,6 +1,7 @@
 """What every command of the desk shares."""
 
 import sys
+from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
@@ -55,3 +56,8 @@ class DeskCommand(BaseCommand):
                 raise
             self.stderr.write(str(refusal))
             sys.exit(refusal.returncode)
+
+
+class UserCommand(DeskCommand):
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")

@@ -7,7 +7,7 @@ from django.db import OperationalError, connection, transaction
 INSUFFICIENT_RESOURCES = ("53100", "53400")  # A full disk, and a quota on temporary files.
 
 
-def trouble() -> str:
+def why_unhealthy() -> str:
     """Empty if there is none. Raises if the database does not answer."""
     try:
         with transaction.atomic(), connection.cursor() as cursor:

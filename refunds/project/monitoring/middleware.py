@@ -24,7 +24,7 @@ def _text(sentence: str, status: int) -> HttpResponse:
 @require_safe
 @never_cache
 def healthz(request: HttpRequest) -> HttpResponse:
-    if cause := health.trouble():
+    if cause := health.why_unhealthy():
         return _text(cause, 503)
     return _text("ok", 200)
 

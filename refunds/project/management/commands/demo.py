@@ -1,12 +1,14 @@
 import socket
 from argparse import ArgumentParser
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandError
 
-from refunds.project.demo import check, playground
+from refunds.demo import check, playground
 from refunds.project.management.base import DeskCommand
+from refunds.project.management.commands._demo_desk import set_stage
 
 USUAL_PORT = 8000
 
@@ -31,9 +33,9 @@ class Command(DeskCommand):
 
     def handle(self, *, port: int | None, shop_port: int | None, **options: Any) -> None:
         if options["check"]:
-            check.run(_listen(port or 0), say=self._say)
+            check.run(partial(set_stage, _listen(port or 0)), say=self._say)
         else:
-            playground.run(_listen(port), shop_port=shop_port, say=self._say)
+            playground.run(partial(set_stage, _listen(port)), shop_port=shop_port, say=self._say)
 
     def _say(self, text: str) -> None:
         self.stdout.write(f"{text}\n")

@@ -1,15 +1,11 @@
-from argparse import ArgumentParser
 from typing import Any
 
-from refunds.project.management.base import DeskCommand
+from refunds.project.management.base import UserCommand
 from refunds.users import users
 
 
-class Command(DeskCommand):
+class Command(UserCommand):
     help = "Let a disabled user back in. Their old tokens stay revoked."
-
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("name")
 
     def handle(self, *args: Any, **options: Any) -> None:
         user = users.enable_user(name=options["name"], actor=users.COMMAND_LINE)

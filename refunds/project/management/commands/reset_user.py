@@ -1,15 +1,15 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from refunds.project.management.base import DeskCommand
+from refunds.project.management.base import UserCommand
 from refunds.users import signins, users
 
 
-class Command(DeskCommand):
+class Command(UserCommand):
     help = "Print a new link to set a password. The old password and all sessions end."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("name")
+        super().add_arguments(parser)
         parser.add_argument(
             "--second-factor", action="store_true", help="remove that too, and end all API tokens"
         )

@@ -1,16 +1,16 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from refunds.project.management.base import DeskCommand
+from refunds.project.management.base import UserCommand
 from refunds.project.management.commands.add_user import add_role_option
 from refunds.users import users
 
 
-class Command(DeskCommand):
+class Command(UserCommand):
     help = "Replace a user's roles."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("name")
+        super().add_arguments(parser)
         add_role_option(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:

@@ -4,69 +4,36 @@ import fcntl
 import io
 import json
 import logging
-import os
 import signal
 import socket
 import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-import httpx
 from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import connections
-from django.test import RequestFactory
 
-from reconciliation.inbound import webhooks
 from refunds import clients, clock, configuration
-from refunds.project.demo.cast import Cast, add_cast
-from refunds.project.demo.clock import DemoClock
-from refunds.project.demo.isolation import stay_on_this_machine
+from refunds.demo.cast import add_cast
+from refunds.demo.clock import DemoClock
+from refunds.demo.isolation import stay_on_this_machine
+from refunds.demo.stage import START_SIGNAL, Stage
 from refunds.project.management.commands import serve
 from refunds.project.postgres import embedded, supervisor
 from refunds.project.running.processes import Child
 from refunds.project.schema import prepare_database
-from refunds.simulator import Provider, Simulator, Webhook
+from refunds.simulator import Simulator
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-START_SECONDS = 120
-_GO = signal.SIGUSR1
-
-
-@dataclass(frozen=True)
-class Stage:
-    url: str
-    providers: Mapping[str, Provider]  # By the account's name.
-    cast: Cast
-    clock: DemoClock
-    desk: Child
-
-    def open_desk(self) -> None:
-        """Starts the web server and the worker, and waits for an answer."""
-        self.clock.go_back()
-        os.kill(self.desk.pid, _GO)
-        give_up_at = time.monotonic() + START_SECONDS
-        with httpx.Client(timeout=START_SECONDS) as client:
-            while self.desk.is_alive() and time.monotonic() < give_up_at:
-                with suppress(httpx.HTTPError):
-                    client.get(f"{self.url}/healthz").raise_for_status()
-                    return
-                time.sleep(0.1)
-        raise CommandError("The demo's web server did not start.")
-
-    def deliver(self, account: str, hook: Webhook) -> None:
-        """Straight to the desk's view, so that it also works before the desk is open."""
-        request = RequestFactory().post("/", hook.body, "application/json", headers=hook.headers)
-        webhooks.receive(request, account)
 
 
 @contextmanager
 def set_stage(
-    listener: socket.socket, accounts: Mapping[str, Mapping[str, Any]], more_config: str = ""
+    listener: socket.socket, accounts: Mapping[str, Mapping[str, Any]], more_config: str
 ) -> Iterator[Stage]:
     """`accounts` are config tables, to which the simulator adds addresses and credentials."""
     if not settings.DEMO or (settings.DESK_HOME / "postgres").exists():
@@ -103,16 +70,16 @@ def _fork_desk(listener: socket.socket) -> Child:
     """`serve`, in a process that waits for its cue and dies with this one."""
 
     def main() -> None:
-        signal.sigwait([_GO])
+        signal.sigwait([START_SIGNAL])
         _load_config()
         port = listener.getsockname()[1]
         listener.close()  # It has kept the port for us until now.
         arguments = ["refund-desk", "serve", f"--port={port}", "--web-processes=1"]
         serve.Command(stdout=io.StringIO()).run_from_argv(arguments)
 
-    signal.pthread_sigmask(signal.SIG_BLOCK, [_GO])
+    signal.pthread_sigmask(signal.SIG_BLOCK, [START_SIGNAL])
     desk = Child("desk", main, own_group=True)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [_GO])
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [START_SIGNAL])
     listener.close()
     return desk
 

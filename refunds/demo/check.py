@@ -1,7 +1,6 @@
 """Loses the reply to a refund, recovers it through the API and the worker, and measures."""
 
 import json
-import socket
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -17,10 +16,10 @@ from django.core.management.base import CommandError
 
 from reconciliation.verify.invariants import find_breaches
 from refunds import clients
+from refunds.demo.stage import SetStage, Stage
 from refunds.domain.evidence import Source
 from refunds.domain.states import State
 from refunds.models import Event, JournalEntry, Observation, ProviderRefund, Refund, User
-from refunds.project.demo.stage import Stage, set_stage
 from refunds.simulator import Provider
 from refunds.users.tokens import issue_token
 
@@ -42,8 +41,8 @@ class Check:
         return self.expected == self.measured
 
 
-def run(listener: socket.socket, *, say: Callable[[str], None]) -> None:
-    with set_stage(listener, ACCOUNTS) as stage:
+def run(set_stage: SetStage, *, say: Callable[[str], None]) -> None:
+    with set_stage(ACCOUNTS, "") as stage:
         stage.open_desk()
         parts = {
             "Fragment: a $100 refund is made, and its reply is withheld": _story(stage, "fragment"),
@@ -100,8 +99,10 @@ def _story(stage: Stage, account: str) -> Iterator[Check]:
         yield Check("Ledger entries posted by the desk", 0, ours)
     booked = JournalEntry.objects.filter(refund=refund_id).count()
     yield Check("Entries in the desk's journal", 0 if has_ledger else 1, booked)
-    seen = ProviderRefund.objects.filter(refund=refund_id).values_list("provider_status", flat=True)
-    yield Check("Final status", _FINAL_STATUS[account], ", ".join(seen))
+    statuses = ProviderRefund.objects.filter(refund=refund_id).values_list(
+        "provider_status", flat=True
+    )
+    yield Check("Final status", _FINAL_STATUS[account], ", ".join(statuses))
     yield Check("Final state", State.SUCCEEDED, state)
 
 

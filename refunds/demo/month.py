@@ -9,10 +9,10 @@ from typing import Protocol
 from reconciliation.close.period import Period
 from reconciliation.reports.importing import import_report
 from refunds.clock import local_date
+from refunds.demo.cast import Cast
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Refund
-from refunds.project.demo.cast import Cast
 from refunds.services import approving, lookups, requesting
 from refunds.simulator import Provider
 from refunds.worker.inline import work_until_idle

@@ -4,7 +4,6 @@ import base64
 import json
 import secrets
 import shlex
-import socket
 import sysconfig
 import time
 from collections.abc import Callable
@@ -14,10 +13,10 @@ from typing import NoReturn
 from django.conf import settings
 from django.core.management.base import CommandError
 
+from refunds.demo import faults, shop
+from refunds.demo.month import plant_month
+from refunds.demo.stage import SetStage, Stage
 from refunds.models import Subscriber
-from refunds.project.demo import faults, shop
-from refunds.project.demo.month import plant_month
-from refunds.project.demo.stage import Stage, set_stage
 from refunds.users.tokens import issue_token
 
 TICK_SECONDS = 0.25
@@ -53,12 +52,12 @@ The example shop, from a checkout:
 """
 
 
-def run(listener: socket.socket, *, shop_port: int | None, say: Callable[[str], None]) -> NoReturn:
+def run(set_stage: SetStage, *, shop_port: int | None, say: Callable[[str], None]) -> NoReturn:
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
     subscriber = f'[[subscribers]]\nurl = "http://127.0.0.1:{shop_port}/"\nsecret = "{secret}"\n'
     config = shop.TIERS + (subscriber if shop_port else "")
     say("Setting up the demo. This takes a few seconds.")
-    with set_stage(listener, shop.ACCOUNTS, config) as stage:
+    with set_stage(shop.ACCOUNTS, config) as stage:
         plant_month(
             account=shop.LAST_MONTH,
             provider=stage.providers[shop.LAST_MONTH],

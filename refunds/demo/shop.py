@@ -9,11 +9,11 @@ from typing import Any
 
 from reconciliation.inbound import processing
 from reconciliation.sweep import sync
+from refunds.demo import faults
+from refunds.demo.stage import Stage
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Case, Refund
-from refunds.project.demo import faults
-from refunds.project.demo.stage import Stage
 from refunds.services import approving, cases, requesting
 from refunds.services.batches.importing import import_file
 from refunds.worker.inline import work_until_idle

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
+from refunds.demo.stage import Stage
 from refunds.models import Account
-from refunds.project.demo.stage import Stage
 from refunds.store import circuit_breaker
 from refunds.store.commit import commit
 
