@@ -20,8 +20,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
     return {
         "navigation": lambda: _navigation(user, request.path),
         "worker_is_silent": _worker_is_silent,
-        "may": dict.fromkeys(user.roles, True),
-        "is_back_office": rights.READ_BACK_OFFICE.allows(user),
+        "may": {name.lower(): right.allows(user) for name, right in rights.BY_NAME.items()},
     }
 
 

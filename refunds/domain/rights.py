@@ -88,3 +88,5 @@ CANCEL_AFTER_RESTORE = Right(_APPROVER + _OPERATOR)
 CLOSE_MONTH = Right(_OPERATOR, needs_person=True)
 REDELIVER = Right(_OPERATOR + _ADMIN)
 MANAGE_USERS = ERASE_CUSTOMER = Right(_ADMIN, needs_person=True)
+
+BY_NAME = {name: each for name, each in dict(globals()).items() if isinstance(each, Right)}

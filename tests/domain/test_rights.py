@@ -1,5 +1,8 @@
 """The table of who may do what."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from refunds.domain import rights
@@ -7,7 +10,7 @@ from refunds.domain.errors import NotAllowed
 from refunds.domain.roles import Role
 from refunds.models import User
 
-RIGHTS = {name: each for name, each in vars(rights).items() if isinstance(each, rights.Right)}
+RIGHTS = rights.BY_NAME
 
 
 def allowed(*roles, **fields):
@@ -50,3 +53,11 @@ def test_a_program_is_never_the_second_person(name):
 )
 def test_a_requester_acts_only_on_their_own(right, role, requesters, may):
     assert (right.why_not_theirs(User(pk=1, roles=[role]), requesters, "do") is None) == may
+
+
+def test_templates_ask_only_for_rights_that_exist():
+    """A misspelt one would hide its button from everyone, with no error."""
+    pages = (Path(__file__).parents[2] / "templates").rglob("*.html")
+    asked = {name for page in pages for name in re.findall(r"\bmay\.(\w+)", page.read_text())}
+    assert asked
+    assert asked <= {name.lower() for name in RIGHTS}
