@@ -7,9 +7,7 @@ from datetime import datetime
 from refunds.domain.actions import RIGHTS, History, WhyNot, available_actions
 from refunds.domain.errors import NotAllowed
 from refunds.domain.evidence import Source
-from refunds.domain.states import UNRESOLVED
 from refunds.models import Refund, Sighting, User
-from refunds.queries.refunds import last_sent_to
 from refunds.queries.timeline import Entry, Kind
 from refunds.services.approving import adds_approval
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -32,9 +30,10 @@ def available_actions_for(
     own = [entry for entry in story if entry.refund_id == refund.pk]
     findings = [entry.action for entry in own if entry.kind == Kind.FINDING]
     observed = [(e.action, e.details["outcome"]) for e in own if e.kind == Kind.OBSERVATION]
+    urls = [entry.details["request"]["url"] for entry in own if "request" in entry.details]
     history = History(
         adds_approval=adds_approval(refund, user),
-        sent_to=last_sent_to(refund) if refund.state in UNRESOLVED else "",
+        sent_to=urls[-1] if urls else "",
         finding_is_waiting=findings[-1:] == ["finding_recorded"],
         lookup_missed=observed[-1:] == [(Source.LOOKUP, Sighting.MISSED)],
     )
