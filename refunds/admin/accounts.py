@@ -23,18 +23,18 @@ _FAULT_LABELS: dict[str, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class AccountLine:
+class AccountStatus:
     account: Account
     status: str
     tone: str
     why_wait: str | None
 
 
-def account_lines() -> list[AccountLine]:
+def account_statuses() -> list[AccountStatus]:
     unreleased = Exists(awaiting_release().filter(account=OuterRef("pk")))
     known = Account.objects.select_related("early_resume_by").order_by("name")
     known = known.annotate(has_unreleased=unreleased)
-    return [AccountLine(a, *_status(a), accounts.why_not_resumable(a)) for a in known]
+    return [AccountStatus(a, *_status(a), accounts.why_not_resumable(a)) for a in known]
 
 
 def _status(account: Account) -> tuple[str, str]:

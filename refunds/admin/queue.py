@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from refunds import clock
 from refunds.admin import cases, refund_actions
-from refunds.admin.accounts import account_lines
+from refunds.admin.accounts import account_statuses
 from refunds.admin.cases import possible_owners
 from refunds.admin.site import DeskRequest
 from refunds.admin.tags import span
@@ -70,8 +70,8 @@ class QueueForm(forms.Form):
 def queue(request: DeskRequest) -> HttpResponse:
     if not rights.READ_BACK_OFFICE.allows(request.user):
         return redirect("admin:refunds")
-    now, accounts = clock.now(), account_lines()
-    form = QueueForm(request.GET, accounts=[line.account.name for line in accounts])
+    now, accounts = clock.now(), account_statuses()
+    form = QueueForm(request.GET, accounts=[each.account.name for each in accounts])
     filters = form.filters()
     tab, only = form.cleaned_data.get("tab") or Tab.YOU, form.cleaned_data.get("step")
     skip = form.cleaned_data.get("skip") or 0
@@ -89,7 +89,7 @@ def queue(request: DeskRequest) -> HttpResponse:
     }
     if tab == Tab.CLOSED:
         rows = queries.closed_rows(filters, limit=ROWS_ON_A_PAGE + 1, skip=skip)
-        context["closed"] = [_line(row, now) for row in rows[:ROWS_ON_A_PAGE]]
+        context["closed"] = [_cells(row, now) for row in rows[:ROWS_ON_A_PAGE]]
         context["has_more"] = len(rows) > ROWS_ON_A_PAGE
     else:
         steps = [only] if only else [step for step in QUEUE_GROUPS if QUEUE_GROUPS[step].tab == tab]
@@ -101,7 +101,7 @@ def queue(request: DeskRequest) -> HttpResponse:
                 "wording": QUEUE_GROUPS[step],
                 "buttons": [_BUTTONS[name] for name in _action_names(step, found[step])],
                 "count": _count([step], counts),
-                "lines": [_line(row, now, step) for row in found[step]],
+                "rows": [_cells(row, now, step) for row in found[step]],
                 "has_more": len(found[step]) >= limit
                 and _may_have_more(step, counts, skip + limit),
             }
@@ -143,13 +143,13 @@ def _bars(by_age: dict[str, int]) -> list[dict[str, Any]]:
     ]
 
 
-def _line(row: Row, now: datetime, step: str = "") -> dict[str, Any]:
+def _cells(row: Row, now: datetime, step: str = "") -> dict[str, Any]:
     case, refund = row.case, row.refund
-    line: dict[str, Any] = {"case": case, "refund": refund, "note": row.note}
+    cells: dict[str, Any] = {"case": case, "refund": refund, "note": row.note}
     if refund:
         hold = refund.hold if refund.state == State.APPROVED else ""
         why_waiting = hold or refund.waiting_for
-        line |= {
+        cells |= {
             "url": reverse("admin:refund", args=[refund.pk]),
             "name": refund.reference,
             "customer": refund.customer or refund.payment.customer,
@@ -161,17 +161,17 @@ def _line(row: Row, now: datetime, step: str = "") -> dict[str, Any]:
             "deadline": "" if step == Step.ASK_PROVIDER else _deadline(refund, now),
         }
     elif case:
-        line |= {
+        cells |= {
             "url": reverse("admin:case", args=[case.pk]),
             "name": case.payment.provider_id if case.payment else case.account_id,
             "customer": case.payment.customer if case.payment else "",
             "account": case.account_id if case.payment else "",
         }
     if case:
-        line |= {"money": case.money, "since": case.opened_at, "kind": KINDS[case.kind].label}
+        cells |= {"money": case.money, "since": case.opened_at, "kind": KINDS[case.kind].label}
         if case.kind not in AWAITING_PROVIDER or not refund or refund.state == State.APPROVED:
-            line |= {"evidence": case.summary, "evidence_at": None, "deadline": ""}
-    return line
+            cells |= {"evidence": case.summary, "evidence_at": None, "deadline": ""}
+    return cells
 
 
 def _deadline(refund: Refund, now: datetime) -> str:

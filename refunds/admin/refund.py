@@ -35,11 +35,11 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     context = _facts(payment, refund)
     open_cases = Case.objects.filter(refund__in=context["family"], closed_at=None).order_by("pk")
     views = [cases.view_of(case) for case in open_cases.select_related(*cases.WITH_PEOPLE)]
-    offers = available_actions_for(payment, refund, request.user, story=story, now=now)
+    actions = available_actions_for(payment, refund, request.user, story=story, now=now)
     context |= {
         "entries": condensed(readable_by(request.user, story)),
-        "offers": offers,
-        "can": {offer.name: not offer.why_not for offer in offers},
+        "actions": actions,
+        "can": {action.name: not action.why_not for action in actions},
         "concerns": refund.concerns if refund.state in UNSENT or refund.hold else {},
         "cases": views,
         "warnings": [view for view in views if not KINDS[view.case.kind].repeats_state],
@@ -66,7 +66,7 @@ def _facts(payment: PaymentAggregate, refund: Refund) -> dict[str, Any]:
         "family": family,
         "customer": payee(refund),
         "provider": payment.capabilities,
-        "standing": status_summary_of(payment, refund),
+        "summary": status_summary_of(payment, refund),
         "tone": "warn" if refund.hold else STATE_LABELS[refund.state][1],
         "paid": payments.view_of(payment, beside=refund),
         "proof": payment.proof_of(refund),

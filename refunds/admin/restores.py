@@ -11,7 +11,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import URLPattern
 
-from refunds.admin.accounts import account_lines
+from refunds.admin.accounts import account_statuses
 from refunds.admin.base import (
     ReadOnlyAdmin,
 )
@@ -37,7 +37,7 @@ def restore(request: DeskRequest) -> HttpResponse:
     listed = refunds.select_related("payment", "requested_by").order_by("-had_moved_on", "pk")
     releases = queries.releases_by_person()
     context = {
-        "accounts": [line for line in account_lines() if line.account.restored_at],
+        "accounts": [each for each in account_statuses() if each.account.restored_at],
         "approvers": [(each, releases.get(each.pk, 0)) for each in queries.approvers()],
         "page": Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page")),
         "together": _summary(_releasable_together(request.user)),

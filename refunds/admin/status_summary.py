@@ -24,7 +24,7 @@ def status_summary_of(payment: PaymentAggregate, refund: Refund) -> StatusSummar
     family = payment.generations_of(refund)
     ids = {each.pk for each in family}
     cases = [case for case in payment.cases if case.refund_id in ids]
-    standing = _by_state(payment, refund)
+    summary = _by_state(payment, refund)
     if refund.state in REPLACEABLE:
         if any(each.state not in REPLACEABLE for each in family) or family[-1] != refund:
             return StatusSummary(
@@ -38,11 +38,11 @@ def status_summary_of(payment: PaymentAggregate, refund: Refund) -> StatusSummar
                 )
         if refund.state != State.FAILED and any(c.is_open and c.kind in STILL_OWED for c in cases):
             return StatusSummary(
-                standing.headline, "An earlier try failed: the customer is still owed."
+                summary.headline, "An earlier try failed: the customer is still owed."
             )
     if any(case.is_open and KINDS[case.kind].doubts_state for case in cases):
-        return StatusSummary(standing.headline, standing.detail, _CONFIRMING)
-    return standing
+        return StatusSummary(summary.headline, summary.detail, _CONFIRMING)
+    return summary
 
 
 def _by_state(payment: PaymentAggregate, refund: Refund) -> StatusSummary:

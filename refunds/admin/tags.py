@@ -108,7 +108,7 @@ def totals(rows: Iterable[Any]) -> str:
     return " and ".join(str(Money(sums[code], code)) for code in sorted(sums))
 
 
-@register.simple_block_tag(takes_context=True)  # type: ignore[untyped-decorator]
+@register.simple_block_tag(takes_context=True)
 def dialog(context: Any, content: str, view: str, pk: object, label: str, submit: str = "") -> str:
     """A form that posts to `view`. A button with commandfor="VIEW-PK" opens it, with no script."""
     url, token = reverse(f"admin:{view}", args=[pk]), context.get("csrf_token")

@@ -6,10 +6,10 @@ from uuid import UUID, uuid4
 from django.core.cache import cache
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
 from django_q.models import Task
 from django_q.tasks import async_chain
 
+from refunds import clock
 from refunds.admin.site import DeskRequest, origin_of
 from refunds.admin.tags import STATE_LABELS
 from refunds.domain.errors import DeskError, NotFound
@@ -32,6 +32,7 @@ def call_in_turn(refund_id: UUID, label: str, actor_id: int, run_id: UUID) -> tu
     """The task. The service checks the person's roles and the refund as they are by now."""
     if not cache.get(f"action:{run_id}", {}).get("is_wanted"):
         return "Stopped before its turn. Nothing was done.", "plain"
+    clock.follow_database()
     try:
         return call(label, refund_id, User.objects.get(pk=actor_id))
     except DeskError as error:
@@ -40,12 +41,10 @@ def call_in_turn(refund_id: UUID, label: str, actor_id: int, run_id: UUID) -> tu
 
 def start(label: str, request: DeskRequest, refunds: list[Refund]) -> HttpResponse:
     """A chain runs one task at a time, so a slow provider holds one process of the cluster."""
-    Task.objects.filter(func=_TASK, stopped__lt=timezone.now() - _KEPT_FOR).delete()
     run_id, ids = uuid4(), [refund.pk for refund in refunds]
     run = {"label": label, "ids": ids, "origin": origin_of(request), "is_wanted": True}
     cache.set(f"action:{run_id}", run, _KEPT_FOR.total_seconds())
-    options = {"save": True, "ack_failure": True}
-    chain = [(_TASK, (pk, label, request.user.pk, run_id), dict(options)) for pk in ids]
+    chain = [(_TASK, (pk, label, request.user.pk, run_id)) for pk in ids]
     async_chain(chain, group=run_id.hex)
     return redirect("admin:action_results", run_id)
 
@@ -62,6 +61,6 @@ def results_page(request: DeskRequest, run_id: UUID) -> HttpResponse:
     tasks = Task.objects.filter(group=run_id.hex).order_by("-started")
     results = {task.args[0]: task.result if task.success else _CRASHED for task in tasks}
     refunds = Refund.objects.filter(pk__in=run["ids"]).order_by("pk")
-    rows = [(refund, *results.get(refund.pk, ("Waiting.", "plain"))) for refund in refunds]
+    rows = [(refund, *results.get(refund.pk, ("No result yet.", "plain"))) for refund in refunds]
     context = {"run": run, "rows": rows, "done": len(results), "left": len(rows) - len(results)}
     return render(request, "admin/action_results.html", context)

@@ -27,7 +27,7 @@ def test_replay_asks_first_and_a_refusal_stops_no_other_row(desk, as_):
     assert "Replay: 0 of 2 done" in reply.words
     run_tasks()
     refused, replayed = results(operator, reply)
-    assert not refused.startswith(("Refunded.", "Waiting."))
+    assert not refused.startswith(("Refunded.", "No result yet."))
     assert replayed.startswith("Refunded.")
     assert [len(desk.at_provider(each)) for each in (done, lost)] == [1, 1]
 
@@ -45,7 +45,7 @@ def test_a_row_whose_turn_comes_too_late_is_not_replayed(desk, as_, how):
     run_tasks()
 
     assert [len(desk.at_provider(each)) for each in lost] == [1, 0]
-    assert results(as_("second_operator"), reply)[1] != "Waiting."
+    assert results(as_("second_operator"), reply)[1] != "No result yet."
 
 
 def test_a_row_of_the_queue_serves_both_admins_and_one_without_a_case_is_skipped(desk, as_):

@@ -90,7 +90,7 @@ def test_more_rows_take_no_more_queries(desk, as_):
 def test_a_fault_gets_a_page_that_says_what_to_do(as_, monkeypatch):
     client = as_("operator").client
     client.raise_request_exception = False
-    monkeypatch.setattr("refunds.admin.queue.account_lines", None)
+    monkeypatch.setattr("refunds.admin.queue.account_statuses", None)
 
     assert "No such page" in client.get("/nowhere/").text
     assert "before you try again" in client.get("/").text

@@ -8,7 +8,7 @@ from tests.admin.scenes import beat, busy_morning, case_of, failed, finding_on, 
 
 def steps(visitor, **query):
     groups = visitor.get("index", **query).context["groups"]
-    return {group["step"]: [line["name"] for line in group["lines"]] for group in groups}
+    return {group["step"]: [row["name"] for row in group["rows"]] for group in groups}
 
 
 def test_every_kind_of_case_has_a_place_and_a_name():

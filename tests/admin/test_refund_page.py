@@ -13,8 +13,8 @@ from tests.admin.scenes import case_of, failed, finding_on, look_up
 
 
 def recommended(visitor, refund):
-    offers = visitor.get("refund", refund.pk).context["offers"]
-    return [offer.name for offer in offers if offer.is_recommended]
+    actions = visitor.get("refund", refund.pk).context["actions"]
+    return [action.name for action in actions if action.is_recommended]
 
 
 def test_the_recommendation_follows_the_evidence(desk, as_):

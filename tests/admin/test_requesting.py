@@ -86,7 +86,7 @@ def test_a_payments_choices_are_asked_for(desk, form, as_):
 
 def test_a_replacement_supplies_the_choice_that_was_missing(desk, as_):
     refund, operator = desk.approved(payment=desk.payment(destination="acct_1")), as_("operator")
-    assert operator.get("refund", refund.pk).context["offers"][0].name == "cancel"
+    assert operator.get("refund", refund.pk).context["actions"][0].name == "cancel"
 
     operator.post("cancel", refund.pk)
     assert "Reverse transfer?" in operator.get("replace", refund.pk).words

@@ -12,7 +12,7 @@ def test_admin_erases_what_is_ticked_and_sees_what_stays(desk, visit):
     page.get_by_role("button", name="Find").click()
     expect(page.get_by_text("Ms Zellweger's lamp")).to_be_visible()
     page.get_by_role("button", name="Erase from ticked").click()
-    page.locator("#confirm [value=yes]").click()
+    page.locator("#confirm .primary").click()
 
     expect(page.get_by_text("Erased from 1 refund.")).to_be_visible()
     assert list(Refund.objects.exclude(customer="", metadata={})) == [doubtful]
