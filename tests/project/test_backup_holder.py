@@ -28,7 +28,7 @@ def test_link_or_session_made_on_a_copy_opens_nothing(path, install, settings, c
     copy.run("restore", path)
 
     make = (
-        "from django.test import Client; from refunds.operations import signins;"
+        "from django.test import Client; from refunds.users import signins;"
         "user, browser = User.objects.get(), Client(); link = signins.password_link(user);"
         "browser.force_login(user); print(link, browser.session.session_key)"
     )
