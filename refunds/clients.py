@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 
 from refunds import configuration, rate_limiter
 from refunds.providers.base import Adapter, Capabilities
@@ -22,12 +23,7 @@ def adapter_for(account: str, *, for_sweep: bool = False) -> Adapter:
         if key in _adapters and _adapters[key].settings is not settings:
             _adapters.pop(key).close()
         if key not in _adapters:
-            limiters = _limiters(account, settings.requests_per_second, for_sweep=for_sweep)
-
-            def pace() -> None:
-                for limiter in limiters:
-                    limiter.wait_for_turn()
-
+            pace = _pace(account, settings.requests_per_second, for_sweep=for_sweep)
             _adapters[key] = adapter_class(settings.provider)(settings, pace=pace)
         return _adapters[key]
 
@@ -43,13 +39,16 @@ def close_all() -> None:
     rate_limiter.disconnect()
 
 
-def _limiters(account: str, rate: float, *, for_sweep: bool) -> list[RateLimiter]:
-    if not for_sweep:
-        return [RateLimiter(account=account, requests_per_second=rate)]
-    return [
-        RateLimiter(account=f"{account}:sweep", requests_per_second=rate * SWEEP_SHARE),
-        RateLimiter(account=account, requests_per_second=rate),
-    ]
+def _pace(account: str, rate: float, *, for_sweep: bool) -> Callable[[], None]:
+    whole = RateLimiter(account=account, requests_per_second=rate)
+    share = RateLimiter(account=f"{account}:sweep", requests_per_second=rate * SWEEP_SHARE)
+
+    def pace() -> None:
+        if for_sweep:
+            share.wait_for_turn()
+        whole.wait_for_turn()
+
+    return pace
 
 
 def _leave_to_parent() -> None:

@@ -214,13 +214,10 @@ class Adapter(ABC):
     def read_failed(
         self, answer: Answer, code: str = "", message: str = "", *, no_such_payment: bool = False
     ) -> CallFailed:
+        saying = f"{self.capabilities.label} answered with an error"
+        detail = self.explain(saying, answer, code, message)
         return CallFailed(
-            self.explain(
-                f"{self.capabilities.label} answered with an error", answer, code, message
-            ),
-            answer=answer,
-            fault=answer.fault,
-            no_such_payment=no_such_payment,
+            detail, answer=answer, fault=answer.fault, no_such_payment=no_such_payment
         )
 
     def explain(self, saying: str, answer: Answer, code: str, message: str) -> str:

@@ -65,3 +65,17 @@ class Changes:
     events: tuple[ProviderEvent, ...] = ()
     cursor: Cursor | None = None  # None after the last page.
     request_id: str = ""
+
+
+def refund_event(refund: ObservedRefund, *, kind: str, options: Mapping[str, Any]) -> ProviderEvent:
+    """An event shows a refund as it was, so its status is only a claim."""
+    return ProviderEvent(
+        kind=kind,
+        payment_id=refund.payment_id,
+        payment_aliases=refund.payment_aliases,
+        refund_id=refund.id,
+        marker=refund.marker,
+        claimed_status=refund.status,
+        reopened=refund.reopened,
+        options=options,
+    )

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -27,24 +27,16 @@ _COMMON_HEADERS = {
 }
 
 
+@dataclass(eq=False)
 class CallFailed(Exception):
     """Stays inside this package: adapters turn it into a Reply or a FailedLookup."""
 
-    def __init__(
-        self,
-        detail: str,
-        *,
-        may_have_arrived: bool = False,
-        answer: "Answer | None" = None,
-        fault: AccountFault | None = None,
-        no_such_payment: bool = False,
-    ) -> None:
-        super().__init__(detail)
-        self.detail = detail
-        self.may_have_arrived = may_have_arrived
-        self.answer = answer
-        self.fault = fault
-        self.no_such_payment = no_such_payment
+    detail: str
+    _: KW_ONLY
+    may_have_arrived: bool = False
+    answer: "Answer | None" = field(default=None, repr=False)
+    fault: AccountFault | None = None
+    no_such_payment: bool = False
 
     @property
     def is_forbidden(self) -> bool:

@@ -128,13 +128,9 @@ def _fold(symbol: str) -> str:
 
 def _ambiguity(text: str, digits: str) -> AmbiguousAmount:
     whole, fraction = re.split("[.,]", digits)
-    small = f"{whole}.{fraction.removesuffix('0')}"
-    return AmbiguousAmount(
-        "invalid_amount",
-        f"The amount {text!r} is ambiguous: it could be {whole}{fraction} or {small}. "
-        "Write it without a thousands separator.",
-        field="amount",
-    )
+    readings = f"{whole}{fraction} or {whole}.{fraction.removesuffix('0')}"
+    problem = f"is ambiguous: it could be {readings}. Write it without a thousands separator"
+    return AmbiguousAmount("invalid_amount", f"The amount {text!r} {problem}.", field="amount")
 
 
 def _refusal(text: str, problem: str) -> InvalidInput:

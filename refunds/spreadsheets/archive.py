@@ -2,7 +2,7 @@
 
 import posixpath
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, NoReturn
 from xml.parsers import expat
@@ -22,6 +22,8 @@ Element = tuple[str, str, dict[str, str], str]  # Its parent's name, its own, at
 
 
 class Archive:
+    percent_read = 0  # Of the part that is being read.
+
     def __init__(self, file: IO[bytes], size: int, limits: Limits) -> None:
         self._zip = zipfile.ZipFile(file)
         if "[Content_Types].xml" not in self._zip.namelist():
@@ -49,9 +51,7 @@ class Archive:
             raise TableError(TOO_LARGE)
         return self.elements(part)
 
-    def elements(
-        self, part: str, progress: Callable[[int], None] | None = None
-    ) -> Iterator[Element]:
+    def elements(self, part: str) -> Iterator[Element]:
         """Each element as it closes, so children come before their parent. No tree is built."""
         opened: list[tuple[str, dict[str, str]]] = [("", {})]
         closed: list[Element] = []
@@ -78,8 +78,7 @@ class Archive:
                 unclosed_bytes = 0 if closed else unclosed_bytes + len(chunk)
                 if unclosed_bytes > MAX_ELEMENT_BYTES or len(opened) > MAX_DEPTH:
                     raise TableError(TOO_LARGE)
-                if progress:
-                    progress(100 * xml.tell() // size)
+                self.percent_read = 100 * xml.tell() // size
                 yield from closed
                 closed.clear()
         parser.Parse(b"", True)

@@ -1,5 +1,6 @@
 """Finds a table's header, wherever and however it is written, and streams the rows below it."""
 
+import functools
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -131,7 +132,7 @@ class Table:
     @property
     def hidden_columns(self) -> list[str]:
         """Those of the layout that a spreadsheet does not show."""
-        hidden = self._source.hidden_columns()
+        hidden = self._source.hidden_columns
         return [name for name, position in self.positions.items() if position in hidden]
 
     @property
@@ -191,18 +192,14 @@ class Table:
         return _ending(cells) not in endings
 
     def _check_header(self) -> None:
+        refuse = functools.partial(TableError, line=self.header_line)
         if self.missing:
-            raise TableError(
-                f"The header lacks these columns: {', '.join(self.missing)}.", line=self.header_line
-            )
+            raise refuse(f"The header lacks these columns: {', '.join(self.missing)}.")
         if self._named > MAX_COLUMNS:
-            raise TableError(f"It has more than {MAX_COLUMNS} columns.", line=self.header_line)
+            raise refuse(f"It has more than {MAX_COLUMNS} columns.")
         for name in self.positions:
             if self._columns.count(name) > 1:
-                raise TableError(
-                    f"More than one column is the {name}. Remove all but one.",
-                    line=self.header_line,
-                )
+                raise refuse(f"More than one column is the {name}. Remove all but one.")
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """What a text file and a workbook both give: records of cells, within limits."""
 
-from collections.abc import Collection, Generator
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -53,11 +53,9 @@ class Source(Protocol):
     separator: str
     ends_mid_line: bool
     is_hidden: bool
+    hidden_columns: set[int]  # Counted from 0. Known once a record has been read.
 
     def records(self, *, columns: int, header_line: int) -> Generator[Record, None, None]:
         """Down to `header_line`, bad quoting is a title's or a wrong separator's, and passes."""
-
-    def hidden_columns(self) -> Collection[int]:
-        """Counted from 0. Known once a record has been read."""
 
     def percent_read(self) -> int: ...

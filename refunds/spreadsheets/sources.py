@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from refunds.spreadsheets.records import (
@@ -65,6 +65,7 @@ class _Text:
     sheet: str = ""
     ends_mid_line: bool = False
     is_hidden: bool = False
+    hidden_columns: set[int] = field(default_factory=set)
 
     def records(self, *, columns: int, header_line: int) -> Generator[Record, None, None]:
         start, length = 1, 0
@@ -93,9 +94,6 @@ class _Text:
                     raise TableError(_quoting_problem(error), line=start) from None
                 yield Record(start, [])
             start, length = reader.line_num + 1, 0
-
-    def hidden_columns(self) -> set[int]:
-        return set()
 
     def percent_read(self) -> int:
         return 100 * self.file.tell() // self.size

@@ -132,8 +132,7 @@ class Sheet:
         self.sheet = entry["name"]
         self.is_hidden = entry.get("state", "visible") != "visible"
         self._archive, self._part, self._values, self._limits = archive, part, values, limits
-        self._hidden_columns: set[int] = set()
-        self._percent = 0
+        self.hidden_columns: set[int] = set()
 
     def records(self, *, columns: int, header_line: int) -> Generator[Record, None, None]:
         """Only rows that hold something, so a gap costs nothing however long it is."""
@@ -160,7 +159,7 @@ class Sheet:
         """Each row's attributes, and its cells by column number."""
         texts: dict[int, str] = {}
         column, stored, is_formula = 0, "", False
-        for parent, name, attributes, text in self._archive.elements(self._part, self._advance):
+        for parent, name, attributes, text in self._archive.elements(self._part):
             if name == "v" or (name == "t" and parent != "rPh"):
                 stored += text[: MAX_ROW_LENGTH + 1 - len(stored)]
             elif name == "f":
@@ -184,18 +183,12 @@ class Sheet:
                 texts, column = {}, 0
             elif name == "col" and _is_hidden(attributes, size="width"):
                 first, last = int(attributes["min"]), int(attributes["max"])
-                self._hidden_columns.update(range(max(first - 1, 0), min(last, MAX_COLUMNS)))
+                self.hidden_columns.update(range(max(first - 1, 0), min(last, MAX_COLUMNS)))
             elif name == "sheetData":
                 return
 
-    def hidden_columns(self) -> set[int]:
-        return self._hidden_columns
-
     def percent_read(self) -> int:
-        return self._percent
-
-    def _advance(self, percent: int) -> None:
-        self._percent = percent
+        return self._archive.percent_read
 
 
 def _is_hidden(attributes: dict[str, str], *, size: str) -> bool:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from refunds.domain.evidence import Outcome
-from refunds.providers.fragment import graphql
+from refunds.providers.http import no_deadline
 from refunds.providers.ledger import LedgerEntry, PostedEntry
 from tests.providers.helpers import config_for
 from tests.support.providers import ADAPTERS
@@ -49,9 +49,7 @@ def test_a_late_retry_after_a_reversal_posts_nothing(simulated, monkeypatch, loo
     ledger = adapter.ledger()
     first = ledger.post(ENTRY).entry
     reverse = "mutation Reverse($id: ID!) { reverseLedgerEntry(id: $id) { __typename } }"
-    adapter.oauth.read(
-        adapter.settings.base_url, graphql.HEADERS, graphql.encode(reverse, id=first.id)
-    )
+    adapter.oauth.write(adapter.mutation(reverse, id=first.id), no_deadline)
     if not looks_first:  # The control: it shows that the trap is there.
         monkeypatch.setattr(ledger, "find", lambda key: None)
     assert ledger.post(ENTRY).outcome is Outcome.MADE

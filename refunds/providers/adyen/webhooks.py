@@ -3,13 +3,14 @@
 import base64
 import hmac
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from refunds.domain.evidence import ObservedRefund, Status
 from refunds.domain.identity import stem_of
 from refunds.providers import signatures
 from refunds.providers.adyen.objects import Amount, PspReference
-from refunds.providers.events import ObservedDispute, ProviderEvent, WebhookCheck
+from refunds.providers.events import ObservedDispute, ProviderEvent, WebhookCheck, refund_event
 from refunds.providers.wire import Instant, Text, Unreadable, Wire, plain
 
 # On the last two, success means that the failure happened.
@@ -155,12 +156,5 @@ def _event(item: _Item) -> ProviderEvent:
         failure=(event.reason or kind) if status is Status.FAILED else "",
         changed_at=event.eventDate,
     )
-    return ProviderEvent(
-        kind=kind,
-        payment_id=refund.payment_id,
-        refund_id=refund.id,
-        marker=refund.marker,
-        claimed_status=status,
-        refund=refund,
-        contradicts=_OPPOSITES.get(refund.provider_status, ""),
-    )
+    opposite = _OPPOSITES.get(refund.provider_status, "")
+    return replace(refund_event(refund, kind=kind, options={}), refund=refund, contradicts=opposite)

@@ -11,8 +11,8 @@ from refunds.providers import signatures
 from refunds.providers.base import Capabilities, Options, RefundRequest, lookup
 from refunds.providers.checks import Option, require_currency, require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
-from refunds.providers.fragment import graphql, objects, webhooks
-from refunds.providers.fragment.client import FragmentClient
+from refunds.providers.fragment import objects, webhooks
+from refunds.providers.fragment.client import FragmentClient, judge_mutation
 from refunds.providers.fragment.ledger import FragmentLedger
 from refunds.providers.http import Answer
 from refunds.providers.wire import Unreadable
@@ -61,26 +61,19 @@ class FragmentAdapter(FragmentClient):
     def build_request(
         self, *, key: str, payment_id: str, money: Money, options: Options
     ) -> RefundRequest:
-        return graphql.stored_request(
-            self.settings.base_url,
-            objects.REFUND_PAYMENT,
-            key=key,
-            target={"ik": payment_id, "ledger": self.ledger_match},
-            refund={**options, "amount": str(money.minor)},
-        )
+        target = {"ik": payment_id, "ledger": self.ledger_match}
+        refund = {**options, "amount": str(money.minor)}
+        return self.mutation(objects.REFUND_PAYMENT, key=key, target=target, refund=refund)
 
     def _judge(self, answer: Answer, request: RefundRequest) -> Reply:
-        judged = graphql.judge_mutation(
-            answer, field="refundPayment", success="RefundPaymentResult"
-        )
+        judged = judge_mutation(answer, field="refundPayment", success="RefundPaymentResult")
         if judged.outcome is not Outcome.MADE:
             return self._error_reply(
                 judged.outcome, answer, code=judged.code, message=judged.message
             )
         result = objects.RefundResult.read(judged.result)
-        return self._refund_reply(
-            result.refund.observed(result.payment.ik), answer, replayed=result.isIkReplay
-        )
+        refund = result.refund.observed(result.payment_key)
+        return self._refund_reply(refund, answer, replayed=result.isIkReplay)
 
     @lookup
     def read_payment(
@@ -107,12 +100,12 @@ class FragmentAdapter(FragmentClient):
         found, request_id = self.query(
             objects.LIST_PAYMENTS, "ledger", ledger=self.ledger_match, after=after
         )
-        payments = objects.Ledger.read(found).payments
-        after = payments.pageInfo.next_after(after)
+        page = objects.PaymentsPage.read(found)
+        after = page.info.next_after(after)
         return Changes(
             refunds=tuple(
                 refund
-                for payment in payments.nodes
+                for payment in page.payments
                 for refund in payment.observed().refunds
                 if refund.status is Status.FAILED or (refund.created_at or since) >= since
             ),

@@ -2,9 +2,10 @@
 
 from datetime import UTC
 
+from pydantic import AliasPath, Field
+
 from refunds.domain.evidence import FailedLookup, Outcome
-from refunds.providers.fragment import graphql
-from refunds.providers.fragment.client import FragmentClient
+from refunds.providers.fragment.client import FragmentClient, judge_mutation
 from refunds.providers.http import Answer, CallFailed, no_deadline
 from refunds.providers.ledger import Ledger, LedgerEntry, PostedEntry, Posting
 from refunds.providers.wire import Id, Unreadable, Wire
@@ -29,12 +30,8 @@ class _Entry(Wire):
     reversalPosition: int  # 1 for the first entry under a key, 2 for its reversal, and so on.
 
 
-class _Entries(Wire):
-    nodes: list[_Entry]
-
-
 class _Ledger(Wire):
-    ledgerEntries: _Entries
+    entries: list[_Entry] = Field(validation_alias=AliasPath("ledgerEntries", "nodes"))
 
 
 class _Added(Wire):
@@ -62,9 +59,7 @@ class FragmentLedger(Ledger):
         wanted = {"ledgerEntry": {"equalTo": {"ik": key, "ledger": ledger}}, "showHidden": True}
         try:
             found, _ = self._client.query(FIND_ENTRIES, "ledger", ledger=ledger, filter=wanted)
-            entries = [
-                entry for entry in _Ledger.read(found).ledgerEntries.nodes if entry.ik == key
-            ]
+            entries = [entry for entry in _Ledger.read(found).entries if entry.ik == key]
         except (CallFailed, Unreadable) as failure:
             return self._client.failed_lookup(failure)
         return _posted(entries) if entries else None
@@ -97,19 +92,15 @@ class FragmentLedger(Ledger):
             "parameters": dict(entry.parameters),
             "posted": entry.posted.astimezone(UTC).isoformat(),
         } | ({"description": entry.description} if entry.description else {})
-        url = self._client.settings.base_url
-        request = graphql.stored_request(url, ADD_ENTRY, key=entry.key, entry=content)
+        request = self._client.mutation(ADD_ENTRY, key=entry.key, entry=content)
         return self._client.oauth.write(request, no_deadline)
 
     def _judge(self, answer: Answer) -> Posting:
-        judged = graphql.judge_mutation(
-            answer, field="addLedgerEntry", success="AddLedgerEntryResult"
-        )
+        judged = judge_mutation(answer, field="addLedgerEntry", success="AddLedgerEntryResult")
         if judged.outcome is Outcome.MADE:
             added = _Added.read(judged.result)
-            return Posting(
-                outcome=Outcome.MADE, entry=_posted([added.entry]), replayed=added.isIkReplay
-            )
+            posted = _posted([added.entry])
+            return Posting(outcome=Outcome.MADE, entry=posted, replayed=added.isIkReplay)
         saying = "Fragment did not confirm the entry"
         return Posting(
             outcome=judged.outcome,

@@ -2,12 +2,11 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AliasPath, Field
 
 from refunds.domain.evidence import ObservedPayment, ObservedRefund, Status
 from refunds.domain.money import Money
-from refunds.providers.fragment.graphql import PageInfo
-from refunds.providers.wire import Id, Instant, Text, Wire, Word
+from refunds.providers.wire import Id, Instant, Text, Unreadable, Wire, Word
 
 _REFUND = "id ik amount status created"
 _PAYMENT = f"id ik status amount refundedAmount refunds {{ nodes {{ {_REFUND} }} }}"
@@ -54,21 +53,14 @@ class Refund(Wire):
         )
 
 
-class _Refunds(Wire):
-    nodes: list[Refund]
-
-
-class PaymentKey(Wire):
+class Payment(Wire):
     ik: Id
-
-
-class Payment(PaymentKey):
     amount: Cents
     refundedAmount: Cents
-    refunds: _Refunds
+    refunds: list[Refund] = Field(validation_alias=AliasPath("refunds", "nodes"))
 
     def observed(self, request_id: str = "") -> ObservedPayment:
-        refunds = tuple(refund.observed(self.ik) for refund in self.refunds.nodes)
+        refunds = tuple(refund.observed(self.ik) for refund in self.refunds)
         listed = sum(refund.money.minor for refund in refunds)
         return ObservedPayment(
             id=self.ik,
@@ -83,17 +75,23 @@ class Payment(PaymentKey):
 class RefundResult(Wire):
     isIkReplay: bool
     refund: Refund
-    payment: PaymentKey
+    payment_key: Id = Field(validation_alias=AliasPath("payment", "ik"))
 
 
-class _Payments(Wire):
-    nodes: list[Payment]
-    pageInfo: PageInfo
+class PageInfo(Wire):
+    hasNextPage: bool
+    endCursor: str | None = None
+
+    def next_after(self, after: str | None) -> str | None:
+        if self.hasNextPage and self.endCursor in (None, "", after):
+            raise Unreadable("the list says that it has more, but does not move on")
+        return self.endCursor if self.hasNextPage else None
+
+
+class PaymentsPage(Wire):
+    payments: list[Payment] = Field(validation_alias=AliasPath("payments", "nodes"))
+    info: PageInfo = Field(validation_alias=AliasPath("payments", "pageInfo"))
 
 
 class LedgerId(Wire):
     id: Id
-
-
-class Ledger(Wire):
-    payments: _Payments

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -38,10 +39,8 @@ def read_capture(
     found = {refund.id: refund for refund in listed}
     for refund_id in known_refund_ids:
         if refund_id not in found and re.fullmatch(ID, refund_id):
-            try:
+            with suppress(NotFound):
                 found[refund_id] = _fetch(get, refund_id).observed(capture_id)
-            except NotFound:
-                continue
     payment = ObservedPayment(id=capture_id, refunds=tuple(found.values()))
     if until_key and any(refund.marker == until_key for refund in payment.refunds):
         return payment

@@ -1,5 +1,6 @@
 """Stripe, API v1, with Connect."""
 
+import hmac
 import re
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
@@ -22,7 +23,7 @@ from refunds.providers.stripe.objects import (
     MARKER,
     UNITS,
     Charge,
-    ErrorBody,
+    Error,
     Item,
     Page,
     PaymentIntent,
@@ -107,13 +108,13 @@ class StripeAdapter(Adapter):
             refund = Refund.read(answer.json())
             fault = AccountFault.BALANCE if refund.pending_reason == "insufficient_funds" else None
             return self._refund_reply(refund.observed(), answer, replayed=replayed, fault=fault)
-        body = ErrorBody.read_if_valid(answer.content)
-        code = (body.error.code or body.error.type) if body else ""
-        if body and (body.error.type == "idempotency_error" or code == "idempotency_key_in_use"):
+        error = Error.read_if_valid(answer.content)
+        code = (error.code or error.type) if error else ""
+        if error and (error.type == "idempotency_error" or code == "idempotency_key_in_use"):
             outcome = Outcome.UNKNOWN
         elif answer.status in (401, 403, 429):
             outcome = Outcome.NOT_SENT
-        elif body and answer.status in (400, 402, 404):
+        elif error and answer.status in (400, 402, 404):
             outcome = Outcome.REFUSED
         else:
             outcome = Outcome.UNKNOWN
@@ -121,7 +122,7 @@ class StripeAdapter(Adapter):
             outcome,
             answer,
             code=code,
-            message=body.error.sentence if body else "",
+            message=error.sentence if error else "",
             replayed=replayed,
             fault=AccountFault.BALANCE if code == "balance_insufficient" else None,
         )
@@ -248,7 +249,16 @@ class StripeAdapter(Adapter):
         if not secrets:
             return signatures.NO_SECRET
         header = signatures.lower_names(headers).get("stripe-signature", "")
-        return events.verify(body, header, secrets=secrets, now=now)
+        parts = [part.strip().partition("=") for part in header.split(",")]
+        timestamp = next((value for name, _, value in parts if name == "t"), "")
+        if not signatures.is_fresh(timestamp, now):
+            return signatures.STALE
+        signed = f"{timestamp}.".encode() + body
+        expected = (hmac.digest(secret.encode(), signed, "sha256").hex() for secret in secrets)
+        if not signatures.any_match(expected, [value for name, _, value in parts if name == "v1"]):
+            return signatures.BAD_SIGNATURE
+        event = Item.read_if_valid(body)
+        return signatures.genuine(event.id if event else None, body)
 
     def read_webhook(self, body: bytes) -> tuple[ProviderEvent, ...]:
         event = events.Event.read_if_valid(body)
@@ -274,16 +284,12 @@ class StripeAdapter(Adapter):
         answer = self.http.call("GET", url, self._authorized(_headers_for(options)))
         if answer.status == 200:
             return answer
-        body = ErrorBody.read_if_valid(answer.content)
-        if body is None:
+        error = Error.read_if_valid(answer.content)
+        if error is None:
             raise self.read_failed(answer)
-        missing = answer.status in (400, 404) and body.error.code == "resource_missing"
-        failure = self.read_failed(
-            answer,
-            body.error.code or body.error.type,
-            body.error.sentence,
-            no_such_payment=about_payment and missing,
-        )
+        missing = answer.status in (400, 404) and error.code == "resource_missing"
+        failure = self.read_failed(answer, error.code or error.type, error.sentence)
+        failure.no_such_payment = about_payment and missing
         if answer.status == 403 and "connected_account" in options:
             failure.fault = None  # That account has cut us off. The key itself may be good.
         raise failure

@@ -7,8 +7,8 @@ from typing import Any
 
 from refunds.domain.evidence import ObservedRefund, Status
 from refunds.providers.base import Options
-from refunds.providers.events import Changes, Cursor, ObservedDispute, ProviderEvent
-from refunds.providers.stripe.events import Event, refund_event
+from refunds.providers.events import Changes, Cursor, ObservedDispute, ProviderEvent, refund_event
+from refunds.providers.stripe.events import Event
 from refunds.providers.stripe.objects import Dispute, Item, Page, Refund
 from refunds.providers.wire import Unreadable, from_unix
 
@@ -50,7 +50,7 @@ def _read_item(
         if name == "disputes":
             return Dispute.read(item).observed()
         event = Event.read(item) if name == "events" else None
-        refund = Refund.read(event.data.object if event else item)
+        refund = Refund.read(event.object if event else item)
         if not refund.payment_ids():
             return None
         observed = refund.observed()

@@ -1,23 +1,15 @@
 """Stripe's events, whether a webhook brings them or a sweep lists them."""
 
-import hmac
-from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
 
-from refunds.domain.evidence import ObservedRefund
+from pydantic import AliasPath, Field
+
 from refunds.domain.money import Money
-from refunds.providers import signatures
-from refunds.providers.base import Options
-from refunds.providers.events import ProviderEvent, WebhookCheck
+from refunds.providers.events import ProviderEvent, refund_event
 from refunds.providers.stripe.objects import UNITS, Dispute, Item, Refund
 from refunds.providers.wire import Id, UnixTime, Unreadable, Wire, Word
 
 _REFUND_EVENTS = ("refund.created", "refund.updated", "refund.failed", "charge.refund.updated")
-
-
-class _Data(Wire):
-    object: dict[str, Any]
 
 
 class _RefundedCharge(Item):
@@ -30,26 +22,12 @@ class _RefundedCharge(Item):
         return UNITS.read(self.amount_refunded or 0, self.currency) if is_told else None
 
 
-def refund_event(observed: ObservedRefund, *, kind: str, options: Options) -> ProviderEvent:
-    """An event shows a refund as it was, so its status is only a claim."""
-    return ProviderEvent(
-        kind=kind,
-        payment_id=observed.payment_id,
-        payment_aliases=observed.payment_aliases,
-        refund_id=observed.id,
-        marker=observed.marker,
-        claimed_status=observed.status,
-        reopened=observed.reopened,
-        options=options,
-    )
-
-
 class Event(Wire):
     type: Word
     created: UnixTime | None = None
     livemode: bool | None = None
     account: Id | None = None
-    data: _Data
+    object: dict[str, Any] = Field(validation_alias=AliasPath("data", "object"))
 
     def provider_events(self, *, live: bool | None) -> tuple[ProviderEvent, ...]:
         if None not in (live, self.livemode) and live != self.livemode:
@@ -64,12 +42,12 @@ class Event(Wire):
 
     def _event(self, options: dict[str, str]) -> ProviderEvent | None:
         if self.type in _REFUND_EVENTS:
-            refund = Refund.read(self.data.object)
+            refund = Refund.read(self.object)
             if not refund.payment_ids():
                 return None  # A refund of a customer's balance, not of a payment.
             return refund_event(refund.observed(), kind=self.type, options=options)
         if self.type == "charge.refunded":
-            charge = _RefundedCharge.read(self.data.object)
+            charge = _RefundedCharge.read(self.object)
             return ProviderEvent(
                 kind=self.type,
                 payment_id=charge.payment_intent or charge.id,
@@ -78,7 +56,7 @@ class Event(Wire):
                 options=options,
             )
         if self.type.startswith("charge.dispute."):
-            dispute = Dispute.read(self.data.object).observed()
+            dispute = Dispute.read(self.object).observed()
             return ProviderEvent(
                 kind=self.type,
                 payment_id=dispute.payment_id,
@@ -87,16 +65,3 @@ class Event(Wire):
                 options=options,
             )
         return None
-
-
-def verify(body: bytes, header: str, *, secrets: Iterable[str], now: datetime) -> WebhookCheck:
-    parts = [part.strip().partition("=") for part in header.split(",")]
-    timestamp = next((value for name, _, value in parts if name == "t"), "")
-    if not signatures.is_fresh(timestamp, now):
-        return signatures.STALE
-    signed = f"{timestamp}.".encode() + body
-    expected = (hmac.digest(secret.encode(), signed, "sha256").hex() for secret in secrets)
-    if not signatures.any_match(expected, [value for name, _, value in parts if name == "v1"]):
-        return signatures.BAD_SIGNATURE
-    event = Item.read_if_valid(body)
-    return signatures.genuine(event.id if event else None, body)

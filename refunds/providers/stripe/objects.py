@@ -3,6 +3,8 @@
 import re
 from typing import Any, Literal
 
+from pydantic import AliasPath, Field
+
 from refunds.domain.evidence import ObservedRefund, Status
 from refunds.domain.money import EXPONENTS
 from refunds.providers.events import ObservedDispute
@@ -139,15 +141,11 @@ class Page(Wire):
 
 
 class Error(Wire):
-    type: Word
-    code: Word | None = None
-    message: str | None = None
+    type: Word = Field(validation_alias=AliasPath("error", "type"))
+    code: Word | None = Field(None, validation_alias=AliasPath("error", "code"))
+    message: str | None = Field(None, validation_alias=AliasPath("error", "message"))
 
     @property
     def sentence(self) -> str:
         # Stripe quotes a refused key in part.
         return re.sub(r"\b[rs]k_(live|test)_[\w*]+", "[secret]", self.message or "")
-
-
-class ErrorBody(Wire):
-    error: Error
