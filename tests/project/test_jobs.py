@@ -22,6 +22,7 @@ from refunds import jobs
 from refunds.jobs import Job
 from refunds.project.running import cluster
 from refunds.project.running.processes import Child
+from refunds.project.schema import schema_lock
 
 def note(name):
     with (pathlib.Path(sys.argv[1]) / f"{name}.runs").open("a") as runs:
@@ -42,7 +43,6 @@ JOBS = [
 jobs.all_jobs = lambda: {job.name: job for job in JOBS}
 jobs.FROZEN_AFTER = sys.argv[2]
 cluster.TICK_SECONDS = 0.2
-from refunds.project.schema import schema_lock
 with schema_lock():
     cluster.install_schedules()
 Child("jobs", cluster.run, own_group=True).join(600)
@@ -78,6 +78,11 @@ def test_two_workers_run_each_job_once_and_a_slow_or_broken_one_stops_no_other(s
     assert [len(runs(name)) for name in ("slow", "daily", "idle")] == [1, 1, 0]
     assert Job("account:", print).failures(["broken", "quick"]).keys() == {"broken"}
     assert "broken on purpose" in "".join(worker.log.read_text() for worker in workers)
+    with transaction.atomic():  # The tasks of a cluster that runs are left to it.
+        taken = OrmQ.objects.create(key="other", lock=timezone.now() + timedelta(minutes=1))
+        cluster.requeue_if_alone()
+        assert OrmQ.objects.get(pk=taken.pk).lock == taken.lock
+        taken.delete()
     task = async_task("math.factorial", 4)
     eventually(lambda: result(task) == 24)
 
@@ -99,8 +104,10 @@ def test_two_workers_run_each_job_once_and_a_slow_or_broken_one_stops_no_other(s
 
 
 def test_jobs_go_on_after_lost_connections_and_a_frozen_cluster(start, runs):
+    lost = async_task("math.factorial", 3)  # Taken by a worker that was then killed.
+    OrmQ.objects.update(lock=timezone.now() + timedelta(seconds=cluster.Conf.RETRY))
     worker = start()
-    eventually(lambda: runs("slow"))
+    eventually(lambda: runs("slow") and result(lost) == 6)
     first_sentinel = psutil.Process(runs("slow")[0]).parent()
     with connection.cursor() as cursor:
         cursor.execute(

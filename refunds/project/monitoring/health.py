@@ -8,7 +8,7 @@ INSUFFICIENT_RESOURCES = ("53100", "53400")  # A full disk, and a quota on tempo
 
 
 def why_unhealthy() -> str:
-    """Empty if there is none. Raises if the database does not answer."""
+    """Empty if it is healthy. Raises if the database does not answer."""
     try:
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.execute("SET LOCAL work_mem = '64kB'")

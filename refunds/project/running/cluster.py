@@ -9,7 +9,7 @@ from collections import defaultdict
 from datetime import timedelta
 
 from django.db import Error as DatabaseError
-from django.db import connection
+from django.db import connection, transaction
 from django.utils import timezone
 from django_q.brokers import get_broker
 from django_q.cluster import Cluster
@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
 RESCUE_SECONDS = 10
+RUNNING_LOCK = int.from_bytes(b"clusters")  # Every running cluster shares this advisory lock.
 GRACE_SECONDS = jobs.TIME_BOX.total_seconds() + 5
 
 
@@ -58,9 +59,11 @@ def run() -> None:
                 rescue_from_clock_step()
                 rescue_at = time.monotonic() + RESCUE_SECONDS
             if not cluster:
-                connection.ensure_connection()
+                requeue_if_alone()
                 scheduler()  # The cluster's own first call comes only after 30 seconds.
                 cluster = WatchedCluster(stop)
+            with connection.cursor() as cursor:  # On each tick, since the connection may be new.
+                cursor.execute("SELECT pg_advisory_lock_shared(%s)", [RUNNING_LOCK])
             enqueue_due(check_at)
         except DatabaseError as error:
             logger.warning("Jobs wait for the database: %s", error)
@@ -80,6 +83,14 @@ def enqueue_due(check_at: dict[str, float]) -> None:
             check_at[name] = now + job.check_seconds
             if job.is_due():
                 jobs.enqueue(name)
+
+
+def requeue_if_alone() -> None:
+    """With no other cluster, a task that was taken is lost, and need not wait out `retry`."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [RUNNING_LOCK])
+        if cursor.fetchone()[0]:
+            OrmQ.objects.update(lock=timezone.now())
 
 
 def rescue_from_clock_step() -> None:
