@@ -40,7 +40,7 @@ class Payment:
     other_id: str
     amount_minor: int
     currency: str
-    customer: str
+    customer: str = ""
     created_at: datetime
     position: Position = (0, 0)
     connected_account: str = ""  # Stripe Connect: the account that a direct charge lives on.
@@ -53,6 +53,11 @@ class Payment:
     @property
     def left_minor(self) -> int:
         return self.amount_minor - self.refunded_minor
+
+    @property
+    def visible_refunded_minor(self) -> int:
+        """Without the refunds that lookups do not show yet."""
+        return sum(r.amount_minor for r in self.refunds if r.visible and r.status != "failed")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,11 +76,12 @@ Record = TypeVar("Record", Refund, Change, Payment)
 
 
 def newest_first(
-    records: Sequence[Record], *, since: float = 0, before: tuple[float, int] = (math.inf, 0)
+    records: Sequence[Record], after: Record | None, *, since: float = 0, before: float = math.inf
 ) -> Iterator[Record]:
-    """Walk back from a position to a second, without touching the records outside."""
+    """Walk back from the cursor `after`, within these seconds, and touch no record outside."""
     low = bisect_left(records, (since, 0), key=_position)
-    high = bisect_left(records, before, key=_position)
+    end = min((before, 0), after.position) if after else (before, 0)
+    high = bisect_left(records, end, key=_position)
     return (records[index] for index in range(high - 1, low - 1, -1))
 
 
@@ -100,6 +106,10 @@ class Books:
 
     def position_at(self, at: datetime) -> Position:
         return int(at.timestamp()), next(self._serial)
+
+    def find(self, name: str, *, by_other_id: bool = False) -> Payment | None:
+        payment = self.payments.get(name)
+        return payment if payment and (name == payment.other_id) == by_other_id else None
 
     def add_payment(self, payment: Payment) -> None:
         if payment.id in self.payments or payment.other_id in self.payments:
@@ -130,9 +140,9 @@ class Books:
 
     def movements(self, start: datetime, end: datetime) -> Iterator["Movement"]:
         """Money that moved from `start` up to, but not including, `end`; oldest first."""
-        since, before = int(start.timestamp()), (end.timestamp() + 1, 0)
-        payments = newest_first(self.payments_by_time, since=since, before=before)
-        changes = newest_first(self.changes_by_time[""], since=since, before=before)
+        since, before = int(start.timestamp()), end.timestamp() + 1
+        payments = newest_first(self.payments_by_time, None, since=since, before=before)
+        changes = newest_first(self.changes_by_time[""], None, since=since, before=before)
         found = [
             Movement("payment", each.created_at, each.position, each)
             for each in payments

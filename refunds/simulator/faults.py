@@ -4,25 +4,26 @@ import random
 import threading
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Literal
 
-# A call meets at most one of these. The value is the kinds of call that it hits by default.
-CALL_FAULTS: dict[str, tuple[str, ...]] = {
-    "lost_reply": ("send",),
-    "lost_request": ("send",),
-    "delayed_request": ("send",),
-    "still_running": ("send",),
-    "cached_500": ("send",),
-    "cached_500_then_refund": ("send",),
-    "error_after_refund": ("send",),
-    "refuse": ("send",),
-    "already_refunded": ("send",),
-    "truncated_body": ("send",),
-    "html_body": ("send",),
-    "dripping_body": ("send",),
-    "hanging_body": ("send",),
-    "hang": ("send",),
-    "failing_lookup": ("lookup", "list"),
-}
+# A call meets at most one of these.
+CALL_FAULTS = (
+    "lost_reply",
+    "lost_request",
+    "delayed_request",
+    "still_running",
+    "cached_500",
+    "cached_500_then_refund",
+    "error_after_refund",
+    "refuse",
+    "already_refunded",
+    "truncated_body",
+    "html_body",
+    "dripping_body",
+    "hanging_body",
+    "hang",
+    "failing_lookup",
+)
 # These shape a refund as it is made. They combine with each other and with a call's fault.
 REFUND_FAULTS = (
     "wrong_amount",
@@ -40,9 +41,9 @@ CALL_KINDS = ("identity", "send", "lookup", "list", "ledger", "token", "other")
 class Rule:
     fault: str
     kinds: Collection[str]
-    times: int | None = 1  # None: no limit.
+    times: int | Literal["always"] = 1
     skip: int = 0
-    probability: float = 1
+    probability: float | None = None
     new_keys_only: bool = False
     page: int | None = None
     status: int | None = None
@@ -50,6 +51,14 @@ class Rule:
     retry_after: float | None = None
     seconds: float | None = None
     gate: "Gate | None" = None
+
+    def __post_init__(self) -> None:
+        if self.times != "always" and self.times < 1:
+            raise ValueError('times must be at least 1, or "always".')
+        if self.skip < 0:
+            raise ValueError("skip cannot be negative.")
+        if self.probability is not None and not 0 <= self.probability <= 1:
+            raise ValueError("probability must be from 0 to 1.")
 
 
 @dataclass(slots=True)
@@ -88,7 +97,6 @@ class Faults:
     def take(
         self,
         among: Collection[str],
-        *,
         payment_id: str | None,
         kind: str = "send",
         page: int = 1,
@@ -96,17 +104,18 @@ class Faults:
     ) -> Rule | None:
         for scope in (payment_id, None) if payment_id else (None,):
             for rule in self._rules.get(scope, ()):
+                chance = 1 if rule.probability is None else rule.probability
                 if (
                     rule.fault in among
                     and kind in rule.kinds
                     and rule.page in (None, page)
                     and (key_is_new or not rule.new_keys_only)
-                    and (rule.probability == 1 or self._dice.random() < rule.probability)
+                    and (chance == 1 or self._dice.random() < chance)
                 ):
                     if rule.skip:
                         rule.skip -= 1
                         continue
-                    if rule.times is not None:
+                    if rule.times != "always":
                         rule.times -= 1
                         if rule.times == 0:
                             self._rules[scope].remove(rule)

@@ -30,15 +30,10 @@ OUTAGES = {
 }
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Received:
+@dataclass(frozen=True, kw_only=True)
+class Received(Request):
     kind: str
     at: datetime
-    method: str
-    path: str
-    query: str
-    headers: dict[str, str]
-    body: bytes
     key: str
     payment_id: str | None
     fault: str | None
@@ -133,37 +128,22 @@ class Gateway:
         return None
 
     def _draw_faults(self, call: Call) -> tuple[Rule | None, Gate | None]:
-        payment_id = call.payment.id if call.payment else None
         key_is_new = True
         if isinstance(call.action, Write):
             key_is_new = call.action.key not in self.keys_ever_sent
             self.keys_ever_sent.add(call.action.key)
         take = self.processor.faults.take
-        rule = take(
-            CALL_FAULTS,
-            payment_id=payment_id,
-            kind=call.kind,
-            page=call.page,
-            key_is_new=key_is_new,
-        )
-        block = take(("block",), payment_id=payment_id, kind=call.kind)
+        rule = take(CALL_FAULTS, call.payment_id, call.kind, call.page, key_is_new)
+        block = take(("block",), call.payment_id, call.kind)
         return rule, block.gate if block else None
 
     def _log(self, request: Request, call: Call, now: datetime, rule: Rule | None) -> None:
         self.call_times[call.kind].append(now.timestamp())
+        key = call.action.key if isinstance(call.action, Write) else ""
+        fault = rule.fault if rule else None
+        kind, payment = call.kind, call.payment_id
         self.received.append(
-            Received(
-                kind=call.kind,
-                at=now,
-                method=request.method,
-                path=request.path,
-                query=request.query,
-                headers=request.headers,
-                body=request.body,
-                key=call.action.key if isinstance(call.action, Write) else "",
-                payment_id=call.payment.id if call.payment else None,
-                fault=rule.fault if rule else None,
-            )
+            Received(**vars(request), kind=kind, at=now, key=key, payment_id=payment, fault=fault)
         )
 
     def _refuse(

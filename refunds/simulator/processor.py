@@ -36,27 +36,12 @@ class Processor:
         self.settle_after: float | None = None
         self.low_balance = False
 
-    def new_payment(
-        self,
-        amount_minor: int,
-        currency: str,
-        *,
-        id: str | None = None,
-        customer: str = "",
-        created_at: datetime | None = None,
-        **connect: Any,
-    ) -> Payment:
+    def new_payment(self, amount_minor: int, currency: str, **fields: Any) -> Payment:
         """A payment that is not in the books yet."""
-        payment_id = id or self.conventions.new_id("payment")
-        return Payment(
-            id=payment_id,
-            other_id=self.conventions.other_id_for(payment_id),
-            amount_minor=amount_minor,
-            currency=currency,
-            customer=customer,
-            created_at=created_at or self.now(),
-            **connect,
-        )
+        fields["id"] = fields.get("id") or self.conventions.new_id("payment")
+        fields["created_at"] = fields.get("created_at") or self.now()
+        other_id = self.conventions.other_id_for(fields["id"])
+        return Payment(other_id=other_id, amount_minor=amount_minor, currency=currency, **fields)
 
     def add_payment(self, payment: Payment) -> Payment:
         self.books.add_payment(payment)
@@ -85,28 +70,15 @@ class Processor:
         return refund
 
     def accept(
-        self,
-        payment: Payment,
-        amount_minor: int,
-        *,
-        marker: str,
-        status: Status | None = None,
-        reason: str = "",
-        details: dict[str, Any] | None = None,
+        self, payment: Payment, amount_minor: int, *, status: Status | None = None, **fields: Any
     ) -> Refund:
-        """Make the refund that a caller asked for, as bent by any faults."""
+        """Make the refund that a caller asked for, with these fields, as bent by any faults."""
 
         def fault(name: str) -> Rule | None:
-            return self.faults.take((name,), payment_id=payment.id)
+            return self.faults.take((name,), payment.id)
 
-        refund = self.new_refund(
-            payment,
-            amount_minor,
-            marker=marker,
-            status=status or self.start_status,
-            reason=reason,
-            details=details or {},
-        )
+        starts_as = status or self.start_status
+        refund = self.new_refund(payment, amount_minor, status=starts_as, **fields)
         if fault("wrong_amount"):
             unit = 10 ** iso_exponent(payment.currency)  # Every provider can show a whole unit.
             refund.amount_minor += -unit if amount_minor > unit else unit

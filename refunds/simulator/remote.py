@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import date, datetime
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, cast
 
 import httpx
@@ -73,24 +74,19 @@ class RemoteSimulator:
 
     def provider(self, name: str, account: str = "a") -> Provider:
         """Has every method of the control object but `block_next_send`."""
-        return cast(Provider, _RemoteProvider(self._client, name, account))
+        path = f"/{name}/{account}"
+        methods = {each: partial(self._call, f"{path}/{each}") for each in METHODS}
+        return cast(Provider, SimpleNamespace(name=name, **methods))
 
     def close(self) -> None:
         self._client.close()
 
-
-class _RemoteProvider:
-    def __init__(self, client: httpx.Client, name: str, account: str) -> None:
-        self.name = name
-        for method in METHODS:
-            setattr(self, method, partial(_call, client, f"/{name}/{account}/{method}"))
-
-
-def _call(client: httpx.Client, path: str, /, *args: Any, **kwargs: Any) -> Any:
-    reply = client.post(path, content=json.dumps({"args": args, "kwargs": kwargs}, default=_encode))
-    if not reply.is_success:
-        raise (NotSupported if reply.status_code == 501 else ValueError)(reply.json()["error"])
-    return reply.json(object_hook=_decode)
+    def _call(self, path: str, /, *args: Any, **kwargs: Any) -> Any:
+        content = json.dumps({"args": args, "kwargs": kwargs}, default=_encode)
+        reply = self._client.post(path, content=content)
+        if not reply.is_success:
+            raise (NotSupported if reply.status_code == 501 else ValueError)(reply.json()["error"])
+        return reply.json(object_hook=_decode)
 
 
 @contextmanager

@@ -19,10 +19,11 @@ MAX_HEADERS = 100
 MAX_BODY_BYTES = 16_000_000
 DRIP_SECONDS_PER_BYTE = 0.05
 
+Json = dict[str, Any]
 Delivery = Literal["whole", "dropped", "truncated", "dripping", "hanging", "hanging_body"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request:
     method: str
     path: str

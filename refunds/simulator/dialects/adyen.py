@@ -88,8 +88,7 @@ class Adyen(Dialect):
     def route(self, request: Request) -> Call:
         match request.method, request.path.split("/")[1:]:
             case "POST", ["v72", "payments", payment_id, "refunds"]:
-                payment = self.books.payments.get(payment_id)
-                payment = payment if payment and payment.id == payment_id else None
+                payment = self.books.find(payment_id)
                 key = request.headers.get("idempotency-key", "")
                 run = partial(self._refund, payment, request.body, key)
                 # A changed request gets the first reply too, with no sign that it is a replay.
@@ -115,7 +114,6 @@ class Adyen(Dialect):
         text = ":".join([*signed.values(), str(amount["value"]), amount["currency"], code, success])
         key = bytes.fromhex(self.account_config()["webhook_secret"])
         signature = base64.b64encode(hmac.digest(key, text.encode(), "sha256")).decode()
-        failed = refund and refund.status == "failed"
         item = {
             **signed,
             "additionalData": {"hmacSignature": signature},
@@ -123,7 +121,7 @@ class Adyen(Dialect):
             "eventCode": code,
             "eventDate": change.at.astimezone(ZoneInfo(REPORT_ZONE)).isoformat(timespec="seconds"),
             "paymentMethod": "visa",
-            "reason": (refund.reason or "Declined") if refund and failed else "",
+            "reason": (refund.reason or "Declined") if refund and refund.status == "failed" else "",
             "success": success,
         }
         body = {"live": str(live).lower(), "notificationItems": [{"NotificationRequestItem": item}]}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
-from urllib.parse import parse_qs
+from urllib.parse import parse_qsl
 
 import orjson
 
@@ -18,6 +18,8 @@ from refunds.simulator.amounts import Units
 from refunds.simulator.books import Change, Payment, Refund
 from refunds.simulator.processor import Processor
 from refunds.simulator.wire import Request, Response, json_response
+
+CLIENT_ID = "simulated-client"
 
 
 class NotSupported(ValueError):
@@ -58,6 +60,10 @@ class Call:
     payment: Payment | None = None
     page: int = 1
     operation: str = ""
+
+    @property
+    def payment_id(self) -> str | None:
+        return self.payment.id if self.payment else None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -155,8 +161,12 @@ class Dialect(ABC):
             200, {"access_token": token, "expires_in": lifetime, "token_type": "Bearer"}
         )
 
-    def has_live_token(self, request: Request) -> bool:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    def passes_oauth(self, request: Request, call: Call) -> bool:
+        """The client's credentials buy a token, and every other call needs a live one."""
+        given = request.headers.get("authorization", "")
+        if call.kind == "token":
+            return given == basic_auth(CLIENT_ID, self.secret)
+        scheme, _, token = given.partition(" ")
         return scheme == "Bearer" and self.tokens.get(token, 0) > time.monotonic()
 
 
@@ -175,7 +185,7 @@ def basic_auth(user: str, password: str) -> str:
 
 def form(encoded: bytes | str) -> dict[str, str]:
     text = encoded.decode(errors="replace") if isinstance(encoded, bytes) else encoded
-    return {name: values[-1] for name, values in parse_qs(text, keep_blank_values=True).items()}
+    return dict(parse_qsl(text, keep_blank_values=True))
 
 
 def json_object(body: bytes, refusal: Refusal) -> dict[str, Any]:

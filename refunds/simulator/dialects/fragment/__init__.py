@@ -5,7 +5,6 @@ import hmac
 import uuid
 from datetime import timedelta
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import orjson
@@ -13,6 +12,7 @@ from graphql import GraphQLError
 
 from refunds.simulator.books import Change, Payment, Refund, newest_first
 from refunds.simulator.dialects.base import (
+    CLIENT_ID,
     Call,
     Dialect,
     LedgerEntry,
@@ -20,18 +20,16 @@ from refunds.simulator.dialects.base import (
     Result,
     Webhook,
     Write,
-    basic_auth,
     refused,
     webhook_for,
     whole_number,
 )
 from refunds.simulator.dialects.fragment import documents
-from refunds.simulator.dialects.fragment.documents import INVALID, Json, Operation, timestamp
+from refunds.simulator.dialects.fragment.documents import INVALID, Operation, timestamp
 from refunds.simulator.dialects.fragment.ledger import LEDGER_KEY, Ledger
 from refunds.simulator.processor import Processor
-from refunds.simulator.wire import Request, Response, json_response
+from refunds.simulator.wire import Json, Request, Response, json_response
 
-CLIENT_ID = "simulated-client"
 STATUSES = {"pending": "processing", "succeeded": "settled", "failed": "failed"}
 PAYMENT_ENTRIES = ("prepayment_due", "payment_initiated", "payment_settled")
 USD = {"code": "USD", "name": "US Dollar", "precision": 2}
@@ -69,9 +67,7 @@ class Fragment(Dialect):
         return self._uuid()
 
     def is_authorised(self, request: Request, call: Call) -> bool:
-        if call.kind == "token":
-            return request.headers.get("authorization") == basic_auth(CLIENT_ID, self.secret)
-        return self.has_live_token(request)
+        return self.passes_oauth(request, call)
 
     def error(self, refusal: Refusal, call: Call) -> Response:
         status, code = refusal.status, refusal.code
@@ -148,41 +144,28 @@ class Fragment(Dialect):
         return self.ledger.entries
 
     def payment_added(self, payment: Payment) -> None:
+        amount, at = payment.amount_minor, payment.created_at
         for kind in PAYMENT_ENTRIES:
-            self.ledger.post_native(
-                kind,
-                subject_id=payment.other_id,
-                payment_id=payment.id,
-                amount_minor=payment.amount_minor,
-                at=payment.created_at,
-            )
+            self.ledger.post_native(kind, payment.other_id, payment.id, amount, at)
 
     def changed(self, change: Change) -> None:
         if refund := change.refund:
-            post = partial(
-                self.ledger.post_native,
-                subject_id=refund.id,
-                payment_id=refund.payment_id,
-                at=change.at,
-            )
+            post, amount = self.ledger.post_native, refund.amount_minor
             if change.previous is None:
-                post("refund_initiated", amount_minor=-refund.amount_minor)
+                post("refund_initiated", refund.id, refund.payment_id, -amount, change.at)
             if refund.status == "failed" != change.previous:
-                post("refund_failed", amount_minor=refund.amount_minor)
+                post("refund_failed", refund.id, refund.payment_id, amount, change.at)
 
     def _uuid(self) -> str:
         return str(uuid.UUID(self.random_hex(32), version=4))
 
-    def _find(self, match: Any) -> Payment | None:
-        if not isinstance(match, dict):
-            return None
-        name = match.get("id") or match.get("ik")
-        if not (payment := self.books.payments.get(str(name))):
-            return None
-        if match.get("id"):
-            return payment if name == payment.other_id else None
-        in_ledger = self.ledger.is_named_by(match.get("ledger"))
-        return payment if name == payment.id and in_ledger else None
+    def _find(self, reference: object) -> Payment | None:
+        match reference:
+            case {"id": name} if name:
+                return self.books.find(str(name), by_other_id=True)
+            case {"ik": str(name), "ledger": ledger} if self.ledger.is_named_by(ledger):
+                return self.books.find(name)
+        return None
 
     def _refund(self, operation: Operation, payment: Payment | None) -> Result:
         operation.check_variables()
@@ -252,19 +235,12 @@ class Fragment(Dialect):
         if after is not None and after not in self.books.payments:
             raise GraphQLError("The cursor is not valid.")
         created = wanted.get("created") or {}
-        walk = newest_first(
-            self.books.payments_by_time
-            if documents.matches("settled", wanted.get("status"))
-            else [],
-            since=int(documents.instant(created["after"]).timestamp())
-            if created.get("after")
-            else 0,
-            before=self.books.payments[after].position if after else (2**62, 0),
-        )
-        kept = (
-            _show_payment(each) for each in walk if documents.is_within(each.created_at, created)
-        )
-        return documents.connection(list(islice(kept, size + 1)), size, after)
+        all_match = documents.matches("settled", wanted.get("status"))  # Every payment is settled.
+        payments = self.books.payments_by_time if all_match else []
+        since = int(documents.instant(created["after"]).timestamp()) if created.get("after") else 0
+        walk = newest_first(payments, self.books.payments.get(after or ""), since=since)
+        kept = (each for each in walk if documents.is_within(each.created_at, created))
+        return documents.connection(map(_show_payment, kept), size, after)
 
 
 def _show_refund(refund: Refund) -> Json:
@@ -290,6 +266,6 @@ def _show_payment(payment: Payment) -> Json:
         "typeVersion": 1,
         "parameters": {"customer": payment.customer} if payment.customer else {},
         "created": timestamp(payment.created_at),
-        "refundedAmount": str(sum(r.amount_minor for r in visible if r.status != "failed")),
+        "refundedAmount": str(payment.visible_refunded_minor),
         "refunds": lambda _: {"nodes": [_show_refund(refund) for refund in visible]},
     }

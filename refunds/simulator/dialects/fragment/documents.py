@@ -1,21 +1,21 @@
 """Parses and validates GraphQL requests, each distinct document once."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Any
+from itertools import islice
 
 import graphql
 import orjson
 from graphql import DocumentNode, FieldNode, GraphQLError, GraphQLSchema
 
 from refunds.simulator.dialects.base import Refusal
-from refunds.simulator.wire import Response, json_response
+from refunds.simulator.wire import Json, Response, json_response
 
 INVALID = "GRAPHQL_VALIDATION_FAILED"
-Json = dict[str, Any]
 
 
 @cache
@@ -113,8 +113,9 @@ def page_size(first: int | None) -> int:
     return first or 20
 
 
-def connection(nodes: list[Json], size: int, after: str | None) -> Json:
-    """`nodes` holds one more than `size` if there is a next page. A cursor is a node's id."""
+def connection(walk: Iterable[Json], size: int, after: str | None) -> Json:
+    """The first `size` nodes of a walk. A cursor is a node's id."""
+    nodes = list(islice(walk, size + 1))
     shown = nodes[:size]
     page = {
         "hasNextPage": len(nodes) > size,

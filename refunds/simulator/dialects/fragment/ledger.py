@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
-from itertools import islice
 from typing import Any
 
 from graphql import GraphQLError
 
 from refunds.simulator.dialects.base import LedgerEntry, Refusal
 from refunds.simulator.dialects.fragment import documents
-from refunds.simulator.dialects.fragment.documents import Json, timestamp
+from refunds.simulator.dialects.fragment.documents import timestamp
+from refunds.simulator.wire import Json
 
 LEDGER_KEY = "main"
 
@@ -29,7 +29,7 @@ class Ledger:
         )
 
     def post_native(
-        self, type: str, *, subject_id: str, payment_id: str, amount_minor: int, at: datetime
+        self, type: str, subject_id: str, payment_id: str, amount_minor: int, at: datetime
     ) -> None:
         self._append(
             LedgerEntry(
@@ -101,7 +101,7 @@ class Ledger:
         start, size = self._index[after] if after else len(self.entries), documents.page_size(first)
         walk = (self.entries[index] for index in self._candidates(filter or {}, start))
         kept = (self.show(entry) for entry in walk if _passes(entry, filter or {}))
-        return documents.connection(list(islice(kept, size + 1)), size, after)
+        return documents.connection(kept, size, after)
 
     def show(self, entry: LedgerEntry) -> Json:
         reversal, original = self._by_id(entry.reversed_by), self._by_id(entry.reverses)
@@ -124,7 +124,7 @@ class Ledger:
             "reversedBy": lambda _: reversal and self.show(reversal),
             "reverses": lambda _: original and self.show(original),
             "reversalHistory": lambda _: documents.connection(
-                [self.show(each) for each in history], len(history), None
+                map(self.show, history), len(history), None
             ),
         }
 

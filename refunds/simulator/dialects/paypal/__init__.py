@@ -13,13 +13,13 @@ import orjson
 
 from refunds.simulator.books import Change, Payment, Refund, newest_first
 from refunds.simulator.dialects.base import (
+    CLIENT_ID,
     Call,
     Dialect,
     Refusal,
     Result,
     Webhook,
     Write,
-    basic_auth,
     form,
     json_object,
     refused,
@@ -30,7 +30,6 @@ from refunds.simulator.dialects.paypal import objects, signing
 from refunds.simulator.dialects.paypal.report import settlement_report
 from refunds.simulator.wire import Request, Response, json_response
 
-CLIENT_ID = "simulated-client"
 CERTIFICATE_PATH = "/v1/notifications/certs/CERT-simulator"
 CURRENCIES = (
     "AUD BRL CAD CHF CNY CZK DKK EUR GBP HKD HUF ILS JPY MXN MYR NOK NZD PHP PLN RUB SEK SGD THB "
@@ -74,9 +73,7 @@ class PayPal(Dialect):
         return f"O{self.random_hex(16).upper()}"
 
     def is_authorised(self, request: Request, call: Call) -> bool:
-        if call.kind == "token":
-            return request.headers.get("authorization") == basic_auth(CLIENT_ID, self.secret)
-        return request.path == CERTIFICATE_PATH or self.has_live_token(request)
+        return request.path == CERTIFICATE_PATH or self.passes_oauth(request, call)
 
     def error(self, refusal: Refusal, call: Call) -> Response:
         status, issue = refusal.status, refusal.code or DEFAULT_ISSUES.get(refusal.status)
@@ -94,23 +91,19 @@ class PayPal(Dialect):
             case "POST", ["v1", "oauth2", "token"]:
                 return Call("token", partial(self.issue_token, request, 32400))
             case "POST", ["v2", "payments", "captures", capture_id, "refund"]:
-                payment = self._find(capture_id)
-                write = Write(
-                    key=request.headers.get("paypal-request-id", ""),
-                    fingerprint=None,
-                    run=partial(self._refund, payment, request),
-                    replay=partial(self._replay, request),
-                )
-                return Call("send", write, payment)
+                payment = self.books.find(capture_id)
+                key = request.headers.get("paypal-request-id", "")
+                run = partial(self._refund, payment, request)
+                return Call("send", Write(key, None, run, partial(self._replay, request)), payment)
             case "GET", ["v2", "payments", "captures", capture_id]:
-                payment = self._find(capture_id)
+                payment = self.books.find(capture_id)
                 return Call("lookup", partial(self._show, objects.capture, payment), payment)
             case "GET", ["v2", "checkout", "orders", order_id]:
-                payment = self._find(order_id, as_order=True)
+                payment = self.books.find(order_id, by_other_id=True)
                 return Call("lookup", partial(self._show, objects.order, payment), payment)
             case "GET", ["v2", "payments", "refunds", refund_id]:
                 refund = self.books.refunds.get(refund_id)
-                payment = self._find(refund.payment_id) if refund else None
+                payment = self.books.find(refund.payment_id) if refund else None
                 return Call("lookup", partial(self._show, objects.refund, refund), payment)
             case "GET", ["v1", "reporting", "transactions"]:
                 page = int(text) if re.fullmatch("[0-9]{1,9}", text := query.get("page", "")) else 1
@@ -119,7 +112,7 @@ class PayPal(Dialect):
             case "GET", ["v1", "customer", "disputes"]:
                 named = query.get("disputed_transaction_id", "")
                 action = partial(self._list_disputes, query)
-                return Call("lookup" if named else "list", action, self._find(named))
+                return Call("lookup" if named else "list", action, self.books.find(named))
             case "GET", ["v1", "customer", "disputes", dispute_id]:
                 return Call("list", partial(self._read_dispute, dispute_id))
             case "POST", ["v1", "notifications", "verify-webhook-signature"]:
@@ -138,9 +131,7 @@ class PayPal(Dialect):
             event["resource"]["payer"] = {"merchant_id": "ELSEWHERE2345"}
         body, sent = orjson.dumps(event), objects.timestamp(self.now())
         transmission_id = f"t{change.id[3:].lower()}"
-        signature = signing.sign(
-            transmission_id=transmission_id, time=sent, webhook_id=self.webhook_id, body=body
-        )
+        signature = signing.sign(transmission_id, sent, self.webhook_id, body)
         headers = {
             "PAYPAL-AUTH-ALGO": "SHA256withRSA",
             "PAYPAL-CERT-URL": self.url + CERTIFICATE_PATH,
@@ -161,10 +152,6 @@ class PayPal(Dialect):
         if record is None:
             raise Refusal(404)
         return self._reply(render(record, self.url))
-
-    def _find(self, name: str, *, as_order: bool = False) -> Payment | None:
-        payment = self.books.payments.get(name)
-        return payment if payment and (name == payment.other_id) == as_order else None
 
     def _refund(self, payment: Payment | None, request: Request) -> Result:
         given = json_object(request.body or b"{}", Refusal(400))
@@ -219,21 +206,17 @@ class PayPal(Dialect):
         if "disputed_transaction_id" in query:
             if "start_time" in query:
                 raise Refusal(400)
-            payment = self._find(query["disputed_transaction_id"])
+            payment = self.books.find(query["disputed_transaction_id"])
             disputes = payment.disputes if payment else []
         after = self.books.changes.get(query.get("next_page_token", ""))
-        walk = newest_first(
-            disputes,
-            since=_seconds(query["start_time"]) if "start_time" in query else 0,
-            before=after.position if after else (2**62, 0),
-        )
+        since = _seconds(query["start_time"]) if "start_time" in query else 0
+        walk = newest_first(disputes, after, since=since)
         found, links = list(islice(walk, size + 1)), []
         if len(found) > size:
             following = urlencode(query | {"next_page_token": found[size - 1].id})
             links.append(objects.link("next", f"{self.url}/v1/customer/disputes?{following}"))
-        return self._reply(
-            {"items": list(map(objects.dispute_summary, found[:size])), "links": links}
-        )
+        items = [objects.dispute_summary(each) for each in found[:size]]
+        return self._reply({"items": items, "links": links})
 
     def _read_dispute(self, dispute_id: str) -> Response:
         change = self.books.changes.get(dispute_id.replace("PP-D-", "WH-"))
@@ -243,12 +226,9 @@ class PayPal(Dialect):
 
     def _verify(self, body: bytes) -> Response:
         given = json_object(body, Refusal(400))
-        expected = signing.sign(
-            transmission_id=given.get("transmission_id", ""),
-            time=given.get("transmission_time", ""),
-            webhook_id=given.get("webhook_id", ""),
-            body=orjson.dumps(given.get("webhook_event")),
-        )
+        signed = ("transmission_id", "transmission_time", "webhook_id")
+        delivery, sent, webhook = (given.get(name, "") for name in signed)
+        expected = signing.sign(delivery, sent, webhook, orjson.dumps(given.get("webhook_event")))
         genuine = expected == given.get("transmission_sig")
         return self._reply({"verification_status": "SUCCESS" if genuine else "FAILURE"})
 

@@ -1,10 +1,10 @@
 """The books' records as PayPal's JSON objects."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 from refunds.simulator.amounts import Units, major
 from refunds.simulator.books import Change, Payment, Refund
+from refunds.simulator.wire import Json
 
 UNITS = Units({"HUF": 0, "TWD": 0})
 MERCHANT_ID = "SHPMERCHANT22"
@@ -32,7 +32,6 @@ ERRORS = {
     500: ("INTERNAL_SERVER_ERROR", "An internal server error occurred."),
     503: ("SERVICE_UNAVAILABLE", "Service Unavailable."),
 }
-Json = dict[str, Any]
 
 
 def timestamp(at: datetime) -> str:
@@ -69,9 +68,7 @@ def refund(record: Refund, url: str) -> Json:
 
 
 def capture(payment: Payment, url: str) -> Json:
-    refunded = sum(
-        each.amount_minor for each in payment.refunds if each.visible and each.status != "failed"
-    )
+    refunded = payment.visible_refunded_minor
     partly = "PARTIALLY_REFUNDED" if refunded else "COMPLETED"
     return {
         "id": payment.id,

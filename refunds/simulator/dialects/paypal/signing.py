@@ -38,6 +38,6 @@ def certificate() -> bytes:
     return builder.sign(_key(), hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 
 
-def sign(*, transmission_id: str, time: str, webhook_id: str, body: bytes) -> str:
+def sign(transmission_id: str, time: str, webhook_id: str, body: bytes) -> str:
     message = f"{transmission_id}|{time}|{webhook_id}|{zlib.crc32(body)}".encode()
     return base64.b64encode(_key().sign(message, padding.PKCS1v15(), hashes.SHA256())).decode()

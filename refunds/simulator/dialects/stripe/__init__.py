@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
-from typing import Any
 from urllib.parse import parse_qsl
 
 import orjson
@@ -27,7 +26,7 @@ from refunds.simulator.dialects.base import (
 )
 from refunds.simulator.dialects.stripe import objects
 from refunds.simulator.dialects.stripe.report import balance_report
-from refunds.simulator.wire import Request, Response, json_response
+from refunds.simulator.wire import Json, Request, Response, json_response
 
 MARKER = "metadata[refund_desk_key]"
 FLAGS = ("reverse_transfer", "refund_application_fee")
@@ -51,7 +50,7 @@ class Stripe(Dialect):
         {"lookup", "disputes", "report", "connect", "requires_action", "second_id"}
     )
 
-    def account_config(self) -> dict[str, Any]:
+    def account_config(self) -> Json:
         return {
             "base_url": self.url,
             "api_key": f"sk_test_{self.secret}",
@@ -133,10 +132,8 @@ class Stripe(Dialect):
         return json_response(status, content, {"Request-Id": f"req_{self.random_hex(14)}"})
 
     def _find(self, payment_id: str, scope: str, *, as_charge: bool = False) -> Payment | None:
-        payment = self.books.payments.get(payment_id)
-        if payment and payment.connected_account == scope:
-            return payment if (payment_id == payment.other_id) == as_charge else None
-        return None
+        payment = self.books.find(payment_id, by_other_id=as_charge)
+        return payment if payment and payment.connected_account == scope else None
 
     def _named_payment(self, given: Mapping[str, str], scope: str) -> Payment | None:
         if "charge" in given:
@@ -151,12 +148,8 @@ class Stripe(Dialect):
     def _route_refund(self, request: Request, scope: str) -> Call:
         given, key = form(request.body), request.headers.get("idempotency-key", "")
         payment = self._named_payment(given, scope)
-        write = Write(
-            key=f"{scope}:{key}" if scope and key else key,
-            fingerprint=given,
-            run=partial(self._refund, payment, given, key),
-            replay=self._replay,
-        )
+        run = partial(self._refund, payment, given, key)
+        write = Write(f"{scope}:{key}" if scope and key else key, given, run, self._replay)
         return Call("send", write, payment)
 
     def _replay(self, first: Result, same: bool) -> Response:
@@ -190,32 +183,28 @@ class Stripe(Dialect):
 
     def _route_list(self, kind: str, query: dict[str, str], scope: str, expand: set[str]) -> Call:
         by_payment = "charge" in query or "payment_intent" in query
-        payment = self._named_payment(query, scope)
+        payment, cursor = self._named_payment(query, scope), query.get("starting_after", "")
+        refunds = payment.refunds if payment else self.books.refunds_by_time[scope]
+        after = self.books.refunds.get(cursor)
 
-        def show_refund(refund: Refund) -> dict[str, Any] | None:
+        def show_refund(refund: Refund) -> Json | None:
             owner = self.books.payments[refund.payment_id]
             return objects.refund(refund, owner, expand) if refund.visible else None
 
         def action() -> Response:
             _refuse_unknown(query, LIST_PARAMETERS | {"charge", "payment_intent"})
             owner = _found(payment) if by_payment else None
-            if kind == "disputes":
-                disputes = owner.disputes if owner else self.books.disputes_by_time[scope]
-                cursor = query.get("starting_after", "").replace("dp_", "evt_")
-                return self._page(
-                    kind, disputes, self.books.changes.get(cursor), query, objects.dispute
-                )
-            refunds = owner.refunds if owner else self.books.refunds_by_time[scope]
-            after = self.books.refunds.get(query.get("starting_after", ""))
-            return self._page(kind, refunds, after, query, show_refund)
+            if kind == "refunds":
+                return self._page(kind, refunds, after, query, show_refund)
+            disputes = owner.disputes if owner else self.books.disputes_by_time[scope]
+            last = self.books.changes.get(cursor.replace("dp_", "evt_"))
+            return self._page(kind, disputes, last, query, objects.dispute)
 
-        refunds = payment.refunds if payment else self.books.refunds_by_time[scope]
-        after = self.books.refunds.get(query.get("starting_after", ""))
         page = objects.page_number(refunds, after, query.get("limit", "10"))
         return Call("lookup" if by_payment else "list", action, payment, page)
 
     def _list_charges(self, query: dict[str, str], scope: str) -> Response:
-        def show(payment: Payment) -> dict[str, Any] | None:
+        def show(payment: Payment) -> Json | None:
             return objects.charge(payment) if payment.connected_account == scope else None
 
         _refuse_unknown(query, LIST_PARAMETERS)
@@ -227,7 +216,7 @@ class Stripe(Dialect):
         _refuse_unknown(query, LIST_PARAMETERS | {"type"})
         types = _all(request.query, "types") | ({query["type"]} if "type" in query else set())
 
-        def show(change: Change) -> dict[str, Any] | None:
+        def show(change: Change) -> Json | None:
             return objects.event(change) if objects.is_of_type(change, types) else None
 
         after = self.books.changes.get(query.get("starting_after", ""))
@@ -240,7 +229,7 @@ class Stripe(Dialect):
         records: Sequence[Record],
         after: Record | None,
         query: dict[str, str],
-        show: Callable[[Record], dict[str, Any] | None],
+        show: Callable[[Record], Json | None],
         oldest: int = 0,
     ) -> Response:
         def number(name: str, default: int) -> int:
@@ -252,15 +241,11 @@ class Stripe(Dialect):
         if "starting_after" in query and after is None:
             raise Refusal(400, "resource_missing", "starting_after names no such object.")
         since = max(oldest, number("created[gte]", 0), number("created[gt]", -1) + 1)
-        before = (min(number("created[lt]", 2**62), number("created[lte]", 2**62) + 1), 0)
-        walk = newest_first(
-            records, since=since, before=min(before, after.position) if after else before
-        )
+        before = min(number("created[lt]", 2**62), number("created[lte]", 2**62) + 1)
+        walk = newest_first(records, after, since=since, before=before)
         data = list(islice(filter(None, map(show, walk)), limit + 1))
-        more = len(data) > limit
-        return self._reply(
-            {"object": "list", "data": data[:limit], "has_more": more, "url": f"/v1/{kind}"}
-        )
+        page = {"object": "list", "data": data[:limit], "has_more": len(data) > limit}
+        return self._reply(page | {"url": f"/v1/{kind}"})
 
 
 def _all(query: str, name: str) -> set[str]:

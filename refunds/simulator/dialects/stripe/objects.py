@@ -3,14 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
 
 from refunds.simulator.amounts import Units
 from refunds.simulator.books import Change, Payment, Refund
+from refunds.simulator.wire import Json
 
 API_VERSION = "2025-04-30.basil"
 UNITS = Units({"MGA": 0, "ISK": 2, "UGX": 2})
-Json = dict[str, Any]
 
 
 def _money(subject: Payment | Refund) -> Json:
@@ -61,9 +60,7 @@ def payment_intent(payment: Payment, expand: Collection[str] = ()) -> Json:
 
 def charge(payment: Payment, expand: Collection[str] = ()) -> Json:
     common, suffix = _common(payment), payment.id[3:]
-    shown = sum(
-        each.amount_minor for each in payment.refunds if each.visible and each.status != "failed"
-    )
+    shown = payment.visible_refunded_minor
     expanded = _asked(expand, "payment_intent")
     return {
         "id": payment.other_id,
