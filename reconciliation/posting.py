@@ -4,6 +4,7 @@ import time
 from datetime import timedelta
 
 from django.db.models import Exists, OuterRef, QuerySet
+from more_itertools import nth_or_last
 
 from refunds import clients, clock, configuration
 from refunds.config.posting import PostingSettings
@@ -48,7 +49,7 @@ def _post(posting: LedgerPosting, settings: PostingSettings) -> None:
             "parameters": {name: posting.facts[fact] for name, fact in settings.parameters.items()},
         }
     # Saved first: should we die in the call, the next try waits for the ledger's list to show it.
-    wait = RETRY_SECONDS[min(posting.failures, len(RETRY_SECONDS) - 1)]
+    wait = nth_or_last(RETRY_SECONDS, posting.failures)
     posting.next_try_at = clock.now() + timedelta(seconds=wait)
     posting.save(update_fields=["content", "next_try_at"])
     ledger = clients.adapter_for(settings.to).ledger()

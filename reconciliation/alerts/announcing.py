@@ -7,10 +7,11 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
+from more_itertools import nth_or_last
 
 from reconciliation.alerts import channels
 from reconciliation.alerts.channels import Part, Send, Undelivered
-from reconciliation.alerts.topics import Topic, topics
+from reconciliation.alerts.topics import HEADINGS, Topic, topics
 from reconciliation.models import AlertChannel, Announcement
 from refunds import clock, configuration
 from refunds.domain import skew
@@ -42,16 +43,13 @@ def forget_decided() -> None:
 def _announce_on(channel: AlertChannel, send: Send) -> None:
     """Recorded after it is sent: a crash between the two repeats a message, and loses none."""
     now, settings = clock.now(), configuration.current().alerts
-    pending = _unannounced(
-        channel, now, due_if_before=now - timedelta(seconds=settings.gather_seconds)
-    )
-    if not pending:
+    if not (pending := _unannounced(channel, now)):
         return
     try:
         send([_part(topic, ids) for topic, ids in pending])
     except Undelivered as failure:
         logger.warning("An alert by %s will be tried again. %s", channel.name, failure)
-        wait: float = RETRY_SECONDS[min(channel.failures, len(RETRY_SECONDS) - 1)]
+        wait: float = nth_or_last(RETRY_SECONDS, channel.failures)
         channel.failures += 1
     else:
         wait, channel.failures = settings.gap_seconds, 0
@@ -65,8 +63,9 @@ def _announce_on(channel: AlertChannel, send: Send) -> None:
     channel.save()
 
 
-def _unannounced(channel: AlertChannel, now: datetime, *, due_if_before: datetime) -> Unannounced:
+def _unannounced(channel: AlertChannel, now: datetime) -> Unannounced:
     """Empty until the oldest item has had time to resolve itself, or to be sent with others."""
+    gather = timedelta(seconds=configuration.current().alerts.gather_seconds)
     pending, is_due = Unannounced(), False
     for topic in topics(now):
         announced = Announcement.objects.filter(
@@ -74,7 +73,7 @@ def _unannounced(channel: AlertChannel, now: datetime, *, due_if_before: datetim
         )
         if rows := sorted(topic.rows.filter(~Exists(announced)).values_list(topic.since, "pk")):
             pending.append((topic, [pk for _, pk in rows]))
-            is_due |= rows[0][0] <= due_if_before or skew.is_ahead(rows[-1][0], now=now)
+            is_due |= rows[0][0] <= now - gather or skew.is_ahead(rows[-1][0], now=now)
     return pending if is_due else []
 
 
@@ -83,5 +82,5 @@ def _part(topic: Topic, ids: Sequence[UUID]) -> Part:
     lines = [topic.describe(row) for row in shown]
     if len(ids) > LINES_SHOWN:
         lines.append(f"and {len(ids) - LINES_SHOWN:,} more")
-    heading = f"{len(ids):,} {topic.heading[len(ids) > 1]}"
+    heading = f"{len(ids):,} {HEADINGS[topic.name][len(ids) > 1]}"
     return Part(heading, lines, configuration.current().link(topic.path))

@@ -85,9 +85,8 @@ def _mail(settings: EmailSettings, parts: Sequence[Part]) -> None:
 def _connect(settings: EmailSettings) -> smtplib.SMTP:
     address = settings.host, settings.port or _PORTS[settings.security]
     if settings.security == "tls":
-        return smtplib.SMTP_SSL(
-            *address, timeout=TIMEOUT_SECONDS, context=ssl.create_default_context()
-        )
+        context = ssl.create_default_context()
+        return smtplib.SMTP_SSL(*address, timeout=TIMEOUT_SECONDS, context=context)
     return smtplib.SMTP(*address, timeout=TIMEOUT_SECONDS)
 
 

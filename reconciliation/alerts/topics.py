@@ -21,6 +21,18 @@ from refunds.queries.refunds import payment_of
 # The queue's step for an unknown refund is its case's kind while the desk replays it by itself.
 _IN_WINDOW = (CaseKind.UNKNOWN, Step.REPLAY)
 _ALERTING = [step for step, group in QUEUE_GROUPS.items() if group.alerts]
+# By topic: for one, and for several.
+HEADINGS = {
+    "trouble": ("account is in trouble", "accounts are in trouble"),
+    "pause": ("account is paused", "accounts are paused"),
+    "window": ("replay window is about to close", "replay windows are about to close"),
+    "case": ("case needs a person", "cases need a person"),
+    "closing": ("case needs a second person to close", "cases need a second person to close"),
+    "finding": ("finding needs a second person", "findings need a second person"),
+    "retraction": ("retraction needs a second person", "retractions need a second person"),
+    "approval": ("refund is waiting for approval", "refunds are waiting for approval"),
+    "batch": ("batch is waiting for approval", "batches are waiting for approval"),
+}
 
 
 def _refund(refund: Refund) -> str:
@@ -36,7 +48,6 @@ class Topic:
     """The defaults are for rows that are cases."""
 
     name: str
-    heading: tuple[str, str]  # For one, and for several.
     rows: QuerySet[Any]
     describe: Callable[[Any], str] = _case
     since: str = "opened_at"  # The column that says when a row came about.
@@ -54,49 +65,29 @@ def topics(now: datetime) -> list[Topic]:
     past_window_soon = open_cases(Filters(), now + warning).filter(step=Step.ASK_PROVIDER)
     awaiting = Refund.objects.filter(state=State.AWAITING_APPROVAL)
     return [
-        Topic(
-            "trouble",
-            ("account is in trouble", "accounts are in trouble"),
-            of_accounts.exclude(account__in=working),
-        ),
-        Topic(
-            "pause",
-            ("account is paused", "accounts are paused"),
-            of_accounts.filter(account__in=working.exclude(paused_at=None)),
-        ),
+        Topic("trouble", of_accounts.exclude(account__in=working)),
+        Topic("pause", of_accounts.filter(account__in=working.exclude(paused_at=None))),
         Topic(
             "window",
-            ("replay window is about to close", "replay windows are about to close"),
             cases.filter(step__in=_IN_WINDOW, pk__in=past_window_soon.values("pk")),
             describe=_window,
         ),
-        Topic(
-            "case",
-            ("case needs a person", "cases need a person"),
-            cases.filter(not_by_outage, step__in=_ALERTING),
-        ),
-        Topic(
-            "closing",
-            ("case needs a second person to close", "cases need a second person to close"),
-            cases.filter(step=Step.AGREE_TO_CLOSE),
-        ),
+        Topic("case", cases.filter(not_by_outage, step__in=_ALERTING)),
+        Topic("closing", cases.filter(step=Step.AGREE_TO_CLOSE)),
         Topic(
             "finding",
-            ("finding needs a second person", "findings need a second person"),
             waiting_findings().filter(refund__state__in=[State.UNKNOWN, State.PENDING]),
             since="recorded_at",
             describe=lambda finding: _refund(finding.refund),
         ),
         Topic(
             "retraction",
-            ("retraction needs a second person", "retractions need a second person"),
             waiting_retractions(),
             since="proposed_at",
             describe=lambda retraction: _refund(retraction.finding.refund),
         ),
         Topic(
             "approval",
-            ("refund is waiting for approval", "refunds are waiting for approval"),
             # Until the worker has read the payment, a tier may yet approve it with no person.
             awaiting.filter(Q(next_action_at=None) | Q(rechecks__gt=0), batch=None),
             since="created_at",
@@ -105,7 +96,6 @@ def topics(now: datetime) -> list[Topic]:
         ),
         Topic(
             "batch",
-            ("batch is waiting for approval", "batches are waiting for approval"),
             Batch.objects.filter(Exists(awaiting.filter(batch=OuterRef("pk")))),
             since="created_at",
             describe=lambda batch: f"{batch.name}: {' and '.join(map(str, batch.totals))}",

@@ -48,9 +48,8 @@ def why_not_closable(account: Account, month: Period) -> str | None:
 
 def later_notes(close: MonthClose) -> QuerySet[AuditEntry]:
     """From people who went to close the month, and found it closed."""
-    return AuditEntry.objects.filter(subject=_subject(close), action="month_noted").order_by(
-        "number"
-    )
+    notes = AuditEntry.objects.filter(subject=_subject(close), action="month_noted")
+    return notes.order_by("number")
 
 
 def close_month(
@@ -82,17 +81,16 @@ def close_month(
             raise Conflict("not_closable", why)
         digest = hashlib.sha256(figures.model_dump_json().encode()).hexdigest()
         after = {"ties_out": figures.ties_out, "note": note, "figures_sha256": digest}
-        close = unit.add(
-            MonthClose(
-                account_id=account.name,
-                first_day=month.first_day,
-                figures=figures.model_dump(mode="json"),
-                last_report_row_id=last_row_id,
-                note=note,
-                closed_by_id=actor.pk,
-                closed_at=unit.now,
-            )
+        close = MonthClose(
+            account_id=account.name,
+            first_day=month.first_day,
+            figures=figures.model_dump(mode="json"),
+            last_report_row_id=last_row_id,
+            note=note,
+            closed_by_id=actor.pk,
+            closed_at=unit.now,
         )
+        unit.add(close)
         unit.audit(_subject(close), "month_closed", actor=actor, after=after)
         return close
 

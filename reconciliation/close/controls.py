@@ -24,28 +24,19 @@ def listings(account: str, month: Period) -> list[Listing]:
     ).select_related("finding__refund", "proposed_by", "confirmed_by")
     closed = Case.objects.filter(account=account, closed_by__isnull=False, **month.of("closed_at"))
     system = AuditEntry.objects.filter(subject__contains=":", **month.of("created_at"))
+    findings = findings.select_related("refund", "recorded_by", "confirmed_by")
+    subjects = [f"account:{name}" for name in names_of(str(account))]
+    ended_early = system.filter(subject__in=subjects, action="resumed_early")
+    grants = system.filter(action__in=["user_added", "roles_changed"])
     return [
         _listing("Entries that belong to earlier months", _late_entries(account, month), _entry),
-        _listing(
-            "Findings", findings.select_related("refund", "recorded_by", "confirmed_by"), _finding
-        ),
+        _listing("Findings", findings, _finding),
         _listing("Findings retracted", retractions, _retraction),
         _listing("Cases closed by hand", closed.select_related("closed_by", "seconded_by"), _case),
         _listing("Holds released", decisions.filter(decision=Decision.RELEASED), _decision),
         _listing("Automatic approvals", decisions.filter(approver=None), _decision),
-        _listing(
-            "Waits after a restore that were ended early",
-            system.filter(
-                subject__in=[f"account:{name}" for name in names_of(str(account))],
-                action="resumed_early",
-            ),
-            lambda entry: Remark(at=entry.created_at, text=f"Seconded by {entry.actor}."),
-        ),
-        _listing(
-            "Role grants, on any account",
-            system.filter(action__in=["user_added", "roles_changed"]),
-            _grant,
-        ),
+        _listing("Waits after a restore that were ended early", ended_early, _early_end),
+        _listing("Role grants, on any account", grants, _grant),
     ]
 
 
@@ -80,20 +71,15 @@ def _entry(entry: Any) -> Remark:
 
 def _finding(finding: Finding) -> Remark:
     people = f"found by {finding.recorded_by}, confirmed by {finding.confirmed_by}"
-    return Remark(
-        at=finding.confirmed_at or finding.recorded_at,
-        text=f"{_claim(finding)}: {people}.",
-        refund_id=finding.refund_id,
-    )
+    at = finding.confirmed_at or finding.recorded_at
+    return Remark(at=at, text=f"{_claim(finding)}: {people}.", refund_id=finding.refund_id)
 
 
 def _retraction(retraction: Retraction) -> Remark:
     people = f"{retraction.proposed_by} and {retraction.confirmed_by}"
-    return Remark(
-        at=retraction.confirmed_at or retraction.proposed_at,
-        text=f"That {_claim(retraction.finding)}: retracted by {people}.",
-        refund_id=retraction.finding.refund_id,
-    )
+    text = f"That {_claim(retraction.finding)}: retracted by {people}."
+    at = retraction.confirmed_at or retraction.proposed_at
+    return Remark(at=at, text=text, refund_id=retraction.finding.refund_id)
 
 
 def _claim(finding: Finding) -> str:
@@ -104,17 +90,18 @@ def _claim(finding: Finding) -> str:
 def _case(case: Case) -> Remark:
     people = " and ".join(str(person) for person in (case.closed_by, case.seconded_by) if person)
     what = f"{spoken(case.kind).capitalize()}, {case.money or 'no amount'}"
-    return Remark(
-        at=case.closed_at or case.opened_at,
-        text=f"{what}: closed as {spoken(case.resolution)} by {people}.",
-        case_id=case.pk,
-    )
+    text = f"{what}: closed as {spoken(case.resolution)} by {people}."
+    return Remark(at=case.closed_at or case.opened_at, text=text, case_id=case.pk)
 
 
 def _decision(approval: Approval) -> Remark:
     by = f", by {approval.approver}" if approval.approver else ""
     text = f"{approval.refund}, {approval.refund.money}{by}."
     return Remark(at=approval.created_at, text=text, refund_id=approval.refund_id)
+
+
+def _early_end(entry: AuditEntry) -> Remark:
+    return Remark(at=entry.created_at, text=f"Seconded by {entry.actor}.")
 
 
 def _grant(entry: AuditEntry) -> Remark:

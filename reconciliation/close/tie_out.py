@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from typing import Any
 
 from django.db import connection
 
@@ -108,23 +108,22 @@ class TieOutReader:
             self.counts[is_explained] += 1
             refund = history.provider_refund.refund if history.provider_refund else None
             if len(self._listed[is_explained]) < MAX_LISTED:
-                self._listed[is_explained].append(
-                    Difference(
-                        provider_id=provider_id,
-                        reference=refund.reference if refund else "",
-                        refund_id=refund.pk if refund else None,
-                        case_id=case.pk if case else None,
-                        desk=desk,
-                        why=why,
-                        is_explained=is_explained,
-                        **figures,
-                    )
+                difference = Difference(
+                    provider_id=provider_id,
+                    reference=refund.reference if refund else "",
+                    refund_id=refund.pk if refund else None,
+                    case_id=case.pk if case else None,
+                    desk=desk,
+                    why=why,
+                    is_explained=is_explained,
+                    **figures,
                 )
+                self._listed[is_explained].append(difference)
 
     def _movements(self) -> Iterator[tuple[str | None, str, list[int], _History]]:
         before = self.month.month_before.first_day
         closed = MonthClose.objects.filter(account=self.account, first_day=before).first()
-        parameters: dict[str, str | int | date | datetime | list[str] | None] = {
+        parameters: dict[str, Any] = {
             "account": self.account.name,
             "start": self.month.start,
             "end": self.month.end,
@@ -149,18 +148,14 @@ class TieOutReader:
         for row in ReportRow.objects.filter(**wanted).select_related("case"):
             histories[row.provider_id].rows.append(row)
             histories[row.provider_id].cases += [row.case] if row.case else []
-        known = ProviderRefund.objects.filter(**wanted).select_related("refund")
-        for provider_refund in known.prefetch_related("payment__cases"):
-            histories[provider_refund.provider_id].provider_refund = provider_refund
-            histories[provider_refund.provider_id].cases += [
-                case
-                for case in provider_refund.payment.cases.all()
-                if case.kind in _CAUSES
-                and (
-                    case.provider_refund_id == provider_refund.pk
-                    or case.subject == str(provider_refund.refund_id)
-                )
-            ]
+        on_record = ProviderRefund.objects.filter(**wanted).select_related("refund")
+        for known in on_record.prefetch_related("payment__cases"):
+            history = histories[known.provider_id]
+            history.provider_refund = known
+            for case in known.payment.cases.all():
+                is_its = case.provider_refund_id == known.pk or case.subject == str(known.refund_id)
+                if is_its and case.kind in _CAUSES:
+                    history.cases.append(case)
         return histories
 
     def _explain(self, history: _History) -> tuple[str, bool, Case | None]:

@@ -37,19 +37,14 @@ def named(references: Collection[str]) -> set[str]:
 def drawn(population: QuerySet[Refund], *, size: int, seed: str) -> set[str]:
     """The lowest SHA-256 of seed and reference, so that an auditor can repeat the draw."""
     references = population.values_list("folded_reference", flat=True).distinct().iterator()
-    return set(
-        heapq.nsmallest(
-            size, references, key=lambda each: hashlib.sha256(f"{seed}\n{each}".encode()).digest()
-        )
-    )
+    ranked = ((hashlib.sha256(f"{seed}\n{each}".encode()).digest(), each) for each in references)
+    return {reference for _, reference in heapq.nsmallest(size, ranked)}
 
 
 def write_pack(file: IO[bytes], folded_references: Collection[str]) -> None:
-    sums = []
+    sample, sums = Refund.objects.filter(folded_reference__in=folded_references), []
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as pack:
-        for name, content in _members(
-            Refund.objects.filter(folded_reference__in=folded_references)
-        ):
+        for name, content in _members(sample):
             pack.writestr(name, content)
             sums.append(f"{hashlib.sha256(content).hexdigest()}  {name}\n")
         pack.writestr("SHA256SUMS", "".join(sums))
@@ -77,6 +72,7 @@ def _members(sample: QuerySet[Refund]) -> Iterator[tuple[str, bytes]]:
 
 def _record(refund: Refund) -> dict[str, object]:
     chain = AuditEntry.objects.filter(subject=str(refund.pk)).order_by("number")
+    retractions = Retraction.objects.filter(finding__refund=refund).order_by("pk")
     return {
         "id": refund.pk,
         "state": refund.state,
@@ -85,9 +81,7 @@ def _record(refund: Refund) -> dict[str, object]:
         "attempts": list(Attempt.objects.filter(refund=refund).order_by("number").values()),
         "observations": list(Observation.objects.filter(refund=refund).order_by("pk").values()),
         "findings": list(refund.findings.order_by("pk").values()),
-        "retractions": list(
-            Retraction.objects.filter(finding__refund=refund).order_by("pk").values()
-        ),
+        "retractions": list(retractions.values()),
         "journal_entries": list(refund.journal_entries.order_by("pk").values()),
         "audit_entries": list(chain.values()),
     }

@@ -25,12 +25,9 @@ def accounts_with_work() -> list[str]:
     return [
         account.name
         for account in annotated
-        if (account.has_events or account.name in to_sweep) and _has_work(account)
+        if (account.has_events or account.name in to_sweep)
+        and (_next_step(account) or rounds.newly_covered_to(account))
     ]
-
-
-def _has_work(account: Account) -> bool:
-    return bool(_next_step(account) or rounds.newly_covered_to(account))
 
 
 def drain(name: str, *, time_box: timedelta) -> int:

@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import partial
 
 from django.db.models import QuerySet, Sum
+from more_itertools import nth_or_last
 from pydantic import TypeAdapter
 
 from reconciliation.models import StoredNotice
@@ -33,17 +35,8 @@ def as_json(event: ProviderEvent) -> bytes:
 
 def store(account: str, source: Source, keyed: Mapping[str, ProviderEvent]) -> None:
     now = clock.now()
-    rows = [
-        StoredNotice(
-            account_id=account,
-            source=source,
-            key=key,
-            content=as_json(event).decode(),
-            received_at=now,
-            due_at=now,
-        )
-        for key, event in keyed.items()
-    ]
+    row = partial(StoredNotice, account_id=account, source=source, received_at=now, due_at=now)
+    rows = [row(key=key, content=as_json(event).decode()) for key, event in keyed.items()]
     StoredNotice.objects.bulk_create(rows, ignore_conflicts=True)
 
 
@@ -81,12 +74,9 @@ def is_known(account: str, event: ProviderEvent) -> bool:
         total = shown.exclude(status=Status.FAILED).aggregate(minor=Sum("amount_minor"))["minor"]
         return bool(total == event.claimed_total.minor)
     known = _refund_named(account, event)
-    if (
-        known is None
-        or known.by_finding
-        or known.overruled
-        or not (known.refund_id or known.is_swept)
-    ):
+    if known is None or known.by_finding or known.overruled:
+        return False
+    if not (known.refund_id or known.is_swept):
         return False
     if known.status == Status.SUCCEEDED and event.claimed_status == Status.PENDING:
         return not event.reopened
@@ -111,14 +101,14 @@ def _take_as_evidence(unit: UnitOfWork, stored: StoredNotice, event: ProviderEve
         unit.payments_named(account, [event.payment_id])[event.payment_id].record.disputed = True
     observed = [event.refund] if event.refund else []
     before = _refund_named(account, event) if event.contradicts else None
-    for provider_refund in evidence.take(
+    taken = evidence.take(
         unit, account, observed, source=Source.WEBHOOK, asked_at=stored.received_at
-    ):
-        if provider_refund:
-            provider_refund.is_swept = True
-            if before and before.provider_status == event.contradicts:
-                problem = "is reported both as made and as refused"
-                evidence.open_mismatch(unit, provider_refund, problem, about="status")
+    )
+    for provider_refund in filter(None, taken):
+        provider_refund.is_swept = True
+        if before and before.provider_status == event.contradicts:
+            problem = "is reported both as made and as refused"
+            evidence.open_mismatch(unit, provider_refund, problem, about="status")
     _finish(unit, stored)
 
 
@@ -150,10 +140,8 @@ def _look_up(stored: StoredNotice, event: ProviderEvent) -> None:
     lookup = LookupResult(observed, asked_at, clock.now())
 
     def record(unit: UnitOfWork) -> None:
-        payment = lookup_results.record(
-            unit, unit.payments_named(account, [observed.id])[observed.id], lookup
-        )
-        for provider_refund in payment.provider_refunds:
+        payment = unit.payments_named(account, [observed.id])[observed.id]
+        for provider_refund in lookup_results.record(unit, payment, lookup).provider_refunds:
             provider_refund.is_swept = True  # With the payment's whole history, each can be judged.
 
     commit(record)
@@ -175,15 +163,17 @@ def _refund_named(account: str, event: ProviderEvent) -> ProviderRefund | None:
     return known.filter(refund__key=event.marker).first() if event.marker else None
 
 
+def retry_wait(account: str, failures: int) -> timedelta:
+    steps = configuration.account_settings(account).recheck_seconds
+    return timedelta(seconds=min(nth_or_last(steps, failures), LONGEST_WAIT_SECONDS))
+
+
 def _book_next_try(stored: StoredNotice) -> bool:
     """False if another process has taken it."""
-    steps = configuration.account_settings(stored.account_id).recheck_seconds
-    wait = min(steps[min(stored.tries, len(steps) - 1)], LONGEST_WAIT_SECONDS)
+    now, wait = clock.now(), retry_wait(stored.account_id, stored.tries)
     unchanged = StoredNotice.objects.filter(pk=stored.pk, due_at=stored.due_at)
-    stored.tries, now = stored.tries + 1, clock.now()
-    return bool(
-        unchanged.update(due_at=now + timedelta(seconds=wait), tries=stored.tries, tried_at=now)
-    )
+    stored.tries += 1
+    return bool(unchanged.update(due_at=now + wait, tries=stored.tries, tried_at=now))
 
 
 def _note_failure(

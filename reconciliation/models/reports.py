@@ -1,6 +1,7 @@
 """Settlement reports, and the refund rows that they hold between them."""
 
 from enum import StrEnum
+from typing import Any
 
 from django.db import models
 
@@ -65,13 +66,16 @@ class UploadChunk(Record):
     content = models.BinaryField()
 
 
-# These two tables are filled a million rows at a time, from tables whose rows are never deleted,
-# so their references go unchecked.
+# The next two tables are filled a million rows at a time, from tables whose rows are never
+# deleted, so their references go unchecked.
+_UNCHECKED: dict[str, Any] = {"db_index": False, "db_constraint": False}
+
+
 class ReportRow(Amount):
     """A row about a refund, once however many files hold it. The amount has no sign."""
 
     id = models.BigAutoField(primary_key=True)
-    account = models.ForeignKey(Account, models.PROTECT, db_index=False, db_constraint=False)
+    account = models.ForeignKey(Account, models.PROTECT, **_UNCHECKED)
     provider_id = models.TextField()  # The refund's.
     identity = models.TextField()
     kind = models.TextField()  # A refunds.providers.reports.Kind.
@@ -83,21 +87,11 @@ class ReportRow(Amount):
 
     outcome = models.TextField()
     provider_refund = models.ForeignKey(
-        ProviderRefund,
-        models.PROTECT,
-        null=True,
-        db_index=False,
-        db_constraint=False,
-        related_name="+",
+        ProviderRefund, models.PROTECT, null=True, related_name="+", **_UNCHECKED
     )
     # Every unmatched row has one.
     case = models.ForeignKey(
-        Case,
-        models.PROTECT,
-        null=True,
-        db_index=False,
-        db_constraint=False,
-        related_name="report_rows",
+        Case, models.PROTECT, null=True, related_name="report_rows", **_UNCHECKED
     )
 
     class Meta:
@@ -125,13 +119,9 @@ class ReportLine(models.Model):
     """Where a file holds a refund row."""
 
     id = models.BigAutoField(primary_key=True)
-    report = models.ForeignKey(
-        Report, models.PROTECT, db_index=False, db_constraint=False, related_name="lines"
-    )
+    report = models.ForeignKey(Report, models.PROTECT, related_name="lines", **_UNCHECKED)
     number = models.IntegerField()
-    row = models.ForeignKey(
-        ReportRow, models.PROTECT, db_index=False, db_constraint=False, related_name="+"
-    )
+    row = models.ForeignKey(ReportRow, models.PROTECT, related_name="+", **_UNCHECKED)
 
     class Meta:
         constraints = [

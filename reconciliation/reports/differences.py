@@ -5,6 +5,7 @@ from functools import partial
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet
+from more_itertools import chunked
 
 from reconciliation.models.reports import ReportRow, RowOutcome
 from refunds import clock
@@ -64,12 +65,9 @@ def share_one_case(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> N
     ReportRow.objects.filter(pk__in=ids).update(outcome=RowOutcome.UNMATCHED, case_id=case.pk)
 
 
-def open_row_cases(account: str) -> QuerySet[Case]:
-    return Case.objects.filter(account=account, closed_at=None, subject__startswith="report-row")
-
-
 def end_agreed(account: str) -> None:
-    unused = open_row_cases(account).filter(~Exists(ReportRow.objects.filter(case=OuterRef("pk"))))
+    of_rows = Case.objects.filter(account=account, closed_at=None, subject__startswith="report-row")
+    unused = of_rows.filter(~Exists(ReportRow.objects.filter(case=OuterRef("pk"))))
     end_cases(unused, why="The report and the desk now agree.")
 
 
@@ -82,9 +80,8 @@ def end_cases(ended: QuerySet[Case], *, why: str) -> None:
             if case.is_open:
                 cases.end_case(unit, case, why=why)
 
-    found = list(ended.values_list("pk", "payment"))
-    for start in range(0, len(found), _COMMIT_CASES):
-        commit(partial(step, page=found[start : start + _COMMIT_CASES]))
+    for page in chunked(ended.values_list("pk", "payment"), _COMMIT_CASES):
+        commit(partial(step, page=page))
 
 
 def _case_about(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefund) -> Case:
@@ -115,11 +112,8 @@ def _case_about(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefun
 
 def _existing_case(known: list[Case], provider_refund: ProviderRefund) -> Case | None:
     """The case that was opened when the refund itself was recorded."""
-    subject = (
-        f"{provider_refund.pk}:terms"
-        if provider_refund.refund_id
-        else f"{ROW_SUBJECT}{provider_refund.pk}"
-    )
+    pk = provider_refund.pk
+    subject = f"{pk}:terms" if provider_refund.refund_id else f"{ROW_SUBJECT}{pk}"
     existing = (case for case in known if case.is_open or case.was_closed_by_hand)
     return next((case for case in existing if case.subject == subject), None)
 

@@ -79,17 +79,16 @@ def new_report(
 def turn_at(account: str, *, wait: bool = True) -> Iterator[bool]:
     """One process at a time works on an account's reports. The turn ends with its connection."""
     function = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
+    lock = (IMPORT_LOCK, account)
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {function}(%s, hashtext(%s))", [IMPORT_LOCK, account])
+        cursor.execute(f"SELECT {function}(%s, hashtext(%s))", lock)
         is_ours = cursor.fetchone()[0] is not False
     try:
         yield is_ours
     finally:
         if is_ours and connection.is_usable():
             with connection.cursor() as cursor:
-                cursor.execute(
-                    "SELECT pg_advisory_unlock(%s, hashtext(%s))", [IMPORT_LOCK, account]
-                )
+                cursor.execute("SELECT pg_advisory_unlock(%s, hashtext(%s))", lock)
 
 
 def take_in(report: Report, path: Path, progress: Progress) -> None:
@@ -136,14 +135,11 @@ def settle_cases(account: Account, rows: QuerySet[ReportRow]) -> None:
     missing.end_found(account)
 
 
-def actor_of(report: Report) -> object:
-    return report.uploaded_by or COMMAND_LINE
-
-
 def _audit_stored(unit: UnitOfWork, report: Report) -> None:
     facts = ("account_id", "file_name", "sha256", "starts_at", "ends_at", "rows_read", "new_rows")
     after = {name.removesuffix("_id"): str(getattr(report, name)) for name in facts}
-    unit.audit(f"report:{report.pk}", "report_stored", actor=actor_of(report), after=after)
+    actor = report.uploaded_by or COMMAND_LINE
+    unit.audit(f"report:{report.pk}", "report_stored", actor=actor, after=after)
 
 
 def _conclude(unit: UnitOfWork, *, report: Report, counts: dict[str, int]) -> None:

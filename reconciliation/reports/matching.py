@@ -68,11 +68,8 @@ def pages_of(rows: QuerySet[ReportRow]) -> Iterator[list[int]]:
 
 
 def _is_known() -> Exists:
-    return Exists(
-        ProviderRefund.objects.filter(
-            account=OuterRef("account"), provider_id=OuterRef("provider_id")
-        )
-    )
+    known = ProviderRefund.objects.filter(account=OuterRef("account"))
+    return Exists(known.filter(provider_id=OuterRef("provider_id")))
 
 
 def _set_unknown_payments_aside(account: str, ids: list[int]) -> list[int]:

@@ -4,6 +4,7 @@ from functools import partial
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from more_itertools import chunked
 
 from reconciliation.models.reports import ReportRow
 from reconciliation.reports.differences import end_cases
@@ -18,8 +19,6 @@ from refunds.providers.reports import Kind
 from refunds.store import cases
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
-
-_CAN_BE_MISSING = (Kind.REFUND, Kind.RETURN)
 
 
 def open_missing(account: Account) -> None:
@@ -40,7 +39,7 @@ def open_missing(account: Account) -> None:
 
 
 def end_found(account: Account) -> None:
-    for kind in _CAN_BE_MISSING:
+    for kind in (Kind.REFUND, Kind.RETURN):
         waiting = _cases(kind).filter(account=account, closed_at=None)
         found = waiting.filter(_has_row(kind, "provider_refund__provider_id"))
         end_cases(found, why="A settlement report now shows it.")
@@ -53,11 +52,8 @@ def _cases(kind: Kind) -> QuerySet[Case]:
 
 
 def _has_row(kind: Kind, provider_id: str) -> Exists:
-    return Exists(
-        ReportRow.objects.filter(
-            account=OuterRef("account"), provider_id=OuterRef(provider_id), kind=kind
-        )
-    )
+    rows = ReportRow.objects.filter(account=OuterRef("account"), kind=kind)
+    return Exists(rows.filter(provider_id=OuterRef(provider_id)))
 
 
 def _open_where_absent(due: QuerySet[ProviderRefund], kind: Kind) -> None:
@@ -65,26 +61,18 @@ def _open_where_absent(due: QuerySet[ProviderRefund], kind: Kind) -> None:
         Q(closed_at=None) | Q(closed_by__isnull=False), provider_refund=OuterRef("pk")
     )
     absent = due.filter(~_has_row(kind, "provider_id"), ~Exists(existing))
-    found = list(absent.values_list("pk", flat=True))
-    for start in range(0, len(found), COMMIT_ROWS):
-        commit(partial(_open, pks=set(found[start : start + COMMIT_ROWS]), kind=kind))
+    for pks in chunked(absent.values_list("pk", flat=True), COMMIT_ROWS):
+        commit(partial(_open, pks=set(pks), kind=kind))
 
 
 def _open(unit: UnitOfWork, *, pks: set[UUID], kind: Kind) -> None:
     payments = ProviderRefund.objects.filter(pk__in=pks).values_list("payment", flat=True)
     unit.lock_payments(set(payments))
     what = "going out" if kind == Kind.REFUND else "coming back"
-    for payment in unit.payments:
-        for row in payment.provider_refunds:
-            if row.pk in pks:
-                summary = (
-                    f"No settlement report shows {row.provider_id} of "
-                    f"{clock.local_date(row.created_at)} {what}, although they cover that time."
-                )
-                cases.open_about(
-                    unit,
-                    CaseKind.MISSING_FROM_REPORT,
-                    row,
-                    subject=f"{row.pk}:{kind}",
-                    summary=summary,
-                )
+    for row in (each for p in unit.payments for each in p.provider_refunds if each.pk in pks):
+        summary = (
+            f"No settlement report shows {row.provider_id} of "
+            f"{clock.local_date(row.created_at)} {what}, although they cover that time."
+        )
+        subject = f"{row.pk}:{kind}"
+        cases.open_about(unit, CaseKind.MISSING_FROM_REPORT, row, subject=subject, summary=summary)

@@ -73,9 +73,8 @@ def tally(report: Report) -> Tally:
 
 
 def lines_of(report: Report) -> QuerySet[ReportLine]:
-    return report.lines.select_related("row__case", "row__provider_refund__refund").order_by(
-        "number"
-    )
+    lines = report.lines.order_by("number")
+    return lines.select_related("row__case", "row__provider_refund__refund")
 
 
 def exported_rows(report: Report) -> Iterator[list[Cell]]:

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from django.db import connection
+from more_itertools import chunked
 
 from reconciliation.models.reports import Report
 from reconciliation.reports.formats import entries, open_report
@@ -108,8 +108,7 @@ def _read(report: Report, path: Path, progress: Callable[[Report], None]) -> Non
     ) as source:
         report.format = source.label
         report.has_markers = source.marker_column in source.table.positions
-        stream = entries(source)
-        while batch := list(islice(stream, BATCH_ROWS)):
+        for batch in chunked(entries(source), BATCH_ROWS):
             rows = [_columns(entry, entry.movement) for entry in batch if entry.movement]
             _copy(rows)
             _widen(report, [entry.at for entry in batch])

@@ -39,11 +39,8 @@ def upload_report(
         for number, content in enumerate(file.chunks(CHUNK_BYTES)):
             UploadChunk.objects.create(report=report, number=number, content=content)
         jobs.enqueue("import_reports")
-        commit(
-            lambda unit: unit.audit(
-                f"report:{report.pk}", "report_uploaded", actor=actor, after=after
-            )
-        )
+        subject = f"report:{report.pk}"
+        commit(lambda unit: unit.audit(subject, "report_uploaded", actor=actor, after=after))
     return report
 
 

@@ -4,7 +4,9 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice
+from operator import methodcaller
+
+from more_itertools import chunked
 
 from reconciliation.inbound import provider_events
 from refunds import clients, clock, configuration
@@ -18,7 +20,7 @@ from refunds.store.unit_of_work import UnitOfWork
 PAYMENTS_A_COMMIT = 100
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Walk:
     account: str
     sub_account: str
@@ -56,34 +58,25 @@ def review_pending(account: str, *, created_since: datetime) -> None:
         status=Status.PENDING,
         refund=None,
     )
-    payments = stuck.values_list("payment_id", flat=True).iterator()
-    while some := list(islice(payments, PAYMENTS_A_COMMIT)):
-        commit(lambda unit: unit.lock_payments(some))
+    for some in chunked(stuck.values_list("payment_id", flat=True).iterator(), PAYMENTS_A_COMMIT):
+        commit(methodcaller("lock_payments", some))
 
 
 def _apply(unit: UnitOfWork, walk: Walk, page: Changes, asked_at: datetime) -> None:
     account = walk.account
     plain, doubtful = _sort(walk, page.refunds)
     evidence.take(unit, account, plain, source=Source.SWEEP, asked_at=asked_at)
-    for payment in unit.payments_named(
-        account, {each.payment_id for each in page.disputes}
-    ).values():
+    disputed = {each.payment_id for each in page.disputes}
+    for payment in unit.payments_named(account, disputed).values():
         payment.record.disputed = True
     circuit_breaker.note_read(unit, account, None)
-    events = [
-        *page.events,
-        *(_as_event(walk, observed) for observed in doubtful),
-        # A disputed payment's refunds may be older than the walk.
-        *(
-            ProviderEvent(
-                kind="dispute", payment_id=each.payment_id, dispute=each, options=walk.options
-            )
-            for each in page.disputes
-        ),
+    events = [*page.events, *(_as_event(walk, observed) for observed in doubtful)]
+    # A disputed payment's refunds may be older than the walk.
+    events += [
+        ProviderEvent(kind="dispute", payment_id=d.payment_id, dispute=d, options=walk.options)
+        for d in page.disputes
     ]
-    new = [
-        each for each in events if each.unreadable or not provider_events.is_known(account, each)
-    ]
+    new = [e for e in events if e.unreadable or not provider_events.is_known(account, e)]
     keyed = {hashlib.sha256(provider_events.as_json(each)).hexdigest(): each for each in new}
     provider_events.store(account, Source.SWEEP, keyed)
 
@@ -96,24 +89,20 @@ def _sort(
     A failure and its repayment can be pages apart. Seen alone, the one would look unpaid and
     the other like a double.
     """
-    on_record = ProviderRefund.objects.filter(account=walk.account)
     ids = [observed.id for observed in listed]
-    known = {
-        provider_id: (status, refund_id)
-        for provider_id, status, refund_id in on_record.filter(provider_id__in=ids).values_list(
-            "provider_id", "status", "refund_id"
-        )
-    }
+    on_record = ProviderRefund.objects.filter(account=walk.account, provider_id__in=ids)
+    rows = on_record.values_list("provider_id", "status", "refund_id")
+    known = {provider_id: (status, refund_id) for provider_id, status, refund_id in rows}
     markers = [observed.marker for observed in listed if observed.marker]
     keys = set(Refund.objects.filter(key__in=markers).values_list("key", flat=True))
     earlier = ProviderRefund.objects.filter(
-        payment__provider_id__in=[
-            observed.payment_id for observed in listed if observed.id not in known
-        ],
+        payment__provider_id__in=[each.payment_id for each in listed if each.id not in known],
         payment__account=walk.account,
         learned_at__lt=walk.started_at,
     ).exclude(status=Status.FAILED)
     twins = set(earlier.values_list("payment__provider_id", "amount_minor"))
+    # Providers give whole seconds.
+    since, watched_since = (at.replace(microsecond=0) for at in (walk.since, walk.watched_since))
     plain: list[ObservedRefund] = []
     doubtful: list[ObservedRefund] = []
     for observed in listed:
@@ -123,20 +112,14 @@ def _sort(
             is_doubtful = False
         elif status:
             is_doubtful = observed.status == Status.FAILED and status != Status.FAILED
-        elif max(created_at, observed.changed_at or created_at) < _whole_seconds(
-            walk.watched_since
-        ):
+        elif max(created_at, observed.changed_at or created_at) < watched_since:
             continue
         elif observed.status == Status.FAILED:
-            is_doubtful = created_at < _whole_seconds(walk.since)
+            is_doubtful = created_at < since
         else:
             is_doubtful = (observed.payment_id, observed.money.minor) in twins
         (doubtful if is_doubtful else plain).append(observed)
     return plain, doubtful
-
-
-def _whole_seconds(moment: datetime) -> datetime:
-    return moment.replace(microsecond=0)  # Providers give seconds.
 
 
 def _as_event(walk: Walk, observed: ObservedRefund) -> ProviderEvent:

@@ -84,11 +84,7 @@ def advance(account: Account, sweep: Sweep) -> None:
             find_sub_accounts(account, sweep)
         sweep.started_at, sweep.since = clock.now(), _start_of_walk(account, sweep)
     walk = pages.Walk(
-        account=account.name,
-        sub_account=sweep.sub_account,
-        since=sweep.since,
-        watched_since=sweep.watched_since,
-        started_at=sweep.started_at,
+        account.name, sweep.sub_account, sweep.since, sweep.watched_since, sweep.started_at
     )
     _book_retry(sweep)
     try:
@@ -106,9 +102,8 @@ def advance(account: Account, sweep: Sweep) -> None:
     if page.cursor is None:
         if not sweep.sub_account:
             overdue = configuration.account_settings(account.name).pending_overdue_seconds
-            pages.review_pending(
-                account.name, created_since=walk.since - timedelta(seconds=overdue)
-            )
+            since = walk.since - timedelta(seconds=overdue)
+            pages.review_pending(account.name, created_since=since)
         sweep.covered_to, sweep.started_at, sweep.since = walk.started_at, None, None
     _save(sweep)
 
@@ -124,9 +119,8 @@ def newly_covered_to(account: Account) -> datetime | None:
         return None
     # A sub-account that has cut us off must not keep the whole account waiting.
     counted = Q(sub_account="") | Q(failures__lt=FAILURES_BEFORE_A_CASE)
-    until: datetime | None = Sweep.objects.filter(counted, account=account).aggregate(
-        at=Min("covered_to")
-    )["at"]
+    sweeps = Sweep.objects.filter(counted, account=account)
+    until: datetime | None = sweeps.aggregate(at=Min("covered_to"))["at"]
     if until is None or until <= (account.caught_up_to or account.restored_at):
         return None
     is_behind = provider_events.waiting(account.name, Source.SWEEP).filter(has_case=False).exists()
@@ -195,9 +189,8 @@ def _backup(account: Account) -> datetime:
 
 def _book_retry(sweep: Sweep) -> None:
     """A page counts as failed until it has worked, so that a crash backs off too."""
-    steps = configuration.account_settings(sweep.account_id).recheck_seconds
-    wait = min(steps[min(sweep.failures, len(steps) - 1)], provider_events.LONGEST_WAIT_SECONDS)
-    sweep.failures, sweep.retry_at = sweep.failures + 1, clock.now() + timedelta(seconds=wait)
+    sweep.retry_at = clock.now() + provider_events.retry_wait(sweep.account_id, sweep.failures)
+    sweep.failures += 1
     is_stale = sweep.started_at and clock.now() - sweep.started_at > LOOK_BACK_EVERY
     if is_stale and sweep.failures == FAILURES_BEFORE_A_CASE:
         sweep.cursor = None  # The provider may have forgotten it.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from reconciliation.inbound import provider_events
-from reconciliation.models import Sweep
+from reconciliation.models import StoredNotice, Sweep
 from reconciliation.sweep import pages, rounds
 from refunds import clients, clock
 from refunds.domain import case_rules
@@ -57,11 +57,7 @@ def sync(*, name: str, since: datetime | None = None) -> Iterator[Progress]:
     unread = []
     for sweep in Sweep.objects.filter(account=account).order_by("sub_account"):
         walk = pages.Walk(
-            account=name,
-            sub_account=sweep.sub_account,
-            since=since,
-            watched_since=since,
-            started_at=started_at,
+            name, sweep.sub_account, since, watched_since=since, started_at=started_at
         )
         try:
             yield from _follow(walk, progress)
@@ -101,10 +97,7 @@ def _follow(walk: pages.Walk, progress: Progress) -> Iterator[Progress]:
         progress.refunds += len(page.refunds) + len(page.events)
         yield progress
         while stored := provider_events.next_due(walk.account, Source.SWEEP):
-            _wait_out_backoff(walk.account)
-            provider_events.act_on(stored)
-            progress.lookups += 1
-            yield progress
+            yield _look_up(stored, progress)
             if (account := Account.objects.get(pk=walk.account)).read_trouble:
                 raise _stopped(account.trouble_detail)
         if cursor is None:
@@ -132,12 +125,16 @@ def _finish_lookups(name: str, progress: Progress) -> Iterator[Progress]:
             return
         time.sleep(pause)
         for stored in left.iterator():
-            _wait_out_backoff(name)
-            provider_events.act_on(stored)
-            progress.lookups += 1
-            yield progress
+            yield _look_up(stored, progress)
     if count := left.count():
         raise _stopped(f"{count:,} of the payments that the lists name could not be read.")
+
+
+def _look_up(stored: StoredNotice, progress: Progress) -> Progress:
+    _wait_out_backoff(stored.account_id)
+    provider_events.act_on(stored)
+    progress.lookups += 1
+    return progress
 
 
 def _wait_out_backoff(name: str) -> None:

@@ -139,11 +139,8 @@ def find_breaches() -> Iterator[Breach]:
             with connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
                 cursor.execute("SET LOCAL cursor_tuple_fraction = 1")
-        unbooked = [
-            account.name
-            for account in Account.objects.all()
-            if capabilities_of(account.provider).keeps_own_ledger
-        ]
+        providers = Account.objects.values_list("name", "provider")
+        unbooked = [name for name, each in providers if capabilities_of(each).keeps_own_ledger]
         for promise, sql in _CHECKS:
             with connection.chunked_cursor() as cursor:
                 cursor.execute(sql, {"unbooked": unbooked})

@@ -62,9 +62,8 @@ class Accounts(Endpoints):
 
         Requests, approvals and lookups go on.
         """
-        return accounts.pause_account(
-            name=get_or_refuse(_SHOWN, pk=name).name, actor=self.actor, reason=reason
-        )
+        get_or_refuse(Account, pk=name)
+        return accounts.pause_account(name=name, actor=self.actor, reason=reason)
 
     @endpoint(rights.RESUME, body=Input, reply=AccountReply)
     def resume(self, name: str) -> Account:

@@ -73,9 +73,8 @@ def endpoint(
             return Response(reply(subject).data, status, headers={"Cache-Control": "no-store"})
 
         if (name := handler.__name__) not in ("list", "create", "retrieve"):
-            action(["post" if body else "get"], detail=True, url_path=name.replace("_", "-"))(
-                handle
-            )
+            path = name.replace("_", "-")
+            action(["post" if body else "get"], detail=True, url_path=path)(handle)
         refusals = _REFUSALS | (_POST_REFUSALS if body else {})
         who = "any but monitor" if right == rights.READ_REFUNDS else " or ".join(right.roles)
         summary, _, details = (inspect.getdoc(handler) or "").partition("\n")

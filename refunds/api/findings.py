@@ -63,13 +63,12 @@ class FindingQuery(PageQuery):
 
 class Findings(Endpoints):
     @endpoint(rights.READ_BACK_OFFICE, query=FindingQuery, reply=page_of(FindingReply))
-    def list(
-        self, limit: int, cursor: UUID | None = None, open: bool | None = None, **exact: Any
-    ) -> dict[str, Any]:
+    def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
         """List findings, newest first."""
-        rows = _SHOWN.filter(**exact)
-        if open is not None:
-            rows = (rows.filter if open else rows.exclude)(confirmed_at=None, dismissed_at=None)
+        is_open = filters.pop("open", None)
+        rows = _SHOWN.filter(**filters)
+        if is_open is not None:
+            rows = (rows.filter if is_open else rows.exclude)(confirmed_at=None, dismissed_at=None)
         return self.page(rows, limit=limit, cursor=cursor)
 
     @endpoint(rights.READ_BACK_OFFICE, reply=FindingReply)

@@ -149,9 +149,8 @@ class Refunds(Endpoints):
         A requester replaces only what was requested by them or for them.
         """
         if amount is not None:
-            fields["money"] = Money.parse(
-                amount, currency or get_or_refuse(shown(), pk=id).currency
-            )
+            currency = currency or get_or_refuse(Refund, pk=id).currency
+            fields["money"] = Money.parse(amount, currency)
         elif currency:
             raise InvalidInput("required", "A currency needs an amount with it.", field="amount")
         return _stored(requesting.replace_refund(refund_id=id, actor=self.actor, **fields))
