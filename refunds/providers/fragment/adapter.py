@@ -1,5 +1,7 @@
 """Fragment's native payments, over GraphQL."""
 
+import base64
+import hmac
 import re
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -124,10 +126,19 @@ class FragmentAdapter(FragmentClient):
     def verify_webhook(
         self, body: bytes, headers: Mapping[str, str], *, now: datetime
     ) -> WebhookCheck:
-        secrets = [secret.get_secret_value() for secret in self.settings.webhook_secret]
-        if not secrets:
+        keys = [webhooks.decode_secret(s.get_secret_value()) for s in self.settings.webhook_secret]
+        if not keys:
             return signatures.NO_SECRET
-        return webhooks.verify(body, signatures.lower_names(headers), secrets=secrets, now=now)
+        headers = signatures.lower_names(headers)
+        event_id, timestamp = headers.get("webhook-id", ""), headers.get("webhook-timestamp", "")
+        if not signatures.is_fresh(timestamp, now):
+            return signatures.STALE
+        signed = f"{event_id}.{timestamp}.".encode(errors="replace") + body
+        digests = (hmac.digest(key, signed, "sha256") for key in keys)
+        expected = (f"v1,{base64.b64encode(digest).decode()}" for digest in digests)
+        if not signatures.any_match(expected, headers.get("webhook-signature", "").split()):
+            return signatures.BAD_SIGNATURE
+        return signatures.genuine(event_id, body)
 
     def read_webhook(self, body: bytes) -> tuple[ProviderEvent, ...]:
         return webhooks.read(body, ledger=self.settings.ledger)

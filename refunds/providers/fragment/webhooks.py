@@ -1,14 +1,10 @@
 """Standard Webhooks. Fragment's payloads are not documented, so one only prompts a lookup."""
 
 import base64
-import hmac
-from collections.abc import Iterable, Mapping
-from datetime import datetime
 from typing import Any
 
 from refunds.domain.evidence import Status
-from refunds.providers import signatures
-from refunds.providers.events import ProviderEvent, WebhookCheck
+from refunds.providers.events import ProviderEvent
 from refunds.providers.fragment.objects import STATUSES
 from refunds.providers.wire import Id, Wire, Word
 
@@ -42,20 +38,6 @@ class _Event(Wire):
 def decode_secret(secret: str) -> bytes:
     encoded = secret.removeprefix("whsec_").rstrip("=")
     return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
-
-
-def verify(
-    body: bytes, headers: Mapping[str, str], *, secrets: Iterable[str], now: datetime
-) -> WebhookCheck:
-    event_id, timestamp = headers.get("webhook-id", ""), headers.get("webhook-timestamp", "")
-    if not signatures.is_fresh(timestamp, now):
-        return signatures.STALE
-    signed = f"{event_id}.{timestamp}.".encode(errors="replace") + body
-    digests = (hmac.digest(decode_secret(secret), signed, "sha256") for secret in secrets)
-    expected = (f"v1,{base64.b64encode(digest).decode()}" for digest in digests)
-    if not signatures.any_match(expected, headers.get("webhook-signature", "").split()):
-        return signatures.BAD_SIGNATURE
-    return signatures.genuine(event_id, body)
 
 
 def read(body: bytes, *, ledger: str) -> tuple[ProviderEvent, ...]:
