@@ -6,21 +6,13 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import (
-    FileResponse,
-    HttpResponseBase,
-    StreamingHttpResponse,
-)
+from django.http import FileResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 from django.urls import URLPattern
 
 from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
 from reconciliation.exports import audit_log, evidence_pack, refunds
-from refunds.admin.base import (
-    MenuItem,
-    NumberedChangeList,
-    ReadOnlyAdmin,
-)
+from refunds.admin.base import MenuItem, ReadOnlyAdmin
 from refunds.admin.columns import cell, column
 from refunds.admin.downloads import download
 from refunds.admin.forms import errors_shown_on
@@ -67,7 +59,6 @@ class AuditAdmin(ReadOnlyAdmin):
         MenuItem("audit_log", "Audit log", "history", 73),
         MenuItem("audit", "Audit", "verified", 72, rights.READ_BACK_OFFICE.roles),
     )
-    changelist = NumberedChangeList
     change_list_template = "desk/books/log.html"
     list_filter = (LogFilter,)
     list_display = (
@@ -111,9 +102,8 @@ def refunds_file(request: DeskRequest) -> StreamingHttpResponse:
 
 def _pack(form: SampleForm) -> FileResponse:
     asked = form.cleaned_data
-    sample = evidence_pack.named(
-        [line for line in asked["references"].splitlines() if line.strip()]
-    )
+    references = [line for line in asked["references"].splitlines() if line.strip()]
+    sample = evidence_pack.named(references)
     if asked["size"]:
         population = refunds.of_period(form.period(), asked["account"])
         sample |= evidence_pack.drawn(population, size=asked["size"], seed=asked["seed"])

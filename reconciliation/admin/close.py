@@ -14,10 +14,7 @@ from reconciliation.close.figures import Day
 from reconciliation.close.period import Period
 from reconciliation.models import MonthClose
 from refunds import clock
-from refunds.admin.base import (
-    MenuItem,
-    ReadOnlyAdmin,
-)
+from refunds.admin.base import MenuItem, ReadOnlyAdmin
 from refunds.admin.site import DeskRequest, back, site
 from refunds.domain import rights
 from refunds.domain.errors import Conflict, NotFound

@@ -9,16 +9,13 @@ from django.urls import URLPattern
 
 from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
 from reconciliation.exports import journal
-from refunds.admin.base import (
-    MenuItem,
-    NumberedChangeList,
-    ReadOnlyAdmin,
-)
+from refunds.admin.base import MenuItem, ReadOnlyAdmin
 from refunds.admin.columns import cell, column
 from refunds.admin.downloads import download
 from refunds.admin.site import DeskRequest, site
 from refunds.domain import rights
 from refunds.models import JournalEntry
+from refunds.queries.rows import get_or_refuse
 
 
 class PostedFilter(PeriodFilter):
@@ -31,9 +28,7 @@ class PostedFilter(PeriodFilter):
 class JournalAdmin(ReadOnlyAdmin):
     roles = rights.READ_BACK_OFFICE.roles
     menu = (MenuItem("journal", "Journal", "menu_book", 71),)
-    changelist = NumberedChangeList
     change_list_template = "desk/books/journal.html"
-    ordering = ("-posted_on", "-pk")
     list_filter = (PostedFilter,)
     list_display = (
         column("Posted", cell("desk/books/posted_on.html", "entry"), "nowrap"),
@@ -48,6 +43,15 @@ class JournalAdmin(ReadOnlyAdmin):
             self.page("journal/", self.changelist_view, "journal"),
             self.page("journal/entries.csv", journal_csv, "journal_csv"),
         ]
+
+    def page_of(self, rows: QuerySet[Any], before: str | None) -> tuple[list[Any], Any]:
+        """Newest day first. Many entries share a day, so the key is the day and the id."""
+        if before:
+            day = get_or_refuse(JournalEntry, pk=before).posted_on
+            rows = rows.filter(posted_on__lte=day).exclude(posted_on=day, pk__gte=before)
+        size = self.list_per_page
+        found = list(rows.order_by("-posted_on", "-pk")[: size + 1])
+        return found[:size], found[size - 1].pk if len(found) > size else None
 
     def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
         form = changelist.filter_specs[0].form

@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.urls import URLPattern
 
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, back, site
+from refunds.admin.site import DeskRequest, back, service_view, site
 from refunds.domain import rights
 from refunds.domain.evidence import AccountFault
 from refunds.models import Account
@@ -54,11 +54,6 @@ def pause(request: DeskRequest, name: str) -> HttpResponse:
     return back(request, f"{name} is paused. Its refunds wait until you resume it.")
 
 
-def resume(request: DeskRequest, name: str) -> HttpResponse:
-    accounts.resume_account(name=name, actor=request.user)
-    return back(request, f"{name} is resumed.")
-
-
 def end_wait(request: DeskRequest, name: str) -> HttpResponse:
     if accounts.end_restore_wait(name=name, actor=request.user).paused:
         return back(request, "A second person must agree before the wait ends.")
@@ -69,6 +64,7 @@ def end_wait(request: DeskRequest, name: str) -> HttpResponse:
 class AccountAdmin(ReadOnlyAdmin):
     def get_urls(self) -> list[URLPattern]:
         one = "accounts/<slug:name>/"
+        resume = service_view(accounts.resume_account, "{name} is resumed.")
         return [
             self.button(f"{one}pause/", pause, "pause", rights.PAUSE.roles),
             self.button(f"{one}resume/", resume, "resume", rights.RESUME.roles),

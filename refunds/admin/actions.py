@@ -64,7 +64,7 @@ def for_each(
 
 
 class ActionAdmin(ReadOnlyAdmin):
-    """Its actions are offered by the queue and the approvals page, and not by its changelist."""
+    """Pages offer its actions as buttons that post to `actions_url`, not as Django's menu."""
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         return super().get_actions(request) if request.method == "POST" else {}

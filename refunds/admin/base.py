@@ -36,7 +36,6 @@ class KeysetChangeList(ChangeList):
 
     model_admin: Any
     list_display: Any
-    cursor = "before"
 
     def get_filters_params(self, params: Any = None) -> dict[str, Any]:
         """Only `list_filter` filters. Django would also take any column, indexed or secret."""
@@ -44,17 +43,15 @@ class KeysetChangeList(ChangeList):
         return {name: values for name, values in self.filter_params.items() if name in known}
 
     def get_results(self, request: HttpRequest) -> None:
-        order, before = self.model_admin.ordering[0], request.GET.get(self.cursor) or None
+        before = request.GET.get(self.model_admin.cursor) or None
         try:
-            self.result_list, self.next_before = keyset_page(
-                self.queryset, after=before, size=self.list_per_page, order=order
-            )
+            self.result_list, self.next_before = self.model_admin.page_of(self.queryset, before)
         except (ValidationError, ValueError):
             raise InvalidInput("invalid", "There is no such page of this list.") from None
         self.result_count = len(self.result_list)
 
     def next_url(self) -> str:
-        return self.get_query_string({self.cursor: self.next_before}) if self.next_before else ""
+        return self.get_query_string({self.model_admin.cursor: self.next_before})
 
     def rows(self) -> Iterator[list[tuple[Any, object]]]:
         """Each row as pairs of a column of `list_display` and its value."""
@@ -62,7 +59,7 @@ class KeysetChangeList(ChangeList):
 
 
 class NumberedChangeList(KeysetChangeList):
-    """Pages by `?page=`, for a list that is short or is not ordered by one unique column."""
+    """Pages by `?page=`, with a count and an OFFSET: only for a short list."""
 
     def get_results(self, request: HttpRequest) -> None:
         rows = self.queryset.order_by(*self.model_admin.ordering)
@@ -71,29 +68,27 @@ class NumberedChangeList(KeysetChangeList):
         self.result_list, self.result_count = list(self.page), paginator.count
 
 
-class ChoiceFilter(admin.SimpleListFilter):
-    """A drop-down list for the field `parameter_name`. `everything` is its first choice."""
+def choice_filter(field: str, everything: str, choices: Callable[[], Iterable[Any]]) -> Any:
+    """A drop-down list for `field`. `everything` is its first choice."""
 
-    template = "admin/choice_filter.html"
-    parameter_name: str
-    everything: str
+    class ChoiceFilter(admin.SimpleListFilter):
+        template = "admin/choice_filter.html"
+        parameter_name, title, first_choice = field, field.capitalize(), everything
 
-    def has_output(self) -> bool:
-        return True
+        def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[Any]:
+            return choices()
 
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        if not (value := self.value()):
-            return queryset
-        if value not in (str(choice) for choice, _ in self.lookup_choices):
-            raise InvalidInput("invalid", f"{self.title}: that is not one of the choices.")
-        return queryset.filter(**{self.parameter_name: value})
+        def has_output(self) -> bool:
+            return True
 
+        def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+            if not (value := self.value()):
+                return queryset
+            if value not in (str(choice) for choice, _ in self.lookup_choices):
+                raise InvalidInput("invalid", f"{self.title}: that is not one of the choices.")
+            return queryset.filter(**{field: value})
 
-def choice_filter(
-    field: str, everything: str, choices: Callable[[], Iterable[tuple[Any, str]]]
-) -> type[ChoiceFilter]:
-    attributes = {"parameter_name": field, "title": field.capitalize(), "everything": everything}
-    return type("Filter", (ChoiceFilter,), attributes | {"lookups": lambda *_: choices()})
+    return ChoiceFilter
 
 
 class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -101,8 +96,9 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     roles: Sequence[Role] = rights.READ_REFUNDS.roles
     menu: Sequence[MenuItem] = ()
-    ordering: ClassVar[Any] = ("-pk",)  # For keyset paging: one unique, indexed column.
+    ordering: ClassVar[Any] = ("-pk",)
     changelist = KeysetChangeList
+    cursor = "before"  # The name of the page's key in the address.
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER
 
@@ -122,6 +118,9 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         if "cl" in (context := getattr(response, "context_data", None) or {}):
             context |= self.list_context(request, context["cl"])
         return response
+
+    def page_of(self, rows: QuerySet[Any], before: str | None) -> tuple[list[Any], Any]:
+        return keyset_page(rows, after=before, size=self.list_per_page)
 
     def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
         """What the list's template shows besides the rows."""

@@ -1,19 +1,14 @@
 """The log of outbound webhooks."""
 
 from typing import Any
-from uuid import UUID
 
 from django.contrib import admin
 from django.http import HttpResponse
 from django.urls import URLPattern
 
-from refunds.admin.base import (
-    MenuItem,
-    ReadOnlyAdmin,
-    choice_filter,
-)
+from refunds.admin.base import MenuItem, ReadOnlyAdmin, choice_filter
 from refunds.admin.columns import badge, cell, column, link, noted
-from refunds.admin.site import DeskRequest, back, site
+from refunds.admin.site import DeskRequest, back, service_view, site
 from refunds.admin.tags import when
 from refunds.domain import rights
 from refunds.models import Account, Delivery, DeliveryStatus
@@ -57,32 +52,26 @@ class DeliveryAdmin(ReadOnlyAdmin):
     )
 
     def get_urls(self) -> list[URLPattern]:
-        roles = rights.REDELIVER.roles
+        subscriber, roles = "subscribers/<slug:name>/", rights.REDELIVER.roles
         return [
             self.page("deliveries/", self.changelist_view, "deliveries"),
             self.button("deliveries/<uuid:delivery_id>/redeliver/", redeliver, "redeliver", roles),
-            self.button(
-                "subscribers/<slug:name>/redeliver/", redeliver_all, "redeliver_all", roles
-            ),
+            self.button(f"{subscriber}redeliver/", redeliver_all, "redeliver_all", roles),
         ]
 
     def get_list_display(self, request: Any) -> Any:
-        return (
-            self.list_display if rights.REDELIVER.allows(request.user) else self.list_display[:-1]
-        )
+        may_redeliver = rights.REDELIVER.allows(request.user)
+        return self.list_display if may_redeliver else self.list_display[:-1]
 
     def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
         return {
             "subscribers": events.subscriber_summaries(),
             "restored": Account.objects.filter(restored_at__isnull=False).order_by("name"),
             "most_counted": events.MOST_COUNTED,
-            "may_redeliver": rights.REDELIVER.allows(request.user),
         }
 
 
-def redeliver(request: DeskRequest, delivery_id: UUID) -> HttpResponse:
-    deliveries.redeliver(delivery_id=delivery_id, actor=request.user)
-    return back(request, "The webhook will be sent again in a moment.")
+redeliver = service_view(deliveries.redeliver, "The webhook will be sent again in a moment.")
 
 
 def redeliver_all(request: DeskRequest, name: str) -> HttpResponse:

@@ -33,11 +33,7 @@ def view_of(payment: PaymentAggregate, *, beside: Refund | None = None) -> Payme
         provider=payment.capabilities.label,
         has_lookup=payment.capabilities.has_lookup,
         ours=[each for each in payment.refunds if each == beside or each.state not in REPLACEABLE],
-        others=[
-            provider_refund
-            for provider_refund in payment.provider_refunds
-            if provider_refund.is_live and provider_refund not in proofs
-        ],
+        others=[each for each in payment.provider_refunds if each.is_live and each not in proofs],
         unlisted=Money(unlisted, record.currency) if unlisted else None,
         left=Money(max(left, 0), record.currency) if captured else None,
         excess=Money(-left, record.currency) if left < 0 else None,

@@ -9,7 +9,7 @@ from django.contrib import admin
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import URLPattern
 from django.utils.html import format_html
 
@@ -22,6 +22,7 @@ from refunds.admin.tags import when
 from refunds.domain import rights
 from refunds.domain.roles import Role
 from refunds.models import AuditEntry, User
+from refunds.queries.rows import get_or_refuse
 from refunds.users import signins, tokens, users
 
 HISTORY_LENGTH = 30
@@ -65,7 +66,7 @@ def add(request: DeskRequest) -> HttpResponse:
 
 
 def person(request: DeskRequest, user_id: int) -> HttpResponse:
-    user = get_object_or_404(_users(), pk=user_id)
+    user = get_or_refuse(_users(), pk=user_id)
     history = AuditEntry.objects.filter(subject=users.subject_of(user)).order_by("-number")
     context = {
         "person": user,
@@ -80,7 +81,7 @@ def person(request: DeskRequest, user_id: int) -> HttpResponse:
 
 
 def _name(user_id: int) -> str:
-    return get_object_or_404(User, pk=user_id).username
+    return get_or_refuse(User, pk=user_id).username
 
 
 def set_roles(request: DeskRequest, user_id: int) -> HttpResponse:
@@ -99,7 +100,7 @@ def enable(request: DeskRequest, user_id: int) -> HttpResponse:
 
 
 def add_token(request: DeskRequest, user_id: int) -> HttpResponse:
-    user = get_object_or_404(User, pk=user_id)
+    user = get_or_refuse(User, pk=user_id)
     token = tokens.issue_service_token(name=user.username, actor=request.user)
     return render(request, "desk/people/once.html", {"person": user, "secret": token})
 

@@ -82,6 +82,9 @@ def _approve_each(request: DeskRequest, refunds: list[Refund]) -> HttpResponse:
         except DeskError as error:
             tell(request, f"{row} was not approved. {error.message}", "bad")
             continue
+        if row.state != State.AWAITING_APPROVAL:
+            tell(request, f"{row} was skipped. It was not waiting for approval.", "info")
+            continue
         approved.append(refund)
         if refund.hold:
             tell(request, f"{row} is on hold. {refund.hold}", "warn")

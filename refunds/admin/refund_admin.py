@@ -10,7 +10,7 @@ from django.urls import URLPattern
 from django.utils.html import format_html
 
 from refunds.admin import cases, refund, refund_actions
-from refunds.admin.actions import ActionAdmin
+from refunds.admin.actions import Action, ActionAdmin
 from refunds.admin.approvals import approvals, count_waiting
 from refunds.admin.base import MenuItem, choice_filter
 from refunds.admin.columns import column, link
@@ -19,7 +19,7 @@ from refunds.admin.site import site
 from refunds.admin.tags import STATE_LABELS, state_badge, when
 from refunds.admin.tasks import results_page
 from refunds.domain import rights
-from refunds.models import Account, Case, Payment, ProviderRefund, Refund
+from refunds.models import Account, Case, Payment, ProviderRefund, Refund, User
 from refunds.queries.refunds import MAX_MATCHES, search
 
 ACCOUNT_FILTER = choice_filter(
@@ -35,6 +35,17 @@ def _reference(row: Refund) -> str:
     return format_html(html, link(row.reference, "refund", row.pk), row.generation)
 
 
+def _tick(row: Refund) -> str:
+    html = '<input type="checkbox" name="row" value="{}" aria-label="{}" autocomplete="off">'
+    return format_html(html, row.pk, row.reference)
+
+
+def _buttons(user: User) -> list[Action]:
+    """Replace is left to the queue, which shows why each refund failed."""
+    actions = refund_actions.ACTIONS
+    return [each for each in actions if each.name != "replace" and each.right.allows(user)]
+
+
 @admin.register(Refund, site=site)
 class RefundAdmin(ActionAdmin):
     menu = (
@@ -45,7 +56,7 @@ class RefundAdmin(ActionAdmin):
     actions = refund_actions.ACTIONS
     change_list_template = "desk/refund/list.html"
     list_display = (
-        column("Reference", _reference, "wide"),
+        column("Reference", _reference, "wide reference"),
         column("Customer", lambda row: row.customer or row.payment.customer),
         column("Amount", lambda row: format_html("<strong>{}</strong>", row.money), "num"),
         column("State", lambda row: state_badge(row.state, row.hold)),
@@ -74,6 +85,10 @@ class RefundAdmin(ActionAdmin):
             self.form_page(results, results_page, "action_results", rights.LOOK_UP.roles),
         ]
 
+    def get_list_display(self, request: Any) -> Any:
+        ticks = [column("", _tick, "tick")] if _buttons(request.user) else []
+        return [*ticks, *self.list_display]
+
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Refund], search_term: str
     ) -> tuple[QuerySet[Refund], bool]:
@@ -82,7 +97,8 @@ class RefundAdmin(ActionAdmin):
 
     def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
         """A search with one result goes straight to it."""
-        response: Any = super().changelist_view(request, {"most_matches": f"{MAX_MATCHES:,}"})
+        extra = {"most_matches": f"{MAX_MATCHES:,}", "buttons": _buttons(request.user)}
+        response: Any = super().changelist_view(request, extra)
         context = getattr(response, "context_data", None) or {}
         if (found := context.get("cl")) and (text := found.query.strip()):
             context["searched"] = text

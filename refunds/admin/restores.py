@@ -12,9 +12,7 @@ from django.shortcuts import render
 from django.urls import URLPattern
 
 from refunds.admin.accounts import account_statuses
-from refunds.admin.base import (
-    ReadOnlyAdmin,
-)
+from refunds.admin.base import ReadOnlyAdmin
 from refunds.admin.forms import ids_from
 from refunds.admin.site import DeskRequest, back, site
 from refunds.domain import rights

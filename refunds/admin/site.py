@@ -85,6 +85,16 @@ def back(request: HttpRequest, message: str = "", tone: str = "good") -> HttpRes
     return redirect(origin_of(request))
 
 
+def service_view(service: Callable[..., object], message: str) -> View:
+    """Calls `service` with the arguments in the address, which `message` may name in braces."""
+
+    def view(request: DeskRequest, **arguments: Any) -> HttpResponse:
+        service(actor=request.user, **arguments)
+        return back(request, message.format(**arguments))
+
+    return view
+
+
 def ask_first(request: HttpRequest, question: str, **context: Any) -> HttpResponse:
     """A page whose button posts the same form again."""
     origin = origin_of(request)

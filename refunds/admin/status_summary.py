@@ -26,16 +26,13 @@ def status_summary_of(payment: PaymentAggregate, refund: Refund) -> StatusSummar
     cases = [case for case in payment.cases if case.refund_id in ids]
     summary = _by_state(payment, refund)
     if refund.state in REPLACEABLE:
+        why = cause(refund.failure)
         if any(each.state not in REPLACEABLE for each in family) or family[-1] != refund:
-            return StatusSummary(
-                "This try moved no money. There is another.", cause(refund.failure)
-            )
+            return StatusSummary("This try moved no money. There is another.", why)
         for case in cases:
             if case.kind in STILL_OWED and case.was_closed_by_hand:
                 settled = f"Two people closed it as {spoken(case.resolution)}."
-                return StatusSummary(
-                    "This refund moved no money.", f"{cause(refund.failure)} {settled}"
-                )
+                return StatusSummary("This refund moved no money.", f"{why} {settled}")
         if refund.state != State.FAILED and any(c.is_open and c.kind in STILL_OWED for c in cases):
             return StatusSummary(
                 summary.headline, "An earlier try failed: the customer is still owed."

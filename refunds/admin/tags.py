@@ -13,6 +13,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from refunds import clock
+from refunds.admin.columns import badge
 from refunds.domain import customers, states
 from refunds.domain.money import Money
 from refunds.domain.states import State
@@ -44,7 +45,7 @@ def icon(name: str) -> str:
 def state_badge(state: str, hold: str = "") -> str:
     is_held = hold and state in states.UNSENT
     label, tone = ("On hold", "warn") if is_held else STATE_LABELS[state]
-    return format_html('<span class="badge {}">{}</span>', tone, label)
+    return badge(label, tone)
 
 
 def span(length: timedelta) -> str:

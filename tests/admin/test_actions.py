@@ -1,5 +1,7 @@
 """Admin actions on ticked rows, as a browser with no scripts posts them."""
 
+import re
+
 import pytest
 from django.test import Client
 from django.urls import reverse
@@ -79,3 +81,20 @@ def test_the_list_filters_by_its_own_filters_alone(desk, as_):
     assert auditor.get("refunds", reason__startswith="?", o=1).context["cl"].result_list == [refund]
     assert auditor.get("refunds", state="lost").status_code == 400
     assert auditor.get("refunds", before="x").status_code == 400
+
+
+def test_the_list_offers_each_person_the_actions_that_they_may_take(desk, as_):
+    desk.request()
+    offered = {"approver": ["approve"], "operator": ["look_up", "replay"], "auditor": []}
+    for role, expected in offered.items():
+        page = as_(role).get("refunds").text
+        assert re.findall(r'name="action" value="(\w+)"', page) == expected
+        assert ('name="row"' in page) == bool(expected)
+
+
+def test_approve_names_a_row_that_was_approved_before(desk, as_):
+    sent, waiting = desk.sent(), desk.request()
+
+    words = as_("approver").act("approve", sent, waiting).words
+    assert f"{sent.reference} was skipped." in words
+    assert "You approved 1 refund:" in words

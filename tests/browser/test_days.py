@@ -137,7 +137,7 @@ def test_the_queue_refreshes_keeps_its_ticks_and_reports_on_each_row(desk, visit
     results = page.get_by_role("list", name="Results").get_by_role("listitem")
     expect(results).to_contain_text([f"{made}Refunded.", f"{lost}Outcome unknown."])
     check_accessibility(page)
-    page.get_by_role("link", name="Back to the queue").click()
+    page.get_by_role("link", name="Go back").click()
     expect(page.get_by_role("link", name=newcomer.reference)).to_be_visible()
     expect(page.get_by_role("link", name=made.reference)).to_be_hidden()
     assert desk.state(newcomer) == "unknown"

@@ -1,45 +1,30 @@
 """The admin of batches: their list, and the address of every page and button about one."""
 
+from typing import Any
+
 from django.contrib import admin
-from django.http import HttpRequest
 from django.template.defaultfilters import pluralize
 from django.urls import URLPattern
 from django.utils.html import format_html_join
 
-from refunds.admin.base import (
-    KeysetChangeList,
-    MenuItem,
-    ReadOnlyAdmin,
-)
+from refunds.admin.base import MenuItem, ReadOnlyAdmin
 from refunds.admin.batches import pages, uploading
 from refunds.admin.columns import cell, column, link, noted
-from refunds.admin.site import site
+from refunds.admin.site import DeskRequest, site
 from refunds.admin.tags import when
 from refunds.domain import rights
 from refunds.models import Batch
 
 
-class BatchChangeList(KeysetChangeList):
-    cursor = "after"
-
-    def get_results(self, request: HttpRequest) -> None:
-        super().get_results(request)
-        for batch, progress in zip(
-            self.result_list, pages.progress_of(self.result_list), strict=True
-        ):
-            batch.progress = progress
-
-
 def _file(batch: Batch) -> str:
-    return noted(
-        link(batch.name, "batch", batch.pk), f"{batch.size:,} refund{pluralize(batch.size)}"
-    )
+    size = f"{batch.size:,} refund{pluralize(batch.size)}"
+    return noted(link(batch.name, "batch", batch.pk), size)
 
 
 @admin.register(Batch, site=site)
 class BatchAdmin(ReadOnlyAdmin):
     menu = (MenuItem("batches", "Batches", "stacks", 50),)
-    changelist = BatchChangeList
+    cursor = "after"
     change_list_template = "desk/batches/list.html"
     list_per_page = 20
     list_select_related = ("requested_by",)
@@ -49,6 +34,12 @@ class BatchAdmin(ReadOnlyAdmin):
         column("Total", lambda row: format_html_join("", "<div>{}</div>", zip(row.totals)), "num"),
         column("Progress", cell("desk/batches/progress.html", "batch"), "wide"),
     )
+
+    def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
+        shown = changelist.result_list
+        for batch, progress in zip(shown, pages.progress_of(shown), strict=True):
+            batch.progress = progress
+        return {}
 
     def get_urls(self) -> list[URLPattern]:
         one, upload = "batches/<uuid:batch_id>/", "batches/uploads/<uuid:upload_id>/"
