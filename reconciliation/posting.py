@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from more_itertools import nth_or_last
 
 from refunds import clients, clock, configuration
-from refunds.config.posting import PostingSettings
+from refunds.config.sections import PostingSettings
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Outcome
 from refunds.models import EntryKind, LedgerPosting

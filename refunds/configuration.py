@@ -11,12 +11,15 @@ from django.conf import settings
 from pydantic import BeforeValidator, ValidationError, ValidationInfo, field_validator
 
 from refunds.config.account import AccountSettings
-from refunds.config.alerts import AlertSettings
-from refunds.config.approval import ApprovalSettings
 from refunds.config.fields import BaseUrl, Section
-from refunds.config.integration import ApiSettings, Subscribers
-from refunds.config.posting import PostingSettings
-from refunds.config.signin import SigninSettings
+from refunds.config.sections import (
+    AlertSettings,
+    ApiSettings,
+    ApprovalSettings,
+    PostingSettings,
+    SigninSettings,
+    Subscribers,
+)
 from refunds.domain.errors import InvalidInput
 from refunds.providers.registry import ProviderUnavailable, adapter_class, provider_names
 

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import orjson
 
 from refunds import clock, configuration
-from refunds.config.alerts import EmailSettings, WebhookSettings
+from refunds.config.sections import EmailSettings, WebhookSettings
 from refunds.providers.http import CallFailed, Http
 
 logger = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from standardwebhooks import Webhook
 
 from refunds import clock
 from refunds.api.events import EventReply
-from refunds.config.integration import SubscriberSettings
+from refunds.config.sections import SubscriberSettings
 from refunds.jobs import TIME_BOX
 from refunds.models import Delivery
 from refunds.outbound import deliveries

@@ -48,10 +48,8 @@ def require_safe_url(url: str) -> str:
 
 
 Secret = Annotated[SecretStr, BeforeValidator(_resolve_secret)]
-# One secret, or several while one is being rotated.
-Secrets = Annotated[
-    tuple[Secret, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
+OneOrSeveral = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Secrets = Annotated[tuple[Secret, ...], OneOrSeveral]  # Several while one is being rotated.
 Url = Annotated[str, AfterValidator(require_safe_url)]
 BaseUrl = Annotated[Url, AfterValidator(lambda url: url.rstrip("/"))]
 Seconds = Annotated[float, Field(gt=0, le=A_YEAR, strict=True)]
