@@ -27,6 +27,21 @@ def why_not_approver(payment: Payment, refund: Refund, actor: Actor) -> NotAllow
     return NotAllowed("own_request", message)
 
 
+def require_batch_approver(actor: Actor, requester: int) -> None:
+    if not is_second_person(actor, requester):
+        raise NotAllowed("own_request", "You cannot approve a batch that you requested.")
+
+
+def is_second_person(actor: Actor, first: int | None) -> bool:
+    """For all that takes two people, such as ending a restore's wait. `first` has proposed it."""
+    return first is not None and first != actor.pk
+
+
+def require_second_person(actor: Actor, first: int, what: str) -> None:
+    if not is_second_person(actor, first):
+        raise NotAllowed("own_finding", f"Another person must confirm your {what}.")
+
+
 def why_not_canceller(payment: Payment, refund: Refund, actor: Actor) -> NotAllowed | None:
     return rights.CANCEL.why_not_theirs(actor, requesters_of(payment, refund), "cancel")
 

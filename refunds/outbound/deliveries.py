@@ -11,9 +11,10 @@ from django.db.models import QuerySet
 
 from refunds import clock, configuration
 from refunds.domain import rights
-from refunds.domain.errors import Conflict, NotFound
+from refunds.domain.errors import Conflict
 from refunds.models import Account, Delivery, DeliveryStatus, Event, Subscriber, User
 from refunds.outbound import feed
+from refunds.queries.rows import get_or_refuse
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -93,9 +94,7 @@ def record_tries(tries: Sequence[Try]) -> None:
 def redeliver(*, delivery_id: UUID, actor: User) -> None:
     """Whatever its status. Its retries start from the beginning."""
     rights.REDELIVER.require(actor)
-    delivery = Delivery.objects.filter(pk=delivery_id).first()
-    if delivery is None:
-        raise NotFound("not_found", "There is no such delivery.")
+    delivery = get_or_refuse(Delivery, pk=delivery_id)
     _set_going(delivery.subscriber_id, Delivery.objects.filter(pk=delivery_id), actor)
 
 

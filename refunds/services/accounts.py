@@ -8,6 +8,7 @@ from django.db import connection, transaction
 from refunds import clock
 from refunds.clients import capabilities_of
 from refunds.domain import rights
+from refunds.domain.decisions import is_second_person
 from refunds.domain.errors import Conflict
 from refunds.domain.restores import has_caught_up, wait_ends_at
 from refunds.domain.text import clean_text
@@ -58,11 +59,11 @@ def end_restore_wait(*, name: str, actor: User) -> Account:
         if not has_caught_up(account, until=account.restored_at):
             message = f"First {_how_to_catch_up(account)} must cover the time since the backup."
             raise Conflict("restore_wait", message)
-        if account.early_resume_by_id is None:
+        if is_second_person(actor, account.early_resume_by_id):
+            _resume(unit, account, actor, "resumed_early")
+        elif account.early_resume_by_id is None:
             account.early_resume_by_id = actor.pk
             unit.audit(f"account:{name}", "early_resume_proposed", actor=actor)
-        elif account.early_resume_by_id != actor.pk:
-            _resume(unit, account, actor, "resumed_early")
         return account
 
     return commit(step)

@@ -44,15 +44,10 @@ def approve_refund(
         known_before[:] = refund.concerns
         return None if seen is None and _awaits_lookup(unit, refund) else step(unit, refund)
 
-    def step_with_lookup(unit: UnitOfWork, refund: Refund) -> Refund:
-        lookups.record(unit, refund, lookup)
-        return step(unit, refund)
-
     if approved := commit_on(refund_id, step_if_read):
         return approved
     # This approval has outrun the worker, and must still be given on a payment that was read.
-    lookup = lookups.read(lookups.read_unclaimed(refund_id))
-    return commit_on(refund_id, step_with_lookup)
+    return lookups.commit_after_lookup(refund_id, lambda unit, refund, _: step(unit, refund))
 
 
 def _awaits_lookup(unit: UnitOfWork, refund: Refund) -> bool:

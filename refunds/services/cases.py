@@ -1,7 +1,6 @@
 """What operators do with a case: own it, note on it, and close it where its kind allows."""
 
 from collections.abc import Callable
-from typing import TypeVar
 from uuid import UUID
 
 from refunds.domain import rights
@@ -14,10 +13,8 @@ from refunds.models import Case, CaseNote, User
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import case_timeline
 from refunds.store.cases import audit_case
-from refunds.store.commit import commit
+from refunds.store.commit import Result, commit
 from refunds.store.unit_of_work import UnitOfWork
-
-Result = TypeVar("Result")
 
 
 def assign_case(*, case_id: UUID, actor: User, owner: User | None) -> Case:

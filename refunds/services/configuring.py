@@ -1,10 +1,11 @@
 """Bringing the stored accounts into line with config.toml."""
 
 from datetime import timedelta
-from itertools import islice
+from functools import partial
 from typing import Any
 
 import orjson
+from more_itertools import chunked
 
 from refunds import clock, configuration
 from refunds.domain.errors import InvalidInput
@@ -37,9 +38,8 @@ def register_configured_accounts() -> None:
     commit(step)
     # No worker takes up a watched account's approved refunds, so their cases are derived here.
     unsent = Refund.objects.filter(account__in=watched_before ^ set(watched), state=State.APPROVED)
-    ids = unsent.values_list("pk", flat=True).iterator()
-    while some := list(islice(ids, 500)):
-        commit(lambda unit: unit.lock_refunds(some))
+    for some in chunked(unsent.values_list("pk", flat=True).iterator(), 500):
+        commit(partial(UnitOfWork.lock_refunds, refund_ids=some))
 
 
 def add_new_accounts() -> None:

@@ -1,6 +1,6 @@
 """Asks a provider about a payment. No transaction is open meanwhile."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -14,7 +14,7 @@ from refunds.domain.evidence import FailedLookup
 from refunds.domain.states import UNSENT, State
 from refunds.models import Refund, User
 from refunds.store import aliases, attempts, circuit_breaker, lookup_results
-from refunds.store.commit import commit, commit_on
+from refunds.store.commit import Result, commit, commit_on
 from refunds.store.lookup_results import LookupResult
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
@@ -78,6 +78,22 @@ def record(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> Non
             aliases.join(unit, unit.payment_of(refund))
         if was_unknown and refund.state != State.UNKNOWN:
             circuit_breaker.note_recovery(unit, refund.account_id)
+
+
+def commit_after_lookup(
+    refund_id: UUID, step: Callable[[UnitOfWork, Refund, LookupResult | None], Result | Conflict]
+) -> Result:
+    """A refusal that `step` returns is raised after the commit, so the lookup stays on record."""
+    lookup = read(read_unclaimed(refund_id))
+
+    def recorded(unit: UnitOfWork, refund: Refund) -> Result | Conflict:
+        record(unit, refund, lookup)
+        return step(unit, refund, lookup)
+
+    outcome = commit_on(refund_id, recorded)
+    if isinstance(outcome, Conflict):
+        raise outcome
+    return outcome
 
 
 def look_up(*, refund_id: UUID, actor: User) -> Refund:

@@ -121,6 +121,7 @@ def replace_refund(
             raise refusal
         later = [each for each in payment.generations_of(old) if each.generation > old.generation]
         model = later[0] if later else old
+        options = model.provider_options if provider_options is None else provider_options
         intent = make_intent(
             reference=old.reference,
             account=old.account_id,
@@ -130,9 +131,7 @@ def replace_refund(
             customer=old.customer,
             order=old.order,
             metadata=old.metadata,
-            provider_options=model.provider_options
-            if provider_options is None
-            else provider_options,
+            provider_options=options,
         )
         if later:
             decisions.require_same_request(intent, later[:1])

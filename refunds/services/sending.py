@@ -5,15 +5,7 @@ import logging
 from refunds import clients, clock
 from refunds.audit import DESK
 from refunds.domain.evidence import Outcome
-from refunds.domain.sending import (
-    Action,
-    Fail,
-    Hold,
-    LookUpLater,
-    Replay,
-    Send,
-    WaitForPeople,
-)
+from refunds.domain.sending import Action, Fail, Hold, LookUpLater, Replay, Send, WaitForPeople
 from refunds.domain.states import State, Trigger
 from refunds.models import Attempt, Refund
 from refunds.providers.base import RefundRequest

@@ -4,7 +4,6 @@ import hashlib
 import secrets
 from collections.abc import Callable
 from datetime import timedelta
-from typing import TypeVar
 
 from django.contrib.auth.hashers import make_password
 from django.urls import reverse
@@ -12,12 +11,11 @@ from django.urls import reverse
 from refunds import clock, configuration
 from refunds.domain.errors import NotFound
 from refunds.models import PasswordLink, User
-from refunds.store.commit import commit
+from refunds.store.commit import Result, commit
 from refunds.store.unit_of_work import UnitOfWork
 from refunds.users.users import subject_of
 
 LINK_LASTS = timedelta(days=3)
-Result = TypeVar("Result")
 
 
 def password_link(user: User, *, origin: str | None = None) -> str:

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from refunds import clock, jobs
 from refunds.domain import rights
+from refunds.domain.decisions import require_batch_approver
 from refunds.domain.errors import Conflict, NotAllowed
 from refunds.domain.states import UNSENT, State, Trigger
 from refunds.domain.text import clean_identifier, clean_text
@@ -33,8 +34,7 @@ def approve_batch(
 ) -> Batch:
     """`seen` is the ids of the exceptions that the approver accepts. Any other holds its refund."""
     rights.APPROVE.require(actor)
-    if batches.get(batch_id).requested_by_id == actor.pk:
-        raise NotAllowed("own_request", "You cannot approve a batch that you requested.")
+    require_batch_approver(actor, batches.get(batch_id).requested_by_id)
     tokens: dict[str, list[str]] = defaultdict(list)
     for exception_id in seen:
         refund_id, _, token = clean_identifier(exception_id, field="seen").partition("/")
