@@ -126,7 +126,8 @@ class Provider:
     def dispute(self, payment_id: str, *, at: datetime | None = None) -> None:
         """Charge back the whole payment. New refunds of it are then refused."""
         self._require("disputes")
-        self._processor.dispute(self._payment(payment_id), at)
+        change = self._processor.new_change(self._payment(payment_id), at or self._processor.now())
+        self._processor.publish(change)
 
     @locked
     def ledger_entries(self, payment_id: str | None = None) -> list[LedgerEntry]:
@@ -300,14 +301,12 @@ class Provider:
     ) -> Webhook:
         """A well-signed webhook about a refund that is not in the books."""
         choose("difference", other, ("payment", "merchant", "mode", None))
-        processor, payment = self._processor, self._payment(payment_id)
+        processor, dialect, payment = self._processor, self._dialect, self._payment(payment_id)
         if other == "payment":
             payment = processor.new_payment(payment.amount_minor, payment.currency)
         refund = processor.new_refund(payment, amount_minor, marker=marker, status=status)
         change = processor.new_change(payment, refund.created_at, refund)
-        hook = self._dialect.webhook(
-            change, other_merchant=other == "merchant", live=other == "mode"
-        )
+        hook = dialect.webhook(change, other_merchant=other == "merchant", live=other == "mode")
         if hook is None:
             raise NotSupported(f"{self.name} sends no webhook for a {status} refund.")
         return hook

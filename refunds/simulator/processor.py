@@ -66,7 +66,7 @@ class Processor:
     def add_refund(self, refund: Refund) -> Refund:
         self.books.add_refund(refund)
         payment = self.books.payments[refund.payment_id]
-        self._publish(self.new_change(payment, refund.created_at, refund))
+        self.publish(self.new_change(payment, refund.created_at, refund))
         return refund
 
     def accept(
@@ -114,10 +114,7 @@ class Processor:
         refund.status, refund.reason = status, reason
         refund.updated_at = at or self.now()
         payment = self.books.payments[refund.payment_id]
-        self._publish(self.new_change(payment, refund.updated_at, refund, previous))
-
-    def dispute(self, payment: Payment, at: datetime | None) -> Change:
-        return self._publish(self.new_change(payment, at or self.now()))
+        self.publish(self.new_change(payment, refund.updated_at, refund, previous))
 
     def new_change(
         self,
@@ -135,8 +132,7 @@ class Processor:
             previous=previous,
         )
 
-    def _publish(self, change: Change) -> Change:
+    def publish(self, change: Change) -> None:
         self.books.add_change(change)
         self.outbox.append(change)
         self.conventions.changed(change)
-        return change

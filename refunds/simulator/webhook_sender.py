@@ -16,7 +16,7 @@ class WebhookSender:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._url: str | None = None
-        self._thread: threading.Thread | None = None
+        self._thread = threading.Thread(target=self._run, daemon=True)
 
     def aim_at(self, url: str | None) -> None:
         if url is not None:
@@ -24,8 +24,7 @@ class WebhookSender:
             if parts.scheme != "http" or parts.hostname not in ("127.0.0.1", "localhost", "::1"):
                 raise ValueError("The simulator delivers webhooks by plain http on loopback only.")
         self._url = url
-        if url and not self._thread:
-            self._thread = threading.Thread(target=self._run, daemon=True)
+        if url and not self._thread.ident:
             self._thread.start()
 
     def _run(self) -> None:

@@ -7,6 +7,7 @@ import time
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
@@ -157,9 +158,8 @@ class Dialect(ABC):
         token = self.random_hex(40)
         # Real time, as a client counts it: moving the simulator's clock expires no token.
         self.tokens[token] = time.monotonic() + lifetime
-        return json_response(
-            200, {"access_token": token, "expires_in": lifetime, "token_type": "Bearer"}
-        )
+        grant = {"access_token": token, "expires_in": lifetime, "token_type": "Bearer"}
+        return json_response(200, grant)
 
     def passes_oauth(self, request: Request, call: Call) -> bool:
         """The client's credentials buy a token, and every other call needs a live one."""
@@ -189,13 +189,10 @@ def form(encoded: bytes | str) -> dict[str, str]:
 
 
 def json_object(body: bytes, refusal: Refusal) -> dict[str, Any]:
-    try:
-        given = orjson.loads(body)
-    except ValueError:
-        raise refusal from None
-    if not isinstance(given, dict):
-        raise refusal
-    return given
+    with suppress(ValueError):
+        if isinstance(given := orjson.loads(body), dict):
+            return given
+    raise refusal
 
 
 def whole_number(text: str, refusal: Refusal) -> int:

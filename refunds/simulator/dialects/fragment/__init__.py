@@ -97,17 +97,13 @@ class Fragment(Dialect):
             return refused(refusal)
         given = operation.arguments
         payment = self._find(given.get("payment"))
-        match operation.field:
-            case "refundPayment":
-                write = Write(
-                    key=str(given["ik"]),
-                    fingerprint=(payment and payment.id, given["refund"]),
-                    run=partial(self._refund, operation, payment),
-                    replay=partial(self._replay, operation),
-                )
-                return Call("send", write, payment, operation=operation.alias)
-            case "addLedgerEntry" | "reverseLedgerEntry":
-                return Call("ledger", partial(self._post, operation), operation=operation.alias)
+        if operation.field == "refundPayment":
+            fingerprint = (payment and payment.id, given["refund"])
+            run = partial(self._refund, operation, payment)
+            write = Write(str(given["ik"]), fingerprint, run, partial(self._replay, operation))
+            return Call("send", write, payment, operation=operation.alias)
+        if operation.field in ("addLedgerEntry", "reverseLedgerEntry"):
+            return Call("ledger", partial(self._post, operation), operation=operation.alias)
         root = {
             "payment": self._read_payment,
             "ledger": self._read_ledger,

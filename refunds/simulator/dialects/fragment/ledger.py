@@ -31,18 +31,8 @@ class Ledger:
     def post_native(
         self, type: str, subject_id: str, payment_id: str, amount_minor: int, at: datetime
     ) -> None:
-        self._append(
-            LedgerEntry(
-                id=self._new_id(),
-                ik=f"{subject_id}-{type}",
-                type=type,
-                posted_by="provider",
-                posted=at,
-                created=at,
-                payment_id=payment_id,
-                amount_minor=amount_minor,
-            )
-        )
+        ik, about = f"{subject_id}-{type}", {"payment_id": payment_id, "amount_minor": amount_minor}
+        self._post(ik, type, "provider", posted=at, created=at, **about)
 
     def add(self, ik: str, entry: Json) -> Json:
         if not self.is_named_by(entry.get("ledger")):
@@ -54,12 +44,12 @@ class Ledger:
         replay = bool(history) and history[-1].reverses is None
         if replay and history[-1].content != entry:
             raise Refusal(400, "ik_request_body_mismatch", "This ik has other content.")
-        posted = history[-1] if replay else self._post(ik, entry, len(history) + 1)
-        return {
-            "__typename": "AddLedgerEntryResult",
-            "isIkReplay": replay,
-            "entry": self.show(posted),
-        }
+        if not replay:
+            now = self._now()
+            posted = documents.instant(entry["posted"]) if entry.get("posted") else now
+            self._post(ik, entry["type"], "client", posted=posted, created=now, content=entry)
+        shown = self.show(self._history[ik][-1])
+        return {"__typename": "AddLedgerEntryResult", "isIkReplay": replay, "entry": shown}
 
     def reverse(self, entry_id: str) -> Json:
         if not (named := self._by_id(entry_id)):
@@ -75,7 +65,6 @@ class Ledger:
                 created=self._now(),
                 amount_minor=-original.amount_minor,
                 reverses=original.id,
-                reversal_position=original.reversal_position + 1,
             )
             original.reversed_by = self._append(reversal).id
         return {
@@ -143,25 +132,16 @@ class Ledger:
     def _by_id(self, entry_id: str | None) -> LedgerEntry | None:
         return self.entries[self._index[entry_id]] if entry_id in self._index else None
 
-    def _post(self, ik: str, content: Json, position: int) -> LedgerEntry:
-        now = self._now()
-        return self._append(
-            LedgerEntry(
-                id=self._new_id(),
-                ik=ik,
-                type=content["type"],
-                posted_by="client",
-                posted=documents.instant(content["posted"]) if content.get("posted") else now,
-                created=now,
-                content=content,
-                reversal_position=position,
-            )
-        )
+    def _post(self, ik: str, type: str, posted_by: str, **fields: Any) -> LedgerEntry:
+        entry = LedgerEntry(id=self._new_id(), ik=ik, type=type, posted_by=posted_by, **fields)
+        return self._append(entry)
 
     def _append(self, entry: LedgerEntry) -> LedgerEntry:
         self._index[entry.id] = len(self.entries)
         self.entries.append(entry)
-        self._history.setdefault(entry.ik, []).append(entry)
+        history = self._history.setdefault(entry.ik, [])
+        history.append(entry)
+        entry.reversal_position = len(history)
         return entry
 
 

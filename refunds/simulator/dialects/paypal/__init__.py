@@ -142,8 +142,7 @@ class PayPal(Dialect):
         return webhook_for(change, event["event_type"], body, headers)
 
     def report(self, start: datetime, end: datetime) -> str:
-        movements = self.books.movements(start, end)
-        return settlement_report(movements, start=start, end=end, now=self.now())
+        return settlement_report(self.books, start, end, self.now())
 
     def _reply(self, content: object, status: int = 200) -> Response:
         return json_response(status, content, {"Paypal-Debug-Id": self.random_hex(13)})

@@ -1,11 +1,10 @@
 """PayPal's Settlement Report, in which the first field says what each row is."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from refunds.simulator.books import Movement
+from refunds.simulator.books import Books, Movement
 from refunds.simulator.dialects.base import csv_text
 from refunds.simulator.dialects.paypal.objects import MERCHANT_ID
 
@@ -18,15 +17,11 @@ COLUMNS = (
 EVENT_CODES = {"payment": "T0006", "refund": "T1107", "return": "T1107", "dispute": "T1201"}
 
 
-def settlement_report(
-    movements: Iterable[Movement], *, start: datetime, end: datetime, now: datetime
-) -> str:
-    rows: list[list[object]] = []
-    totals: dict[str, Counter[bool]] = {}
-    for movement in movements:
+def settlement_report(books: Books, start: datetime, end: datetime, now: datetime) -> str:
+    rows, totals = [], defaultdict[str, Counter[bool]](Counter)
+    for movement in books.movements(start, end):
         rows.append(_row(movement))
-        subject = movement.subject
-        totals.setdefault(subject.currency, Counter())[movement.is_debit] += subject.amount_minor
+        totals[movement.subject.currency][movement.is_debit] += movement.subject.amount_minor
     sums = [(currency, total[False], total[True], 0, 0) for currency, total in totals.items()]
     return csv_text(
         [

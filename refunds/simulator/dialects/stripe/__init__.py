@@ -19,22 +19,21 @@ from refunds.simulator.dialects.base import (
     Webhook,
     Write,
     basic_auth,
+    csv_text,
     form,
     refused,
     webhook_for,
     whole_number,
 )
 from refunds.simulator.dialects.stripe import objects
-from refunds.simulator.dialects.stripe.report import balance_report
 from refunds.simulator.wire import Json, Request, Response, json_response
 
 MARKER = "metadata[refund_desk_key]"
 FLAGS = ("reverse_transfer", "refund_application_fee")
 REFUND_PARAMETERS = {"payment_intent", "charge", "amount", "reason", *FLAGS}
 REASONS = ("duplicate", "fraudulent", "requested_by_customer")
-LIST_PARAMETERS = {"limit", "starting_after"} | {
-    f"created[{bound}]" for bound in ("gt", "gte", "lt", "lte")
-}
+TIME_BOUNDS = ("created[gt]", "created[gte]", "created[lt]", "created[lte]")
+LIST_PARAMETERS = {"limit", "starting_after", *TIME_BOUNDS}
 DEFAULT_CODES = {404: "resource_missing", 409: "idempotency_key_in_use", 429: "rate_limit"}
 NO_ROUTE = Refusal(404, "url_invalid", "The simulator has no such URL.")
 
@@ -126,7 +125,8 @@ class Stripe(Dialect):
         return webhook_for(change, objects.event_type(change), body, headers)
 
     def report(self, start: datetime, end: datetime) -> str:
-        return balance_report(self.books.movements(start, end))
+        rows = map(objects.report_row, self.books.movements(start, end))
+        return csv_text([objects.REPORT_HEADER.split(","), *rows])
 
     def _reply(self, content: object, status: int = 200) -> Response:
         return json_response(status, content, {"Request-Id": f"req_{self.random_hex(14)}"})
@@ -167,9 +167,7 @@ class Stripe(Dialect):
         if refusal := _why_not(payment, amount, flags):
             return Result(self.error(refusal))
         short = self.processor.low_balance
-        metadata = {
-            name[9:-1]: value for name, value in given.items() if name.startswith("metadata[")
-        }
+        metadata = {name[9:-1]: given[name] for name in given if name.startswith("metadata[")}
         refund = self.processor.accept(
             payment,
             amount,

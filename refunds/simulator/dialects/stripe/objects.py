@@ -1,15 +1,28 @@
-"""The books' records as Stripe's JSON objects."""
+"""The books' records as Stripe's JSON objects, and as rows of its itemised balance report."""
 
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
+from datetime import UTC
 from fnmatch import fnmatchcase
 
-from refunds.simulator.amounts import Units
-from refunds.simulator.books import Change, Payment, Refund
+from refunds.simulator.amounts import Units, major
+from refunds.simulator.books import Change, Movement, Payment, Refund
 from refunds.simulator.wire import Json
 
 API_VERSION = "2025-04-30.basil"
 UNITS = Units({"MGA": 0, "ISK": 2, "UGX": 2})
+# With the optional columns that name the refund.
+REPORT_HEADER = (
+    "balance_transaction_id,created_utc,currency,gross,fee,net,reporting_category,source_id,"
+    "charge_id,payment_intent_id,customer_facing_amount,customer_facing_currency,"
+    "refund_metadata[refund_desk_key]"
+)
+CATEGORIES = {
+    "payment": "charge",
+    "refund": "refund",
+    "return": "refund_failure",
+    "dispute": "dispute",
+}
 
 
 def _money(subject: Payment | Refund) -> Json:
@@ -163,3 +176,18 @@ def page_number(refunds: Sequence[Refund], after: Refund | None, limit: str) -> 
         return 1
     passed = len(refunds) - bisect_left(refunds, after.position, key=lambda each: each.position)
     return passed // max(int(limit), 1) + 1
+
+
+def report_row(movement: Movement) -> list[object]:
+    payment, refund, subject = movement.payment, movement.refund, movement.subject
+    gross = major(subject.amount_minor * (-1 if movement.is_debit else 1), subject.currency)
+    currency = subject.currency.lower()
+    return [
+        f"txn_{subject.id[3:]}{movement.position[1]}",
+        f"{movement.at.astimezone(UTC):%Y-%m-%d %H:%M:%S}",
+        *(currency, gross, major(0, subject.currency), gross),
+        CATEGORIES[movement.kind],
+        refund.id if refund else payment.other_id,
+        *(payment.other_id, payment.id, gross, currency),
+        refund.marker if refund else "",
+    ]
