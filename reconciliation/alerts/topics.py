@@ -16,7 +16,7 @@ from refunds.domain.states import State
 from refunds.models import Account, Batch, Case, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions
 from refunds.queries.queue import Filters, open_cases
-from refunds.queries.refunds import payment_of
+from refunds.store.payment_aggregate import payment_of
 
 # The queue's step for an unknown refund is its case's kind while the desk replays it by itself.
 _IN_WINDOW = (CaseKind.UNKNOWN, Step.REPLAY)

@@ -19,10 +19,10 @@ from refunds.domain.errors import DeskError
 from refunds.domain.findings import why_no_finding
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Attachment, Claim, Finding
-from refunds.queries.refunds import payment_of
 from refunds.queries.rows import get_or_refuse
-from refunds.services import findings, retractions
+from refunds.services import findings
 from refunds.services.findings import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS
+from refunds.store.payment_aggregate import payment_of
 
 
 class _ManyFiles(forms.FileInput):
@@ -103,17 +103,17 @@ def dismiss(request: DeskRequest, finding_id: UUID) -> HttpResponse:
 
 def retract(request: DeskRequest, finding_id: UUID) -> HttpResponse:
     note = request.POST.get("note", "")
-    retractions.propose_retraction(finding_id=finding_id, actor=request.user, note=note)
+    findings.propose_retraction(finding_id=finding_id, actor=request.user, note=note)
     return back(request, "A second person must agree before the finding is retracted.")
 
 
 def confirm_retraction(request: DeskRequest, pk: UUID) -> HttpResponse:
-    retractions.confirm_retraction(retraction_id=pk, actor=request.user)
+    findings.confirm_retraction(retraction_id=pk, actor=request.user)
     return back(request, "The finding is retracted.")
 
 
 def dismiss_retraction(request: DeskRequest, pk: UUID) -> HttpResponse:
-    retractions.dismiss_retraction(retraction_id=pk, actor=request.user)
+    findings.dismiss_retraction(retraction_id=pk, actor=request.user)
     return back(request, "The finding stands.")
 
 

@@ -18,10 +18,9 @@ from refunds.domain.findings import not_made_confirmable_at
 from refunds.domain.replay import window_closes_at
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Case, Refund
-from refunds.queries.refunds import payment_of
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import condensed, readable_by, timeline
-from refunds.store.payment_aggregate import PaymentAggregate
+from refunds.store.payment_aggregate import PaymentAggregate, payment_of
 
 
 def get_refund(refund_id: UUID) -> Refund:

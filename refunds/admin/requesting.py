@@ -20,10 +20,11 @@ from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.evidence import FailedLookup
 from refunds.domain.intent import Intent
 from refunds.models import Refund
-from refunds.queries.refunds import payment_of, with_reference
+from refunds.queries.refunds import with_reference
 from refunds.services import lookups, requesting
 from refunds.services.requesting import Requested
 from refunds.spreadsheets.amounts import read_amount
+from refunds.store.payment_aggregate import payment_of
 
 _MOST_CHOICES = 10
 

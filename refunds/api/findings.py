@@ -11,7 +11,7 @@ from refunds.domain import rights
 from refunds.models import Claim, Finding, Retraction
 from refunds.queries.findings import findings_with_people
 from refunds.queries.rows import get_or_refuse
-from refunds.services import findings, retractions
+from refunds.services import findings
 
 _SHOWN = findings_with_people()
 _EXAMPLE = {"outcome": "made", "evidence": "Ticket 8841", "provider_refund_id": "re_123"}
@@ -98,7 +98,7 @@ class Findings(Endpoints):
 
         It changes nothing until another person confirms the retraction.
         """
-        return retractions.propose_retraction(finding_id=id, actor=self.actor, note=note)
+        return findings.propose_retraction(finding_id=id, actor=self.actor, note=note)
 
 
 class Retractions(Endpoints):
@@ -109,9 +109,9 @@ class Retractions(Endpoints):
         The refund is in doubt again, and what the finding booked is reversed. 409 if the provider
         has shown the refund since.
         """
-        return retractions.confirm_retraction(retraction_id=id, actor=self.actor)
+        return findings.confirm_retraction(retraction_id=id, actor=self.actor)
 
     @endpoint(rights.DISMISS, body=Input, reply=RetractionReply)
     def dismiss(self, id: UUID) -> Retraction:
         """Dismiss a retraction that is not confirmed."""
-        return retractions.dismiss_retraction(retraction_id=id, actor=self.actor)
+        return findings.dismiss_retraction(retraction_id=id, actor=self.actor)

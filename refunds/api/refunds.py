@@ -17,7 +17,7 @@ from refunds.domain.states import State
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Account, Finding, Refund
 from refunds.queries.account_names import current_name
-from refunds.queries.listing import matching, shown
+from refunds.queries.refunds import matching, shown
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import readable_by, timeline
 from refunds.services import approving, findings, lookups, replaying, requesting

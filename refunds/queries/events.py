@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from refunds import configuration
 from refunds.domain.states import State
 from refunds.models import Delivery, DeliveryStatus, Event, Refund, Subscriber
-from refunds.queries.listing import shown
+from refunds.queries.refunds import shown
 
 MOST_COUNTED = 10_000
 

@@ -1,24 +1,33 @@
-from django.db.models import Q, QuerySet
+"""Finding refunds, and reading all that the API shows of them in a fixed number of queries."""
+
+from django.db.models import Prefetch, Q, QuerySet
 
 from refunds.domain.identity import fold_reference
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text, search_words
-from refunds.models import Payment, ProviderRefund, Refund, SearchEntry
-from refunds.store.payment_aggregate import PaymentAggregate
+from refunds.models import Approval, Payment, ProviderRefund, Refund, SearchEntry
 
 MAX_MATCHES = 1000
 
 
-def payment_of(refund: Refund) -> PaymentAggregate:
-    """The payment to look at, with no lock, holding this very `refund` object."""
-    payment = refund.payment
-    siblings = payment.refunds.order_by("pk")
-    return PaymentAggregate(
-        refund.account,
-        payment,
-        [refund if each.pk == refund.pk else each for each in siblings],
-        list(payment.provider_refunds.order_by("pk")),
-        list(payment.cases.order_by("pk")),
+def shown(refunds: QuerySet[Refund] | None = None) -> QuerySet[Refund]:
+    """Each gets `decisions`: its approvals, rejection and releases, oldest first."""
+    decisions = Approval.objects.select_related("approver").order_by("pk")
+    return (
+        (Refund.objects.all() if refunds is None else refunds)
+        .select_related("requested_by", "on_behalf_of", "account")
+        .prefetch_related(Prefetch("approvals", decisions, to_attr="decisions"))
     )
+
+
+def matching(
+    *, q: str = "", reference: str = "", payment: str = "", **exact: object
+) -> QuerySet[Refund]:
+    refunds = (search(q, capped=False) if q else Refund.objects).filter(**exact)
+    if reference:
+        refunds = refunds.filter(with_reference(reference))
+    if payment:
+        refunds = refunds.filter(of_payment(payment.strip()))
+    return refunds
 
 
 def last_sent_to(refund: Refund) -> str:

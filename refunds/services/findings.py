@@ -1,16 +1,25 @@
-"""The operator path: one person's finding about a refund in doubt, confirmed by another."""
+"""A finding about a refund in doubt, and its retraction. A second person confirms each."""
 
 import hashlib
 from collections.abc import Sequence
+from functools import partial
+from typing import TypeVar
 from uuid import UUID
 
 from refunds import clock
 from refunds.domain import rights
-from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
-from refunds.domain.findings import why_no_finding, why_not_absent, why_not_made
+from refunds.domain.decisions import require_second_person
+from refunds.domain.errors import Conflict, InvalidInput
+from refunds.domain.findings import (
+    why_no_finding,
+    why_not_absent,
+    why_not_made,
+    why_not_retractable,
+)
 from refunds.domain.states import spoken
 from refunds.domain.text import clean_identifier, clean_text
-from refunds.models import Attachment, Claim, Finding, ProviderRefund, Refund, User
+from refunds.models import Attachment, Claim, Finding, ProviderRefund, Refund, Retraction, User
+from refunds.queries.findings import waiting_findings
 from refunds.queries.rows import get_or_refuse
 from refunds.services import lookups, provider_time
 from refunds.store import findings
@@ -21,6 +30,7 @@ from refunds.store.unit_of_work import UnitOfWork
 
 MAX_ATTACHMENTS = 5
 MAX_ATTACHMENT_BYTES = 10 * 1024 * 1024
+Proposal = TypeVar("Proposal", bound=Finding | Retraction)
 
 
 def record_finding(
@@ -62,7 +72,7 @@ def record_finding(
                     f"A finding by {earlier.recorded_by} that the refund was "
                     f"{spoken(earlier.outcome)} is waiting. Read it before you replace it.",
                 )
-            _dismiss(unit, refund, unit.lock(Finding, earlier.pk), actor)
+            _dismiss(unit, refund, earlier, actor)
         finding = unit.add(
             Finding(refund_id=refund.pk, recorded_by_id=actor.pk, recorded_at=unit.now, **claim)
         )
@@ -81,52 +91,105 @@ def confirm_finding(*, finding_id: UUID, actor: User) -> Finding:
     """Looks up once more first, since the provider's word outranks any person's."""
     rights.CONFIRM.require(actor)
     found = get_or_refuse(Finding, pk=finding_id)
-    if found.recorded_by_id == actor.pk:
-        raise NotAllowed("own_finding", "Another person must confirm your finding.")
+    require_second_person(actor, found.recorded_by_id, "finding")
     if found.confirmed_at:
         return found
     provider_time.check(found.refund_id)
-    lookup = lookups.read(lookups.read_unclaimed(found.refund_id))
 
-    def step(unit: UnitOfWork, refund: Refund) -> Finding | str:
+    def step(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> Finding | Conflict:
         finding = unit.lock(Finding, finding_id)
-        lookups.record(unit, refund, lookup)
-        if finding.confirmed_at:
-            return finding
-        if why := _why_not_confirmable(unit, refund, finding, lookup):
-            return why
-        finding.confirmed_by_id, finding.confirmed_at = actor.pk, unit.now
-        unit.audit(refund, "finding_confirmed", actor=actor, after={"finding": finding.pk})
-        findings.apply(unit, refund, finding, actor=actor)
+        if not finding.confirmed_at:
+            if why := _why_not_confirmable(unit, refund, finding, lookup):
+                return Conflict("not_confirmable", why)
+            _confirm(unit, refund, finding, actor)
+            findings.apply(unit, refund, finding, actor=actor)
         return finding
 
-    outcome = commit_on(found.refund_id, step)
-    if isinstance(outcome, str):  # Raised only now, so that the lookup stays on the record.
-        raise Conflict("not_confirmable", outcome)
-    return outcome
+    return lookups.commit_after_lookup(found.refund_id, step)
 
 
 def dismiss_finding(*, finding_id: UUID, actor: User) -> Finding:
     rights.DISMISS.require(actor)
+    found = get_or_refuse(Finding, pk=finding_id)
+    return commit_on(found.refund_id, partial(_dismiss, found=found, actor=actor))
 
-    def step(unit: UnitOfWork, refund: Refund) -> Finding:
-        finding = unit.lock(Finding, finding_id)
-        if finding.confirmed_at:
-            raise Conflict("wrong_state", "This finding has been confirmed.")
-        if finding.dismissed_at is None:
-            _dismiss(unit, refund, finding, actor)
-        return finding
+
+def propose_retraction(*, finding_id: UUID, actor: User, note: str) -> Retraction:
+    rights.PROPOSE_RETRACTION.require(actor)
+    note = clean_text(note, field="note", required=True)
+
+    def step(unit: UnitOfWork, refund: Refund) -> Retraction:
+        finding = get_or_refuse(Finding, pk=finding_id)
+        earlier = finding.retraction
+        if earlier and (earlier.proposed_by_id, earlier.note) == (actor.pk, note):
+            return earlier
+        if why := why_not_retractable(unit.payment_of(refund), refund, finding):
+            raise Conflict("not_retractable", why)
+        if earlier:
+            message = f"{earlier.proposed_by} has proposed that already. Confirm or dismiss it."
+            raise Conflict("changed", message)
+        after = {"finding": finding_id, "note": note}
+        unit.audit(refund, "retraction_proposed", actor=actor, after=after)
+        return unit.add(
+            Retraction(
+                finding_id=finding_id, note=note, proposed_by_id=actor.pk, proposed_at=unit.now
+            )
+        )
 
     return commit_on(get_or_refuse(Finding, pk=finding_id).refund_id, step)
 
 
+def confirm_retraction(*, retraction_id: UUID, actor: User) -> Retraction:
+    """Looks up once more first: the provider may have settled the matter."""
+    rights.CONFIRM.require(actor)
+    found = get_or_refuse(Retraction, pk=retraction_id)
+    require_second_person(actor, found.proposed_by_id, "retraction")
+    if found.confirmed_at:
+        return found
+
+    def step(unit: UnitOfWork, refund: Refund, _: LookupResult | None) -> Retraction | Conflict:
+        retraction = unit.lock(Retraction, retraction_id)
+        if not retraction.confirmed_at:
+            if retraction.dismissed_at:
+                return Conflict("not_retractable", "This retraction was dismissed.")
+            finding = get_or_refuse(Finding, pk=retraction.finding_id)
+            if why := why_not_retractable(unit.payment_of(refund), refund, finding):
+                return Conflict("not_retractable", why)
+            _confirm(unit, refund, retraction, actor)
+            findings.undo(unit, refund, retraction, actor=actor)
+        return retraction
+
+    return lookups.commit_after_lookup(found.finding.refund_id, step)
+
+
+def dismiss_retraction(*, retraction_id: UUID, actor: User) -> Retraction:
+    rights.DISMISS.require(actor)
+    found = get_or_refuse(Retraction, pk=retraction_id)
+    return commit_on(found.finding.refund_id, partial(_dismiss, found=found, actor=actor))
+
+
 def waiting_finding(refund: Refund) -> Finding | None:
-    return Finding.objects.filter(refund=refund.pk, confirmed_at=None, dismissed_at=None).first()
+    return waiting_findings().filter(refund=refund.pk).first()
 
 
-def _dismiss(unit: UnitOfWork, refund: Refund, finding: Finding, actor: User) -> None:
-    finding.dismissed_at = unit.now
-    unit.audit(refund, "finding_dismissed", actor=actor, after={"finding": finding.pk})
+def _confirm(unit: UnitOfWork, refund: Refund, row: Proposal, actor: User) -> None:
+    row.confirmed_by_id, row.confirmed_at = actor.pk, unit.now
+    _audit(unit, refund, row, "confirmed", actor)
+
+
+def _dismiss(unit: UnitOfWork, refund: Refund, found: Proposal, actor: User) -> Proposal:
+    row = unit.lock(type(found), found.pk)
+    if row.confirmed_at:
+        raise Conflict("wrong_state", f"This {row._meta.model_name} has been confirmed.")
+    if row.dismissed_at is None:
+        row.dismissed_at = unit.now
+        _audit(unit, refund, row, "dismissed", actor)
+    return row
+
+
+def _audit(unit: UnitOfWork, refund: Refund, row: Proposal, verb: str, actor: User) -> None:
+    after = {"finding": row.finding_id if isinstance(row, Retraction) else row.pk}
+    unit.audit(refund, f"{row._meta.model_name}_{verb}", actor=actor, after=after)
 
 
 def _why_not_confirmable(
@@ -147,11 +210,8 @@ def _why_not_confirmable(
 
 
 def _refuse_a_payments_id(payment: PaymentAggregate, refund: Refund, provider_id: str) -> None:
-    if provider_id in (
-        refund.payment_reference,
-        payment.record.provider_id,
-        payment.record.other_id,
-    ):
+    record = payment.record
+    if provider_id in (refund.payment_reference, record.provider_id, record.other_id):
         message = f"{provider_id} is the payment's id. Give the id of its refund."
         raise InvalidInput("invalid", message, field="provider_refund_id")
 

@@ -37,3 +37,16 @@ class PaymentAggregate(BasePayment[Refund, ProviderRefund]):
     @property
     def tiers(self) -> tuple[Tier, ...]:
         return configuration.current().approval.policy
+
+
+def payment_of(refund: Refund) -> PaymentAggregate:
+    """The payment to look at, with no lock, holding this very `refund` object."""
+    payment = refund.payment
+    siblings = payment.refunds.order_by("pk")
+    return PaymentAggregate(
+        refund.account,
+        payment,
+        [refund if each.pk == refund.pk else each for each in siblings],
+        list(payment.provider_refunds.order_by("pk")),
+        list(payment.cases.order_by("pk")),
+    )

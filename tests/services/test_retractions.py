@@ -4,9 +4,9 @@ import pytest
 
 from refunds.domain.errors import Conflict, NotAllowed
 from refunds.models import Case, JournalEntry, Refund
-from refunds.queries.refunds import payment_of
 from refunds.services import approving, cases, requesting
-from refunds.services.retractions import confirm_retraction, dismiss_retraction, propose_retraction
+from refunds.services.findings import confirm_retraction, dismiss_retraction, propose_retraction
+from refunds.store.payment_aggregate import payment_of
 from tests.faults.matrix import finish, hear
 from tests.services.test_findings import confirm, find
 
