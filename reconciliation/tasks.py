@@ -6,9 +6,9 @@ from functools import partial
 
 from django.db.models import QuerySet
 
-from reconciliation import due_times, posting
+from reconciliation import due_times, posting, processing
 from reconciliation.alerts import announcing, channels
-from reconciliation.inbound import processing, provider_events
+from reconciliation.inbound import provider_events
 from reconciliation.models.reports import Report, ReportRow, ReportState
 from reconciliation.reports import differences, importing, missing, uploads
 from reconciliation.reports.formats import providers_with_reports

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from reconciliation.inbound import processing
+from reconciliation import processing
 from reconciliation.sweep import sync
 from refunds.demo import faults
 from refunds.demo.stage import Stage

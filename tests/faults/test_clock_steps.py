@@ -6,8 +6,8 @@ import pytest
 from django.db import connection
 from django_q.models import Schedule
 
-from reconciliation import due_times
-from reconciliation.inbound import processing, provider_events
+from reconciliation import due_times, processing
+from reconciliation.inbound import provider_events
 from reconciliation.models import AlertChannel, StoredNotice
 from refunds import clock as desk_clock
 from refunds.domain.errors import Conflict

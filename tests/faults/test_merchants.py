@@ -3,7 +3,7 @@
 import pytest
 from django.core.management import CommandError, call_command
 
-from reconciliation.inbound import processing
+from reconciliation import processing
 from reconciliation.verify.invariants import find_breaches
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.jobs import TIME_BOX

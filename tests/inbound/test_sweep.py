@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from reconciliation.inbound import processing
+from reconciliation import processing
 from reconciliation.models import Sweep
 from refunds import clients
 from refunds.domain.errors import Conflict

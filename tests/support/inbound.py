@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.test import Client
 
-from reconciliation.inbound import processing
+from reconciliation import processing
 from reconciliation.sweep import rounds
 from refunds import configuration
 from refunds.models import Account
