@@ -30,8 +30,13 @@ PAGE_SIZE = 50
 _DAY = forms.DateInput({"type": "date"})
 
 
+def _account_choices() -> list[tuple[str, str]]:
+    choices = [(name, name) for name in _accounts_with_reports()]
+    return choices if len(choices) == 1 else [("", "Choose an account"), *choices]
+
+
 class UploadForm(forms.Form):
-    account = forms.ChoiceField()
+    account = forms.ChoiceField(choices=_account_choices)
     file = forms.FileField(
         help_text="The report as the provider gave it, or saved from a spreadsheet as CSV or XLSX."
     )
@@ -42,13 +47,6 @@ class UploadForm(forms.Form):
         help_text="The days that you asked the provider for. Without them, the report counts "
         "from its first row to its last.",
     )
-
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
-        choices = [(name, name) for name in _accounts_with_reports()]
-        self.fields["account"] = forms.ChoiceField(
-            choices=choices if len(choices) == 1 else [("", "Choose an account"), *choices]
-        )
 
     def clean(self) -> None:
         days = [self.cleaned_data.get(name) for name in ("first_day", "last_day")]

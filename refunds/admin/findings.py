@@ -1,7 +1,6 @@
 """Recording a finding, a second person's word on it, and its attachments."""
 
 from io import BytesIO
-from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -11,11 +10,10 @@ from django.shortcuts import redirect, render
 from django.urls import URLPattern
 
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.forms import ids_from, show_error, text_area
+from refunds.admin.forms import errors_shown_on, ids_from, text_area
 from refunds.admin.refund import get_refund
-from refunds.admin.site import DeskRequest, back, site
+from refunds.admin.site import DeskRequest, back, service_view, site
 from refunds.domain import rights
-from refunds.domain.errors import DeskError
 from refunds.domain.findings import why_no_finding
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Attachment, Claim, Finding
@@ -66,7 +64,7 @@ def record(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = get_refund(refund_id)
     form = FindingForm(request.POST, request.FILES) if request.method == "POST" else FindingForm()
     if form.is_valid():
-        try:
+        with errors_shown_on(form):
             ticked = request.POST.getlist("replaces")
             findings.record_finding(
                 refund_id=refund_id,
@@ -74,13 +72,10 @@ def record(request: DeskRequest, refund_id: UUID) -> HttpResponse:
                 replaces=ids_from(ticked, limit=1)[0] if ticked else None,
                 **form.cleaned_data,
             )
-        except DeskError as error:
-            show_error(form, error)
-        else:
             messages.success(request, "Your finding is recorded. A second person must confirm it.")
             return redirect("admin:refund", refund_id)
     payment = payment_of(refund)
-    context: dict[str, Any] = {
+    context = {
         "refund": refund,
         "form": form,
         "provider": payment.capabilities,
@@ -91,30 +86,16 @@ def record(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     return render(request, "desk/refund/finding.html", context)
 
 
-def confirm(request: DeskRequest, finding_id: UUID) -> HttpResponse:
-    findings.confirm_finding(finding_id=finding_id, actor=request.user)
-    return back(request, "The finding is confirmed.")
-
-
-def dismiss(request: DeskRequest, finding_id: UUID) -> HttpResponse:
-    findings.dismiss_finding(finding_id=finding_id, actor=request.user)
-    return back(request, "The finding is dismissed.")
+confirm = service_view(findings.confirm_finding, "The finding is confirmed.")
+dismiss = service_view(findings.dismiss_finding, "The finding is dismissed.")
+confirm_retraction = service_view(findings.confirm_retraction, "The finding is retracted.")
+dismiss_retraction = service_view(findings.dismiss_retraction, "The finding stands.")
 
 
 def retract(request: DeskRequest, finding_id: UUID) -> HttpResponse:
     note = request.POST.get("note", "")
     findings.propose_retraction(finding_id=finding_id, actor=request.user, note=note)
     return back(request, "A second person must agree before the finding is retracted.")
-
-
-def confirm_retraction(request: DeskRequest, pk: UUID) -> HttpResponse:
-    findings.confirm_retraction(retraction_id=pk, actor=request.user)
-    return back(request, "The finding is retracted.")
-
-
-def dismiss_retraction(request: DeskRequest, pk: UUID) -> HttpResponse:
-    findings.dismiss_retraction(retraction_id=pk, actor=request.user)
-    return back(request, "The finding stands.")
 
 
 def download(request: DeskRequest, attachment_id: UUID) -> FileResponse:
@@ -133,7 +114,7 @@ class FindingAdmin(ReadOnlyAdmin):
     roles = rights.READ_BACK_OFFICE.roles
 
     def get_urls(self) -> list[URLPattern]:
-        one, retraction = "findings/<uuid:finding_id>/", "retractions/<uuid:pk>/"
+        one, retraction = "findings/<uuid:finding_id>/", "retractions/<uuid:retraction_id>/"
         record_as, retract_as = rights.RECORD_FINDING.roles, rights.PROPOSE_RETRACTION.roles
         agree, refuse = rights.CONFIRM.roles, rights.DISMISS.roles
         return [

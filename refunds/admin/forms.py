@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -10,18 +9,13 @@ from django import forms
 from refunds.domain.errors import DeskError, InvalidInput
 
 
-def show_error(form: forms.BaseForm, error: DeskError) -> None:
-    """Beside the field that it names, or else above the form."""
-    form.add_error(error.field if error.field in form.fields else None, error.message)
-
-
 @contextmanager
 def errors_shown_on(form: forms.BaseForm) -> Iterator[None]:
-    """A refusal ends the block, and becomes an error of the form."""
+    """A refusal ends the block, and is shown beside the field that it names, or above the form."""
     try:
         yield
     except DeskError as error:
-        show_error(form, error)
+        form.add_error(error.field if error.field in form.fields else None, error.message)
 
 
 def ids_from(texts: Iterable[str], *, limit: int) -> list[UUID]:
@@ -36,5 +30,5 @@ def ids_from(texts: Iterable[str], *, limit: int) -> list[UUID]:
     return ids
 
 
-def text_area(rows: int = 3, **attributes: Any) -> forms.Textarea:
-    return forms.Textarea({"rows": rows, **attributes})
+def text_area(rows: int) -> forms.Textarea:
+    return forms.Textarea({"rows": rows})

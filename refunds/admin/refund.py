@@ -1,26 +1,35 @@
 """One refund's page, and its evidence for print."""
 
+from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from refunds import clients, clock
 from refunds.admin import cases, payments
 from refunds.admin.available_actions import available_actions_for
-from refunds.admin.finding_cards import finding_cards
 from refunds.admin.site import DeskRequest
 from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
 from refunds.domain.cases import KINDS
-from refunds.domain.findings import not_made_confirmable_at
+from refunds.domain.findings import not_made_confirmable_at, why_not_retractable
 from refunds.domain.replay import window_closes_at
 from refunds.domain.states import UNRESOLVED, UNSENT, State
-from refunds.models import Case, Refund
+from refunds.models import Attachment, Case, Finding, Refund
+from refunds.queries.findings import findings_with_people
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import condensed, readable_by, timeline
 from refunds.store.payment_aggregate import PaymentAggregate, payment_of
+
+
+@dataclass(frozen=True, slots=True)
+class FindingCard:
+    finding: Finding
+    generation: int
+    why_not_retractable: str | None
 
 
 def get_refund(refund_id: UUID) -> Refund:
@@ -70,7 +79,7 @@ def _facts(payment: PaymentAggregate, refund: Refund) -> dict[str, Any]:
         "paid": payments.view_of(payment, beside=refund),
         "proof": payment.proof_of(refund),
         "provider_link": _provider_link(payment, refund),
-        "findings": finding_cards(payment, refund),
+        "findings": _finding_cards(payment, refund),
     }
 
 
@@ -80,3 +89,18 @@ def _provider_link(payment: PaymentAggregate, refund: Refund) -> str | None:
     return clients.adapter_for(payment.account.name).link_to(
         payment_id=refund.payment_reference, refund_id=refund.provider_refund_id
     )
+
+
+def _finding_cards(payment: PaymentAggregate, refund: Refund) -> list[FindingCard]:
+    """Newest first."""
+    family = {each.pk: each for each in payment.generations_of(refund)}
+    attachments = Prefetch("attachments", Attachment.objects.defer("content").order_by("pk"))
+    findings = findings_with_people().filter(refund__in=family).prefetch_related(attachments)
+    return [
+        FindingCard(
+            finding,
+            family[finding.refund_id].generation,
+            why_not_retractable(payment, family[finding.refund_id], finding),
+        )
+        for finding in findings.order_by("-pk")
+    ]

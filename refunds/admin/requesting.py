@@ -9,14 +9,14 @@ from django.shortcuts import redirect, render
 
 from refunds import clients, configuration
 from refunds.admin import payments
-from refunds.admin.forms import show_error
+from refunds.admin.forms import errors_shown_on
 from refunds.admin.intent_forms import CHOICE_PREFIX, IntentForm, RequestForm
 from refunds.admin.refund import get_refund
 from refunds.admin.site import DeskRequest
 from refunds.admin.tags import as_json
 from refunds.domain import decisions
 from refunds.domain.concerns import why_it_cannot_fit
-from refunds.domain.errors import DeskError, InvalidInput
+from refunds.domain.errors import InvalidInput
 from refunds.domain.evidence import FailedLookup
 from refunds.domain.intent import Intent
 from refunds.models import Refund
@@ -38,7 +38,7 @@ def request_page(request: DeskRequest) -> HttpResponse:
     choices = request.POST.get("choices", "").split()[:_MOST_CHOICES] if is_same else []
     form = RequestForm(request.POST, choices=choices)
     if form.is_valid():
-        try:
+        with errors_shown_on(form):
             intent = form.intent()
             requesting.validate(intent)
             was_shown = is_same and request.POST.get("shown_money") == str(intent.money)
@@ -46,8 +46,6 @@ def request_page(request: DeskRequest) -> HttpResponse:
             if was_shown or Refund.objects.filter(with_reference(intent.reference)).exists():
                 return _show(request, requesting.request_refund(intent=intent, actor=request.user))
             return _render(request, _preview(request, intent))
-        except DeskError as error:
-            show_error(form, error)
     return _render(request, {"form": form})
 
 
@@ -81,9 +79,7 @@ def _preview(request: DeskRequest, intent: Intent) -> dict[str, Any]:
                 raise InvalidInput("does_not_fit", why, field="amount")
             choices = payment.record.choices
             context["paid"] = paid = payments.view_of(payment)
-            amounts = [provider_refund.money for provider_refund in paid.others] + [
-                our.money for our in paid.ours
-            ]
+            amounts = [each.money for each in paid.others] + [each.money for each in paid.ours]
             context["looks_alike"] = intent.money in amounts
     return context | {"form": RequestForm(initial=request.POST.dict(), choices=choices)}
 
@@ -114,7 +110,7 @@ def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     form = IntentForm(data, initial=initial, choices=choices)
     form.fields["amount"].label = f"Amount in {currency}"
     if form.is_valid():
-        try:
+        with errors_shown_on(form):
             requested = requesting.replace_refund(
                 refund_id=refund_id,
                 actor=request.user,
@@ -123,8 +119,6 @@ def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
                 provider_options=form.options(),
             )
             return _show(request, requested)
-        except DeskError as error:
-            show_error(form, error)
     context = {
         "refund": refund,
         "form": form,

@@ -17,7 +17,7 @@ def finding(world):
 
 
 def retraction(world):
-    return {"pk": uuid4()}
+    return {"retraction_id": uuid4()}
 
 
 def attachment(world):
