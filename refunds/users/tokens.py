@@ -19,14 +19,13 @@ def issue_token(*, user: User, actor: object = users.COMMAND_LINE) -> str:
 def issue_service_token(*, name: str, actor: User) -> str:
     users.require_manager(actor)
 
-    def step(unit: UnitOfWork) -> str:
-        user = users.lock_user(unit, name)
+    def step(unit: UnitOfWork, user: User) -> str:
         if refusal := why_no_token(user, actor):
             raise NotAllowed("token_refused", refusal)
         user.shown_to = sorted({*user.shown_to, actor.username})
         return _add_token(unit, user, actor)
 
-    return commit(step)
+    return users.commit_on_user(name, step)
 
 
 def why_no_token(user: User, admin: User) -> str | None:
@@ -44,15 +43,14 @@ def revoke_tokens(*, name: str, token_id: UUID | None = None, actor: users.Manag
     """All of the user's, or the one named. Gives how many."""
     users.require_manager(actor)
 
-    def step(unit: UnitOfWork) -> int:
-        user = users.lock_user(unit, name)
+    def step(unit: UnitOfWork, user: User) -> int:
         live = user.tokens.filter(revoked_at=None, **({"pk": token_id} if token_id else {}))
         if ids := list(live.values_list("pk", flat=True)):
             live.update(revoked_at=unit.now)
             unit.audit(users.subject_of(user), "tokens_revoked", actor=actor, after={"tokens": ids})
         return len(ids)
 
-    return commit(step)
+    return users.commit_on_user(name, step)
 
 
 def authenticate(token: str) -> User | None:

@@ -6,7 +6,7 @@ token cannot also give that user power.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Final, Literal
 
 from allauth.core.internal import ratelimit
@@ -20,7 +20,7 @@ from refunds.domain import rights
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed, NotFound
 from refunds.domain.roles import Role
 from refunds.models import User
-from refunds.store.commit import commit
+from refunds.store.commit import Result, commit
 from refunds.store.unit_of_work import UnitOfWork
 
 COMMAND_LINE: Final = "(command line)"
@@ -64,8 +64,7 @@ def set_roles(*, name: str, roles: Collection[str], actor: Manager) -> User:
     require_manager(actor)
     granted = _clean_roles(roles)
 
-    def step(unit: UnitOfWork) -> User:
-        user = lock_user(unit, name)
+    def step(unit: UnitOfWork, user: User) -> User:
         _require_another(actor, user, "You cannot change your own roles.")
         require_may_empower(actor, user, set(granted) - set(user.roles))
         if set(granted) != set(user.roles):
@@ -74,15 +73,14 @@ def set_roles(*, name: str, roles: Collection[str], actor: Manager) -> User:
             user.roles = granted
         return user
 
-    return commit(step)
+    return commit_on_user(name, step)
 
 
 def disable_user(*, name: str, actor: Manager) -> User:
     """Sessions, links and tokens end for good: enabling the user brings none back."""
     require_manager(actor)
 
-    def step(unit: UnitOfWork) -> User:
-        user = lock_user(unit, name)
+    def step(unit: UnitOfWork, user: User) -> User:
         _require_another(actor, user, "You cannot disable yourself.")
         if user.is_active:
             user.is_active = False
@@ -91,21 +89,20 @@ def disable_user(*, name: str, actor: Manager) -> User:
             unit.audit(subject_of(user), "user_disabled", actor=actor, after={"tokens": revoked})
         return user
 
-    return commit(step)
+    return commit_on_user(name, step)
 
 
 def enable_user(*, name: str, actor: Manager) -> User:
     require_manager(actor)
 
-    def step(unit: UnitOfWork) -> User:
-        user = lock_user(unit, name)
+    def step(unit: UnitOfWork, user: User) -> User:
         if not user.is_active:
             require_may_empower(actor, user, user.roles)
             user.is_active = True
             unit.audit(subject_of(user), "user_enabled", actor=actor)
         return user
 
-    return commit(step)
+    return commit_on_user(name, step)
 
 
 def reset_user(*, name: str, second_factor: bool = False, email: str | None = None) -> User:
@@ -114,8 +111,7 @@ def reset_user(*, name: str, second_factor: bool = False, email: str | None = No
     Tokens end with the second factor: they need none, and a lost device may hold one.
     """
 
-    def step(unit: UnitOfWork) -> User:
-        user = lock_user(unit, name)
+    def step(unit: UnitOfWork, user: User) -> User:
         require_active(user)
         if user.is_service:
             raise Conflict("service_user", f"{user} is a service user, and does not sign in.")
@@ -133,7 +129,7 @@ def reset_user(*, name: str, second_factor: bool = False, email: str | None = No
         unit.audit(subject_of(user), "sign_in_reset", actor=COMMAND_LINE, after=after)
         return user
 
-    return commit(step)
+    return commit_on_user(name, step)
 
 
 def find_user(name: str) -> User | None:
@@ -148,8 +144,8 @@ def get_user(name: str) -> User:
     return user
 
 
-def lock_user(unit: UnitOfWork, name: str) -> User:
-    return unit.lock(User, get_user(name).pk)
+def commit_on_user(name: str, step: Callable[[UnitOfWork, User], Result]) -> Result:
+    return commit(lambda unit: step(unit, unit.lock(User, get_user(name).pk)))
 
 
 def subject_of(user: User) -> str:
