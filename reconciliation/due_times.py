@@ -23,10 +23,9 @@ from reconciliation.models import AlertChannel, StoredNotice, Sweep
 from refunds import clients, clock, configuration
 from refunds.config.account import AccountSettings
 from refunds.domain import circuit_breaker, schedule
-from refunds.domain.schedule import Work
+from refunds.domain.schedule import Work, seconds_allowed
 from refunds.models import Account, Delivery, Heartbeat, LedgerPosting, Refund
 from refunds.outbound import deliveries
-from refunds.store import attempts
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +39,7 @@ def bring_forward() -> int:
     config, now = configuration.current(), clock.now()
     alike = defaultdict(list)  # Accounts with the same waits share their queries.
     for name, each in config.accounts.items():
-        lease = attempts.seconds_allowed(each)
+        lease = seconds_allowed(each)
         waits_key = (each.provider, lease, each.pending_overdue_seconds, *each.recheck_seconds)
         alike[waits_key].append(name)
     count = sum(_of_accounts(names, config.accounts[names[0]], now) for names in alike.values())
@@ -62,7 +61,7 @@ def bring_forward() -> int:
 
 def _of_accounts(names: list[str], settings: AccountSettings, now: datetime) -> int:
     accounts, sweeps = Account.objects.filter(pk__in=names), Sweep.objects.filter(account__in=names)
-    longest_probe = max(*circuit_breaker.RISKY_PROBE_SECONDS, attempts.seconds_allowed(settings))
+    longest_probe = max(*circuit_breaker.RISKY_PROBE_SECONDS, seconds_allowed(settings))
     retries = [
         min(step, provider_events.LONGEST_WAIT_SECONDS) for step in (0, *settings.recheck_seconds)
     ]
@@ -89,7 +88,7 @@ def _of_accounts(names: list[str], settings: AccountSettings, now: datetime) -> 
 
 
 def _of_refunds(names: list[str], settings: AccountSettings, now: datetime) -> int:
-    refunds, lease = Refund.objects.filter(account__in=names), attempts.seconds_allowed(settings)
+    refunds, lease = Refund.objects.filter(account__in=names), seconds_allowed(settings)
     waits = [lease, *(step * schedule.MOST_JITTER for step in settings.recheck_seconds)]
     longest = max(waits)
     if not clients.capabilities_of(settings.provider).has_lookup:

@@ -9,9 +9,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from refunds import configuration
-from refunds.domain.cases import AWAITING_PROVIDER, QUEUE_GROUPS, CaseKind
-from refunds.domain.queue import Step
-from refunds.domain.replay import window_closes_at
+from refunds.domain.cases import AWAITING_PROVIDER, QUEUE_GROUPS, CaseKind, Step
+from refunds.domain.sending import window_closes_at
 from refunds.domain.states import State
 from refunds.models import Account, Batch, Case, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions

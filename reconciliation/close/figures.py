@@ -5,8 +5,8 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
+from refunds.domain.identity import version_of
 from refunds.domain.money import Money
-from refunds.domain.versions import version_of
 
 # The parts of the month's page, and the figures that each shows.
 _PARTS = {

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_http_methods
 from refunds.admin.site import DeskRequest, View, back, site
 from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
-from refunds.domain.roles import Role
+from refunds.domain.rights import Role
 from refunds.models import User
 from refunds.queries.rows import keyset_page
 

@@ -25,8 +25,8 @@ class PaymentView:
 def view_of(payment: PaymentAggregate, *, beside: Refund | None = None) -> PaymentView:
     record, captured = payment.record, payment.record.captured
     proofs = {payment.proof_of(refund) for refund in payment.refunds}
-    taken = payment.balance_beside(Refund())
-    left = captured.minor - taken.settled - taken.in_doubt if captured else 0
+    taken = payment.taken_up_beside(Refund())
+    left = captured.minor - taken.total if captured else 0
     unlisted = payment.unexplained_minor()
     return PaymentView(
         payment=record,

@@ -20,7 +20,7 @@ from refunds.admin.forms import errors_shown_on
 from refunds.admin.site import DeskRequest, back, site
 from refunds.admin.tags import when
 from refunds.domain import rights
-from refunds.domain.roles import Role
+from refunds.domain.rights import Role
 from refunds.models import AuditEntry, User
 from refunds.queries.rows import get_or_refuse
 from refunds.users import signins, tokens, users

@@ -15,9 +15,8 @@ from refunds.admin.cases import possible_owners
 from refunds.admin.site import DeskRequest
 from refunds.admin.tags import span
 from refunds.domain import rights
-from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS
-from refunds.domain.queue import Step, Tab
-from refunds.domain.replay import window_closes_at
+from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS, Step, Tab
+from refunds.domain.sending import window_closes_at
 from refunds.domain.states import State
 from refunds.models import Refund
 from refunds.queries import queue as queries

@@ -16,7 +16,7 @@ from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
 from refunds.domain.cases import KINDS
 from refunds.domain.findings import not_made_confirmable_at, why_not_retractable
-from refunds.domain.replay import window_closes_at
+from refunds.domain.sending import window_closes_at
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Attachment, Case, Finding, Refund
 from refunds.queries.findings import findings_with_people

@@ -13,7 +13,7 @@ from django.views.decorators.cache import never_cache
 
 from refunds.domain import rights
 from refunds.domain.errors import Conflict, DeskError, NotAllowed, NotFound
-from refunds.domain.roles import Role
+from refunds.domain.rights import Role
 from refunds.models import User
 
 _STATUS: dict[type[DeskError], int] = {NotAllowed: 403, NotFound: 404, Conflict: 409}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from refunds import clock
 from refunds.admin.tags import cause, when
 from refunds.domain.cases import KINDS, STILL_OWED
+from refunds.domain.schedule import why_unsent
 from refunds.domain.states import REPLACEABLE, State, spoken
-from refunds.domain.unsent import why_unsent
 from refunds.models import Refund
 from refunds.store.payment_aggregate import PaymentAggregate
 

@@ -9,8 +9,8 @@ from rest_framework import serializers
 from refunds import clock
 from refunds.api import examples
 from refunds.api.endpoints import Reply
+from refunds.domain.schedule import why_unsent
 from refunds.domain.states import UNSENT, State
-from refunds.domain.unsent import why_unsent
 from refunds.models import Decision, Refund
 from refunds.queries.timeline import Kind
 

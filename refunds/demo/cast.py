@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 from django.contrib.auth.hashers import make_password
 
-from refunds.domain.roles import Role
+from refunds.domain.rights import Role
 from refunds.models import User
 from refunds.users import users
 

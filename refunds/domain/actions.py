@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from refunds.domain import decisions, findings, replay, rights, sending
+from refunds.domain import decisions, findings, rights, sending
 from refunds.domain.cases import CaseKind
 from refunds.domain.concerns import Concern
 from refunds.domain.errors import NotAllowed
@@ -83,7 +83,7 @@ def _recommended(
     )
     best_first: list[str] = []
     if refund.state == State.UNKNOWN:
-        then = "replay" if now < (replay.window_closes_at(payment, refund) or now) else "finding"
+        then = "replay" if now < (sending.window_closes_at(payment, refund) or now) else "finding"
         best_first = [then, "lookup"] if history.lookup_missed else ["lookup", then]
     elif refund.state == State.PENDING and is_overdue:
         best_first = ["lookup", "finding"]

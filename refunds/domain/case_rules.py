@@ -8,16 +8,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from refunds.domain import outside
 from refunds.domain.cases import KINDS, STILL_OWED, CaseKind, CaseSpec, SyncHeading
+from refunds.domain.evidence import Status
 from refunds.domain.identity import stem_of
 from refunds.domain.money import Money
 from refunds.domain.payment import Payment
 from refunds.domain.rows import Case, ProviderRefund, Refund
+from refunds.domain.schedule import why_unsent
 from refunds.domain.states import LIVE, REPLACEABLE, State, spoken
-from refunds.domain.unsent import why_unsent
 
 _UNSENT = ":unsent"  # Ends the subject of an overdue case whose refund has not been sent.
+_ONE_STANDS = "Only one of them still stands."
 
 
 def cases_due(payment: Payment, *, now: datetime) -> dict[tuple[str, str], CaseSpec]:
@@ -27,7 +28,7 @@ def cases_due(payment: Payment, *, now: datetime) -> dict[tuple[str, str], CaseS
         *_still_owed(payment),
         *_duplicates(payment),
         *_paid_after_write_off(payment),
-        *outside.cases_due(payment, now=now),
+        *_outside(payment, now),
         *_disputed(payment),
     )
     return {(spec.kind, spec.subject): spec for spec in specs}
@@ -36,12 +37,12 @@ def cases_due(payment: Payment, *, now: datetime) -> dict[tuple[str, str], CaseS
 def why_ended(payment: Payment, case: Case) -> str | None:
     """For an open case that is no longer due. None if it stays open for people to close."""
     if case.kind == CaseKind.OUTSIDE_REFUND:
-        return outside.why_ended(payment, case)
+        return _why_outside_ended(payment, case)
     if not KINDS[case.kind].ends_by_itself:
         return None
     if case.kind == CaseKind.DUPLICATE:
-        return outside.ONE_STANDS
-    refund = next((each for each in payment.refunds if each.id == case.refund_id), None)
+        return _ONE_STANDS
+    refund = payment.refund_of(case)
     if refund is None:
         return "The provider shows that it has moved on."
     if case.kind in STILL_OWED and refund.state in REPLACEABLE:
@@ -56,7 +57,7 @@ def sync_heading(payment: Payment | None, case: Case) -> SyncHeading | None:
     """None for a case that is not about money at the provider."""
     if case.kind == CaseKind.OVERDUE and case.subject.endswith(_UNSENT):
         return None
-    if payment and outside.is_suspected_double(payment, case):
+    if payment and _is_suspected_double(payment, case):
         return SyncHeading.DOUBLE
     return KINDS[case.kind].sync_heading
 
@@ -128,8 +129,8 @@ def _duplicates(payment: Payment) -> Iterator[CaseSpec]:
 def _paid_after_write_off(payment: Payment) -> Iterator[CaseSpec]:
     """People settled a failed refund some other way, and then the provider showed it as made."""
     for case in payment.cases:
-        if case.kind in STILL_OWED and case.was_closed_by_hand and case.refund_id:
-            owed = next(refund for refund in payment.refunds if refund.id == case.refund_id)
+        is_written_off = case.kind in STILL_OWED and case.was_closed_by_hand
+        if is_written_off and (owed := payment.refund_of(case)):
             for refund in payment.generations_of(owed):
                 if refund.state in LIVE and (proof := payment.proof_of(refund)):
                     closed_as = spoken(case.resolution)
@@ -149,3 +150,102 @@ def _disputed(payment: Payment) -> Iterator[CaseSpec]:
         ours = next((refund for refund in payment.refunds if refund.state in LIVE), None)
         first = live[0] if live else None
         yield CaseSpec(CaseKind.DISPUTE, str(record.id), summary, total, ours, first)
+
+
+def _outside(payment: Payment, now: datetime) -> Iterator[CaseSpec]:
+    """The cases of the refunds that the desk did not make."""
+    for row in payment.provider_refunds:
+        if row.refund_id:
+            continue
+        subject = str(row.id)
+        about = f"{row.provider_id} ({row.money}) of payment {payment.record.provider_id}"
+        if row.is_live and ((twin := _twin_of(payment, row)) or _is_unexpected(payment, row)):
+            summary = f"{about} was made outside the desk."
+            if twin:
+                summary = f"Suspected double: {about} has the same amount as {twin}."
+            held = [each for each in payment.refunds if each.hold]
+            ours = next(iter(held or reversed(payment.refunds)), None)
+            yield CaseSpec(CaseKind.OUTSIDE_REFUND, subject, summary, row.money, ours, row)
+        if not row.is_swept:  # Nothing follows its status, so the one on record may be stale.
+            continue
+        overdue_at = row.created_at + timedelta(seconds=payment.settings.pending_overdue_seconds)
+        if row.status == Status.PENDING and now >= overdue_at:
+            summary = f"{about} has been pending since {row.created_at:%Y-%m-%d}."
+            yield CaseSpec(CaseKind.OVERDUE, subject, summary, row.money, None, row)
+        elif row.status == Status.FAILED and row in _never_repaid(payment):
+            kind = CaseKind.LATE_FAILURE if row.has_succeeded else CaseKind.FAILED
+            summary = f"{about} failed, and no later refund of the payment makes up for it."
+            if payment.record.disputed:
+                summary += " The payment is disputed, so the customer may have the money."
+            yield CaseSpec(kind, subject, summary, row.money, None, row)
+
+
+def _why_outside_ended(payment: Payment, case: Case) -> str | None:
+    """That somebody refunded behind the desk's back is for people to review, even if it failed."""
+    rows = payment.provider_refunds
+    if any(row.id == case.provider_refund_id and row.refund_id for row in rows):
+        return "It carries the key of one of the desk's refunds."
+    has_failed = any(not row.is_live and row.money == case.money for row in rows)
+    return _ONE_STANDS if has_failed and _is_suspected_double(payment, case) else None
+
+
+def _is_suspected_double(payment: Payment, case: Case) -> bool:
+    """Whether an outside refund had a twin when its case was last due."""
+    row = next((r for r in payment.provider_refunds if r.id == case.provider_refund_id), None)
+    if row is None or case.kind != CaseKind.OUTSIDE_REFUND:
+        return False
+    if row.is_live and _is_unexpected(payment, row):  # Due now, with or without a twin.
+        return _twin_of(payment, row) is not None
+    since = case.opened_at if row.is_live else row.learned_at
+    return _twin_of(payment, row, or_fell_since=since) is not None
+
+
+def _is_unexpected(payment: Payment, row: ProviderRefund) -> bool:
+    """On an account that only the desk refunds. One that a report found has that case instead."""
+    has_report_case = any(
+        case.kind == CaseKind.UNMATCHED_REPORT_ROW
+        and case.provider_refund_id == row.id
+        and (case.is_open or case.was_closed_by_hand)
+        for case in payment.cases
+    )
+    return row.is_recent and payment.account.mode == "sole" and not has_report_case
+
+
+def _twin_of(
+    payment: Payment, row: ProviderRefund, *, or_fell_since: datetime | None = None
+) -> str | None:
+    """A standing refund of the same amount: one of ours, or an earlier one at the provider."""
+
+    def fell_lately(at: datetime) -> bool:
+        return or_fell_since is not None and at >= or_fell_since
+
+    for refund in payment.refunds:
+        sent_at = refund.first_sent_at
+        stands = refund.state in LIVE or (sent_at and fell_lately(refund.state_since))
+        repays_it = not row.is_live and sent_at and sent_at > row.learned_at
+        if stands and not repays_it and refund.money == row.money:
+            return refund.reference
+    for other in payment.provider_refunds:
+        stands = other.is_live or fell_lately(other.learned_at)
+        is_earlier = (other.created_at, other.id) < (row.created_at, row.id)
+        if stands and is_earlier and other.money == row.money:
+            return other.provider_id
+    return None
+
+
+def _never_repaid(payment: Payment) -> set[ProviderRefund]:
+    """A later refund makes up for one failure only. One that also failed takes its place."""
+    owed: dict[ProviderRefund, int] = {}
+    # Providers give whole seconds. In a tie, a failed one is taken to be the earlier try.
+    for row in sorted(payment.provider_refunds, key=lambda r: (r.created_at, r.is_live, r.id)):
+        tried_again = next((failed for failed in owed if failed.money == row.money), None)
+        if tried_again:
+            del owed[tried_again]
+        if row.status == Status.FAILED:
+            owed[row] = row.amount_minor
+        elif row.is_live and not tried_again:
+            left = row.amount_minor
+            for failed, minor in owed.items():
+                owed[failed], left = max(0, minor - left), max(0, left - minor)
+            owed = {failed: minor for failed, minor in owed.items() if minor}
+    return set(owed)

@@ -1,7 +1,9 @@
 """When an account's failures stop its calls, and when one call may probe for recovery."""
 
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from refunds.domain import skew
 from refunds.domain.evidence import AccountFault, Outcome, Reply
 from refunds.domain.rows import Account
 
@@ -11,6 +13,16 @@ RISKY_PROBE_SECONDS = (10, 30, 120, 300, 600)
 HARMLESS_PROBE_SECONDS = 5
 LONGEST_BACKOFF_SECONDS = 3600
 _CERTAIN = (AccountFault.CREDENTIALS, AccountFault.BALANCE)  # One reply is proof enough of these.
+_FAULTS = {
+    AccountFault.CREDENTIALS.value: "The provider refuses the credentials.",
+    AccountFault.BALANCE.value: "The balance at the provider is too low.",
+    AccountFault.OUTAGE.value: "The provider is not answering.",
+}
+
+
+def backoff_seconds(steps: Sequence[float], tries: int) -> float:
+    """The wait after so many tries. The last step repeats."""
+    return steps[min(tries, len(steps) - 1)]
 
 
 def is_backing_off(account: Account, *, now: datetime) -> bool:
@@ -43,5 +55,18 @@ def seconds_to_probe(reply: Reply, *, failures: int, harmless_wait: float) -> fl
         return None
     if reply.outcome not in (Outcome.UNKNOWN, Outcome.REFUSED):
         return harmless_wait
-    probes = max(0, failures - FAILURES_IN_A_ROW)
-    return RISKY_PROBE_SECONDS[min(probes, len(RISKY_PROBE_SECONDS) - 1)]
+    return backoff_seconds(RISKY_PROBE_SECONDS, max(0, failures - FAILURES_IN_A_ROW))
+
+
+def problems_of(account: Account, *, is_abandoned: bool) -> Iterator[str]:
+    """What the account's case says. It has one while there is anything to say."""
+    if account.paused:
+        yield f"Paused: {account.pause_reason or 'no reason given.'}"
+    if account.merchant_problem:
+        yield f"Stopped. {account.merchant_problem}"
+    if account.trouble:
+        yield f"{_FAULTS[account.trouble]} {account.trouble_detail}"
+    if is_abandoned:
+        yield "It has left the config, with refunds that are not finished."
+    if wrong_clock := skew.problem_of(account):
+        yield wrong_clock

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import islice
 
-from refunds.domain import approval, customers, refusals
+from refunds.domain import approval, customers
 from refunds.domain.approval import is_ahead, siblings
-from refunds.domain.cases import CaseKind
+from refunds.domain.cases import CaseKind, Resolution
 from refunds.domain.identity import stem_of
 from refunds.domain.money import Money
 from refunds.domain.payment import Payment, is_as_asked
 from refunds.domain.rows import Refund
-from refunds.domain.states import IN_DOUBT, UNSENT, State
+from refunds.domain.states import IN_DOUBT, UNSENT, State, spoken
 
 
 class Concern(StrEnum):
@@ -33,6 +33,8 @@ class Concern(StrEnum):
 
 
 MAX_LOOK_ALIKES = 3
+MAX_NOTE_SHOWN = 300
+MAX_REJECTIONS_SHOWN = 10  # The newest. Each is copied to every unsent refund of the payment.
 NEVER_RELEASED = (Concern.OTHER_GENERATION, Concern.MISMATCH, Concern.CHOICE)
 NEVER_AUTOMATIC = (*NEVER_RELEASED, Concern.REFUSED, Concern.OTHER_CUSTOMER, Concern.DOES_NOT_FIT)
 ACCEPTED_BY_APPROVING = (
@@ -129,7 +131,7 @@ def find(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
 
 def _before_sending(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
     is_awaiting = refund.state == State.AWAITING_APPROVAL
-    for refusal_id, sentence in refusals.refusals_on(payment):
+    for refusal_id, sentence in refusals_on(payment):
         yield f"{Concern.REFUSED}:{refusal_id}", sentence
     # Names that differed still count after the customer has been erased.
     differed = payment.record.customer_erased and f"{Concern.OTHER_CUSTOMER}:" in refund.concerns
@@ -171,7 +173,7 @@ def why_it_cannot_fit(payment: Payment, refund: Refund) -> str | None:
         return None
     if captured.currency != refund.currency:
         return f"The payment is in {captured.currency}, not {refund.currency}."
-    left = max(0, captured.minor - payment.balance_beside(refund).settled)
+    left = max(0, captured.minor - payment.taken_up_beside(refund).settled)
     if refund.amount_minor > left:
         return f"Only {Money(left, captured.currency)} of the payment is left to refund."
     return None
@@ -182,9 +184,9 @@ def _why_too_much(payment: Payment, refund: Refund, waiting: list[Refund]) -> st
     captured = payment.record.captured
     if captured is None:
         return None
-    balance = payment.balance_beside(refund)
+    taken = payment.taken_up_beside(refund)
     unsent = sum(r.amount_minor for r in (refund, *waiting) if r.currency == captured.currency)
-    total = Money(balance.settled + balance.in_doubt + unsent, captured.currency)
+    total = Money(taken.total + unsent, captured.currency)
     if total.minor <= captured.minor:
         return None
     return f"The payment's refunds come to {total} of {captured}, so not all can be paid."
@@ -198,3 +200,29 @@ def _look_alikes(payment: Payment, refund: Refund) -> list[Refund]:
 
 def _waiting(payment: Payment, refund: Refund) -> list[Refund]:
     return [other for other in siblings(payment, refund) if other.state in UNSENT]
+
+
+def refusals_on(payment: Payment) -> Iterator[tuple[str, str]]:
+    """The id and sentence of each rejection, "not owed" or "paid another way", under any reference.
+
+    A proposal counts until it is withdrawn.
+    """
+    for case in payment.cases:
+        if case.resolution in (Resolution.PAID_ANOTHER_WAY, Resolution.NOT_OWED):
+            name = owed.reference if (owed := payment.refund_of(case)) else "a refund"
+            who = " and ".join(str(each) for each in (case.closed_by, case.seconded_by) if each)
+            verb, suffix = ("closed", "") if case.closed_at else ("proposes to close", "-proposed")
+            what = f"{who} {verb} {name} ({case.money}) as {spoken(case.resolution)}"
+            yield f"{case.id}-{case.resolution}{suffix}", _with_note(what, case.closing_note)
+    rejected = [refund for refund in payment.refunds if refund.rejected_by]
+    rejected.sort(key=lambda refund: (refund.state_since, refund.id))
+    for refund in rejected[-MAX_REJECTIONS_SHOWN:]:
+        what = f"{refund.rejected_by} rejected {refund.reference} ({refund.money})"
+        yield str(refund.id), _with_note(what, refund.rejection_note)
+
+
+def _with_note(what: str, note: str) -> str:
+    note = " ".join(note.split())
+    if len(note) > MAX_NOTE_SHOWN:
+        note = f"{note[:MAX_NOTE_SHOWN]}…"
+    return f"{what}: “{note}”" if note else f"{what}, and gave no reason."

@@ -1,8 +1,11 @@
-"""Whether a request and its payment name the same customer."""
+"""Whether a request and its payment name the same customer, and whether a text names one."""
 
 import re
 import unicodedata
 from difflib import SequenceMatcher
+
+from refunds.domain.identity import fold_reference
+from refunds.domain.text import search_words
 
 _EMAIL = re.compile(r"[^\s<>(),;]+@[^\s<>(),;]+")
 _PREFIXED_ID = re.compile(r"\bcus_\w+")
@@ -36,8 +39,7 @@ def _name_in(text: str) -> list[str]:
     """Its words without case or accents, the surname last."""
     for pattern in (_EMAIL, _PAYER_CODE, _CODE):
         text = pattern.sub(" ", text)
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    plain = "".join(c for c in letters if not unicodedata.combining(c) and c not in "'\u2019")
+    plain = re.sub("['\u2019]", "", _without_accents(text.casefold()))
     surname, _, given = plain.partition(",")
     return [w for w in _WORD.findall(f"{given} {surname}") if w not in _NO_PART_OF_A_NAME]
 
@@ -49,3 +51,45 @@ def _script(words: list[str]) -> str:
 def _alike(one: str, other: str) -> bool:
     is_shortened = one.startswith(other) or other.startswith(one)
     return is_shortened or SequenceMatcher(None, one, other).ratio() >= _LIKE_SPELLING
+
+
+class Name:
+    """A customer's name, email address or id, as someone typed it."""
+
+    def __init__(self, typed: str) -> None:
+        self.words = _words(typed)
+        address = re.search(r"[\w.+'-]+@[\w.-]*\w", fold_reference(typed))
+        self._address = None
+        if address:
+            self.words = _words(address[0])
+            # ann@shop.example is not mary.ann@shop.example, nor ann@shop.example.org.
+            self._address = re.compile(rf"(?<![\w.+-]){re.escape(address[0])}(?![\w-]|\.\w)")
+
+    def is_in(self, *values: object) -> bool:
+        """Every word, in any order and spread over any of the values. An address must be whole."""
+        text = _text_of(values)
+        if self._address:
+            return bool(self._address.search(fold_reference(text)))
+        return self.words <= _words(text)
+
+    def is_partly_in(self, *values: object) -> bool:
+        """As a surname alone is."""
+        if self._address:
+            return self.is_in(*values)
+        return not self.words.isdisjoint(_words(_text_of(values)))
+
+
+def _text_of(value: object) -> str:
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        return " ".join(_text_of(each) for each in value)
+    return "" if value is None else str(value)
+
+
+def _words(text: str) -> set[str]:
+    return set(search_words(_without_accents(text)))
+
+
+def _without_accents(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))

@@ -1,6 +1,7 @@
-"""The two identities of a refund: the caller's reference and the provider's key."""
+"""A refund's two identities, the caller's reference and the provider's key; and versions."""
 
 import hashlib
+import json
 import re
 import unicodedata
 
@@ -23,3 +24,8 @@ def stem_of(marker: str) -> str | None:
     """What all generations of a reference share. None for a marker that no desk made."""
     match = _KEY.fullmatch(marker)
     return match[1] if match else None
+
+
+def version_of(*shown: object) -> str:
+    """A short name for what a person was shown. Sent back with an answer, it reveals a change."""
+    return hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()[:16]

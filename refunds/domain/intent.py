@@ -69,13 +69,11 @@ def _clean_object(value: Mapping[str, Any], *, field: str) -> dict[str, Any]:
     try:
         size = len(orjson.dumps(dict(value)))
     except orjson.JSONEncodeError:
-        raise InvalidInput(
-            "invalid", f"The {field} holds a value that JSON cannot carry.", field=field
-        ) from None
+        message = f"The {field} holds a value that JSON cannot carry."
+        raise InvalidInput("invalid", message, field=field) from None
     if size > MAX_METADATA_BYTES:
-        raise InvalidInput(
-            "too_long", f"The {field} is over {MAX_METADATA_BYTES} bytes as JSON.", field=field
-        )
+        message = f"The {field} is over {MAX_METADATA_BYTES} bytes as JSON."
+        raise InvalidInput("too_long", message, field=field)
     return dict(value)
 
 
@@ -86,8 +84,7 @@ def _check_nested(value: object, *, field: str, depth: int) -> None:
         raise InvalidInput("invalid", f"The {field} holds a number out of range.", field=field)
     elif isinstance(value, dict | list):
         if depth == MAX_METADATA_DEPTH:
-            raise InvalidInput(
-                "too_deep", f"The {field} nests over {MAX_METADATA_DEPTH} levels.", field=field
-            )
+            message = f"The {field} nests over {MAX_METADATA_DEPTH} levels."
+            raise InvalidInput("too_deep", message, field=field)
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check_nested(item, field=field, depth=depth + 1)

@@ -20,11 +20,8 @@ _DECIMAL = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?")
 def parse_currency(text: str) -> str:
     code = text.strip().upper()
     if code not in EXPONENTS:
-        raise InvalidInput(
-            "unknown_currency",
-            f"The currency {text[:20]!r} is not an ISO 4217 code, such as USD.",
-            field="currency",
-        )
+        message = f"The currency {text[:20]!r} is not an ISO 4217 code, such as USD."
+        raise InvalidInput("unknown_currency", message, field="currency")
     return code
 
 

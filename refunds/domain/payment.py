@@ -31,11 +31,15 @@ def is_as_asked(provider_refund: ProviderRefund, refund: Refund) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Balance:
+class TakenUp:
     """What a payment's other refunds take up, in minor units."""
 
     settled: int
     in_doubt: int
+
+    @property
+    def total(self) -> int:
+        return self.settled + self.in_doubt
 
 
 class BasePayment(ABC, Generic[_R, _P]):
@@ -65,6 +69,9 @@ class BasePayment(ABC, Generic[_R, _P]):
     def refund_with_key(self: "BasePayment[R, P]", key: str) -> R | None:
         return next((refund for refund in self.refunds if refund.key == key), None)
 
+    def refund_of(self: "BasePayment[R, P]", case: Case) -> R | None:
+        return next((refund for refund in self.refunds if refund.id == case.refund_id), None)
+
     def provider_refund(self: "BasePayment[R, P]", provider_id: str) -> P | None:
         return next((row for row in self.provider_refunds if row.provider_id == provider_id), None)
 
@@ -73,12 +80,9 @@ class BasePayment(ABC, Generic[_R, _P]):
 
     def proof_of(self: "BasePayment[R, P]", refund: Refund) -> P | None:
         """The provider refund that decides this refund's state."""
+        rows = self.provider_refunds_for(refund)
         return min(
-            (
-                r
-                for r in self.provider_refunds_for(refund)
-                if not r.overruled and is_as_asked(r, refund)
-            ),
+            (r for r in rows if not r.overruled and is_as_asked(r, refund)),
             key=lambda r: (_BEST_FIRST.index(r.status), r.provider_id != refund.provider_refund_id),
             default=None,
         )
@@ -92,7 +96,7 @@ class BasePayment(ABC, Generic[_R, _P]):
         ours = sum(refund.amount_minor for refund in self.unseen_in_doubt())
         return max(0, self.record.unlisted_minor - ours)
 
-    def balance_beside(self: "Payment", refund: Refund) -> Balance:
+    def taken_up_beside(self: "Payment", refund: Refund) -> TakenUp:
         settled, in_doubt = 0, self.unexplained_minor()
         own = self.proof_of(refund)
         for row in self.provider_refunds:
@@ -102,7 +106,7 @@ class BasePayment(ABC, Generic[_R, _P]):
                 else:
                     in_doubt += row.amount_minor
         in_doubt += sum(each.amount_minor for each in self.unseen_in_doubt() if each is not refund)
-        return Balance(settled, in_doubt)
+        return TakenUp(settled, in_doubt)
 
 
 Payment = BasePayment[Refund, ProviderRefund]

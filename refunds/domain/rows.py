@@ -130,6 +130,8 @@ class Account(Protocol):
     send_trouble: str
     probe_at: datetime | None
     calm_until: datetime | None
+    pause_reason: str
+    trouble_detail: str
     mode: str
     is_configured: bool
 
@@ -160,21 +162,28 @@ class AccountSettings(Protocol):
     def refunds_account(self) -> str: ...
     @property
     def clearing_account(self) -> str | None: ...
+    @property
+    def call_timeout_seconds(self) -> float: ...
+    @property
+    def requests_per_second(self) -> float: ...
 
 
-class Capabilities(Protocol):
-    @property
-    def label(self) -> str: ...
-    @property
-    def has_lookup(self) -> bool: ...
-    @property
-    def why_no_lookup(self) -> str: ...
-    @property
-    def report_lag_seconds(self) -> float: ...
-    @property
-    def documents_key_retention(self) -> bool: ...
-    @property
-    def replay_window_seconds(self) -> int: ...
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Capabilities:
+    label: str
+    has_lookup: bool
+    replay_window_seconds: int  # The provider's key retention, less our margin.
+    documents_key_retention: bool  # If not, only an operator replays.
+    keeps_own_ledger: bool = False  # If so, the desk posts nothing.
+    replay_marker: str = ""  # The provider's name for it.
+    why_no_lookup: str = ""  # A sentence for the lookup button.
+    report_lag_seconds: int = 0  # With no lookup: how long a refund may take to reach a report.
+    lists_changes: bool = False  # Whether `list_changes` works, and so sweeps and `sync`.
+    listing_reads_everything: bool = False  # Each walk costs the whole history: sweep rarely.
+    listing_misses_changes: bool = False  # It goes by a refund's own date: look back daily.
+    sub_account_option: str = ""  # The provider option that names an account with its own lists.
+    merchant_setting: str = ""  # The setting that a report's rows must name as their merchant.
+    takes_postings: bool = False  # Whether `ledger` gives one.
 
 
 @dataclass(frozen=True, kw_only=True)

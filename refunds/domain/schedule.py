@@ -1,11 +1,11 @@
-"""When a worker next looks at a refund, and what for."""
+"""When a worker next looks at a refund, what for, and why an approved one still waits."""
 
 from datetime import datetime, timedelta
 from enum import IntEnum
 
 from refunds.domain import circuit_breaker
 from refunds.domain.payment import Payment
-from refunds.domain.rows import Account, Refund
+from refunds.domain.rows import Account, AccountSettings, Refund
 from refunds.domain.states import UNSENT, State
 
 MOST_JITTER = 1.1
@@ -21,6 +21,11 @@ class Work(IntEnum):
     FOLLOW = 4
     SEND_BATCH = 5
     READ_BATCH = 6
+
+
+def seconds_allowed(settings: AccountSettings) -> float:
+    """The call's own time, and some for its turn under the rate limit."""
+    return settings.call_timeout_seconds + max(5, 2 / settings.requests_per_second)
 
 
 def work_for(refund: Refund) -> Work:
@@ -43,10 +48,10 @@ def work_allowed(account: Account, *, now: datetime) -> list[Work]:
 
 def next_check_at(payment: Payment, refund: Refund, *, now: datetime) -> datetime | None:
     """The next step of the backoff, or None where nothing is left to ask."""
-    steps = payment.settings.recheck_seconds
+    wait = circuit_breaker.backoff_seconds(payment.settings.recheck_seconds, refund.rechecks)
     # The key spreads refunds that fell due together, the same way on every run.
     jitter = 1 + int(refund.key[:2], 16) / 256 * (MOST_JITTER - 1)
-    later = now + timedelta(seconds=steps[min(refund.rechecks, len(steps) - 1)] * jitter)
+    later = now + timedelta(seconds=wait * jitter)
     times = [later] if _is_worth_asking(payment, refund, now) else []
     if refund.state == State.PENDING:
         since = min(refund.state_since, now)  # The clock may have gone back.
@@ -63,3 +68,19 @@ def _is_worth_asking(payment: Payment, refund: Refund, now: datetime) -> bool:
     if refund.state in (State.AWAITING_APPROVAL, State.UNKNOWN, State.PENDING):
         return True
     return now < (refund.follow_until or now)
+
+
+def why_unsent(account: Account, refund: Refund, *, now: datetime) -> str:
+    """Its case, its page and the API all say this. Empty if nothing is known to be in its way."""
+    name = account.name
+    if not account.is_configured:
+        return f"The account {name} is no longer in the config."
+    if account.is_watched:
+        return f"The account {name} is in watch mode."
+    if account.merchant_problem:
+        return f"The account {name} is stopped. {account.merchant_problem}"
+    if account.paused or account.trouble:
+        return f"It waits until the account {name} sends again."
+    if circuit_breaker.is_backing_off(account, now=now):
+        return f"The provider has asked the desk to wait before it calls again for {name}."
+    return refund.waiting_for

@@ -1,15 +1,19 @@
-"""Decides whether money moves. The worker and an operator's replay only carry the action out."""
+"""Decides whether money moves. The worker and an operator's replay only carry the action out.
+
+A replay sends a stored request again under its key. It can make the refund, so it is safe only
+while the provider still remembers the key.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Protocol
 
-from refunds.domain import circuit_breaker, concerns, replay
+from refunds.domain import circuit_breaker, concerns, restores
 from refunds.domain.concerns import Concern
 from refunds.domain.evidence import FailedLookup, ObservedPayment
 from refunds.domain.payment import Payment
 from refunds.domain.rows import Refund
-from refunds.domain.states import State
+from refunds.domain.states import State, spoken
 
 LOOKUP_KEEPS_FOR = timedelta(seconds=10)
 
@@ -82,7 +86,7 @@ def next_action(
     if not wants_replay or not _was_just_read(payment, lookup, now):
         return LookUpLater()
     why = why_no_replay(payment, refund, sent_to=sent_to, now=now)
-    until = replay.window_closes_at(payment, refund)
+    until = window_closes_at(payment, refund)
     return Replay(until) if until and not why else LookUpLater(why or "")
 
 
@@ -112,7 +116,7 @@ def _first_send(refund: Refund, payment: Payment, lookup: Lookup | None, now: da
 
 def why_no_replay(payment: Payment, refund: Refund, *, sent_to: str, now: datetime) -> str | None:
     """Pages ask this too, so that they offer only a replay that `next_action` allows."""
-    if why := replay.why_not_replayable(payment, refund, now=now):
+    if why := why_not_replayable(payment, refund, now=now):
         return why
     if refund.state == State.UNKNOWN:  # A pending refund exists, so its replay makes nothing.
         if hold := concerns.why_hold(refund, dict(concerns.find(payment, refund))):
@@ -141,7 +145,46 @@ def _why_wait(payment: Payment, refund: Refund, now: datetime) -> str | None:
     for other in payment.refunds:
         if other is not refund and other.attempt_deadline and now < other.attempt_deadline:
             return "Another refund of this payment is being sent."
-    captured, balance = payment.record.captured, payment.balance_beside(refund)
-    if captured and balance.settled + balance.in_doubt + refund.amount_minor > captured.minor:
+    captured, taken = payment.record.captured, payment.taken_up_beside(refund)
+    if captured and taken.total + refund.amount_minor > captured.minor:
         return "It fits the payment only if another of its refunds fails."
+    return None
+
+
+def window_from(payment: Payment, now: datetime) -> tuple[datetime, datetime]:
+    """The `first_sent_at` and `replay_until` of a first send, by whichever clock is behind."""
+    start = now - timedelta(seconds=max(payment.account.clock_skew_seconds, 0))
+    if (seconds := payment.settings.replay_window_seconds) is None:
+        seconds = payment.capabilities.replay_window_seconds
+    return start, start + timedelta(seconds=seconds)
+
+
+def window_closes_at(payment: Payment, refund: Refund) -> datetime | None:
+    """By the first clock to get there. The config may shorten it later, but not lengthen it."""
+    shortened = payment.settings.replay_window_seconds
+    if (until := refund.replay_until) is None:
+        return None
+    if refund.first_sent_at and shortened is not None:
+        until = min(until, refund.first_sent_at + timedelta(seconds=shortened))
+    return until + timedelta(seconds=min(payment.account.clock_skew_seconds, 0))
+
+
+def why_not_replayable(payment: Payment, refund: Refund, *, now: datetime) -> str | None:
+    """What rules a replay out before any lookup. `why_no_replay` is the whole test."""
+    if refund.state not in (State.UNKNOWN, State.PENDING):
+        return f"A refund that is {spoken(refund.state)} cannot be replayed."
+    closes_at = window_closes_at(payment, refund)
+    if closes_at is None:
+        return "The desk has no record of when this was first sent, so a replay is not safe."
+    if now >= closes_at:
+        label = payment.capabilities.label
+        return f"The replay window has closed: {label} may take a replay for a new refund."
+    if refund.hold:
+        return f"It is held. {refund.hold}"
+    if why := restores.why_held(payment, refund):
+        return why
+    if not payment.account.may_send:
+        return f"The account {payment.account.name} is paused, or does not send."
+    if refund.attempt_deadline:
+        return "An attempt is in flight."
     return None

@@ -32,3 +32,13 @@ def quiet_from(account: Account, since: datetime) -> datetime:
     """
     ahead = timedelta(seconds=max(account.clock_skew_seconds, 0))
     return max(since, account.clock_stepped_at or since) + ahead
+
+
+def problem_of(account: Account) -> str | None:
+    if not account.clock_skew_seconds:
+        return None
+    way = "ahead of" if account.clock_skew_seconds > 0 else "behind"
+    return (
+        f"At the provider's last answer, the database's clock was "
+        f"{timedelta(seconds=abs(account.clock_skew_seconds))} {way} the provider's. Set it right."
+    )

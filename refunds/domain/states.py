@@ -70,10 +70,8 @@ TRANSITIONS: dict[tuple[str, Trigger], State] = {
 
 def next_state(state: str, trigger: Trigger) -> State:
     if (state, trigger) not in TRANSITIONS:
-        raise Conflict(
-            "wrong_state",
-            f"A refund that is {spoken(state)} cannot be {spoken(trigger)}.",
-        )
+        message = f"A refund that is {spoken(state)} cannot be {spoken(trigger)}."
+        raise Conflict("wrong_state", message)
     return TRANSITIONS[state, trigger]
 
 

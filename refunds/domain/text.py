@@ -30,11 +30,8 @@ def clean_identifier(text: str, *, field: str) -> str:
     """Refuses what cannot be seen: two ids that look alike must be alike."""
     text = clean_text(text, field=field, limit=MAX_NAME_LENGTH, required=True)
     if not unicodedata.normalize("NFKC", text).isprintable():
-        raise InvalidInput(
-            "invalid_text",
-            f"The {field.replace('_', ' ')} holds a line break or an invisible character.",
-            field=field,
-        )
+        message = f"The {field.replace('_', ' ')} holds a line break or an invisible character."
+        raise InvalidInput("invalid_text", message, field=field)
     return unicodedata.normalize("NFC", text)
 
 

@@ -1,3 +1,7 @@
+"""Every table. Each import here is an export."""
+
+# ruff: noqa: F401
+# mypy: implicit-reexport
 from refunds.domain.findings import Claim
 from refunds.models.account import Account, Heartbeat, RateBudget
 from refunds.models.approval import Approval, DailyTotal, Decision
@@ -6,56 +10,9 @@ from refunds.models.batch import Batch, BatchDecision, BatchUpload
 from refunds.models.case import Case, CaseNote
 from refunds.models.delivery import Delivery, DeliveryStatus, Subscriber
 from refunds.models.event import Event
-from refunds.models.evidence import (
-    Attachment,
-    Attempt,
-    Finding,
-    Observation,
-    Retraction,
-    Sighting,
-)
+from refunds.models.evidence import Attachment, Attempt, Finding, Observation, Retraction, Sighting
 from refunds.models.journal import EntryKind, JournalEntry, LedgerPosting
 from refunds.models.payment import Payment, ProviderRefund
 from refunds.models.people import ApiToken, CacheEntry, PasswordLink, User
 from refunds.models.refund import Refund, SearchEntry
 from refunds.models.restore import Fingerprint, LostReference
-
-__all__ = [
-    "Account",
-    "ApiToken",
-    "Approval",
-    "Attachment",
-    "Attempt",
-    "AuditEntry",
-    "Batch",
-    "BatchDecision",
-    "BatchUpload",
-    "CacheEntry",
-    "Case",
-    "CaseNote",
-    "Claim",
-    "DailyTotal",
-    "Decision",
-    "Delivery",
-    "DeliveryStatus",
-    "EntryKind",
-    "Event",
-    "Finding",
-    "Fingerprint",
-    "Heartbeat",
-    "JournalEntry",
-    "LedgerPosting",
-    "LostReference",
-    "Observation",
-    "PasswordLink",
-    "Payment",
-    "ProviderRefund",
-    "RateBudget",
-    "Refund",
-    "Retraction",
-    "SearchEntry",
-    "Sighting",
-    "Subscriber",
-    "SystemTrail",
-    "User",
-]

@@ -2,8 +2,8 @@ import pgtrigger
 from django.db import models
 
 from refunds.domain.cases import CaseKind
+from refunds.domain.identity import version_of
 from refunds.domain.money import Money
-from refunds.domain.versions import version_of
 from refunds.models.account import Account
 from refunds.models.base import Record, append_only, never_deleted, one_of
 from refunds.models.payment import Payment, ProviderRefund

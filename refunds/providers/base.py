@@ -20,6 +20,7 @@ from refunds.domain.evidence import (
 )
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
+from refunds.domain.rows import Capabilities as Capabilities
 from refunds.providers.clock import ProviderClock
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, CallFailed, Http
@@ -34,24 +35,6 @@ _SAYING = {
     Outcome.NOT_SENT: "{label} did not carry out the request",
     Outcome.UNKNOWN: "{label}'s answer does not show whether it made the refund",
 }
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Capabilities:
-    label: str
-    has_lookup: bool
-    replay_window_seconds: int  # The provider's key retention, less our margin.
-    documents_key_retention: bool  # If not, only an operator replays.
-    keeps_own_ledger: bool = False  # If so, the desk posts nothing.
-    replay_marker: str = ""  # The provider's name for it.
-    why_no_lookup: str = ""  # A sentence for the lookup button.
-    report_lag_seconds: int = 0  # With no lookup: how long a refund may take to reach a report.
-    lists_changes: bool = False  # Whether `list_changes` works, and so sweeps and `sync`.
-    listing_reads_everything: bool = False  # Each walk costs the whole history: sweep rarely.
-    listing_misses_changes: bool = False  # It goes by a refund's own date: look back daily.
-    sub_account_option: str = ""  # The provider option that names an account with its own lists.
-    merchant_setting: str = ""  # The setting that a report's rows must name as their merchant.
-    takes_postings: bool = False  # Whether `ledger` gives one.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

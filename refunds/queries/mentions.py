@@ -10,8 +10,7 @@ from django.db.models import Model, Q, QuerySet, TextField, Value
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Concat
 
-from refunds.domain.customers import clearly_differ
-from refunds.domain.mentions import Name
+from refunds.domain.customers import Name, clearly_differ
 from refunds.models import Attachment, AuditEntry, Payment, Refund
 
 # By name, so that a new kind of record with a note is searched too.

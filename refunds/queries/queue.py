@@ -11,9 +11,8 @@ from django.db.models.functions import Coalesce, Least, RowNumber
 
 from refunds import configuration
 from refunds.clients import capabilities_of
-from refunds.domain.cases import AWAITING_PROVIDER, CaseKind
+from refunds.domain.cases import AWAITING_PROVIDER, CaseKind, Step
 from refunds.domain.money import Money
-from refunds.domain.queue import Step
 from refunds.domain.states import State
 from refunds.models import Attempt, Case, CaseNote, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions

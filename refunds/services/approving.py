@@ -13,7 +13,7 @@ from refunds.domain.states import LIVE, State, Trigger, next_state
 from refunds.domain.text import clean_text
 from refunds.models import Approval, Decision, Refund, User
 from refunds.services import lookups
-from refunds.store import aliases, daily_total, moves, restores, schedule
+from refunds.store import evidence, moves, restores, schedule
 from refunds.store.commit import commit_on
 from refunds.store.concerns import refresh_one
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -80,7 +80,7 @@ def approve_by_policy(unit: UnitOfWork, refund: Refund) -> None:
     room = concerns.room_for_automatic_approval(unit.payment_of(refund), refund)
     if room is None:
         return
-    today = daily_total.lock(unit, refund.currency, unit.now)
+    today = unit.lock_daily_total(refund.currency, unit.now)
     if today.amount_minor > room:
         return
     today.amount_minor += refund.amount_minor
@@ -107,7 +107,7 @@ def add_rejection(unit: UnitOfWork, refund: Refund, *, actor: User, note: str) -
         refund.rejected_by, refund.rejection_note = str(actor), note
         _record(unit, refund, Decision.REJECTED, actor, note)
         if unit.payment_of(refund).record.read_at is None:
-            aliases.join(unit, unit.payment_of(refund))
+            evidence.join_aliases(unit, unit.payment_of(refund))
 
 
 def cancel_refund(*, refund_id: UUID, actor: User, note: str = "") -> Refund:
@@ -215,11 +215,11 @@ def _record(
     unit: UnitOfWork, refund: Refund, decision: Decision, actor: User | None, note: str
 ) -> None:
     payment = unit.payment_of(refund)
-    captured, balance = payment.record.captured, payment.balance_beside(refund)
+    captured, taken = payment.record.captured, payment.taken_up_beside(refund)
     shown: dict[str, Any] = {
         "read_at": payment.record.read_at,
         "captured": captured.decimal if captured else None,
-        "other_refunds": Money(balance.settled + balance.in_doubt, refund.currency).decimal,
+        "other_refunds": Money(taken.total, refund.currency).decimal,
         "concerns": list(refund.concerns.values()),
     }
     tier = {k: v for k, v in vars(approval.tier_of(payment, refund)).items() if v is not None}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from uuid import UUID
 
+from refunds.domain.customers import Name
 from refunds.domain.errors import Conflict, InvalidInput
-from refunds.domain.mentions import Name
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text
 from refunds.models import BatchUpload, Payment, SearchEntry
 from refunds.models.batch import UploadState

@@ -13,7 +13,7 @@ from refunds.domain.errors import Conflict, NotFound
 from refunds.domain.evidence import FailedLookup
 from refunds.domain.states import UNSENT, State
 from refunds.models import Refund, User
-from refunds.store import aliases, attempts, circuit_breaker, lookup_results
+from refunds.store import attempts, circuit_breaker, evidence, lookup_results
 from refunds.store.commit import Result, commit, commit_on
 from refunds.store.lookup_results import LookupResult
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -75,7 +75,7 @@ def record(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> Non
         lookup_results.record_for(unit, refund, lookup)
         # A payment's first read has already joined its two ids.
         if was_read and refund.state == State.AWAITING_APPROVAL:
-            aliases.join(unit, unit.payment_of(refund))
+            evidence.join_aliases(unit, unit.payment_of(refund))
         if was_unknown and refund.state != State.UNKNOWN:
             circuit_breaker.note_recovery(unit, refund.account_id)
 

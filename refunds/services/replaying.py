@@ -4,8 +4,7 @@ from uuid import UUID
 
 from refunds.domain import rights
 from refunds.domain.errors import Conflict
-from refunds.domain.replay import why_not_replayable
-from refunds.domain.sending import LookUpLater, Replay, next_action
+from refunds.domain.sending import LookUpLater, Replay, next_action, why_not_replayable
 from refunds.models import Refund, User
 from refunds.queries.refunds import last_sent_to
 from refunds.services import lookups, provider_time, sending

@@ -5,6 +5,7 @@ import logging
 from refunds import clients, clock
 from refunds.audit import DESK
 from refunds.domain.evidence import Outcome
+from refunds.domain.schedule import seconds_allowed
 from refunds.domain.sending import Action, Fail, Hold, LookUpLater, Replay, Send, WaitForPeople
 from refunds.domain.states import State, Trigger
 from refunds.models import Attempt, Refund
@@ -45,7 +46,7 @@ def carry_out(
 
 
 def _begin_first_send(unit: UnitOfWork, refund: Refund, action: Send) -> OpenAttempt | None:
-    seconds = attempts.seconds_allowed(unit.payment_of(refund).settings)
+    seconds = seconds_allowed(unit.payment_of(refund).settings)
     if not circuit_breaker.take_turn_to_send(unit, refund.account_id, seconds=seconds):
         return carry_out(unit, refund, LookUpLater(at_once=True))
     refund.concerns = action.concerns

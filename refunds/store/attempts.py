@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from refunds.audit import DESK
-from refunds.config.account import AccountSettings
-from refunds.domain import proof, replay
+from refunds.domain import proof, sending
 from refunds.domain.evidence import Outcome, Reply, Source
+from refunds.domain.schedule import seconds_allowed
 from refunds.domain.states import State, Trigger
 from refunds.models import Attempt, Refund
 from refunds.providers.base import RefundRequest
@@ -26,11 +26,6 @@ class OpenAttempt:
     started_at: datetime
     call_by: datetime
     was_quiet_since: datetime | None
-
-
-def seconds_allowed(settings: AccountSettings) -> float:
-    """The call's own time, and some for its turn under the rate limit."""
-    return settings.call_timeout_seconds + max(5, 2 / settings.requests_per_second)
 
 
 def begin(
@@ -65,7 +60,7 @@ def begin(
         refund.follow_until = deadline + timedelta(seconds=payment.settings.quiet_period_seconds)
         unit.audit(refund, "replayed", actor=actor, after={"attempt": attempt.number})
     else:
-        refund.first_sent_at, refund.replay_until = replay.window_from(payment, unit.now)
+        refund.first_sent_at, refund.replay_until = sending.window_from(payment, unit.now)
         moves.move(unit, refund, Trigger.SENT, detail={"attempt": attempt.number})
     return OpenAttempt(
         attempt_id=attempt.pk,

@@ -8,7 +8,7 @@ from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import AccountFault, FailedLookup, Reply
 from refunds.domain.merchants import suggests_another_merchant
 from refunds.models import Account, Payment
-from refunds.store import cases, clock_check
+from refunds.store import cases
 from refunds.store.payment_aggregate import settings_of
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -20,11 +20,6 @@ _CASE_COLUMNS = {
     "is_configured",
     "merchant_problem",
     "clock_skew_seconds",
-}
-_FAULTS = {
-    AccountFault.CREDENTIALS.value: "The provider refuses the credentials.",
-    AccountFault.BALANCE.value: "The balance at the provider is too low.",
-    AccountFault.OUTAGE.value: "The provider is not answering.",
 }
 
 
@@ -116,25 +111,14 @@ def note_recovery(unit: UnitOfWork, name: str) -> None:
 def review_account_case(unit: UnitOfWork, account: Account) -> None:
     if not unit.changes.changes(account) & _CASE_COLUMNS:
         return
-    problems = []
-    if account.paused:
-        problems.append(f"Paused: {account.pause_reason or 'no reason given.'}")
-    if account.merchant_problem:
-        problems.append(f"Stopped. {account.merchant_problem}")
-    if account.trouble:
-        problems.append(f"{_FAULTS[account.trouble]} {account.trouble_detail}")
-    if not account.is_configured and account.refund_set.exclude(next_action_at=None).exists():
-        problems.append("It has left the config, with refunds that are not finished.")
-    if wrong_clock := clock_check.problem_of(account):
-        problems.append(wrong_clock)
-    summary, subject = " ".join(problems), f"account:{account.name}"
-    if problems:
-        case = cases.open_once(
-            unit, CaseKind.ACCOUNT, subject, summary=summary, account=account.name
-        )
+    unfinished = account.refund_set.exclude(next_action_at=None)
+    is_abandoned = not account.is_configured and unfinished.exists()
+    kind, subject = CaseKind.ACCOUNT, f"account:{account.name}"
+    if summary := " ".join(rules.problems_of(account, is_abandoned=is_abandoned)):
+        case = cases.open_once(unit, kind, subject, summary=summary, account=account.name)
         case.summary = summary
     else:
-        cases.end_if_open(unit, CaseKind.ACCOUNT, subject, why="The account is working again.")
+        cases.end_if_open(unit, kind, subject, why="The account is working again.")
 
 
 def _note_answer(unit: UnitOfWork, name: str) -> None:

@@ -42,13 +42,3 @@ def _note_step(unit: UnitOfWork, account: Account, seconds: int, provider_now: d
         before={"skew_seconds": before},
         after={"skew_seconds": seconds},
     )
-
-
-def problem_of(account: Account) -> str | None:
-    if not account.clock_skew_seconds:
-        return None
-    way = "ahead of" if account.clock_skew_seconds > 0 else "behind"
-    return (
-        f"At the provider's last answer, the database's clock was "
-        f"{timedelta(seconds=abs(account.clock_skew_seconds))} {way} the provider's. Set it right."
-    )

@@ -10,7 +10,7 @@ from refunds.domain.journal import entry_for_move
 from refunds.domain.money import Money
 from refunds.domain.payment import is_as_asked
 from refunds.domain.states import SEEN
-from refunds.models import Observation, ProviderRefund, Refund, Sighting
+from refunds.models import Observation, Payment, ProviderRefund, Refund, Sighting
 from refunds.store import cases, journal, moves
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
@@ -31,11 +31,10 @@ def take(
     `near` is the payment that was asked about, and `observation` the record of that call. The
     answer has a row for each refund, or None where nothing says which payment it belongs to.
     """
+    payments = _payments_of(unit, account, observed_refunds, near)
     rows = [
         _take_one(unit, payment, observed, source, asked_at, observation) if payment else None
-        for observed, payment in zip(
-            observed_refunds, _payments_of(unit, account, observed_refunds, near), strict=True
-        )
+        for observed, payment in zip(observed_refunds, payments, strict=True)
     ]
     for payment in dict.fromkeys(unit.payment_of(row) for row in rows if row):
         settle(unit, payment)
@@ -70,13 +69,9 @@ def _settle_one(
     if kind := entry_for_move(before=refund.state, after=best.status):
         journal.post(unit, kind, provider_refund=best, refund=refund)
     failure = best.failure or f"{payment.capabilities.label} reports that the refund failed."
-    moves.move(
-        unit,
-        refund,
-        SEEN[best.status],
-        failure=failure if best.status == Status.FAILED else "",
-        detail={"provider_refund_id": best.provider_id},
-    )
+    failure = failure if best.status == Status.FAILED else ""
+    detail = {"provider_refund_id": best.provider_id}
+    moves.move(unit, refund, SEEN[best.status], failure=failure, detail=detail)
 
 
 def _payments_of(
@@ -97,10 +92,8 @@ def _payments_of(
     far = [observed for observed in observed_refunds if not is_near(observed)]
     if not far:
         return [near] * len(observed_refunds)
-    ids, markers = (
-        [observed.id for observed in far],
-        [observed.marker for observed in far if observed.marker],
-    )
+    ids = [each.id for each in far]
+    markers = [each.marker for each in far if each.marker]
     known = ProviderRefund.objects.filter(account=account, provider_id__in=ids)
     by_id = dict(known.values_list("provider_id", "payment"))
     ours = Refund.objects.filter(account=account, key__in=markers)
@@ -109,18 +102,12 @@ def _payments_of(
     stored = (unit.payment(pk).provider_refund(provider_id) for provider_id, pk in by_id.items())
     retracted = {row.provider_id: row for row in stored if row and row.is_retracted}
     by_id = {name: pk for name, pk in by_id.items() if name not in retracted}
-    placed = {
-        observed.id: by_id.get(observed.id) or by_key.get(observed.marker) for observed in far
-    }
-    unplaced = {
-        observed.payment_id for observed in far if not placed[observed.id] and observed.payment_id
-    }
+    placed = {each.id: by_id.get(each.id) or by_key.get(each.marker) for each in far}
+    unplaced = {each.payment_id for each in far if not placed[each.id] and each.payment_id}
     by_name = {} if near else unit.payments_named(account, unplaced)
     payments = [
-        unit.payment(pk)
-        if (pk := placed.get(observed.id))
-        else near or by_name.get(observed.payment_id)
-        for observed in observed_refunds
+        unit.payment(pk) if (pk := placed.get(each.id)) else near or by_name.get(each.payment_id)
+        for each in observed_refunds
     ]
     for observed, home in zip(observed_refunds, payments, strict=True):
         if home and (provider_refund := retracted.pop(observed.id, None)):
@@ -152,11 +139,8 @@ def _take_one(
     row.is_swept |= source == Source.SWEEP
     if not is_new and not _accepts(unit, payment, row, observed, source, asked_at):
         return row
-    row.status, row.provider_status, row.failure = (
-        observed.status,
-        observed.provider_status,
-        observed.failure,
-    )
+    row.status, row.provider_status = observed.status, observed.provider_status
+    row.failure = observed.failure
     row.has_succeeded |= observed.status == Status.SUCCEEDED
     row.by_finding, row.overruled = source == Source.FINDING, False
     row.learned_at = unit.now
@@ -250,3 +234,23 @@ def describe(observed: ObservedRefund) -> dict[str, str]:
         "currency": observed.money.currency,
         "status": observed.provider_status or observed.status,
     }
+
+
+def join_aliases(unit: UnitOfWork, payment: PaymentAggregate) -> None:
+    """Join the records that one payment has under its two ids.
+
+    A read does this too, but a refund that was rejected before its first read never gets one.
+    """
+    record = payment.record
+    others = Payment.objects.filter(account=record.account_id, same_as=None)
+    if record.other_id:
+        others = others.filter(provider_id=record.other_id)
+    elif record.read_at is None and payment.capabilities.has_lookup:
+        others = others.filter(other_id=record.provider_id)
+    else:
+        return
+    for pk in others.values_list("pk", flat=True)[:1]:
+        if (other := unit.payment(pk)) is not payment:
+            alias, canonical = (other, payment) if record.other_id else (payment, other)
+            unit.merge(alias, into=canonical)
+            settle(unit, canonical)

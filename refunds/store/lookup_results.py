@@ -8,7 +8,7 @@ from refunds.domain.evidence import FailedLookup, ObservedPayment, Source
 from refunds.domain.text import MAX_NAME_LENGTH, search_words
 from refunds.models import Observation, Refund, SearchEntry, Sighting
 from refunds.providers.clock import ProviderClock
-from refunds.store import aliases, circuit_breaker, clock_check, evidence, moves
+from refunds.store import circuit_breaker, clock_check, evidence, moves
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -44,9 +44,8 @@ def record_for(unit: UnitOfWork, refund: Refund, lookup: LookupResult) -> None:
         elif refund.first_sent_at:
             summary = f"The lookup found nothing at {label}. That is no proof of failure."
         else:
-            summary = f"Read the payment at {label}" + (
-                f": {observed.captured} captured." if observed.captured else "."
-            )
+            captured = f": {observed.captured} captured" if observed.captured else ""
+            summary = f"Read the payment at {label}{captured}."
     observation = moves.observe(
         unit,
         refund,
@@ -69,14 +68,13 @@ def record(
 ) -> PaymentAggregate:
     """Gives the payment, which is another one if the read shows this id to be an alias."""
     account, observed = payment.account.name, lookup.result
-    circuit_breaker.note_read(
-        unit, account, observed if isinstance(observed, FailedLookup) else None
-    )
     if isinstance(observed, FailedLookup):
+        circuit_breaker.note_read(unit, account, observed)
         if observed.no_such_payment:
             circuit_breaker.note_payment(unit, payment.record, is_missing=True)
             payment.record.is_missing = True
         return payment
+    circuit_breaker.note_read(unit, account, None)
     circuit_breaker.note_payment(unit, payment.record, is_missing=False)
     canonical = unit.payments_named(account, [observed.id])[observed.id]
     if canonical is not payment:
@@ -111,7 +109,7 @@ def record(
         record.unlisted_minor = max(0, observed.unlisted_minor - known_since) + stored_elsewhere
         _note_customer(unit, payment, observed.customer[:MAX_NAME_LENGTH])
         if record.other_id != known_as:
-            aliases.join(unit, payment)
+            evidence.join_aliases(unit, payment)
     return payment
 
 

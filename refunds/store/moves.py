@@ -6,10 +6,11 @@ from typing import Any
 from uuid import UUID
 
 from refunds.audit import DESK
+from refunds.domain.approval import daily_total_change
 from refunds.domain.evidence import Source
 from refunds.domain.states import UNRESOLVED, State, Trigger, next_state
 from refunds.models import Event, Observation, Refund
-from refunds.store import daily_total, restores, schedule
+from refunds.store import restores, schedule
 from refunds.store.unit_of_work import UnitOfWork
 
 
@@ -32,7 +33,9 @@ def move(
     unit.audit(refund, trigger, actor=actor, before={"state": before}, after=after)
     restores.after_move(unit, refund, before=before)
     announce(unit, refund)
-    daily_total.follow(unit, refund, state_before=before)
+    if (change := daily_total_change(refund, state_before=before)) and refund.approved_at:
+        day = unit.lock_daily_total(refund.currency, refund.approved_at)
+        day.amount_minor = max(0, day.amount_minor + change)
     if trigger == Trigger.APPROVED:
         refund.rechecks = 0
         schedule.at_once(unit, refund)

@@ -1,6 +1,7 @@
 """One commit in the making: the rows it has locked, and the rows it will write."""
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -8,7 +9,16 @@ from django.db.models import Model
 
 from refunds import audit, clock
 from refunds.domain.errors import NotFound
-from refunds.models import Account, AuditEntry, Case, Payment, ProviderRefund, Refund, SystemTrail
+from refunds.models import (
+    Account,
+    AuditEntry,
+    Case,
+    DailyTotal,
+    Payment,
+    ProviderRefund,
+    Refund,
+    SystemTrail,
+)
 from refunds.store.change_tracker import ChangeTracker
 from refunds.store.payment_aggregate import PaymentAggregate
 
@@ -87,13 +97,9 @@ class UnitOfWork:
 
     def merge(self, alias: PaymentAggregate, into: PaymentAggregate) -> None:
         """Two ids turned out to name one payment, which must have one lock and one limit."""
-        rows: list[Refund | ProviderRefund | Case] = [
-            *alias.refunds,
-            *alias.provider_refunds,
-            *alias.cases,
-        ]
-        for row in rows:
-            row.payment_id = into.record.pk
+        for rows in (alias.refunds, alias.provider_refunds, alias.cases):
+            for row in rows:
+                row.payment_id = into.record.pk
         into.refunds += alias.refunds
         into.provider_refunds += alias.provider_refunds
         into.cases += alias.cases
@@ -116,8 +122,11 @@ class UnitOfWork:
             self._locked[Account, name] = account
         return account
 
+    def lock_daily_total(self, currency: str, moment: datetime) -> DailyTotal:
+        return self.lock(DailyTotal, f"{currency} {clock.local_date(moment)}", create=True)
+
     def lock(self, model: type[Row], pk: object, *, create: bool = False) -> Row:
-        """For a row that belongs to no payment's file. Take it after any payment."""
+        """For a row that belongs to no payment. Take it after any payment."""
         if (model, pk) not in self._locked:
             row = model._default_manager.select_for_update(no_key=True).filter(pk=pk).first()
             if row is not None:

@@ -18,7 +18,7 @@ from django.core.validators import validate_email
 
 from refunds.domain import rights
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed, NotFound
-from refunds.domain.roles import Role
+from refunds.domain.rights import Role
 from refunds.models import User
 from refunds.store.commit import Result, commit
 from refunds.store.unit_of_work import UnitOfWork

@@ -6,7 +6,7 @@ from django.db import connection
 
 from refunds import clock
 from refunds.domain.evidence import Outcome
-from refunds.domain.schedule import work_allowed
+from refunds.domain.schedule import seconds_allowed, work_allowed
 from refunds.domain.sending import next_action, was_answered
 from refunds.domain.states import State
 from refunds.models import Account, Refund
@@ -36,7 +36,7 @@ _CLAIM = f"""
 
 def claim(account: Account, *, limit: int) -> list[ClaimedRefund]:
     now = clock.now()
-    lease = timedelta(seconds=attempts.seconds_allowed(settings_of(account)))
+    lease = timedelta(seconds=seconds_allowed(settings_of(account)))
     with connection.cursor() as cursor:
         cursor.execute(
             _CLAIM,

@@ -1,6 +1,5 @@
 from refunds.admin import queue as queue_page
-from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind
-from refunds.domain.queue import Step
+from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind, Step
 from refunds.models import Account
 from refunds.services import accounts
 from tests.admin.scenes import beat, busy_morning, case_of, failed, finding_on, look_up

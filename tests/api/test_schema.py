@@ -13,7 +13,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from refunds.api.docs import document
-from refunds.domain.roles import Role
+from refunds.domain.rights import Role
 from refunds.models import User
 from refunds.services import findings
 from tests.api.support import waiting_delivery

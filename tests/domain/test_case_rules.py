@@ -5,8 +5,7 @@ import pytest
 
 from refunds.admin import cases, refund_actions
 from refunds.domain import case_rules
-from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind, SyncHeading
-from refunds.domain.queue import Step
+from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind, Step, SyncHeading
 from refunds.domain.states import State
 from tests.domain.rows import NOW, Payment, case, provider_refund, refund
 

@@ -10,7 +10,7 @@ from refunds.domain.actions import History, available_actions
 from refunds.domain.errors import Conflict
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
-from refunds.domain.roles import Role
+from refunds.domain.rights import Role
 from refunds.domain.states import State
 from refunds.models import User
 from tests.domain.rows import NOW, Payment, case, refund

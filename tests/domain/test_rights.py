@@ -7,7 +7,7 @@ import pytest
 
 from refunds.domain import rights
 from refunds.domain.errors import NotAllowed
-from refunds.domain.roles import Role
+from refunds.domain.rights import Role
 from refunds.models import User
 
 RIGHTS = rights.BY_NAME

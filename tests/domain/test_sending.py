@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from refunds.domain import replay
+from refunds.domain import sending
 from refunds.domain.evidence import FailedLookup, ObservedPayment
 from refunds.domain.sending import (
     Fail,
@@ -131,12 +131,12 @@ def test_one_refund_of_a_payment_is_in_flight_at_a_time():
 
 
 def test_a_window_starts_on_the_clock_that_is_behind_and_cannot_be_lengthened_later():
-    assert replay.window_from(Payment(account={"clock_skew_seconds": 3600}), NOW) == (
+    assert sending.window_from(Payment(account={"clock_skew_seconds": 3600}), NOW) == (
         NOW - HOUR,
         NOW,
     )
     longer = Payment(settings={"replay_window_seconds": 86400}, account={"clock_skew_seconds": 600})
-    assert replay.window_closes_at(longer, refund("unknown")) == NOW + HOUR
+    assert sending.window_closes_at(longer, refund("unknown")) == NOW + HOUR
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from refunds.domain import proof, replay, states
+from refunds.domain import proof, sending, states
 from refunds.domain.evidence import Outcome
 from refunds.providers.stripe.adapter import StripeAdapter
 from refunds.services import lookups
@@ -31,7 +31,7 @@ def without_the_replay_window(monkeypatch):
     def never(payment, refund):
         return refund.first_sent_at and refund.first_sent_at + timedelta(days=10_000)
 
-    monkeypatch.setattr(replay, "window_closes_at", never)
+    monkeypatch.setattr(sending, "window_closes_at", never)
 
 
 def without_the_check_before_sending(monkeypatch):

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from refunds.domain import approval, concerns, refusals
+from refunds.domain import approval, concerns
 from refunds.domain.closing import Meaning
 from refunds.domain.errors import DeskError
 from refunds.domain.money import Money
@@ -152,7 +152,7 @@ def without_the_end_of_automatic_approval(monkeypatch):
 
 
 def without_showing_refusals(monkeypatch):
-    monkeypatch.setattr(refusals, "refusals_on", lambda payment: [])
+    monkeypatch.setattr(concerns, "refusals_on", lambda payment: [])
 
 
 def without_inherited_approvers(monkeypatch):

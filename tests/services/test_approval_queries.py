@@ -4,7 +4,7 @@ from itertools import product
 
 from refunds.admin.payments import aggregate_from
 from refunds.domain import decisions, rights
-from refunds.domain.roles import Role
+from refunds.domain.rights import Role
 from refunds.models import Refund, User
 from refunds.queries import approvals, batches, restores
 from refunds.services.approving import adds_approval, cancel_refund

@@ -67,7 +67,7 @@ def test_two_people_retract_made_and_the_customer_is_then_paid_once(desk):
 def test_a_retracted_refund_counts_against_its_payment_and_can_be_found_made_again(desk):
     refund, finding = found_made(desk)
     agree(desk, propose(desk, finding))
-    assert payment_of(refund).balance_beside(Refund()).in_doubt == refund.amount_minor
+    assert payment_of(refund).taken_up_beside(Refund()).in_doubt == refund.amount_minor
 
     confirm(desk, find(desk, refund, "made", provider_refund_id="MISTAKEN"))
 

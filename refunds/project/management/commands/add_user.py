@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from refunds.domain.roles import Role
+from refunds.domain.rights import Role
 from refunds.project.management.base import DeskCommand
 from refunds.users import signins, users
 
