@@ -16,7 +16,7 @@ from django.core.management.base import CommandError
 
 from reconciliation.verify.invariants import find_breaches
 from refunds import clients
-from refunds.demo.stage import SetStage, Stage
+from refunds.demo.stage import Stage
 from refunds.domain.evidence import Source
 from refunds.domain.states import State
 from refunds.models import Event, JournalEntry, Observation, ProviderRefund, Refund, User
@@ -41,20 +41,19 @@ class Check:
         return self.expected == self.measured
 
 
-def run(set_stage: SetStage, *, say: Callable[[str], None]) -> None:
-    with set_stage(ACCOUNTS, "") as stage:
-        stage.open_desk()
-        parts = {
-            "Fragment: a $100 refund is made, and its reply is withheld": _story(stage, "fragment"),
-            "Stripe: the same": _story(stage, "stripe"),
-            "Control: a caller that retries under a new key": _naive(stage.providers["stripe"]),
-            "The desk's records": _records(),
-        }
-        differences = 0
-        for title, story in parts.items():
-            checks = list(story)
-            say(_table(title, checks))
-            differences += sum(not check.holds for check in checks)
+def run(stage: Stage, *, say: Callable[[str], None]) -> None:
+    stage.open_desk()
+    parts = {
+        "Fragment: a $100 refund is made, and its reply is withheld": _story(stage, "fragment"),
+        "Stripe: the same": _story(stage, "stripe"),
+        "Control: a caller that retries under a new key": _naive(stage.providers["stripe"]),
+        "The desk's records": _records(),
+    }
+    differences = 0
+    for title, story in parts.items():
+        checks = list(story)
+        say(_table(title, checks))
+        differences += sum(not check.holds for check in checks)
     if differences:
         raise CommandError(f"Checks that differ from what was expected: {differences}.")
     say("Every check holds. The providers were simulated.")

@@ -23,18 +23,14 @@ class NamedPayment:
 
 _LOST_REPLY = "The refund is made, and the reply is lost"
 _LOST_REQUEST = "The request never arrives"
+_RETURNED = f"The bank returns it {FAILS_AFTER_SECONDS} s on"
 PAYMENTS = [
     NamedPayment("stripe-us", "pi_ok", "Nothing goes wrong"),
     NamedPayment("stripe-us", "pi_lost_reply", _LOST_REPLY, "lost_reply"),
     NamedPayment("stripe-us", "pi_lost_request", _LOST_REQUEST, "lost_request"),
     NamedPayment("stripe-us", "pi_server_error", "Error 500, also on a replay", "cached_500"),
     NamedPayment("stripe-us", "pi_refused", "The provider refuses", "refuse"),
-    NamedPayment(
-        "stripe-us",
-        "pi_fails_later",
-        f"The bank returns it {FAILS_AFTER_SECONDS} s on",
-        "fail_later",
-    ),
+    NamedPayment("stripe-us", "pi_fails_later", _RETURNED, "fail_later"),
     NamedPayment("stripe-us", "pi_disputed", "It is disputed, so the refund is held"),
     NamedPayment(
         "stripe-short-keys", "pi_expired_key", "Lost, and its key expires", "lost_request"

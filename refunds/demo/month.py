@@ -40,11 +40,10 @@ def plant_month(
             money=Money(minor, "EUR"),
             reason="Item returned",
         )
-        provider_refund = requesting.request_refund(intent=intent, actor=cast.shop).refund
-        approving.approve_refund(refund_id=provider_refund.pk, actor=cast.approver)
+        requested = requesting.request_refund(intent=intent, actor=cast.shop).refund
+        approving.approve_refund(refund_id=requested.pk, actor=cast.approver)
         work_until_idle()
-        provider_refund.refresh_from_db()
-        return provider_refund
+        return Refund.objects.get(pk=requested.pk)
 
     planted = {}
     for hour in sorted(dice.sample(range(25 * 24), ORDINARY_REFUNDS)):

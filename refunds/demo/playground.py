@@ -15,11 +15,12 @@ from django.core.management.base import CommandError
 
 from refunds.demo import faults, shop
 from refunds.demo.month import plant_month
-from refunds.demo.stage import SetStage, Stage
+from refunds.demo.stage import Stage
 from refunds.models import Subscriber
 from refunds.users.tokens import issue_token
 
 TICK_SECONDS = 0.25
+_SECRET = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"  # For the shop's webhooks.
 
 WELCOME = """
 Refund Desk is at {url}/
@@ -52,30 +53,30 @@ The example shop, from a checkout:
 """
 
 
-def run(set_stage: SetStage, *, shop_port: int | None, say: Callable[[str], None]) -> NoReturn:
-    secret = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
-    subscriber = f'[[subscribers]]\nurl = "http://127.0.0.1:{shop_port}/"\nsecret = "{secret}"\n'
-    config = shop.TIERS + (subscriber if shop_port else "")
-    say("Setting up the demo. This takes a few seconds.")
-    with set_stage(shop.ACCOUNTS, config) as stage:
-        plant_month(
-            account=shop.LAST_MONTH,
-            provider=stage.providers[shop.LAST_MONTH],
-            cast=stage.cast,
-            clock=stage.clock,
-            present=stage.clock.present,
-        )
-        shop.Shop(stage).play()
-        faults.add_named_payments(stage)
-        Subscriber.objects.update(since=stage.clock.present)  # The shop is spared the history.
-        password, token = stage.cast.give_password(), issue_token(user=stage.cast.shop)
-        hint = SHOP_HINT.format(url=stage.url, token=token, secret=secret, port=shop_port)
-        stage.open_desk()
-        say(_welcome(stage, password=password, token=token, more=hint if shop_port else ""))
-        while stage.desk.is_alive():
-            faults.relay_webhooks(stage)
-            faults.excuse_faults()
-            time.sleep(TICK_SECONDS)
+def config(shop_port: int | None) -> str:
+    subscriber = f'[[subscribers]]\nurl = "http://127.0.0.1:{shop_port}/"\nsecret = "{_SECRET}"\n'
+    return shop.TIERS + (subscriber if shop_port else "")
+
+
+def run(stage: Stage, *, shop_port: int | None, say: Callable[[str], None]) -> NoReturn:
+    plant_month(
+        account=shop.LAST_MONTH,
+        provider=stage.providers[shop.LAST_MONTH],
+        cast=stage.cast,
+        clock=stage.clock,
+        present=stage.clock.present,
+    )
+    shop.Shop(stage).play()
+    faults.add_named_payments(stage)
+    Subscriber.objects.update(since=stage.clock.present)  # The shop is spared the history.
+    password, token = stage.cast.give_password(), issue_token(user=stage.cast.shop)
+    hint = SHOP_HINT.format(url=stage.url, token=token, secret=_SECRET, port=shop_port)
+    stage.open_desk()
+    say(_welcome(stage, password=password, token=token, more=hint if shop_port else ""))
+    while stage.desk.is_alive():
+        faults.relay_webhooks(stage)
+        faults.excuse_faults()
+        time.sleep(TICK_SECONDS)
     raise CommandError("The demo's desk has stopped.")
 
 

@@ -3,10 +3,11 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Protocol
+from datetime import UTC, datetime, timedelta
+from typing import Protocol
 
 import httpx
 from django.core.management.base import CommandError
@@ -14,11 +15,31 @@ from django.test import RequestFactory
 
 from reconciliation.inbound import webhooks
 from refunds.demo.cast import Cast
-from refunds.demo.clock import DemoClock
 from refunds.simulator import Provider, Webhook
 
 START_SECONDS = 120
 START_SIGNAL = signal.SIGUSR1
+
+
+class DemoClock:
+    """Ticks as real time does, but can be put back, so that the desk lives through a past."""
+
+    def __init__(self) -> None:
+        self._behind = timedelta()
+
+    @property
+    def present(self) -> datetime:
+        return datetime.now(UTC)
+
+    def now(self) -> datetime:
+        return self.present - self._behind
+
+    def set(self, moment: datetime) -> None:
+        self._behind = self.present - moment
+
+    def go_back(self, **duration: float) -> None:
+        """To this long before the present. With no duration, to the present."""
+        self._behind = timedelta(**duration)
 
 
 class Process(Protocol):
@@ -52,7 +73,3 @@ class Stage:
         """Straight to the desk's view, so that it also works before the desk is open."""
         request = RequestFactory().post("/", hook.body, "application/json", headers=hook.headers)
         webhooks.receive(request, account)
-
-
-# Takes the accounts' config tables, and any more config.
-SetStage = Callable[[Mapping[str, Mapping[str, Any]], str], AbstractContextManager[Stage]]

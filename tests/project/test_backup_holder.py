@@ -7,7 +7,7 @@ from django.core.management import call_command
 from django.test import Client
 
 from refunds import clients
-from refunds.project.backups import DUMP
+from refunds.project.backups.archive import DUMP
 from refunds.users import signins, users
 from tests.people.helpers import is_in, run
 from tests.support.signin import person, sign_in

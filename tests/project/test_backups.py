@@ -8,7 +8,7 @@ from django.core.management import CommandError, call_command
 from refunds import clients
 from refunds.models import Account, Refund
 from refunds.project import home, schema
-from refunds.project.backups import DUMP, MANIFEST
+from refunds.project.backups.archive import DUMP, MANIFEST
 from refunds.project.schema import prepare_database
 
 pytestmark = pytest.mark.django_db(transaction=True)

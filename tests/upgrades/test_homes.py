@@ -21,7 +21,7 @@ from refunds import clients, configuration
 from refunds.domain.errors import Conflict
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Batch, Case, Refund, User
-from refunds.project.backups import DUMP
+from refunds.project.backups.archive import DUMP
 from refunds.project.home import secret_keys
 from refunds.project.postgres import embedded, supervisor
 from refunds.project.postgres.programs import installed

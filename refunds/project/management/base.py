@@ -46,6 +46,11 @@ class DeskCommand(BaseCommand):
             cause = scrub(str(error)).strip().partition("\n")[0]
             raise CommandError(f"The database cannot be used: {cause}") from error
 
+    def say_now(self, line: str) -> None:
+        """For a command that goes on running: a pipe would hold the line back."""
+        self.stdout.write(f"{line}\n")
+        self.stdout.flush()
+
     def run_from_argv(self, argv: list[str]) -> None:
         self._called_from_command_line = True
         options = vars(self.create_parser(argv[0], argv[1]).parse_args(argv[2:]))

@@ -4,7 +4,7 @@ Each query reads open work or the last few minutes through an index, never the w
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -26,30 +26,49 @@ RECENT_SECONDS = 300
 MOST_RECENT_CALLS = 20_000
 QUANTILES = [0.5, 0.9, 0.99]
 
+# Each gauge's name, with its labels, and what it means.
+GAUGES = {
+    "refunds account state": "Refunds that have not ended.",
+    "oldest_refund_seconds account state": "The longest that a refund has been in this state.",
+    "unknown_amount account currency": "Money in unknown refunds, in major units.",
+    "open_cases account kind": "Cases that are open.",
+    "account_paused account": "1 while the account is paused.",
+    "account_trouble account trouble": (
+        "1 while the provider is down, or refuses the credentials or the balance."
+    ),
+    "recent_provider_calls account source outcome": (
+        "Sends (reply), replays and lookups recorded in the last five minutes."
+    ),
+    "provider_latency_seconds account source quantile": (
+        "From asking the provider to recording its answer, over the last five minutes."
+    ),
+    "workers": "Workers with a recent heartbeat.",
+    "worker_heartbeat_age_seconds": "Since the latest heartbeat of any worker.",
+    "job_failures_in_a_row name": "Failed runs of a background job since it last succeeded.",
+    "deliveries subscriber status": (
+        "Outbound webhooks that have not arrived. A failed one needs a person."
+    ),
+}
+Sample = tuple[Any, ...]  # A gauge's name, its label values, and the figure.
+
 
 class DeskCollector(Collector):
     def collect(self) -> Iterator[Metric]:
+        gauges = {}
+        for heading, meaning in GAUGES.items():
+            name, *labels = heading.split()
+            gauges[name] = GaugeMetricFamily(f"refund_desk_{name}", meaning, labels=labels)
         now = clock.now()
         accounts = list(Account.objects.filter(is_configured=True))
-        yield from _refunds([account.name for account in accounts], now)
-        yield from _accounts(accounts)
-        yield from _provider_calls()
-        yield from _workers(now)
-        yield _deliveries()
+        samples = [*_refunds(accounts, now), *_providers(accounts), *_background_work(now)]
+        for name, *values, figure in samples:
+            gauges[name].add_metric([str(value) for value in values], float(figure))
+        yield from gauges.values()
 
 
-def _gauge(name: str, meaning: str, labels: str, rows: Iterable[Sequence[Any]]) -> Metric:
-    """Each row is its label values, then its figure."""
-    gauge = GaugeMetricFamily(f"refund_desk_{name}", meaning, labels=labels.split())
-    for *values, figure in rows:
-        gauge.add_metric([str(value) for value in values], float(figure))
-    return gauge
-
-
-def _refunds(accounts: list[str], now: datetime) -> Iterator[Metric]:
-    counts = {(account, str(state)): 0 for account in accounts for state in OPEN_STATES}
+def _refunds(accounts: list[Account], now: datetime) -> Iterator[Sample]:
+    counts = {(account.name, str(state)): 0 for account in accounts for state in OPEN_STATES}
     ages = dict.fromkeys(counts, 0.0)
-    amounts = []
     for account, state, currency, count, minor, since in (
         Refund.objects.filter(state__in=OPEN_STATES)
         .values_list("account", "state", "currency")
@@ -59,46 +78,20 @@ def _refunds(accounts: list[str], now: datetime) -> Iterator[Metric]:
         counts[group] = counts.get(group, 0) + count
         ages[group] = max(ages.get(group, 0), (now - since).total_seconds())
         if state == State.UNKNOWN:
-            amounts.append((account, currency, Money(int(minor), currency).major))
-    yield _gauge(
-        "refunds",
-        "Refunds that have not ended.",
-        "account state",
-        ((*group, count) for group, count in counts.items()),
-    )
-    yield _gauge(
-        "oldest_refund_seconds",
-        "The longest that a refund has been in this state.",
-        "account state",
-        ((*group, age) for group, age in ages.items()),
-    )
-    yield _gauge(
-        "unknown_amount", "Money in unknown refunds, in major units.", "account currency", amounts
-    )
-    yield _gauge(
-        "open_cases",
-        "Cases that are open.",
-        "account kind",
-        Case.objects.filter(closed_at=None).values_list("account", "kind").annotate(Count("id")),
-    )
+            yield "unknown_amount", account, currency, Money(int(minor), currency).major
+    for group, count in counts.items():
+        yield "refunds", *group, count
+        yield "oldest_refund_seconds", *group, ages[group]
+    open_cases = Case.objects.filter(closed_at=None)
+    for row in open_cases.values_list("account", "kind").annotate(Count("id")):
+        yield "open_cases", *row
 
 
-def _accounts(accounts: list[Account]) -> Iterator[Metric]:
-    yield _gauge(
-        "account_paused",
-        "1 while the account is paused.",
-        "account",
-        ((account.name, account.paused) for account in accounts),
-    )
-    yield _gauge(
-        "account_trouble",
-        "1 while the provider is down, or refuses the credentials or the balance.",
-        "account trouble",
-        ((account.name, account.trouble, 1) for account in accounts if account.trouble),
-    )
-
-
-def _provider_calls() -> Iterator[Metric]:
+def _providers(accounts: list[Account]) -> Iterator[Sample]:
+    for each in accounts:
+        yield "account_paused", each.name, each.paused
+        if each.trouble:
+            yield "account_trouble", each.name, each.trouble, 1
     # An id begins with the time in milliseconds, so the primary key finds the recent rows.
     first_id = UUID(int=int((time.time() - RECENT_SECONDS) * 1000) << 80)
     with connection.cursor() as cursor:
@@ -120,59 +113,24 @@ def _provider_calls() -> Iterator[Metric]:
             [QUANTILES, first_id, MOST_RECENT_CALLS],
         )
         rows = cursor.fetchall()
-    yield _gauge(
-        "recent_provider_calls",
-        "Sends (reply), replays and lookups recorded in the last five minutes.",
-        "account source outcome",
-        (row[:4] for row in rows if row[2] is not None),
-    )
-    yield _gauge(
-        "provider_latency_seconds",
-        "From asking the provider to recording its answer, over the last five minutes.",
-        "account source quantile",
-        (
-            (account, source, quantile, seconds)
-            for account, source, outcome, _, latencies in rows
-            if outcome is None
-            for quantile, seconds in zip(QUANTILES, latencies, strict=True)
-        ),
-    )
+    for account, source, outcome, count, latencies in rows:
+        if outcome is not None:
+            yield "recent_provider_calls", account, source, outcome, count
+        else:
+            for quantile, seconds in zip(QUANTILES, latencies, strict=True):
+                yield "provider_latency_seconds", account, source, quantile, seconds
 
 
-def _deliveries() -> Metric:
-    return _gauge(
-        "deliveries",
-        "Outbound webhooks that have not arrived. A failed one needs a person.",
-        "subscriber status",
-        (
-            (subscriber.name, status, count)
-            for subscriber in subscriber_summaries()
-            if subscriber.configured
-            for status, count in (("waiting", subscriber.waiting), ("failed", subscriber.failed))
-        ),
-    )
-
-
-def _workers(now: datetime) -> Iterator[Metric]:
+def _background_work(now: datetime) -> Iterator[Sample]:
     silences = [(now - beat.seen_at).total_seconds() for beat in Heartbeat.objects.all()]
-    alive = sum(silence < Heartbeat.SILENT_AFTER_SECONDS for silence in silences)
-    yield _gauge("workers", "Workers with a recent heartbeat.", "", [[alive]])
-    yield _gauge(
-        "worker_heartbeat_age_seconds",
-        "Since the latest heartbeat of any worker.",
-        "",
-        [[min(silences, default=float("inf"))]],
-    )
-    yield _gauge(
-        "job_failures_in_a_row",
-        "Failed runs of a background job since it last succeeded.",
-        "name",
-        _job_failures(),
-    )
-
-
-def _job_failures() -> Iterator[tuple[str, int]]:
+    yield "workers", sum(silence < Heartbeat.SILENT_AFTER_SECONDS for silence in silences)
+    yield "worker_heartbeat_age_seconds", min(silences, default=float("inf"))
     for job in all_jobs().values():
         failures = job.failures(job.parts())
         for part in job.parts():
-            yield job.name + part, failures[part][0] if part in failures else 0
+            count, _ = failures.get(part, (0, None))
+            yield "job_failures_in_a_row", job.name + part, count
+    for subscriber in subscriber_summaries():
+        if subscriber.configured:
+            yield "deliveries", subscriber.name, "waiting", subscriber.waiting
+            yield "deliveries", subscriber.name, "failed", subscriber.failed

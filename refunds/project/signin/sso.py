@@ -1,6 +1,7 @@
 """Single sign-on lets in a user who exists already. It never adds one, or grants a role."""
 
 import hashlib
+from functools import partial
 from typing import Any, NoReturn
 
 from allauth.core.exceptions import ImmediateHttpResponse
@@ -69,17 +70,12 @@ def _refuse(request: HttpRequest, message: str) -> NoReturn:
     raise ImmediateHttpResponse(redirect("account_login"))
 
 
-def start(request: HttpRequest, provider_id: str) -> HttpResponse:
-    return _visit(views.login, request, provider_id)
-
-
-def callback(request: HttpRequest, provider_id: str) -> HttpResponse:
-    return _visit(views.callback, request, provider_id)
-
-
 def _visit(view: Any, request: HttpRequest, provider_id: str) -> HttpResponse:
     try:
         response: HttpResponse = view(request, provider_id)
     except (OSError, KeyError, OAuth2Error):  # The issuer is down, or its reply lacks a field.
         _refuse(request, _FAILED)
     return response
+
+
+start, callback = partial(_visit, views.login), partial(_visit, views.callback)

@@ -19,9 +19,8 @@ from django.db import connections
 
 from refunds import clients, clock, configuration
 from refunds.demo.cast import add_cast
-from refunds.demo.clock import DemoClock
 from refunds.demo.isolation import stay_on_this_machine
-from refunds.demo.stage import START_SIGNAL, Stage
+from refunds.demo.stage import START_SIGNAL, DemoClock, Stage
 from refunds.project.management.commands import serve
 from refunds.project.postgres import embedded, supervisor
 from refunds.project.running.processes import Child
@@ -33,7 +32,7 @@ ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 @contextmanager
 def set_stage(
-    listener: socket.socket, accounts: Mapping[str, Mapping[str, Any]], more_config: str
+    listener: socket.socket, accounts: Mapping[str, Mapping[str, Any]], more_config: str = ""
 ) -> Iterator[Stage]:
     """`accounts` are config tables, to which the simulator adds addresses and credentials."""
     if not settings.DEMO or (settings.DESK_HOME / "postgres").exists():

@@ -1,8 +1,7 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from refunds.domain.rights import Role
-from refunds.project.management.base import DeskCommand
+from refunds.project.management.base import UserCommand
 from refunds.users import signins, users
 
 
@@ -18,22 +17,20 @@ def add_role_option(parser: ArgumentParser) -> None:
     )
 
 
-class Command(DeskCommand):
+class Command(UserCommand):
     help = "Add a user. A person gets a one-time link to set a password."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("name")
+        super().add_arguments(parser)
         add_role_option(parser)
         parser.add_argument("--service", action="store_true", help="a program: API only")
         parser.add_argument("--email", default="", help="the address that single sign-on matches")
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(
+        self, *, name: str, roles: list[str], service: bool, email: str, **_: object
+    ) -> None:
         user = users.add_user(
-            name=options["name"],
-            roles=options["roles"],
-            is_service=options["service"],
-            email=options["email"],
-            actor=users.COMMAND_LINE,
+            name=name, roles=roles, is_service=service, email=email, actor=users.COMMAND_LINE
         )
         added = f"Added {user} as {', '.join(user.roles)}."
         if user.is_service:

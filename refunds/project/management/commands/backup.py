@@ -1,9 +1,8 @@
 from pathlib import Path
-from typing import Any
 
 from django.core.management.base import CommandParser
 
-from refunds.project.backups.writing import write_backup
+from refunds.project.backups.archive import write_backup
 from refunds.project.management.base import DeskCommand
 
 
@@ -14,6 +13,6 @@ class Command(DeskCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE", help="a file that does not exist")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        write_backup(options["file"])
-        self.stdout.write(f"Saved {options['file']}. It holds the desk's secret: keep it private.")
+    def handle(self, *, file: Path, **_: object) -> None:
+        write_backup(file)
+        self.stdout.write(f"Saved {file}. It holds the desk's secret: keep it private.")

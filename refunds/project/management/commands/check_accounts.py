@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.conf import settings
 from django.core.management.base import CommandError
 
@@ -14,7 +12,7 @@ from refunds.services import merchants
 class Command(DeskCommand):
     help = "Try each account's credentials. Moves no money."
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **_: object) -> None:
         accounts = settings.DESK_CONFIG.accounts
         if not accounts:
             raise CommandError(
@@ -33,10 +31,8 @@ class Command(DeskCommand):
 
     def _check_merchant(self, name: str, names: dict[tuple[str, Merchant], str]) -> str | None:
         """`names` holds those that have passed, which the desk may not have stored yet."""
-        account, merchant = (
-            Account.objects.get(pk=name),
-            adapter_for(name).identify(now=clock.now()),
-        )
+        account = Account.objects.get(pk=name)
+        merchant = adapter_for(name).identify(now=clock.now())
         if not isinstance(merchant, Merchant):
             return None
         if problem := merchants.find_problem(account, merchant):

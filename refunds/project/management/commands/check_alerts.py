@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management.base import CommandError
 
 from reconciliation.alerts import channels
@@ -11,7 +9,7 @@ class Command(DeskCommand):
     help = "Send a test alert to each channel in config.toml."
     prepares_database = False
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **_: object) -> None:
         senders = channels.configured()
         if not senders:
             raise CommandError("config.toml has neither [alerts.email] nor [alerts.webhook].")

@@ -1,12 +1,11 @@
 import socket
 from argparse import ArgumentParser
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandError
 
-from refunds.demo import check, playground
+from refunds.demo import check, playground, shop
 from refunds.project.management.base import DeskCommand
 from refunds.project.management.commands._demo_desk import set_stage
 
@@ -33,13 +32,13 @@ class Command(DeskCommand):
 
     def handle(self, *, port: int | None, shop_port: int | None, **options: Any) -> None:
         if options["check"]:
-            check.run(partial(set_stage, _listen(port or 0)), say=self._say)
-        else:
-            playground.run(partial(set_stage, _listen(port)), shop_port=shop_port, say=self._say)
-
-    def _say(self, text: str) -> None:
-        self.stdout.write(f"{text}\n")
-        self.stdout.flush()
+            with set_stage(_listen(port or 0), check.ACCOUNTS) as stage:
+                check.run(stage, say=self.say_now)
+            return
+        listener = _listen(port)
+        self.say_now("Setting up the demo. This takes a few seconds.")
+        with set_stage(listener, shop.ACCOUNTS, playground.config(shop_port)) as stage:
+            playground.run(stage, shop_port=shop_port, say=self.say_now)
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -1,5 +1,3 @@
-from typing import Any
-
 from refunds.project.management.base import UserCommand
 from refunds.users import users
 
@@ -7,6 +5,6 @@ from refunds.users import users
 class Command(UserCommand):
     help = "Disable a user. Their sessions and tokens end at once."
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        user = users.disable_user(name=options["name"], actor=users.COMMAND_LINE)
+    def handle(self, *, name: str, **_: object) -> None:
+        user = users.disable_user(name=name, actor=users.COMMAND_LINE)
         self.stdout.write(f"{user} is disabled. Their sessions and tokens have ended.")

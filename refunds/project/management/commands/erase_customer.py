@@ -1,5 +1,5 @@
 from argparse import ArgumentParser
-from typing import Any
+from functools import partial
 
 from django.core.management.base import CommandError
 
@@ -15,24 +15,21 @@ class Command(DeskCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("customer", help="a name, an email address or the provider's id")
         parser.add_argument("--commit", action="store_true", help="erase, for good")
-        payments: dict[str, Any] = {
-            "action": "extend",
-            "nargs": "+",
-            "metavar": "PAYMENT",
-            "default": [],
-        }
-        parser.add_argument("--also", **payments, help="erase from these possible matches too")
-        parser.add_argument("--keep", **payments, help="leave these alone: a namesake's")
+        add_payments = partial(parser.add_argument, action="extend", nargs="+", metavar="PAYMENT")
+        add_payments("--also", default=[], help="erase from these possible matches too")
+        add_payments("--keep", default=[], help="leave these alone: a namesake's")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        found = erasure.find_customer(text=options["customer"], actor=COMMAND_LINE)
+    def handle(
+        self, *, customer: str, also: list[str], keep: list[str], commit: bool, **_: object
+    ) -> None:
+        found = erasure.find_customer(text=customer, actor=COMMAND_LINE)
         offered = [*found.payments, *found.possible]
         if not (offered or found.kept or found.uploads):
             raise CommandError("No payment or refund names that customer.")
-        if unknown := {*options["also"], *options["keep"]} - {p.provider_id for p in offered}:
+        if unknown := {*also, *keep} - {p.provider_id for p in offered}:
             raise CommandError(f"{min(unknown)!r} is not among the payments found.")
-        wanted = [*found.payments, *(p for p in found.possible if p.provider_id in options["also"])]
-        chosen = [each for each in wanted if each.provider_id not in options["keep"]]
+        wanted = [*found.payments, *(p for p in found.possible if p.provider_id in also)]
+        chosen = [each for each in wanted if each.provider_id not in keep]
         self._list("To erase from:", chosen)
         left = [each for each in offered if each not in chosen]
         self._list("Found too, but left alone. Add a possible match with --also:", left)
@@ -43,7 +40,7 @@ class Command(DeskCommand):
             )
         if not (chosen or found.uploads):
             self.stdout.write("There is nothing to erase.")
-        elif options["commit"]:
+        elif commit:
             erasure.erase_customer(payment_ids=[each.pk for each in chosen], actor=COMMAND_LINE)
             self.stdout.write(f"Done. Payments that the customer is erased from: {len(chosen)}.")
         else:

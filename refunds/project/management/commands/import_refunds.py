@@ -1,12 +1,11 @@
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
 
 from django.core.management.base import CommandError
 
 from refunds.project.management.base import DeskCommand
 from refunds.services.batches.hidden import HiddenRows
-from refunds.services.batches.importing import Imported, import_file
+from refunds.services.batches.importing import import_file
 from refunds.services.batches.previewing import Preview, preview_file
 from refunds.services.batches.rows import LAYOUT
 from refunds.services.requesting import find_person
@@ -31,21 +30,17 @@ class Command(DeskCommand):
         )
         parser.add_argument("--commit", action="store_true", help="store it; otherwise a preview")
 
-    def handle(self, *, file: Path, user: str, commit: bool, **options: Any) -> None:
+    def handle(self, *, file: Path, user: str, hidden_rows: str, commit: bool, **_: object) -> None:
         actor = find_person(user)
-        choice = HiddenRows(options["hidden_rows"]) if options["hidden_rows"] else None
+        choice = HiddenRows(hidden_rows) if hidden_rows else None
         with file.open("rb") as content:
             if not content.seekable():
                 raise CommandError(f"{file} is a pipe. Save it as a file first.")
             if commit:
-                imported = import_file(
-                    file=content, name=file.name, actor=actor, hidden_rows=choice
-                )
+                done = import_file(file=content, name=file.name, actor=actor, hidden_rows=choice)
+                preview, batch = done.preview, done.batch
             else:
-                imported = Imported(
-                    preview_file(file=content, actor=actor, hidden_rows=choice), None
-                )
-        preview = imported.preview
+                preview, batch = preview_file(file=content, actor=actor, hidden_rows=choice), None
         for warning in preview.warnings:
             self.stdout.write(warning)
         for line, problem in preview.problems:
@@ -57,8 +52,8 @@ class Command(DeskCommand):
         if preview.problems:
             raise CommandError(f"Nothing was stored. Problems: {len(preview.problems):,}.")
         self._describe(preview)
-        if imported.batch:
-            self.stdout.write(f"Stored as batch {imported.batch.pk}")
+        if batch:
+            self.stdout.write(f"Stored as batch {batch.pk}")
         elif preview.new:
             self.stdout.write("This was a preview. Add --commit to store the batch.")
         else:

@@ -1,7 +1,6 @@
 import time
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
@@ -29,29 +28,25 @@ class Command(DeskCommand):
             help="the days that it covers, as YYYY-MM-DD (default: from its first row to its last)",
         )
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        path: Path = options["file"]
-        if not path.is_file():
-            raise CommandError(f"There is no file {path}.")
+    def handle(
+        self, *, account: str, file: Path, days: tuple[date, date] | None, **_: object
+    ) -> None:
+        if not file.is_file():
+            raise CommandError(f"There is no file {file}.")
         self._shown_at = time.monotonic()
         try:
             report = import_report(
-                account=options["account"],
-                path=path,
-                actor=None,
-                days=options["days"],
-                progress=self._show,
+                account=account, path=file, actor=None, days=days, progress=self._show
             )
         except PermissionError:
-            raise CommandError(f"You have no permission to read {path}.") from None
+            raise CommandError(f"You have no permission to read {file}.") from None
         self._summarise(report)
 
     def _show(self, report: Report) -> None:
         if time.monotonic() - self._shown_at >= PROGRESS_SECONDS:
             self._shown_at = time.monotonic()
             stage = "Matching" if report.state == ReportState.MATCHING else "Reading"
-            self.stdout.write(f"{stage}: {report.percent}%, {report.rows_read:,} rows read")
-            self.stdout.flush()
+            self.say_now(f"{stage}: {report.percent}%, {report.rows_read:,} rows read")
 
     def _summarise(self, report: Report) -> None:
         tally = queries.tally(report)

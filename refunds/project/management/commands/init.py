@@ -1,5 +1,4 @@
 from importlib.resources import files
-from typing import Any
 
 from django.conf import settings
 
@@ -11,7 +10,7 @@ class Command(DeskCommand):
     help = "Create the home with a commented config.toml. Never overwrites."
     prepares_database = False
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **_: object) -> None:
         path = settings.DESK_HOME / "config.toml"
         try:
             with private_file(path, replace=False) as file:

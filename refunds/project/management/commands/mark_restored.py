@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management.base import CommandError, CommandParser
 
 from refunds import clock
@@ -15,8 +13,8 @@ class Command(DeskCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("day", metavar="DATE", help="the day that the database went back to")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        since = clock.start_of(read_moment(options["day"]).date())
+    def handle(self, *, day: str, **_: object) -> None:
+        since = clock.start_of(read_moment(day).date())
         if since > clock.now():
             raise CommandError(f"{since:%Y-%m-%d} is in the future.")
         pause_after_restore(backup_taken_at=since)

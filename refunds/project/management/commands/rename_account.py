@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management.base import CommandParser
 
 from refunds.project import schema
@@ -15,7 +13,7 @@ class Command(DeskCommand):
         parser.add_argument("old", metavar="OLD_NAME")
         parser.add_argument("new", metavar="NEW_NAME")
 
-    def handle(self, *, old: str, new: str, **options: Any) -> None:
+    def handle(self, *, old: str, new: str, **_: object) -> None:
         with schema.schema_lock():
             schema.refuse_while_running(then="rename the account")
             was_renamed = rename_account(old=old, new=new)

@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from refunds.project.management.base import UserCommand
 from refunds.users import signins, users
@@ -15,11 +14,9 @@ class Command(UserCommand):
         )
         parser.add_argument("--email", help="a new address for single sign-on to match")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        user = users.reset_user(
-            name=options["name"], second_factor=options["second_factor"], email=options["email"]
-        )
-        if options["second_factor"]:
+    def handle(self, *, name: str, second_factor: bool, email: str | None, **_: object) -> None:
+        user = users.reset_user(name=name, second_factor=second_factor, email=email)
+        if second_factor:
             self.stdout.write("The second factor is removed, and every API token is revoked.")
         elif user.tokens.filter(revoked_at=None).exists():
             self.stdout.write(

@@ -1,5 +1,4 @@
 import os
-from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
@@ -19,8 +18,8 @@ class Command(DeskCommand):
             help="go on without the old secret; what it signed can no longer be verified",
         )
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        if options["lost"]:
+    def handle(self, *, lost: bool, **_: object) -> None:
+        if lost:
             secret.record_secret()
             self.stdout.write(
                 f"The desk now uses the secret in {home.secret_source(settings.DESK_HOME)}. "

@@ -2,7 +2,6 @@ import gc
 import os
 import socket
 from importlib import import_module
-from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
@@ -32,9 +31,11 @@ class Command(DeskCommand):
             help="default: one for each core, up to 4",
         )
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        host = options["host"].strip("[]")
-        listener = open_listener(host, options["port"])
+    def handle(
+        self, *, host: str, port: int, no_worker: bool, web_processes: int, **_: object
+    ) -> None:
+        host = host.strip("[]")
+        listener = open_listener(host, port)
         prepare_database(starts_desk=True)
         settings.ALLOWED_HOSTS.append(name_of(host))
         # Imported once, here, so that the children share the memory and restart quickly.
@@ -48,10 +49,9 @@ class Command(DeskCommand):
 
         stop = Stop()
         children = [
-            Child("web", lambda: web.run(listener), own_group=True)
-            for _ in range(options["web_processes"])
+            Child("web", lambda: web.run(listener), own_group=True) for _ in range(web_processes)
         ]
-        if not options["no_worker"]:
+        if not no_worker:
             children.append(Child("worker", work, own_group=False))
         self.announce(host, listener.getsockname()[1])
         while not stop.wait(1):
@@ -66,12 +66,11 @@ class Command(DeskCommand):
     def announce(self, host: str, port: int) -> None:
         address = f"http://{name_of(host)}:{port}/"
         public_url = settings.DESK_CONFIG.public_url
-        self.stdout.write(f"Refund Desk is at {public_url or address}")
+        self.say_now(f"Refund Desk is at {public_url or address}")
         if public_url:
-            self.stdout.write(f"Listening at {address}")
+            self.say_now(f"Listening at {address}")
         elif host in EVERY_ADDRESS:
-            self.stdout.write("To reach it under another name, set public_url in config.toml.")
-        self.stdout.flush()
+            self.say_now("To reach it under another name, set public_url in config.toml.")
 
 
 def name_of(host: str) -> str:

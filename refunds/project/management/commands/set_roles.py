@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from refunds.project.management.base import UserCommand
 from refunds.project.management.commands.add_user import add_role_option
@@ -13,8 +12,6 @@ class Command(UserCommand):
         super().add_arguments(parser)
         add_role_option(parser)
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        user = users.set_roles(
-            name=options["name"], roles=options["roles"], actor=users.COMMAND_LINE
-        )
+    def handle(self, *, name: str, roles: list[str], **_: object) -> None:
+        user = users.set_roles(name=name, roles=roles, actor=users.COMMAND_LINE)
         self.stdout.write(f"{user} is now {', '.join(user.roles)}.")

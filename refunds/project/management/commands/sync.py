@@ -2,7 +2,6 @@ import re
 import time
 from argparse import ArgumentParser
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.utils.text import capfirst
 
@@ -26,7 +25,7 @@ class Command(DeskCommand):
         parser.add_argument("account", metavar="ACCOUNT")
         parser.add_argument("--since", metavar="DATE", help="2026-03-02 or 30d (default: 90d)")
 
-    def handle(self, *, account: str, since: str | None, **options: Any) -> None:
+    def handle(self, *, account: str, since: str | None, **_: object) -> None:
         sync.require_listing(account)
         start = None if since is None else _read_since(since)
         try:
@@ -42,16 +41,13 @@ class Command(DeskCommand):
     def _read(self, account: str, since: datetime | None) -> None:
         steps = sync.sync(name=account, since=since)
         progress, shown_at = next(steps), time.monotonic()
-        self._tell(f"Reading {account} since {clock.local_date(progress.since)}. Nothing is sent.")
+        first_day = clock.local_date(progress.since)
+        self.say_now(f"Reading {account} since {first_day}. Nothing is sent.")
         for progress in steps:
             if time.monotonic() - shown_at >= PROGRESS_EVERY_SECONDS:
                 shown_at = time.monotonic()
-                self._tell(f"So far: {_counts(progress)}")
-        self._tell(f"Done: {_counts(progress)}")
-
-    def _tell(self, line: str) -> None:
-        self.stdout.write(line)
-        self.stdout.flush()
+                self.say_now(f"So far: {_counts(progress)}")
+        self.say_now(f"Done: {_counts(progress)}")
 
     def _print_suspicions(self, account: str) -> int:
         found = sync.suspicions(account)

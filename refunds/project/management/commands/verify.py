@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management.base import CommandError
 
 from reconciliation.verify.invariants import find_breaches
@@ -10,7 +8,7 @@ class Command(DeskCommand):
     help = "Check the seven promises and the audit chain. Exits with 1 if any is broken."
     adds_accounts = False
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **_: object) -> None:
         count = 0
         for breach in find_breaches():
             self.stdout.write(str(breach))

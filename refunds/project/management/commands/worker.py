@@ -1,5 +1,3 @@
-from typing import Any
-
 from refunds.project.management.base import DeskCommand
 from refunds.project.running import worker
 from refunds.project.running.processes import limit_idle_transactions
@@ -10,7 +8,7 @@ class Command(DeskCommand):
     help = "Run a worker alone. It sends and resolves refunds, and runs the background jobs."
     prepares_database = False  # It does so itself, as a start of the desk.
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **_: object) -> None:
         prepare_database(starts_desk=True)
         limit_idle_transactions()
         worker.run()

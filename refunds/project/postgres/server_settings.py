@@ -1,4 +1,7 @@
+"""Where the database is: at DATABASE_URL, or else embedded in the home."""
+
 import os
+from pathlib import Path
 from typing import Any
 
 import dj_database_url
@@ -6,7 +9,6 @@ import dj_database_url
 from refunds.domain.errors import InvalidInput
 from refunds.project.home import EXTERNAL_DATABASE_FILE
 from refunds.project.postgres import embedded, supervisor
-from refunds.project.settings.environment import DESK_HOME
 
 # A server that vanishes without closing its connections is noticed in under a minute.
 _OPTIONS = {
@@ -19,18 +21,24 @@ _OPTIONS = {
 }
 
 
-def _server() -> dict[str, Any]:
+def server_settings(home: Path) -> dict[str, Any]:
+    server = _server(home)
+    options = _OPTIONS | server.get("OPTIONS", {})
+    return server | {"OPTIONS": options, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+
+
+def _server(home: Path) -> dict[str, Any]:
     url = os.environ.get("DATABASE_URL", "").strip()
-    if not url and (DESK_HOME / EXTERNAL_DATABASE_FILE).exists():
+    if not url and (home / EXTERNAL_DATABASE_FILE).exists():
         raise InvalidInput(
             "no_database_url",
-            f"The desk in {DESK_HOME} keeps its data at DATABASE_URL, which is not set. Set it. "
+            f"The desk in {home} keeps its data at DATABASE_URL, which is not set. Set it. "
             f"To start an embedded database instead, delete {EXTERNAL_DATABASE_FILE} there.",
         )
     if not url:
         return {
             "ENGINE": "refunds.project.postgres",
-            "HOME": DESK_HOME,
+            "HOME": home,
             "NAME": embedded.DATABASE,
             "USER": supervisor.USER,
             "PORT": 5432,
@@ -46,15 +54,3 @@ def _server() -> dict[str, Any]:
             "special characters percent-encoded.",
         )
     return server
-
-
-_default = _server()
-DATABASES = {
-    "default": {
-        **_default,
-        "OPTIONS": _OPTIONS | _default.get("OPTIONS", {}),
-        "CONN_MAX_AGE": None,
-        "CONN_HEALTH_CHECKS": True,
-    }
-}
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

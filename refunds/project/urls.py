@@ -1,14 +1,27 @@
-"""Routes of signing in. Those of allauth that are missing, such as sign-up, stay closed."""
+"""Every address. Those of allauth that are missing, such as sign-up, stay closed."""
+
+from importlib import import_module
+from pkgutil import walk_packages
 
 from allauth.account import views as account
 from allauth.mfa.base import views as mfa
 from allauth.mfa.recovery_codes.views import view_recovery_codes
 from django.contrib.auth.decorators import login_required
-from django.urls import URLPattern, URLResolver, path
+from django.urls import include, path
 from django.views.decorators.cache import never_cache
 from django.views.generic import RedirectView
 
+import reconciliation.admin
+import refunds.admin
+from reconciliation.inbound.webhooks import receive
+from refunds.admin.site import site
+from refunds.api import urls as api
 from refunds.project.signin import sso, views
+
+# Importing a module of an admin package registers its admin.
+for package in (refunds.admin, reconciliation.admin):
+    for module in walk_packages(package.__path__, f"{package.__name__}."):
+        import_module(module.name)
 
 _own_account = {
     "": (mfa.index, "mfa_index"),
@@ -22,7 +35,11 @@ _own_account = {
     "recovery-codes/renew/": (views.RenewRecoveryCodes.as_view(), "mfa_generate_recovery_codes"),
 }
 
-urlpatterns: list[URLPattern | URLResolver] = [
+urlpatterns = [
+    path("api/v1/", include(api)),
+    api.anything_else,
+    path("webhooks/<str:account>/", receive, name="webhook"),
+    path("webhooks/<str:account>", receive),  # Providers follow no redirect.
     path("signin/", account.login, name="account_login"),
     path("signin/code/", never_cache(mfa.authenticate), name="mfa_authenticate"),
     path("signin/disabled/", account.account_inactive, name="account_inactive"),
@@ -34,4 +51,5 @@ urlpatterns: list[URLPattern | URLResolver] = [
         path(f"account/{route}", never_cache(login_required(view)), name=name)
         for route, (view, name) in _own_account.items()
     ),
+    path("", site.urls),  # Last, because it answers for every path under it.
 ]

@@ -1,8 +1,10 @@
 """Answers probes before any other middleware: they come by address and over plain HTTP."""
 
+import tempfile
 from collections.abc import Callable
 
 from django.db import Error as DatabaseError
+from django.db import OperationalError, connection, transaction
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
@@ -10,10 +12,10 @@ from prometheus_client import generate_latest
 
 from refunds.domain import rights
 from refunds.domain.errors import DeskError
-from refunds.project.monitoring import health
 from refunds.project.monitoring.metrics import DeskCollector
 from refunds.users.tokens import authenticate
 
+INSUFFICIENT_RESOURCES = ("53100", "53400")  # A full disk, and a quota on temporary files.
 View = Callable[[HttpRequest], HttpResponse]
 
 
@@ -24,8 +26,28 @@ def _text(sentence: str, status: int) -> HttpResponse:
 @require_safe
 @never_cache
 def healthz(request: HttpRequest) -> HttpResponse:
-    if cause := health.why_unhealthy():
-        return _text(cause, 503)
+    """Whether it could store a request now. A database on a full disk still answers reads."""
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL work_mem = '64kB'")
+            # These rows outgrow that memory, so PostgreSQL writes a file of 140 kB and deletes it.
+            # Changing a row would prove less: it can fit in a page that is already there.
+            cursor.execute(
+                "SELECT count(*), current_setting('transaction_read_only')::bool "
+                "FROM generate_series(1, 10000)"
+            )
+            _, is_read_only = cursor.fetchone()
+    except OperationalError as error:
+        if getattr(error.__cause__, "sqlstate", "") in INSUFFICIENT_RESOURCES:
+            return _text("The database has no disk space left.", 503)
+        raise
+    if is_read_only:  # A replica, or a hosted database that has run out of space.
+        return _text("The database is read-only.", 503)
+    try:
+        with tempfile.TemporaryFile() as file:
+            file.write(bytes(64 * 1024))
+    except OSError:
+        return _text("The folder for temporary files is full or closed, so uploads fail.", 503)
     return _text("ok", 200)
 
 
