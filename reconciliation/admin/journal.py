@@ -10,9 +10,8 @@ from django.urls import URLPattern
 from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
 from reconciliation.exports import journal
 from refunds.admin.base import MenuItem, ReadOnlyAdmin
-from refunds.admin.columns import cell, column
-from refunds.admin.downloads import download
-from refunds.admin.site import DeskRequest, site
+from refunds.admin.site import DeskRequest, download, site
+from refunds.admin.tags import cell, column
 from refunds.domain import rights
 from refunds.models import JournalEntry
 from refunds.queries.rows import get_or_refuse

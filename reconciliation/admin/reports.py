@@ -18,11 +18,8 @@ from reconciliation.reports.formats import download_hints, formats_of
 from reconciliation.reports.uploads import upload_report
 from refunds import configuration
 from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
-from refunds.admin.columns import cell, column, link
-from refunds.admin.downloads import download
-from refunds.admin.forms import errors_shown_on
-from refunds.admin.site import DeskRequest, site
-from refunds.admin.tags import when
+from refunds.admin.site import DeskRequest, download, errors_shown_on, site
+from refunds.admin.tags import cell, column, link, when
 from refunds.domain import rights
 from refunds.queries.rows import get_or_refuse, keyset_page
 

@@ -1,10 +1,8 @@
 from django import forms
-from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from refunds.admin.forms import errors_shown_on, ids_from
-from refunds.admin.site import DeskRequest
+from refunds.admin.site import DeskRequest, errors_shown_on, ids_from, tell
 from refunds.services import erasure
 
 
@@ -24,9 +22,9 @@ def find(request: DeskRequest) -> HttpResponse:
 def erase(request: DeskRequest) -> HttpResponse:
     if "uploads_alone" in request.POST:
         erasure.erase_customer(payment_ids=[], actor=request.user)
-        messages.success(request, "The uploaded files are discarded.")
+        tell(request, "The uploaded files are discarded.")
         return redirect("admin:erasure")
     ids = ids_from(request.POST.getlist("payment"), limit=erasure.MAX_PAYMENTS)
     count = erasure.erase_customer(payment_ids=ids, actor=request.user)
-    messages.success(request, f"Erased from {count} {'refund' if count == 1 else 'refunds'}.")
+    tell(request, f"Erased from {count} {'refund' if count == 1 else 'refunds'}.")
     return redirect("admin:erasure")

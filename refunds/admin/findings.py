@@ -10,9 +10,8 @@ from django.shortcuts import redirect, render
 from django.urls import URLPattern
 
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.forms import errors_shown_on, ids_from, text_area
 from refunds.admin.refund import get_refund
-from refunds.admin.site import DeskRequest, back, service_view, site
+from refunds.admin.site import DeskRequest, back, errors_shown_on, ids_from, service_view, site
 from refunds.domain import rights
 from refunds.domain.findings import why_no_finding
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
@@ -46,7 +45,7 @@ class FindingForm(forms.Form):
         help_text="Where you looked and who told you, so that another person can check it. "
         "This is kept for ever: leave out the customer's name and email.",
         max_length=MAX_NOTE_LENGTH,
-        widget=text_area(4),
+        widget=forms.Textarea({"rows": 4}),
     )
     attachments = forms.Field(
         help_text=f"Up to {MAX_ATTACHMENTS} files of {MAX_ATTACHMENT_BYTES >> 20} MB each.",

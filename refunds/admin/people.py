@@ -15,10 +15,8 @@ from django.utils.html import format_html
 
 from refunds.admin import erasure
 from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
-from refunds.admin.columns import cell, column, link
-from refunds.admin.forms import errors_shown_on
-from refunds.admin.site import DeskRequest, back, site
-from refunds.admin.tags import when
+from refunds.admin.site import DeskRequest, back, errors_shown_on, site
+from refunds.admin.tags import cell, column, link, when
 from refunds.domain import rights
 from refunds.domain.rights import Role
 from refunds.models import AuditEntry, User

@@ -1,24 +1,29 @@
-"""The home page: everything unresolved, grouped by its next step."""
+"""The admin of cases. Its list is the home page: everything unresolved, grouped by next step."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django import forms
-from django.http import HttpResponse
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
+from django.urls import URLPattern, reverse
 
 from refunds import clock
 from refunds.admin import cases, refund_actions
 from refunds.admin.accounts import account_statuses
-from refunds.admin.cases import possible_owners
-from refunds.admin.site import DeskRequest
+from refunds.admin.actions import ActionAdmin
+from refunds.admin.base import MenuItem
+from refunds.admin.site import DeskRequest, View, back, site
 from refunds.admin.tags import span
 from refunds.domain import rights
 from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS, Step, Tab
 from refunds.domain.sending import window_closes_at
 from refunds.domain.states import State
-from refunds.models import Refund
+from refunds.models import Case, Refund
 from refunds.queries import queue as queries
 from refunds.queries.queue import Filters, Row
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -46,7 +51,7 @@ class QueueForm(forms.Form):
 
     def __init__(self, data: Any, *, accounts: list[str]) -> None:
         super().__init__(data)
-        owners = [(str(person.pk), person.username) for person in possible_owners()]
+        owners = [(str(person.pk), person.username) for person in cases.possible_owners()]
         self.fields["account"] = forms.ChoiceField(
             choices=[("", "All accounts"), *((name, name) for name in accounts)], required=False
         )
@@ -178,3 +183,30 @@ def _deadline(refund: Refund, now: datetime) -> str:
     if refund.state != State.UNKNOWN or closes_at is None or closes_at <= now:
         return ""
     return f"Safe to retry for {span(closes_at - now)} more"
+
+
+@admin.register(Case, site=site)
+class CaseAdmin(ActionAdmin):
+    roles = rights.READ_BACK_OFFICE.roles
+    menu = (MenuItem("index", "Review queue", "inbox", 10),)
+    actions = cases.ACTIONS
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Case]:
+        return Case.objects.select_related("refund", "payment")
+
+    def get_urls(self) -> list[URLPattern]:
+        one, closers = "cases/<uuid:case_id>/", rights.CLOSE_CASE.roles
+        assign, close = _for_one(cases.assign), _for_one(cases.close)
+        return [
+            self.page("", queue, "index", rights.READ_REFUNDS.roles),
+            self.page(one, cases.case_page, "case"),
+            self.button(f"{one}assign/", assign, "case_assign", rights.ASSIGN_CASE.roles),
+            self.button(f"{one}note/", cases.note, "case_note", rights.NOTE_CASE.roles),
+            self.button(f"{one}close/", close, "case_close", closers),
+            self.button(f"{one}keep-open/", cases.keep_open, "case_keep_open", closers),
+            self.actions_url("cases/actions/", "case_actions"),
+        ]
+
+
+def _for_one(do: Callable[[Any, UUID], tuple[str, str]]) -> View:
+    return lambda request, case_id: back(request, *do(request, case_id))

@@ -1,6 +1,8 @@
-"""One refund's page, and its evidence for print."""
+"""One refund's page with its buttons, and its evidence for print."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -10,19 +12,24 @@ from django.shortcuts import render
 
 from refunds import clients, clock
 from refunds.admin import cases, payments
-from refunds.admin.available_actions import available_actions_for
 from refunds.admin.site import DeskRequest
 from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
+from refunds.domain.actions import RIGHTS, History, WhyNot, available_actions
 from refunds.domain.cases import KINDS
+from refunds.domain.errors import NotAllowed
+from refunds.domain.evidence import Source
 from refunds.domain.findings import not_made_confirmable_at, why_not_retractable
 from refunds.domain.sending import window_closes_at
 from refunds.domain.states import UNRESOLVED, UNSENT, State
-from refunds.models import Attachment, Case, Finding, Refund
+from refunds.models import Attachment, Case, Finding, Refund, Sighting, User
 from refunds.queries.findings import findings_with_people
 from refunds.queries.rows import get_or_refuse
-from refunds.queries.timeline import condensed, readable_by, timeline
+from refunds.queries.timeline import Entry, Kind, condensed, readable_by, timeline
+from refunds.services.approving import adds_approval
 from refunds.store.payment_aggregate import PaymentAggregate, payment_of
+
+_LABELS = {"lookup": "Look up now", "finding": "Record a finding", "cancel": "Cancel the refund"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +50,7 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     context = _facts(payment, refund)
     open_cases = Case.objects.filter(refund__in=context["family"], closed_at=None).order_by("pk")
     views = [cases.view_of(case) for case in open_cases.select_related(*cases.WITH_PEOPLE)]
-    actions = available_actions_for(payment, refund, request.user, story=story, now=now)
+    actions = _actions_for(payment, refund, request.user, story=story, now=now)
     context |= {
         "entries": condensed(readable_by(request.user, story)),
         "actions": actions,
@@ -104,3 +111,46 @@ def _finding_cards(payment: PaymentAggregate, refund: Refund) -> list[FindingCar
         )
         for finding in findings.order_by("-pk")
     ]
+
+
+@dataclass(frozen=True, slots=True)
+class AvailableAction:
+    name: str
+    label: str
+    why_not: str | None
+    is_recommended: bool
+
+
+def _actions_for(
+    payment: PaymentAggregate, refund: Refund, user: User, *, story: Sequence[Entry], now: datetime
+) -> list[AvailableAction]:
+    """The recommended one first."""
+    own = [entry for entry in story if entry.refund_id == refund.pk]
+    findings = [entry.action for entry in own if entry.kind == Kind.FINDING]
+    observed = [(e.action, e.details["outcome"]) for e in own if e.kind == Kind.OBSERVATION]
+    urls = [entry.details["request"]["url"] for entry in own if "request" in entry.details]
+    history = History(
+        adds_approval=adds_approval(refund, user),
+        sent_to=urls[-1] if urls else "",
+        finding_is_waiting=findings[-1:] == ["finding_recorded"],
+        lookup_missed=observed[-1:] == [(Source.LOOKUP, Sighting.MISSED)],
+    )
+    found, best = available_actions(payment, refund, user, history, now=now)
+    actions = [
+        AvailableAction(
+            name, _LABELS.get(name, name.capitalize()), _worded(name, why), name == best
+        )
+        for name, why in found.items()
+    ]
+    return sorted(actions, key=lambda action: not action.is_recommended)
+
+
+def _worded(name: str, why_not: WhyNot) -> str | None:
+    """Beside a button, the commonest refusals are shorter than in an error."""
+    if not isinstance(why_not, NotAllowed):
+        return why_not
+    shorter = {
+        "missing_role": f"Needs the role {' or '.join(RIGHTS[name].roles)}.",
+        "own_request": "It was requested by you or for you.",
+    }
+    return shorter.get(why_not.code, why_not.message)

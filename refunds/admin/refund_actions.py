@@ -8,7 +8,7 @@ from django.template.defaultfilters import pluralize
 
 from refunds.admin import tasks
 from refunds.admin.actions import Action, for_each
-from refunds.admin.site import DeskRequest, back, tell
+from refunds.admin.site import DeskRequest, View, back, tell
 from refunds.admin.tags import STATE_LABELS, totals
 from refunds.domain import rights
 from refunds.domain.errors import DeskError
@@ -43,12 +43,8 @@ def cancel(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     return back(request, f"Cancelled {refund.reference}.")
 
 
-def look_up(request: DeskRequest, refund_id: UUID) -> HttpResponse:
-    return back(request, *tasks.call("Look up", refund_id, request.user))
-
-
-def replay(request: DeskRequest, refund_id: UUID) -> HttpResponse:
-    return back(request, *tasks.call("Replay", refund_id, request.user))
+def call_provider(label: str) -> View:
+    return lambda request, refund_id: back(request, *tasks.call(label, refund_id, request.user))
 
 
 def _note(request: DeskRequest) -> str:

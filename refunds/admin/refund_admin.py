@@ -13,10 +13,9 @@ from refunds.admin import cases, refund, refund_actions
 from refunds.admin.actions import Action, ActionAdmin
 from refunds.admin.approvals import approvals, count_waiting
 from refunds.admin.base import MenuItem, choice_filter
-from refunds.admin.columns import column, link
 from refunds.admin.requesting import replace_page, request_page
 from refunds.admin.site import site
-from refunds.admin.tags import STATE_LABELS, state_badge, when
+from refunds.admin.tags import STATE_LABELS, column, link, state_badge, when
 from refunds.admin.tasks import results_page
 from refunds.domain import rights
 from refunds.models import Account, Case, Payment, ProviderRefund, Refund, User
@@ -68,6 +67,7 @@ class RefundAdmin(ActionAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         one, results = "refunds/<uuid:refund_id>/", "refunds/actions/<uuid:run_id>/"
+        look_up, replay = map(refund_actions.call_provider, ("Look up", "Replay"))
         return [
             self.page("refunds/", self.changelist_view, "refunds"),
             self.page(one, refund.refund_page, "refund"),
@@ -79,8 +79,8 @@ class RefundAdmin(ActionAdmin):
             self.button(f"{one}release/", refund_actions.release, "release", rights.RELEASE.roles),
             self.button(f"{one}reject/", refund_actions.reject, "reject", rights.REJECT.roles),
             self.button(f"{one}cancel/", refund_actions.cancel, "cancel", rights.CANCEL.roles),
-            self.button(f"{one}lookup/", refund_actions.look_up, "lookup", rights.LOOK_UP.roles),
-            self.button(f"{one}replay/", refund_actions.replay, "replay", rights.REPLAY.roles),
+            self.button(f"{one}lookup/", look_up, "lookup", rights.LOOK_UP.roles),
+            self.button(f"{one}replay/", replay, "replay", rights.REPLAY.roles),
             self.actions_url("refunds/actions/", "refund_actions"),
             self.form_page(results, results_page, "action_results", rights.LOOK_UP.roles),
         ]

@@ -13,8 +13,7 @@ from django.urls import URLPattern
 
 from refunds.admin.accounts import account_statuses
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.forms import ids_from
-from refunds.admin.site import DeskRequest, back, site
+from refunds.admin.site import DeskRequest, back, ids_from, site
 from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.money import Money

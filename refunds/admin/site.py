@@ -1,20 +1,24 @@
-"""The admin site: who gets in, and how a view answers."""
+"""The admin site: who gets in, and how a view reads its form and answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
+from uuid import UUID
 
+from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 
 from refunds.domain import rights
-from refunds.domain.errors import Conflict, DeskError, NotAllowed, NotFound
+from refunds.domain.errors import Conflict, DeskError, InvalidInput, NotAllowed, NotFound
 from refunds.domain.rights import Role
 from refunds.models import User
+from refunds.spreadsheets.writing import CSV_TYPE, XLSX_TYPE, Cell, csv_chunks, xlsx_chunks
 
 _STATUS: dict[type[DeskError], int] = {NotAllowed: 403, NotFound: 404, Conflict: 409}
 _LEVELS = {"good": messages.SUCCESS, "warn": messages.WARNING, "bad": messages.ERROR}
@@ -69,6 +73,9 @@ class DeskSite(admin.AdminSite):
         return never_cache(guarded)
 
 
+site = DeskSite()
+
+
 def origin_of(request: HttpRequest) -> str:
     """The page that the form was on, provided that it is one of ours."""
     origin = request.POST.get("origin") or request.headers.get("Referer", "")
@@ -104,4 +111,33 @@ def ask_first(request: HttpRequest, question: str, **context: Any) -> HttpRespon
     return render(request, "admin/confirm.html", context)
 
 
-site = DeskSite()
+@contextmanager
+def errors_shown_on(form: forms.BaseForm) -> Iterator[None]:
+    """A refusal ends the block, and is shown beside the field that it names, or above the form."""
+    try:
+        yield
+    except DeskError as error:
+        form.add_error(error.field if error.field in form.fields else None, error.message)
+
+
+def ids_from(texts: Iterable[str], *, limit: int) -> list[UUID]:
+    try:
+        ids = list(dict.fromkeys(map(UUID, texts)))
+    except ValueError:
+        raise InvalidInput("invalid", "That is not the id of a record.") from None
+    if not ids:
+        raise InvalidInput("required", "Tick at least one row first.")
+    if len(ids) > limit:
+        raise InvalidInput("too_many", f"Tick at most {limit} rows at a time.")
+    return ids
+
+
+def download(
+    name: str, header: Sequence[str], rows: Iterable[Sequence[Cell]], title: str = "Refunds"
+) -> StreamingHttpResponse:
+    is_workbook = name.endswith(".xlsx")
+    return StreamingHttpResponse(
+        xlsx_chunks(header, rows, title=title) if is_workbook else csv_chunks(header, rows),
+        content_type=XLSX_TYPE if is_workbook else CSV_TYPE,
+        headers={"Content-Disposition": content_disposition_header(True, name)},
+    )

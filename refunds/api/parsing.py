@@ -7,6 +7,7 @@ from typing import Any
 
 from django.http import HttpRequest
 from rest_framework import exceptions, serializers
+from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 
 from refunds.api.errors import TooLarge
@@ -102,3 +103,10 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{text[:20]} is not a finite number")
     return number
+
+
+class FirstRenderer(DefaultContentNegotiation):
+    """Each call has one format, whatever the Accept header asks for."""
+
+    def select_renderer(self, request: Any, renderers: Any, format_suffix: Any = None) -> Any:
+        return renderers[0], renderers[0].media_type

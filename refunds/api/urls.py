@@ -4,17 +4,8 @@ from django.urls import path, re_path
 from rest_framework.routers import SimpleRouter
 from rest_framework.views import APIView
 
-from refunds.api import (
-    accounts,
-    batches,
-    cases,
-    deliveries,
-    docs,
-    events,
-    findings,
-    journal,
-    refunds,
-)
+from refunds.api import accounts, batches, cases, deliveries, events, findings, journal, refunds
+from refunds.api.docs import Docs, Schema
 from refunds.domain.errors import NotFound
 
 
@@ -40,7 +31,7 @@ router.register("subscribers", deliveries.Subscribers, "api-subscribers")
 
 urlpatterns = [
     *router.urls,
-    path("schema/", docs.Schema.as_view(), name="api-schema"),
-    path("docs/", docs.Docs.as_view(), name="api-docs"),
+    path("schema/", Schema.as_view(), name="api-schema"),
+    path("docs/", Docs.as_view(), name="api-docs"),
 ]
 anything_else = re_path("^api/", NoSuchCall.as_view())

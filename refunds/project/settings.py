@@ -146,8 +146,8 @@ REST_FRAMEWORK = {
     "DEFAULT_THROTTLE_CLASSES": ["refunds.api.access.TokenRate"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "refunds.api.rendering.FirstRenderer",
-    "DEFAULT_SCHEMA_CLASS": "refunds.api.openapi.DeskSchema",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "refunds.api.parsing.FirstRenderer",
+    "DEFAULT_SCHEMA_CLASS": "refunds.api.docs.DeskSchema",
     "DEFAULT_METADATA_CLASS": None,
     "EXCEPTION_HANDLER": "refunds.api.errors.reply_to",
 }

@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 
 from reconciliation.reports.uploads import upload_report
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.batches.batch_admin import BatchAdmin
+from refunds.admin.batches import BatchAdmin
 from refunds.admin.people import UserAdmin
 from refunds.models import User
 from refunds.outbound.deliveries import open_deliveries

@@ -1,17 +1,23 @@
-"""The page of one batch: its progress, its refunds and the decisions on it."""
+"""The admin of batches: their list, and one batch's progress, refunds and decisions."""
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
+from django.contrib import admin
 from django.db.models import Count, Q
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.template.defaultfilters import pluralize
+from django.urls import URLPattern
+from django.utils.html import format_html_join
 
-from refunds.admin.downloads import download
-from refunds.admin.forms import ids_from
-from refunds.admin.site import DeskRequest, back
+from refunds.admin import uploading
+from refunds.admin.base import MenuItem, ReadOnlyAdmin
+from refunds.admin.site import DeskRequest, back, download, ids_from, site
+from refunds.admin.tags import cell, column, link, noted, when
 from refunds.domain import rights
 from refunds.domain.concerns import Concern
 from refunds.domain.states import REPLACEABLE, UNSENT, State
@@ -55,7 +61,7 @@ class Progress:
 def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
     batch = batches.get(batch_id)
     decisions = list(batch.decisions.select_related("actor").defer("seen").order_by("pk"))
-    [progress] = progress_of([batch])
+    [progress] = _progress_of([batch])
     show = request.GET.get("show", "")
     refunds = batch.refunds.filter(_HELD) if show == "held" else batch.refunds.all()
     if show in progress.counts:
@@ -117,8 +123,53 @@ def _consents(awaiting: batches.Awaiting) -> list[tuple[str, list[str]]]:
     ]
 
 
-def progress_of(shown: list[Batch]) -> list[Progress]:
+def _progress_of(shown: list[Batch]) -> list[Progress]:
     states = batches.states_of(shown)
     on_hold = Refund.objects.filter(_HELD, batch__in=shown).values_list("batch")
     held = dict(on_hold.annotate(count=Count("*")))
     return [Progress(states[batch.pk], held.get(batch.pk, 0)) for batch in shown]
+
+
+def _file(batch: Batch) -> str:
+    size = f"{batch.size:,} refund{pluralize(batch.size)}"
+    return noted(link(batch.name, "batch", batch.pk), size)
+
+
+@admin.register(Batch, site=site)
+class BatchAdmin(ReadOnlyAdmin):
+    menu = (MenuItem("batches", "Batches", "stacks", 50),)
+    cursor = "after"
+    change_list_template = "desk/batches/list.html"
+    list_per_page = 20
+    list_select_related = ("requested_by",)
+    list_display = (
+        column("File", _file, "wide"),
+        column("Requested", lambda row: noted(when(row.created_at), f"by {row.requested_by}")),
+        column("Total", lambda row: format_html_join("", "<div>{}</div>", zip(row.totals)), "num"),
+        column("Progress", cell("desk/batches/progress.html", "batch"), "wide"),
+    )
+
+    def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
+        shown = changelist.result_list
+        for batch, progress in zip(shown, _progress_of(shown), strict=True):
+            batch.progress = progress
+        return {}
+
+    def get_urls(self) -> list[URLPattern]:
+        one, upload = "batches/<uuid:batch_id>/", "batches/uploads/<uuid:upload_id>/"
+        requesters = rights.REQUEST.roles
+        return [
+            self.page("batches/", self.changelist_view, "batches"),
+            self.page(one, batch_page, "batch"),
+            self.page(f"{one}results/", results, "batch_results"),
+            self.button(f"{one}approve/", approve, "batch_approve", rights.APPROVE.roles),
+            self.button(f"{one}reject/", reject, "batch_reject", rights.REJECT.roles),
+            self.button(f"{one}cancel/", cancel, "batch_cancel", rights.CANCEL.roles),
+            self.form_page("batches/new/", uploading.upload, "batch_upload", requesters),
+            self.page("batches/new/template.csv", uploading.template, "batch_template", requesters),
+            self.page(upload, uploading.preview, "batch_preview", requesters),
+            self.page(f"{upload}problems.csv", uploading.problems, "batch_problems", requesters),
+            self.button(f"{upload}rows/", uploading.choose_rows, "batch_hidden_rows", requesters),
+            self.button(f"{upload}confirm/", uploading.confirm, "batch_confirm", requesters),
+            self.button(f"{upload}discard/", uploading.discard, "batch_discard", requesters),
+        ]

@@ -5,9 +5,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from refunds import configuration
-from refunds.admin.downloads import download
-from refunds.admin.forms import errors_shown_on
-from refunds.admin.site import DeskRequest
+from refunds.admin.site import DeskRequest, download, errors_shown_on
 from refunds.domain.errors import InvalidInput
 from refunds.services.batches import uploads
 from refunds.services.batches.hidden import HiddenRows

@@ -1,1 +1,0 @@
-"""The pages of a batch: upload, preview, approval and progress."""
