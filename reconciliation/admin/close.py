@@ -95,8 +95,7 @@ def _draft_key(account: Account, month: Period) -> str:
 def _which(account: str, year: int, month: int) -> tuple[Account, Period]:
     if not (EARLIEST.year <= year <= LATEST.year and 1 <= month <= 12):
         raise NotFound("not_found", "There is no such month.")
-    row = get_or_refuse(Account, pk=account)
-    return row, Period.month_of(date(year, month, 1))
+    return get_or_refuse(Account, pk=account), Period.month_of(date(year, month, 1))
 
 
 def _runs(days: list[date]) -> list[Period]:

@@ -13,7 +13,7 @@ from django.shortcuts import redirect, render
 from django.urls import URLPattern, reverse
 
 from refunds import clock
-from refunds.admin import cases, refund_actions
+from refunds.admin import cases, refund_admin
 from refunds.admin.accounts import account_statuses
 from refunds.admin.actions import ActionAdmin
 from refunds.admin.base import MenuItem
@@ -36,7 +36,7 @@ TAB_LABELS = {
     Tab.DESK: "The desk is handling",
     Tab.CLOSED: "Closed",
 }
-_BUTTONS = {each.name: ("admin:refund_actions", each) for each in refund_actions.ACTIONS}
+_BUTTONS = {each.name: ("admin:refund_actions", each) for each in refund_admin.ACTIONS}
 _BUTTONS |= {each.name: ("admin:case_actions", each) for each in cases.ACTIONS}
 
 
@@ -107,7 +107,7 @@ def queue(request: DeskRequest) -> HttpResponse:
                 "count": _count([step], counts),
                 "rows": [_cells(row, now, step) for row in found[step]],
                 "has_more": len(found[step]) >= limit
-                and _may_have_more(step, counts, skip + limit),
+                and (counts[step] > skip + limit or _is_cut_short(step, counts)),
             }
             for step in steps
             if found.get(step)
@@ -121,10 +121,6 @@ def _action_names(step: str, rows: list[Row]) -> list[str]:
 
 def _is_cut_short(step: str, counts: dict[str, int]) -> bool:
     return step in (Step.FOLLOW, Step.SEND) and counts[step] >= queries.MAX_COUNTED
-
-
-def _may_have_more(step: str, counts: dict[str, int], shown: int) -> bool:
-    return counts[step] > shown or _is_cut_short(step, counts)
 
 
 def _count(steps: list[str], counts: dict[str, int]) -> str:

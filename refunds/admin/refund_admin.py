@@ -1,31 +1,138 @@
-"""The admin of refunds: their list, and the address of every page and button about one."""
+"""The admin of refunds: their list, what each button does, and the actions on ticked rows."""
 
+from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.urls import URLPattern
 from django.utils.html import format_html
 
-from refunds.admin import cases, refund, refund_actions
-from refunds.admin.actions import Action, ActionAdmin
+from refunds.admin import cases, tasks
+from refunds.admin.actions import Action, ActionAdmin, for_each
 from refunds.admin.approvals import approvals, count_waiting
 from refunds.admin.base import MenuItem, choice_filter
+from refunds.admin.refund import evidence_page, refund_page
 from refunds.admin.requesting import replace_page, request_page
-from refunds.admin.site import site
-from refunds.admin.tags import STATE_LABELS, column, link, state_badge, when
-from refunds.admin.tasks import results_page
+from refunds.admin.site import DeskRequest, View, back, site, tell
+from refunds.admin.tags import STATE_LABELS, column, link, state_badge, totals, when
 from refunds.domain import rights
+from refunds.domain.errors import DeskError
+from refunds.domain.states import State
 from refunds.models import Account, Case, Payment, ProviderRefund, Refund, User
 from refunds.queries.refunds import MAX_MATCHES, search
+from refunds.services import approving, requesting
 
 ACCOUNT_FILTER = choice_filter(
     "account", "All accounts", lambda: Account.objects.order_by("name").values_list("pk", "name")
 )
 STATE_FILTER = choice_filter(
     "state", "Any state", lambda: [(state, label) for state, (label, _) in STATE_LABELS.items()]
+)
+
+
+def approve(request: DeskRequest, refund_id: UUID) -> HttpResponse:
+    refund = approving.approve_refund(
+        refund_id=refund_id, actor=request.user, note=_note(request), seen=_seen(request)
+    )
+    if refund.state == State.AWAITING_APPROVAL:
+        return back(request, "Your approval is recorded. It needs another approver.")
+    return _unless_held(request, refund, "Approved.")
+
+
+def release(request: DeskRequest, refund_id: UUID) -> HttpResponse:
+    refund = approving.release_refund(
+        refund_id=refund_id, actor=request.user, note=_note(request), seen=_seen(request)
+    )
+    return _unless_held(request, refund, f"Released {refund.reference}.")
+
+
+def reject(request: DeskRequest, refund_id: UUID) -> HttpResponse:
+    refund = approving.reject_refund(refund_id=refund_id, actor=request.user, note=_note(request))
+    return back(request, f"Rejected {refund.reference}.")
+
+
+def cancel(request: DeskRequest, refund_id: UUID) -> HttpResponse:
+    refund = approving.cancel_refund(refund_id=refund_id, actor=request.user, note=_note(request))
+    return back(request, f"Cancelled {refund.reference}.")
+
+
+def _call_provider(label: str) -> View:
+    return lambda request, refund_id: back(request, *tasks.call(label, refund_id, request.user))
+
+
+def _note(request: DeskRequest) -> str:
+    return request.POST.get("note", "")
+
+
+def _seen(request: DeskRequest, field: str = "seen") -> list[str]:
+    return request.POST.get(field, "").split()
+
+
+def _unless_held(request: DeskRequest, refund: Refund, message: str) -> HttpResponse:
+    if refund.hold:
+        return back(request, f"{message} It is on hold: {refund.hold}", "warn")
+    return back(request, message)
+
+
+def _replace_unchanged(request: DeskRequest, refund_id: UUID) -> tuple[str, str]:
+    requested = requesting.replace_refund(refund_id=refund_id, actor=request.user)
+    if not requested.is_new:
+        return "It had been replaced already.", "info"
+    return f"Replaced. {STATE_LABELS[requested.refund.state][0]}.", "good"
+
+
+def _approve_each(request: DeskRequest, refunds: list[Refund]) -> HttpResponse:
+    """Accepts of each refund only the concerns that the page showed. Names every exception."""
+    approved = []
+    for row in refunds:
+        seen = _seen(request, f"seen-{row.pk}")
+        try:
+            refund = approving.approve_refund(refund_id=row.pk, actor=request.user, seen=seen)
+        except DeskError as error:
+            tell(request, f"{row} was not approved. {error.message}", "bad")
+            continue
+        if row.state != State.AWAITING_APPROVAL:
+            tell(request, f"{row} was skipped. It was not waiting for approval.", "info")
+            continue
+        approved.append(refund)
+        if refund.hold:
+            tell(request, f"{row} is on hold. {refund.hold}", "warn")
+    report = f"You approved {len(approved)} refund{pluralize(len(approved))}: {totals(approved)}."
+    if waiting := sum(refund.state == State.AWAITING_APPROVAL for refund in approved):
+        report += f" {waiting} still need{pluralize(waiting, 's,')} another approver."
+    return back(request, report if approved else "")
+
+
+ACTIONS = (
+    Action("look_up", "Look up", rights.LOOK_UP, partial(tasks.start, "Look up")),
+    Action(
+        "replay",
+        "Replay",
+        rights.REPLAY,
+        partial(tasks.start, "Replay"),
+        "Each request is sent again, unchanged. A refund that was made is not made twice. "
+        "One that never arrived is made now, and the money moves.",
+    ),
+    Action(
+        "replace",
+        "Replace",
+        rights.REPLACE,
+        for_each(_replace_unchanged),
+        "Each is requested again for the same amount. Once it is approved, the money moves.",
+    ),
+    Action(
+        "approve",
+        "Approve",
+        rights.APPROVE,
+        _approve_each,
+        "These refunds are sent once they have all their approvals, and the money moves. "
+        "That cannot be undone.",
+    ),
 )
 
 
@@ -41,8 +148,7 @@ def _tick(row: Refund) -> str:
 
 def _buttons(user: User) -> list[Action]:
     """Replace is left to the queue, which shows why each refund failed."""
-    actions = refund_actions.ACTIONS
-    return [each for each in actions if each.name != "replace" and each.right.allows(user)]
+    return [each for each in ACTIONS if each.name != "replace" and each.right.allows(user)]
 
 
 @admin.register(Refund, site=site)
@@ -52,7 +158,7 @@ class RefundAdmin(ActionAdmin):
         MenuItem("request", "Request a refund", "add_circle", 30, rights.REQUEST.roles),
         MenuItem("approvals", "Approvals", "task_alt", 20, rights.APPROVE.roles, count_waiting),
     )
-    actions = refund_actions.ACTIONS
+    actions = ACTIONS
     change_list_template = "desk/refund/list.html"
     list_display = (
         column("Reference", _reference, "wide reference"),
@@ -67,22 +173,22 @@ class RefundAdmin(ActionAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         one, results = "refunds/<uuid:refund_id>/", "refunds/actions/<uuid:run_id>/"
-        look_up, replay = map(refund_actions.call_provider, ("Look up", "Replay"))
+        look_up, replay = map(_call_provider, ("Look up", "Replay"))
         return [
             self.page("refunds/", self.changelist_view, "refunds"),
-            self.page(one, refund.refund_page, "refund"),
-            self.page(f"{one}evidence/", refund.evidence_page, "evidence"),
+            self.page(one, refund_page, "refund"),
+            self.page(f"{one}evidence/", evidence_page, "evidence"),
             self.page("approvals/", approvals, "approvals", rights.APPROVE.roles),
             self.form_page("request/", request_page, "request", rights.REQUEST.roles),
             self.form_page(f"{one}replace/", replace_page, "replace", rights.REPLACE.roles),
-            self.button(f"{one}approve/", refund_actions.approve, "approve", rights.APPROVE.roles),
-            self.button(f"{one}release/", refund_actions.release, "release", rights.RELEASE.roles),
-            self.button(f"{one}reject/", refund_actions.reject, "reject", rights.REJECT.roles),
-            self.button(f"{one}cancel/", refund_actions.cancel, "cancel", rights.CANCEL.roles),
+            self.button(f"{one}approve/", approve, "approve", rights.APPROVE.roles),
+            self.button(f"{one}release/", release, "release", rights.RELEASE.roles),
+            self.button(f"{one}reject/", reject, "reject", rights.REJECT.roles),
+            self.button(f"{one}cancel/", cancel, "cancel", rights.CANCEL.roles),
             self.button(f"{one}lookup/", look_up, "lookup", rights.LOOK_UP.roles),
             self.button(f"{one}replay/", replay, "replay", rights.REPLAY.roles),
             self.actions_url("refunds/actions/", "refund_actions"),
-            self.form_page(results, results_page, "action_results", rights.LOOK_UP.roles),
+            self.form_page(results, tasks.results_page, "action_results", rights.LOOK_UP.roles),
         ]
 
     def get_list_display(self, request: Any) -> Any:
