@@ -101,9 +101,8 @@ def _take_as_evidence(unit: UnitOfWork, stored: StoredNotice, event: ProviderEve
         unit.payments_named(account, [event.payment_id])[event.payment_id].record.disputed = True
     observed = [event.refund] if event.refund else []
     before = _refund_named(account, event) if event.contradicts else None
-    taken = evidence.take(
-        unit, account, observed, source=Source.WEBHOOK, asked_at=stored.received_at
-    )
+    origin = evidence.Origin(Source.WEBHOOK, stored.received_at)
+    taken = evidence.take(unit, account, observed, origin)
     for provider_refund in filter(None, taken):
         provider_refund.is_swept = True
         if before and before.provider_status == event.contradicts:

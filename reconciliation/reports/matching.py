@@ -109,7 +109,7 @@ def _apply(unit: UnitOfWork, *, account: str, ids: Sequence[int], format_: type[
     for returns in (False, True):
         part = [row for row in rows if (row.kind == Kind.RETURN) == returns and is_evidence(row)]
         observed = [_observed_refund(row, known.get(row.provider_id)) for row in part]
-        taken = evidence.take(unit, account, observed, source=Source.REPORT, asked_at=unit.now)
+        taken = evidence.take(unit, account, observed, evidence.Origin(Source.REPORT, unit.now))
         for row, record in zip(part, taken, strict=True):
             if record and record.refund_id is None and row.provider_id not in known:
                 differences.open_unmatched(unit, row, record)

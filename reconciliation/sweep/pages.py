@@ -65,7 +65,7 @@ def review_pending(account: str, *, created_since: datetime) -> None:
 def _apply(unit: UnitOfWork, walk: Walk, page: Changes, asked_at: datetime) -> None:
     account = walk.account
     plain, doubtful = _sort(walk, page.refunds)
-    evidence.take(unit, account, plain, source=Source.SWEEP, asked_at=asked_at)
+    evidence.take(unit, account, plain, evidence.Origin(Source.SWEEP, asked_at))
     disputed = {each.payment_id for each in page.disputes}
     for payment in unit.payments_named(account, disputed).values():
         payment.record.disputed = True

@@ -22,9 +22,8 @@ _ORDER: list[str] = [Status.PENDING, Status.SUCCEEDED, Status.FAILED]
 
 def had_no_effect(reply: Reply, *, is_replay: bool) -> bool:
     """Such a call does not start the quiet period again."""
-    return reply.outcome in (Outcome.NOT_SENT, Outcome.REFUSED) or bool(
-        is_replay and reply.replayed
-    )
+    was_repeated = is_replay and bool(reply.replayed)
+    return was_repeated or reply.outcome in (Outcome.NOT_SENT, Outcome.REFUSED)
 
 
 def is_cached(reply: Reply, *, is_replay: bool) -> bool:

@@ -23,10 +23,8 @@ def wait_ends_at(
     """A sweep or report that reaches this moment shows all that the lost database sent."""
     if account.restored_at is None:
         return None
-    start = skew.quiet_from(account, account.restored_at)
-    return start + timedelta(
-        seconds=settings.quiet_period_seconds + capabilities.report_lag_seconds
-    )
+    seconds = settings.quiet_period_seconds + capabilities.report_lag_seconds
+    return skew.quiet_from(account, account.restored_at) + timedelta(seconds=seconds)
 
 
 def has_caught_up(account: Account, *, until: datetime) -> bool:

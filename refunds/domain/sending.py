@@ -80,9 +80,8 @@ def next_action(
     if by_operator:
         wants_replay = refund.state in (State.UNKNOWN, State.PENDING)
     else:
-        wants_replay = (
-            refund.state == State.UNKNOWN and payment.capabilities.documents_key_retention
-        )
+        is_documented = payment.capabilities.documents_key_retention
+        wants_replay = refund.state == State.UNKNOWN and is_documented
     if not wants_replay or not _was_just_read(payment, lookup, now):
         return LookUpLater()
     why = why_no_replay(payment, refund, sent_to=sent_to, now=now)

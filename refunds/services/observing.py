@@ -23,6 +23,6 @@ def observe(
     def step(unit: UnitOfWork) -> list[ProviderRefund | None]:
         for payment in unit.payments_named(account, disputed_payment_ids).values():
             payment.record.disputed = True
-        return evidence.take(unit, account, refunds, source=source, asked_at=asked_at)
+        return evidence.take(unit, account, refunds, evidence.Origin(source, asked_at))
 
     return commit(step)

@@ -71,7 +71,6 @@ def call(claimed: ClaimedRefund, open_attempt: OpenAttempt, commit_on: Committer
     )
     if reply.outcome != Outcome.MADE:
         about = {"refund_id": str(claimed.refund_id), "account": claimed.account}
-        logger.warning(
-            "Attempt %s: %s. %s", open_attempt.number, reply.outcome, reply.detail, extra=about
-        )
+        number = open_attempt.attempt.number
+        logger.warning("Attempt %s: %s. %s", number, reply.outcome, reply.detail, extra=about)
     return reply.outcome

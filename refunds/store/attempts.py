@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from uuid import UUID
 
 from refunds.audit import DESK
 from refunds.domain import proof, sending
@@ -15,15 +14,12 @@ from refunds.store import circuit_breaker, evidence, moves, schedule
 from refunds.store.unit_of_work import UnitOfWork
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class OpenAttempt:
     """A stored attempt, which permits one call to the provider."""
 
-    attempt_id: UUID
-    number: int
-    is_replay: bool
+    attempt: Attempt
     request: RefundRequest
-    started_at: datetime
     call_by: datetime
     was_quiet_since: datetime | None
 
@@ -62,29 +58,23 @@ def begin(
     else:
         refund.first_sent_at, refund.replay_until = sending.window_from(payment, unit.now)
         moves.move(unit, refund, Trigger.SENT, detail={"attempt": attempt.number})
-    return OpenAttempt(
-        attempt_id=attempt.pk,
-        number=attempt.number,
-        is_replay=attempt.is_replay,
-        request=request,
-        started_at=unit.now,
-        call_by=min(deadline, replay_until or deadline),
-        was_quiet_since=was_quiet_since,
-    )
+    call_by = min(deadline, replay_until or deadline)
+    return OpenAttempt(attempt, request, call_by, was_quiet_since)
 
 
 def record_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, reply: Reply) -> None:
     """A reply that comes after its deadline is still evidence, but its refusal settles nothing."""
-    is_open = refund.attempt_deadline is not None and refund.attempts_made == open_attempt.number
-    had_no_effect = proof.had_no_effect(reply, is_replay=open_attempt.is_replay)
+    attempt = open_attempt.attempt
+    is_open = refund.attempt_deadline is not None and refund.attempts_made == attempt.number
+    had_no_effect = proof.had_no_effect(reply, is_replay=attempt.is_replay)
     if is_open:
         refund.attempt_deadline = None
         refund.quiet_since = open_attempt.was_quiet_since if had_no_effect else unit.now
     elif not had_no_effect:
         refund.quiet_since = max(unit.now, refund.quiet_since or unit.now)
     state_before = refund.state
-    _take_reply(unit, refund, open_attempt, reply)
-    circuit_breaker.note_reply(unit, refund.account_id, reply, is_replay=open_attempt.is_replay)
+    _take_reply(unit, refund, attempt, reply)
+    circuit_breaker.note_reply(unit, refund.account_id, reply, is_replay=attempt.is_replay)
     if is_open and refund.state == State.SENDING:
         if reply.outcome == Outcome.NOT_SENT:
             refund.first_sent_at = refund.replay_until = None
@@ -93,59 +83,39 @@ def record_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, re
     if is_open and refund.state in (state_before, State.APPROVED):
         schedule.recheck(unit, refund)
         moves.wake_next_in_line(unit, refund)
-    is_cached = proof.is_cached(reply, is_replay=open_attempt.is_replay)
+    is_cached = proof.is_cached(reply, is_replay=attempt.is_replay)
     has_lookup = unit.payment_of(refund).capabilities.has_lookup
     if is_cached and has_lookup and refund.state == State.PENDING:
         schedule.at_once(unit, refund)  # A lookup can tell its present status.
 
 
-def _take_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, reply: Reply) -> None:
+def _take_reply(unit: UnitOfWork, refund: Refund, attempt: Attempt, reply: Reply) -> None:
     payment, observed = unit.payment_of(refund), reply.refund
-    source = Source.REPLAY if open_attempt.is_replay else Source.REPLY
+    source = Source.REPLAY if attempt.is_replay else Source.REPLY
     summary = reply.detail
     body: dict[str, object] = {"http_status": reply.http_status, "reply": dict(reply.body)}
     if observed:
         summary = f"{payment.capabilities.label} answered with {observed.id}, {observed.status}."
         known = {row.provider_id for row in payment.provider_refunds_for(refund)}
-        if open_attempt.is_replay:
+        if attempt.is_replay:
             body["same_identity"] = observed.id in known if known else None
             body["refunds_with_key"] = len(known | {observed.id})
     body["replayed"] = reply.replayed
-    observation = moves.observe(
-        unit,
-        refund,
-        source=source,
-        outcome=reply.outcome,
-        summary=summary,
-        asked_at=open_attempt.started_at,
-        attempt_id=open_attempt.attempt_id,
-        request_id=reply.request_id,
-        body=body,
-    )
-    if proved := proof.refund_in(reply, key=refund.key, is_replay=open_attempt.is_replay):
-        evidence.take(
-            unit,
-            refund.account_id,
-            [proved],
-            source=source,
-            asked_at=open_attempt.started_at,
-            near=payment,
-            observation=observation,
-        )
+    observation = moves.observe(unit, refund, source, reply.outcome, summary, attempt.started_at)
+    observation.attempt_id, observation.request_id = attempt.pk, reply.request_id
+    observation.body = body
+    if proved := proof.refund_in(reply, key=refund.key, is_replay=attempt.is_replay):
+        origin = evidence.Origin(source, attempt.started_at, payment, observation)
+        evidence.take(unit, refund.account_id, [proved], origin)
 
 
 def expire(unit: UnitOfWork, refund: Refund) -> None:
     """Close an attempt whose worker never said how it went."""
     if refund.attempt_deadline is None or unit.now < refund.attempt_deadline:
         return
-    moves.observe(
-        unit,
-        refund,
-        source=Source.REPLY if refund.state == State.SENDING else Source.REPLAY,
-        outcome=Outcome.UNKNOWN,
-        summary="The attempt's deadline passed with no outcome stored.",
-        asked_at=refund.attempt_deadline,
-    )
+    source = Source.REPLY if refund.state == State.SENDING else Source.REPLAY
+    summary = "The attempt's deadline passed with no outcome stored."
+    moves.observe(unit, refund, source, Outcome.UNKNOWN, summary, refund.attempt_deadline)
     refund.attempt_deadline = None
     if refund.state == State.SENDING:
         moves.move(unit, refund, Trigger.IN_DOUBT)

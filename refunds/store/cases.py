@@ -3,8 +3,6 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
-
 from refunds.audit import DESK
 from refunds.domain import case_rules
 from refunds.domain.cases import CaseKind, CaseSpec, Resolution
@@ -54,14 +52,13 @@ def open_once(
     money: Money | None = None,
 ) -> Case:
     """For a case that has no payment: the open one with this subject, or else a new one."""
-    if case := _open_with(kind, subject).first():
-        return unit.lock(Case, case.pk)
-    return _add(unit, CaseSpec(kind, subject, summary, money), account, payment_id=None)
+    spec = CaseSpec(kind, subject, summary, money)
+    return _lock_open(unit, kind, subject) or _add(unit, spec, account, payment_id=None)
 
 
 def end_if_open(unit: UnitOfWork, kind: CaseKind, subject: str, *, why: str) -> None:
-    if case := _open_with(kind, subject).first():
-        end_case(unit, unit.lock(Case, case.pk), why=why)
+    if case := _lock_open(unit, kind, subject):
+        end_case(unit, case, why=why)
 
 
 def _open_on(unit: UnitOfWork, payment: PaymentAggregate, spec: CaseSpec) -> Case:
@@ -90,8 +87,9 @@ def _add(unit: UnitOfWork, spec: CaseSpec, account: str, *, payment_id: UUID | N
     return case
 
 
-def _open_with(kind: CaseKind, subject: str) -> QuerySet[Case]:
-    return Case.objects.filter(kind=kind, subject=subject, closed_at=None)
+def _lock_open(unit: UnitOfWork, kind: CaseKind, subject: str) -> Case | None:
+    case = Case.objects.filter(kind=kind, subject=subject, closed_at=None).first()
+    return case and unit.lock(Case, case.pk)
 
 
 def end_case(unit: UnitOfWork, case: Case, *, why: str = "") -> None:

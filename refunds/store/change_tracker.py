@@ -36,7 +36,8 @@ class ChangeTracker:
 
     def flush(self, *, wake: Iterable[str]) -> None:
         """`wake` names the accounts whose workers should hear of this commit."""
-        parts = [*self._inserts(), *self._updates()]
+        parts = [(_insert_sql(model), [*map(vars, rows)]) for model, rows in self._new.items()]
+        parts += self._updates()
         if not parts:
             return
         tables = ", ".join(f"t{n} AS ({sql})" for n, (sql, _) in enumerate(parts))
@@ -48,10 +49,6 @@ class ChangeTracker:
         for rows in self._new.values():
             for row in rows:
                 row._state.adding, row._state.db = False, connection.alias
-
-    def _inserts(self) -> Iterator[tuple[str, list[dict[str, Any]]]]:
-        for model, rows in self._new.items():
-            yield _insert_sql(model), [row.__dict__ for row in rows]
 
     def _updates(self) -> Iterator[tuple[str, list[dict[str, Any]]]]:
         changed: dict[type[Model], list[Model]] = defaultdict(list)
@@ -75,9 +72,8 @@ class ChangeTracker:
 def _insert_sql(model: type[Model]) -> str:
     fields = [f for f in model._meta.concrete_fields if not isinstance(f, AutoFieldMixin)]
     columns = ", ".join(f'"{field.column}"' for field in fields)
-    return (
-        f"INSERT INTO {model._meta.db_table} ({columns}) SELECT {columns} FROM {_rows_sql(model)}"
-    )
+    table = model._meta.db_table
+    return f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {_rows_sql(model)}"
 
 
 def _rows_sql(model: type[Model]) -> str:

@@ -59,7 +59,8 @@ def _enter() -> datetime:
 
 def _conclude(unit: UnitOfWork) -> None:
     for payment in unit.payments:
-        concerns.refresh(unit, payment)
+        for refund in payment.refunds:
+            concerns.refresh_one(unit, payment, refund)
         for kind in cases.review(unit, payment):
             if reason := KINDS[kind].pause_reason:
                 circuit_breaker.pause(unit, payment.account.name, reason=reason)

@@ -7,11 +7,6 @@ from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
 
 
-def refresh(unit: UnitOfWork, payment: PaymentAggregate) -> None:
-    for refund in payment.refunds:
-        refresh_one(unit, payment, refund)
-
-
 def refresh_one(unit: UnitOfWork, payment: PaymentAggregate, refund: Refund) -> None:
     """Only an approver lifts a hold, even when its cause has gone."""
     if refund.state not in UNSENT and refund.state != State.UNKNOWN:

@@ -1,6 +1,7 @@
 """Applies what a provider showed. Replies, lookups, webhooks, sweeps and reports all end here."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 from refunds.domain import proof
@@ -16,24 +17,24 @@ from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
 
 
+@dataclass(frozen=True, slots=True)
+class Origin:
+    source: Source
+    asked_at: datetime
+    near: PaymentAggregate | None = None  # The payment that was asked about.
+    observation: Observation | None = None  # The record of that call.
+
+
 def take(
-    unit: UnitOfWork,
-    account: str,
-    observed_refunds: Sequence[ObservedRefund],
-    *,
-    source: Source,
-    asked_at: datetime,
-    near: PaymentAggregate | None = None,
-    observation: Observation | None = None,
+    unit: UnitOfWork, account: str, observed_refunds: Sequence[ObservedRefund], origin: Origin
 ) -> list[ProviderRefund | None]:
     """Record each refund, and move ours to what it proves. Stale evidence changes nothing.
 
-    `near` is the payment that was asked about, and `observation` the record of that call. The
-    answer has a row for each refund, or None where nothing says which payment it belongs to.
+    Gives a row for each refund, or None where nothing says which payment it belongs to.
     """
-    payments = _payments_of(unit, account, observed_refunds, near)
+    payments = _payments_of(unit, account, observed_refunds, origin)
     rows = [
-        _take_one(unit, payment, observed, source, asked_at, observation) if payment else None
+        _take_one(unit, payment, observed, origin) if payment else None
         for observed, payment in zip(observed_refunds, payments, strict=True)
     ]
     for payment in dict.fromkeys(unit.payment_of(row) for row in rows if row):
@@ -48,12 +49,11 @@ def settle(unit: UnitOfWork, payment: PaymentAggregate) -> None:
             row.refund_id = owner.pk
     for refund in payment.refunds:
         if rows := payment.provider_refunds_for(refund):
-            _settle_one(unit, payment, refund, rows)
+            _settle_one(unit, refund, rows)
 
 
-def _settle_one(
-    unit: UnitOfWork, payment: PaymentAggregate, refund: Refund, rows: list[ProviderRefund]
-) -> None:
+def _settle_one(unit: UnitOfWork, refund: Refund, rows: list[ProviderRefund]) -> None:
+    payment = unit.payment_of(refund)
     for row in rows:
         if not is_as_asked(row, refund):
             terms = _terms(row.money, row.other_payment)
@@ -67,7 +67,7 @@ def _settle_one(
     if refund.state == best.status:
         return
     if kind := entry_for_move(before=refund.state, after=best.status):
-        journal.post(unit, kind, provider_refund=best, refund=refund)
+        journal.post(unit, kind, best, refund)
     failure = best.failure or f"{payment.capabilities.label} reports that the refund failed."
     failure = failure if best.status == Status.FAILED else ""
     detail = {"provider_refund_id": best.provider_id}
@@ -75,12 +75,10 @@ def _settle_one(
 
 
 def _payments_of(
-    unit: UnitOfWork,
-    account: str,
-    observed_refunds: Sequence[ObservedRefund],
-    near: PaymentAggregate | None,
+    unit: UnitOfWork, account: str, observed_refunds: Sequence[ObservedRefund], origin: Origin
 ) -> list[PaymentAggregate | None]:
     """Each one's payment: where it is already stored, else its key's, else the one it names."""
+    near = origin.near
 
     def is_near(observed: ObservedRefund) -> bool:
         # Taking our own key on trust spares two queries. If wrong, the commit fails and retries.
@@ -110,34 +108,26 @@ def _payments_of(
         for each in observed_refunds
     ]
     for observed, home in zip(observed_refunds, payments, strict=True):
-        if home and (provider_refund := retracted.pop(observed.id, None)):
-            _move_to(unit, provider_refund, home)
+        # A retracted finding often had the id of some other payment's refund.
+        if home and (row := retracted.pop(observed.id, None)):
+            unit.payment_of(row).provider_refunds.remove(row)
+            row.payment_id = home.record.pk
+            home.provider_refunds.append(row)
     return payments
 
 
-def _move_to(unit: UnitOfWork, provider_refund: ProviderRefund, home: PaymentAggregate) -> None:
-    """A retracted finding often had the id of some other payment's refund."""
-    unit.payment_of(provider_refund).provider_refunds.remove(provider_refund)
-    provider_refund.payment_id = home.record.pk
-    home.provider_refunds.append(provider_refund)
-
-
 def _take_one(
-    unit: UnitOfWork,
-    payment: PaymentAggregate,
-    observed: ObservedRefund,
-    source: Source,
-    asked_at: datetime,
-    observation: Observation | None,
+    unit: UnitOfWork, payment: PaymentAggregate, observed: ObservedRefund, origin: Origin
 ) -> ProviderRefund:
+    source, observation = origin.source, origin.observation
     row = payment.provider_refund(observed.id)
     is_new = row is None
-    row = row or _add_row(unit, payment, observed)
+    row = row or _add(unit, payment, observed)
     if not is_new and row.is_retracted:
         _set_terms(payment, row, observed)
         row.created_at = observed.created_at or unit.now
     row.is_swept |= source == Source.SWEEP
-    if not is_new and not _accepts(unit, payment, row, observed, source, asked_at):
+    if not is_new and not _accepts(unit, row, observed, origin):
         return row
     row.status, row.provider_status = observed.status, observed.provider_status
     row.failure = observed.failure
@@ -148,22 +138,14 @@ def _take_one(
     owner = unit.refund(row.refund_id) if row.refund_id else payment.refund_with_key(row.marker)
     if observation is None or owner is None or observation.refund_id != owner.pk:
         label = payment.capabilities.label
-        observation = moves.observe(
-            unit,
-            owner,
-            source=source,
-            outcome=Sighting.FOUND,
-            summary=f"{label} shows {observed.id}, {observed.money}, as {observed.status}.",
-            asked_at=asked_at,
-            body=describe(observed),
-        )
+        summary = f"{label} shows {observed.id}, {observed.money}, as {observed.status}."
+        observation = moves.observe(unit, owner, source, Sighting.FOUND, summary, origin.asked_at)
+        observation.body = describe(observed)
     row.observation_id = observation.pk
     return row
 
 
-def _add_row(
-    unit: UnitOfWork, payment: PaymentAggregate, observed: ObservedRefund
-) -> ProviderRefund:
+def _add(unit: UnitOfWork, payment: PaymentAggregate, observed: ObservedRefund) -> ProviderRefund:
     record = payment.record
     created_at = observed.created_at or unit.now
     watching_since = payment.account.created_at.replace(microsecond=0)  # Providers give seconds.
@@ -185,15 +167,11 @@ def _add_row(
 
 
 def _accepts(
-    unit: UnitOfWork,
-    payment: PaymentAggregate,
-    row: ProviderRefund,
-    observed: ObservedRefund,
-    source: Source,
-    asked_at: datetime,
+    unit: UnitOfWork, row: ProviderRefund, observed: ObservedRefund, origin: Origin
 ) -> bool:
     """Whether this observation of a known refund replaces its status."""
-    is_fresh = proof.is_fresh(row, source, asked_at=asked_at, now=unit.now)
+    payment, source = unit.payment_of(row), origin.source
+    is_fresh = proof.is_fresh(row, source, asked_at=origin.asked_at, now=unit.now)
     row.marker = row.marker or observed.marker
     terms = observed.money, proof.other_payment(payment, observed)
     if terms != (row.money, row.other_payment):

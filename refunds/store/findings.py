@@ -15,15 +15,9 @@ FOLLOWED_FOR = timedelta(days=30)  # The provider may yet prove the finding wron
 def apply(unit: UnitOfWork, refund: Refund, finding: Finding, *, actor: User) -> None:
     payment, is_made = unit.payment_of(refund), finding.outcome == Claim.MADE
     summary = f"Two people found that the refund was {spoken(finding.outcome)}."
-    observation = moves.observe(
-        unit,
-        refund,
-        source=Source.FINDING,
-        outcome=Sighting.FOUND if is_made else Sighting.MISSED,
-        summary=summary,
-        asked_at=finding.recorded_at,
-        body={"finding": finding.pk},
-    )
+    outcome = Sighting.FOUND if is_made else Sighting.MISSED
+    observation = moves.observe(unit, refund, Source.FINDING, outcome, summary, finding.recorded_at)
+    observation.body = {"finding": finding.pk}
     refund.follow_until = unit.now + FOLLOWED_FOR
     named = payment.provider_refund(finding.provider_refund_id)
     for row in payment.provider_refunds_for(refund):
@@ -43,34 +37,21 @@ def apply(unit: UnitOfWork, refund: Refund, finding: Finding, *, actor: User) ->
             money=refund.money,
             status=Status.SUCCEEDED,
         )
-        evidence.take(
-            unit,
-            refund.account_id,
-            [observed],
-            source=Source.FINDING,
-            asked_at=unit.now,
-            near=payment,
-            observation=observation,
-        )
+        origin = evidence.Origin(Source.FINDING, unit.now, payment, observation)
+        evidence.take(unit, refund.account_id, [observed], origin)
 
 
 def undo(unit: UnitOfWork, refund: Refund, retraction: Retraction, *, actor: User) -> None:
     """The refund is unknown again, or pending if the provider had said that much."""
     payment = unit.payment_of(refund)
-    observation = moves.observe(
-        unit,
-        refund,
-        source=Source.FINDING,
-        outcome=Sighting.NO_ANSWER,
-        summary="Two people retracted the finding.",
-        asked_at=retraction.proposed_at,
-        body={"finding": retraction.finding_id, "retraction": retraction.pk},
-    )
+    summary, asked_at = "Two people retracted the finding.", retraction.proposed_at
+    observation = moves.observe(unit, refund, Source.FINDING, Sighting.NO_ANSWER, summary, asked_at)
+    observation.body = {"finding": retraction.finding_id, "retraction": retraction.pk}
     proof = payment.proof_of(refund)
     if proof and proof.by_finding:
         proof.changed_at, proof.observation_id = unit.now, observation.pk
     if proof and refund.state == State.SUCCEEDED:
-        journal.post(unit, EntryKind.REVERSAL, provider_refund=proof, refund=refund)
+        journal.post(unit, EntryKind.REVERSAL, proof, refund)
     was_pending = Event.objects.filter(refund=refund.pk, state=State.PENDING)
     acknowledged = set(was_pending.values_list("snapshot__provider_refund_id", flat=True))
     for row in payment.provider_refunds_for(refund):

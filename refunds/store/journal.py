@@ -11,35 +11,33 @@ from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
 
 
-def post(
-    unit: UnitOfWork, kind: EntryKind, *, provider_refund: ProviderRefund, refund: Refund | None
-) -> None:
-    payment = unit.payment_of(provider_refund)
+def post(unit: UnitOfWork, kind: EntryKind, row: ProviderRefund, refund: Refund | None) -> None:
+    payment = unit.payment_of(row)
     if payment.capabilities.keeps_own_ledger:
         return
     if refund and kind == EntryKind.REFUND:
-        unit.newly_paid.setdefault(payment.account.name, []).append(provider_refund.provider_id)
+        unit.newly_paid.setdefault(payment.account.name, []).append(row.provider_id)
     debit, credit = journal.debit_and_credit(payment, kind)
-    happened_on = clock.local_date(provider_refund.changed_at)
+    happened_on = clock.local_date(row.changed_at)
     posted_on = journal.posting_date(happened_on, closed_through=payment.account.closed_through)
     entry = unit.add(
         JournalEntry(
             kind=kind,
-            account_id=provider_refund.account_id,
+            account_id=row.account_id,
             refund_id=refund.pk if refund else None,
-            provider_refund_id=provider_refund.pk,
-            observation_id=provider_refund.observation_id,
+            provider_refund_id=row.pk,
+            observation_id=row.observation_id,
             debit_account=debit,
             credit_account=credit,
-            amount_minor=provider_refund.amount_minor,
-            currency=provider_refund.currency,
+            amount_minor=row.amount_minor,
+            currency=row.currency,
             happened_on=happened_on,
             posted_on=posted_on,
             created_at=unit.now,
         )
     )
     if posting := configuration.current().ledger_posting:
-        _queue_posting(unit, entry, posting.to, provider_refund, refund)
+        _queue_posting(unit, entry, posting.to, row, refund)
 
 
 def _queue_posting(
@@ -71,14 +69,14 @@ def _queue_posting(
 
 def book_accepted(unit: UnitOfWork, payment: PaymentAggregate) -> None:
     """Keep the books true for refunds that the desk did not ask for, once people accept them."""
-    for provider_refund in payment.provider_refunds:
-        if provider_refund.is_accepted or provider_refund.is_booked:
-            is_due = journal.books_as_accepted(payment, provider_refund)
-            if is_due and not provider_refund.is_booked:
+    for row in payment.provider_refunds:
+        if row.is_accepted or row.is_booked:
+            is_due = journal.books_as_accepted(payment, row)
+            if is_due and not row.is_booked:
                 counted = Q(is_booked=True) | Q(refund__state=State.SUCCEEDED)
-                twins = _under_other_names(payment.account, [provider_refund.provider_id])
+                twins = _under_other_names(payment.account, [row.provider_id])
                 is_due = not twins.filter(counted).exists()
-            set_booked(unit, provider_refund, is_due)
+            set_booked(unit, row, is_due)
 
 
 def take_over_from_other_names(unit: UnitOfWork) -> None:
@@ -94,14 +92,12 @@ def take_over_from_other_names(unit: UnitOfWork) -> None:
 
 
 def _under_other_names(account: Account, provider_ids: list[str]) -> QuerySet[ProviderRefund]:
-    same = ProviderRefund.objects.filter(
-        provider_id__in=provider_ids, account__provider=account.provider
-    )
-    return same.exclude(account=account)
+    same = ProviderRefund.objects.filter(provider_id__in=provider_ids)
+    return same.filter(account__provider=account.provider).exclude(account=account)
 
 
-def set_booked(unit: UnitOfWork, provider_refund: ProviderRefund, is_booked: bool) -> None:
-    if is_booked != provider_refund.is_booked:
-        provider_refund.is_booked = is_booked
+def set_booked(unit: UnitOfWork, row: ProviderRefund, is_booked: bool) -> None:
+    if is_booked != row.is_booked:
+        row.is_booked = is_booked
         kind = EntryKind.REFUND if is_booked else EntryKind.REVERSAL
-        post(unit, kind, provider_refund=provider_refund, refund=None)
+        post(unit, kind, row, refund=None)

@@ -33,10 +33,8 @@ def record_for(unit: UnitOfWork, refund: Refund, lookup: LookupResult) -> None:
     if isinstance(observed, FailedLookup):
         outcome, summary, ours = Sighting.NO_ANSWER, f"The lookup failed. {observed.detail}", []
     else:
-        known_ids = {row.provider_id for row in payment.provider_refunds_for(refund)}
-        ours = [
-            each for each in observed.refunds if each.marker == refund.key or each.id in known_ids
-        ]
+        known = {row.provider_id for row in payment.provider_refunds_for(refund)}
+        ours = [each for each in observed.refunds if each.marker == refund.key or each.id in known]
         outcome = Sighting.FOUND if ours else Sighting.MISSED
         if ours:
             found = ", ".join(f"{each.id} ({each.status})" for each in ours)
@@ -46,16 +44,10 @@ def record_for(unit: UnitOfWork, refund: Refund, lookup: LookupResult) -> None:
         else:
             captured = f": {observed.captured} captured" if observed.captured else ""
             summary = f"Read the payment at {label}{captured}."
-    observation = moves.observe(
-        unit,
-        refund,
-        source=Source.LOOKUP,
-        outcome=outcome,
-        summary=summary,
-        asked_at=lookup.asked_at,
-        request_id=observed.request_id,
-        body={"refunds_with_key": [evidence.describe(each) for each in ours]} if ours else None,
-    )
+    observation = moves.observe(unit, refund, Source.LOOKUP, outcome, summary, lookup.asked_at)
+    observation.request_id = observed.request_id
+    if ours:
+        observation.body = {"refunds_with_key": [evidence.describe(each) for each in ours]}
     record(unit, payment, lookup, observation=observation)
 
 
@@ -81,15 +73,8 @@ def record(
         unit.merge(payment, into=canonical)
         payment = canonical
         evidence.settle(unit, payment)
-    rows = evidence.take(
-        unit,
-        account,
-        observed.refunds,
-        source=Source.LOOKUP,
-        asked_at=lookup.asked_at,
-        near=payment,
-        observation=observation,
-    )
+    origin = evidence.Origin(Source.LOOKUP, lookup.asked_at, payment, observation)
+    rows = evidence.take(unit, account, observed.refunds, origin)
     record = payment.record
     record.is_missing = False
     record.disputed |= observed.disputed
@@ -100,12 +85,10 @@ def record(
         known_as, record.other_id = record.other_id, next(iter(observed.aliases), None)
         record.choices = list(observed.choices)
         # The list and the total are read apart, so the total may hold one that we know by now.
-        known_since = sum(
-            r.amount_minor for r in payment.provider_refunds if r.is_live and r not in rows
-        )
-        stored_elsewhere = sum(
-            r.amount_minor for r in rows if r and r.is_live and r.payment_id != record.pk
-        )
+        unlisted = (r for r in payment.provider_refunds if r not in rows)
+        known_since = sum(r.amount_minor for r in unlisted if r.is_live)
+        elsewhere = (r for r in rows if r and r.payment_id != record.pk)
+        stored_elsewhere = sum(r.amount_minor for r in elsewhere if r.is_live)
         record.unlisted_minor = max(0, observed.unlisted_minor - known_since) + stored_elsewhere
         _note_customer(unit, payment, observed.customer[:MAX_NAME_LENGTH])
         if record.other_id != known_as:

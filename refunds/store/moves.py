@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from refunds.audit import DESK
 from refunds.domain.approval import daily_total_change
@@ -59,10 +58,8 @@ def announce(unit: UnitOfWork, refund: Refund) -> None:
 
 def wake_next_in_line(unit: UnitOfWork, refund: Refund) -> None:
     """Another refund of the payment may have been waiting for this one's outcome."""
-    waiting = [
-        each for each in unit.payment_of(refund).refunds if each.waiting_for and not each.hold
-    ]
-    if waiting:
+    siblings = unit.payment_of(refund).refunds
+    if waiting := [each for each in siblings if each.waiting_for and not each.hold]:
         first = min(waiting, key=lambda each: each.next_action_at or unit.now)
         first.waiting_for = ""
         schedule.at_once(unit, first)
@@ -71,27 +68,16 @@ def wake_next_in_line(unit: UnitOfWork, refund: Refund) -> None:
 def observe(
     unit: UnitOfWork,
     refund: Refund | None,
-    *,
     source: Source,
     outcome: str,
     summary: str,
     asked_at: datetime,
-    attempt_id: UUID | None = None,
-    request_id: str = "",
-    body: Mapping[str, Any] | None = None,
 ) -> Observation:
-    if refund is not None:
-        refund.last_evidence, refund.last_evidence_at = summary, unit.now
-    return unit.add(
-        Observation(
-            refund_id=refund.pk if refund else None,
-            attempt_id=attempt_id,
-            source=source,
-            outcome=outcome,
-            summary=summary,
-            request_id=request_id,
-            body=dict(body or {}),
-            asked_at=asked_at,
-            recorded_at=unit.now,
-        )
+    """Adds a line to the timeline. The caller sets what else it has, such as its `body`."""
+    observation = Observation(
+        source=source, outcome=outcome, summary=summary, asked_at=asked_at, recorded_at=unit.now
     )
+    if refund is not None:
+        observation.refund_id = refund.pk
+        refund.last_evidence, refund.last_evidence_at = summary, unit.now
+    return unit.add(observation)

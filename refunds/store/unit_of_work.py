@@ -141,6 +141,10 @@ class UnitOfWork:
 
     def add(self, row: Row) -> Row:
         self.changes.add(row)
+        self._attach_to_payment(row)
+        return row
+
+    def _attach_to_payment(self, row: Model) -> None:
         if isinstance(row, Refund):
             self._refunds[row.pk] = row
             self.payment_of(row).refunds.append(row)
@@ -148,7 +152,6 @@ class UnitOfWork:
             self.payment_of(row).provider_refunds.append(row)
         elif isinstance(row, Case) and row.payment_id:
             self.payment(row.payment_id).cases.append(row)
-        return row
 
     def audit(
         self,
@@ -190,17 +193,10 @@ class UnitOfWork:
 
     def _load_rows(self, pks: list[UUID]) -> None:
         theirs = "payment_id = ANY(%s) ORDER BY id"
-        for refund in _select(Refund, f"{theirs} FOR NO KEY UPDATE", pks):
-            self.changes.track(refund)
-            self._refunds[refund.pk] = refund
-            self._payments[refund.payment_id].refunds.append(refund)
-        for provider_refund in _select(ProviderRefund, theirs, pks):
-            self.changes.track(provider_refund)
-            self._payments[provider_refund.payment_id].provider_refunds.append(provider_refund)
-        for case in _select(Case, theirs, pks):
-            self.changes.track(case)
-            if case.payment_id:
-                self._payments[case.payment_id].cases.append(case)
+        refunds = _select(Refund, f"{theirs} FOR NO KEY UPDATE", pks)
+        for row in (*refunds, *_select(ProviderRefund, theirs, pks), *_select(Case, theirs, pks)):
+            self.changes.track(row)
+            self._attach_to_payment(row)
 
     def _register(self, record: Payment, payment: PaymentAggregate) -> None:
         self._payments[record.pk] = payment

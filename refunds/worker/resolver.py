@@ -1,6 +1,7 @@
 """Takes each due refund one step on: read, send, look up or replay."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db import connection
 
@@ -37,17 +38,15 @@ _CLAIM = f"""
 def claim(account: Account, *, limit: int) -> list[ClaimedRefund]:
     now = clock.now()
     lease = timedelta(seconds=seconds_allowed(settings_of(account)))
+    values: dict[str, Any] = {
+        "account": account.name,
+        "kinds": [kind.value for kind in work_allowed(account, now=now)],
+        "now": now,
+        "lease_until": now + lease,
+        "limit": limit,
+    }
     with connection.cursor() as cursor:
-        cursor.execute(
-            _CLAIM,
-            {
-                "account": account.name,
-                "kinds": [kind.value for kind in work_allowed(account, now=now)],
-                "now": now,
-                "lease_until": now + lease,
-                "limit": limit,
-            },
-        )
+        cursor.execute(_CLAIM, values)
         return sorted((ClaimedRefund(*row) for row in cursor.fetchall()), key=lambda e: e.refund_id)
 
 

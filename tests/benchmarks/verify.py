@@ -33,7 +33,7 @@ def add(unit, numbers):
         add_approval(unit, refund, actor=ana, note="", seen=None)
         seen.append(SeenRefund(id=f"re_{refund.key}", payment_id=refund.payment_reference,
             marker=refund.key, money=refund.money, status=Status.SUCCEEDED))
-    evidence.take(unit, "stripe", seen, source=Source.SWEEP, asked_at=unit.now)
+    evidence.take(unit, "stripe", seen, evidence.Origin(Source.SWEEP, unit.now))
 
 wanted = int(sys.argv[1])
 for first in range(Refund.objects.count(), wanted, 1000):
