@@ -11,6 +11,7 @@ from refunds.services import lookups, provider_time, sending
 from refunds.store import attempts
 from refunds.store.attempts import OpenAttempt
 from refunds.store.commit import commit_on
+from refunds.store.lookup_results import LookupResult
 from refunds.store.unit_of_work import UnitOfWork
 
 
@@ -20,23 +21,21 @@ def replay(*, refund_id: UUID, actor: User) -> Refund:
     provider_time.check(refund_id)
     commit_on(refund_id, _require_replayable)
     claimed = lookups.read_unclaimed(refund_id)
-    lookup = lookups.read(claimed)
 
-    def step(unit: UnitOfWork, refund: Refund) -> OpenAttempt | str | None:
-        lookups.record(unit, refund, lookup)
+    def step(
+        unit: UnitOfWork, refund: Refund, lookup: LookupResult | None
+    ) -> OpenAttempt | Conflict | None:
         payment, sent_to = unit.payment_of(refund), last_sent_to(refund)
         action = next_action(
             refund, payment, lookup=lookup, now=unit.now, sent_to=sent_to, by_operator=True
         )
         if isinstance(action, Replay):
             return sending.carry_out(unit, refund, action, actor=actor)
-        return action.why if isinstance(action, LookUpLater) and action.why else None
+        why = action.why if isinstance(action, LookUpLater) else ""
+        return Conflict("unsafe_replay", why) if why else None
 
-    outcome = commit_on(refund_id, step)
-    if isinstance(outcome, str):  # Raised only now, so that the lookup stays on the record.
-        raise Conflict("unsafe_replay", outcome)
-    if outcome is not None:
-        sending.call(claimed, outcome, commit_on)
+    if attempt := lookups.commit_after_lookup(refund_id, step):
+        sending.call(claimed, attempt, commit_on)
     return Refund.objects.get(pk=refund_id)
 
 

@@ -104,11 +104,7 @@ class Fragment(Dialect):
             return Call("send", write, payment, operation=operation.alias)
         if operation.field in ("addLedgerEntry", "reverseLedgerEntry"):
             return Call("ledger", partial(self._post, operation), operation=operation.alias)
-        root = {
-            "payment": self._read_payment,
-            "ledger": self._read_ledger,
-            "ledgerEntry": self._read_entry,
-        }
+        root = {"payment": self._read_payment, "ledger": self._read_ledger}
         kind = "lookup" if operation.field == "payment" else "list"
         return Call(kind, partial(operation.run, root), payment)
 
@@ -137,7 +133,7 @@ class Fragment(Dialect):
         return webhook_for(change, kind, body, headers)
 
     def ledger_entries(self) -> list[LedgerEntry]:
-        return self.ledger.entries
+        return list(self.ledger.entries.values())
 
     def payment_added(self, payment: Payment) -> None:
         amount, at = payment.amount_minor, payment.created_at
@@ -209,10 +205,6 @@ class Fragment(Dialect):
         found = self._find(payment)
         return _show_payment(found) if found else None
 
-    def _read_entry(self, _: object, ledgerEntry: Json) -> Json | None:
-        found = self.ledger.find(ledgerEntry)
-        return self.ledger.show(found) if found else None
-
     def _read_ledger(self, _: object, ledger: Json) -> Json | None:
         if not self.ledger.is_named_by(ledger):
             return None
@@ -224,19 +216,11 @@ class Fragment(Dialect):
             "ledgerEntries": self.ledger.page,
         }
 
-    def _list_payments(
-        self, _: object, first: int | None = None, after: str | None = None, filter: Any = None
-    ) -> Json:
-        wanted, size = filter or {}, documents.page_size(first)
+    def _list_payments(self, _: object, first: int | None = None, after: str | None = None) -> Json:
         if after is not None and after not in self.books.payments:
             raise GraphQLError("The cursor is not valid.")
-        created = wanted.get("created") or {}
-        all_match = documents.matches("settled", wanted.get("status"))  # Every payment is settled.
-        payments = self.books.payments_by_time if all_match else []
-        since = int(documents.instant(created["after"]).timestamp()) if created.get("after") else 0
-        walk = newest_first(payments, self.books.payments.get(after or ""), since=since)
-        kept = (each for each in walk if documents.is_within(each.created_at, created))
-        return documents.connection(map(_show_payment, kept), size, after)
+        walk = newest_first(self.books.payments_by_time, self.books.payments.get(after or ""))
+        return documents.connection(map(_show_payment, walk), first)
 
 
 def _show_refund(refund: Refund) -> Json:

@@ -92,35 +92,12 @@ def timestamp(at: datetime) -> str:
     return at.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def is_within(at: datetime, bounds: Json | None) -> bool:
-    after, before = (bounds or {}).get("after"), (bounds or {}).get("before")
-    return not ((after and at <= instant(after)) or (before and at >= instant(before)))
-
-
-def matches(value: str, wanted: Json | None) -> bool:
-    wanted = {name: each for name, each in (wanted or {}).items() if each is not None}
-    return (
-        wanted.get("equalTo", value) == value
-        and wanted.get("notEqualTo") != value
-        and value in wanted.get("in", [value])
-        and value not in wanted.get("notIn", [])
-    )
-
-
-def page_size(first: int | None) -> int:
-    if first is not None and not 1 <= first <= 200:
+def connection(walk: Iterable[Json], first: int | None) -> Json:
+    """The first nodes of a walk. A cursor is a node's id."""
+    size = 20 if first is None else first
+    if not 1 <= size <= 200:
         raise GraphQLError("first must be from 1 to 200.")
-    return first or 20
-
-
-def connection(walk: Iterable[Json], size: int, after: str | None) -> Json:
-    """The first `size` nodes of a walk. A cursor is a node's id."""
     nodes = list(islice(walk, size + 1))
     shown = nodes[:size]
-    page = {
-        "hasNextPage": len(nodes) > size,
-        "hasPreviousPage": after is not None,
-        "startCursor": shown[0]["id"] if shown else None,
-        "endCursor": shown[-1]["id"] if shown else None,
-    }
+    page = {"hasNextPage": len(nodes) > size, "endCursor": shown[-1]["id"] if shown else None}
     return {"nodes": shown, "pageInfo": page}

@@ -32,8 +32,7 @@ MARKER = "metadata[refund_desk_key]"
 FLAGS = ("reverse_transfer", "refund_application_fee")
 REFUND_PARAMETERS = {"payment_intent", "charge", "amount", "reason", *FLAGS}
 REASONS = ("duplicate", "fraudulent", "requested_by_customer")
-TIME_BOUNDS = ("created[gt]", "created[gte]", "created[lt]", "created[lte]")
-LIST_PARAMETERS = {"limit", "starting_after", *TIME_BOUNDS}
+LIST_PARAMETERS = {"limit", "starting_after", "created[gte]"}
 DEFAULT_CODES = {404: "resource_missing", 409: "idempotency_key_in_use", 429: "rate_limit"}
 NO_ROUTE = Refusal(404, "url_invalid", "The simulator has no such URL.")
 
@@ -92,8 +91,9 @@ class Stripe(Dialect):
                 return self._route_refund(request, scope)
             case "GET", ["v1", "payment_intents" | "charges" as kind, payment_id]:
                 payment = self._find(payment_id, scope, as_charge=kind == "charges")
-                render = objects.charge if kind == "charges" else objects.payment_intent
-                return Call("lookup", lambda: self._reply(render(_found(payment), expand)), payment)
+                intent = partial(objects.payment_intent, expand=expand)
+                render = objects.charge if kind == "charges" else intent
+                return Call("lookup", lambda: self._reply(render(_found(payment))), payment)
             case "GET", ["v1", "refunds", refund_id]:
                 refund = self.books.refunds.get(refund_id)
                 owner = self._find(refund.payment_id, scope) if refund else None
@@ -107,9 +107,6 @@ class Stripe(Dialect):
             case "GET", ["v1", "account"]:
                 account = {"object": "account", "id": f"acct_{self.merchant_number}"}
                 return Call("identity", partial(self._reply, account))
-            case "GET", ["v1", "balance"]:
-                balance = {"object": "balance", "livemode": False, "available": [], "pending": []}
-                return Call("other", partial(self._reply, balance))
         return refused(NO_ROUTE)
 
     def webhook(
@@ -238,9 +235,7 @@ class Stripe(Dialect):
             raise Refusal(400, "parameter_invalid_integer", "limit must be from 1 to 100.")
         if "starting_after" in query and after is None:
             raise Refusal(400, "resource_missing", "starting_after names no such object.")
-        since = max(oldest, number("created[gte]", 0), number("created[gt]", -1) + 1)
-        before = min(number("created[lt]", 2**62), number("created[lte]", 2**62) + 1)
-        walk = newest_first(records, after, since=since, before=before)
+        walk = newest_first(records, after, since=max(oldest, number("created[gte]", 0)))
         data = list(islice(filter(None, map(show, walk)), limit + 1))
         page = {"object": "list", "data": data[:limit], "has_more": len(data) > limit}
         return self._reply(page | {"url": f"/v1/{kind}"})

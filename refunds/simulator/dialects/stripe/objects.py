@@ -30,14 +30,6 @@ def _money(subject: Payment | Refund) -> Json:
     return {"amount": amount, "currency": subject.currency.lower()}
 
 
-def _inside(expand: Collection[str], name: str) -> set[str]:
-    return {path.removeprefix(f"{name}.") for path in expand if path.startswith(f"{name}.")}
-
-
-def _asked(expand: Collection[str], name: str) -> bool:
-    return any(path.partition(".")[0] == name for path in expand)
-
-
 def _common(payment: Payment) -> Json:
     fee = UNITS.from_minor(payment.application_fee_minor, payment.currency)
     destination = payment.destination
@@ -66,15 +58,14 @@ def payment_intent(payment: Payment, expand: Collection[str] = ()) -> Json:
         "capture_method": "automatic",
         "client_secret": f"{payment.id}_secret_simulated",
         "confirmation_method": "automatic",
-        "latest_charge": charge(payment) if _asked(expand, "latest_charge") else payment.other_id,
+        "latest_charge": charge(payment) if "latest_charge" in expand else payment.other_id,
         "payment_method_types": ["card"],
     }
 
 
-def charge(payment: Payment, expand: Collection[str] = ()) -> Json:
+def charge(payment: Payment) -> Json:
     common, suffix = _common(payment), payment.id[3:]
     shown = payment.visible_refunded_minor
-    expanded = _asked(expand, "payment_intent")
     return {
         "id": payment.other_id,
         "object": "charge",
@@ -87,7 +78,7 @@ def charge(payment: Payment, expand: Collection[str] = ()) -> Json:
         "captured": True,
         "disputed": bool(payment.disputes),
         "paid": True,
-        "payment_intent": payment_intent(payment) if expanded else payment.id,
+        "payment_intent": payment.id,
         "payment_method_details": {"type": "card", "card": {"brand": "visa", "last4": "4242"}},
         "refunded": shown >= payment.amount_minor,
     }
@@ -95,14 +86,14 @@ def charge(payment: Payment, expand: Collection[str] = ()) -> Json:
 
 def refund(record: Refund, payment: Payment, expand: Collection[str] = ()) -> Json:
     """`expand` is that of a list, so its paths begin with `data`."""
-    expand, details, suffix = _inside(expand, "data"), record.details, record.id[3:]
+    details, suffix = record.details, record.id[3:]
     marker = {"refund_desk_key": record.marker} if record.marker else {}
     shown: Json = {
         "id": record.id,
         "object": "refund",
         **_money(record),
         "balance_transaction": f"txn_{suffix}",
-        "charge": charge(payment) if _asked(expand, "charge") else payment.other_id,
+        "charge": charge(payment) if "data.charge" in expand else payment.other_id,
         "created": int(record.created_at.timestamp()),
         "metadata": details.get("metadata", marker),
         "payment_intent": payment.id,
@@ -110,8 +101,6 @@ def refund(record: Refund, payment: Payment, expand: Collection[str] = ()) -> Js
         "status": record.status,
         "transfer_reversal": f"trr_{suffix}" if details.get("reverse_transfer") else None,
     }
-    if _asked(expand, "payment_intent"):
-        shown["payment_intent"] = payment_intent(payment, _inside(expand, "payment_intent"))
     if record.status == "failed":
         shown["failure_reason"] = record.reason or "declined"
         shown["failure_balance_transaction"] = f"txn_back{suffix}"
