@@ -46,9 +46,8 @@ def bring_forward() -> int:
     longest_gap = max(config.alerts.gap_seconds, *announcing.RETRY_SECONDS)
     count += _make_due(AlertChannel.objects.all(), "quiet_until", now, [longest_gap])
     # A posting's wait is stored before its call, so it is the next step of the backoff.
-    count += _make_due(
-        LedgerPosting.objects.all(), "next_try_at", now, posting.RETRY_SECONDS, tries="failures"
-    )
+    postings = LedgerPosting.objects.all()
+    count += _make_due(postings, "next_try_at", now, posting.RETRY_SECONDS, tries="failures")
     for subscriber in config.subscribers:
         theirs = Delivery.objects.filter(subscriber=subscriber.identity)
         waits = [0, *deliveries.RETRY_SECONDS]
@@ -62,9 +61,8 @@ def bring_forward() -> int:
 def _of_accounts(names: list[str], settings: AccountSettings, now: datetime) -> int:
     accounts, sweeps = Account.objects.filter(pk__in=names), Sweep.objects.filter(account__in=names)
     longest_probe = max(*circuit_breaker.RISKY_PROBE_SECONDS, seconds_allowed(settings))
-    retries = [
-        min(step, provider_events.LONGEST_WAIT_SECONDS) for step in (0, *settings.recheck_seconds)
-    ]
+    events = StoredNotice.objects.filter(account__in=names)
+    retries = [0, *(min(s, provider_events.LONGEST_WAIT_SECONDS) for s in settings.recheck_seconds)]
     swept_ahead = sweeps.filter(_beyond("covered_to", now, 0) | _beyond("started_at", now, 0))
     start = Greatest(Value(now - SWEEP_AGAIN), Least("watched_since", Value(now)))
     return (
@@ -72,9 +70,7 @@ def _of_accounts(names: list[str], settings: AccountSettings, now: datetime) -> 
         + _make_due(accounts, "calm_until", now, [circuit_breaker.LONGEST_BACKOFF_SECONDS])
         + _make_due(accounts, "probe_at", now, [longest_probe])
         + _make_due(accounts, "last_answer_at", now, [0])
-        + _make_due(
-            StoredNotice.objects.filter(account__in=names), "due_at", now, retries, tries="tries"
-        )
+        + _make_due(events, "due_at", now, retries, tries="tries")
         + _make_due(sweeps, "retry_at", now, retries, tries="failures")
         + _update(
             swept_ahead,

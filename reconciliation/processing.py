@@ -14,6 +14,7 @@ from refunds import clients, clock, configuration
 from refunds.domain.evidence import Source
 from refunds.models import Account
 from refunds.services import merchants
+from refunds.services.accounts import note_coverage
 
 
 def accounts_with_work() -> list[str]:
@@ -37,7 +38,9 @@ def drain(name: str, *, time_box: timedelta) -> int:
     while time.monotonic() < stop_at and (step := _next_step(Account.objects.get(pk=name))):
         step()
         done += 1
-    rounds.note_if_caught_up(Account.objects.get(pk=name))
+    account = Account.objects.get(pk=name)
+    if until := rounds.newly_covered_to(account):
+        note_coverage(name=name, since=rounds.main_sweep(account).watched_since, until=until)
     return done
 
 

@@ -10,7 +10,7 @@ from reconciliation import due_times, posting, processing
 from reconciliation.alerts import announcing, channels
 from reconciliation.inbound import provider_events
 from reconciliation.models.reports import Report, ReportRow, ReportState
-from reconciliation.reports import differences, importing, missing, uploads
+from reconciliation.reports import differences, importing
 from reconciliation.reports.formats import providers_with_reports
 from refunds import configuration
 from refunds.domain.cases import CaseKind
@@ -29,7 +29,7 @@ def import_waiting() -> None:
     """Imports uploaded reports, and finishes imports that were interrupted."""
     deadline = time.monotonic() + TIME_BOX.total_seconds()
     for account in _turns(Account.objects.filter(pk__in=_unfinished().values("account"))):
-        uploads.take_in_next(account.name)
+        importing.take_in_next(account.name)
         importing.finish(account.name, deadline=deadline)
         if time.monotonic() > deadline:
             return
@@ -45,7 +45,7 @@ def end_agreed_cases() -> None:
 def review_everything() -> None:
     for account in _turns(_settled_accounts()):
         importing.settle_cases(account, ReportRow.objects.all())
-        missing.open_missing(account)
+        differences.open_missing(account)
 
 
 def _turns(accounts: QuerySet[Account]) -> Iterator[Account]:

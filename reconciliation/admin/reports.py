@@ -15,7 +15,7 @@ from django.utils.html import format_html
 from reconciliation.models.reports import Report, ReportState, RowOutcome
 from reconciliation.reports import queries
 from reconciliation.reports.formats import download_hints, formats_of
-from reconciliation.reports.uploads import upload_report
+from reconciliation.reports.importing import upload_report
 from refunds import configuration
 from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
 from refunds.admin.site import DeskRequest, download, errors_shown_on, site

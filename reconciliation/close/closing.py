@@ -145,7 +145,7 @@ def _last_row_id() -> int:
 
 def _work_out(account: Account, month: Period, *, last_row_id: int) -> Figures:
     reader = TieOutReader(account, month, last_row_id=last_row_id)
-    reader.read()
+    differences = reader.read()
     # Only days that are over, and on which the desk had this account, can lack a report.
     first = max(month.first_day, clock.local_date(account.created_at))
     last = min(month.last_day, clock.local_date(clock.now()) - timedelta(days=1))
@@ -155,7 +155,7 @@ def _work_out(account: Account, month: Period, *, last_row_id: int) -> Figures:
         uncovered_days=uncovered_days(account.name, first, last) if reader.has_reports else [],
         roll_forward=roll_forward.roll_forward(account.name, month),
         tie_out=reader.totals,
-        differences=reader.listed,
+        differences=differences,
         difference_count=reader.counts.total(),
         open_count=reader.counts[False],
         days=roll_forward.outcomes_by_day(account.name, month),

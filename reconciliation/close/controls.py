@@ -18,13 +18,13 @@ Row = TypeVar("Row", bound=Model)
 def listings(account: str, month: Period) -> list[Listing]:
     decisions = Approval.objects.filter(refund__account=account, **month.of("created_at"))
     decisions = decisions.select_related("refund", "approver")
-    findings = Finding.objects.filter(refund__account=account, **month.of("confirmed_at"))
-    retractions = Retraction.objects.filter(
-        finding__refund__account=account, **month.of("confirmed_at")
-    ).select_related("finding__refund", "proposed_by", "confirmed_by")
+    confirmed = month.of("confirmed_at")
+    findings = Finding.objects.filter(refund__account=account, **confirmed)
+    findings = findings.select_related("refund", "recorded_by", "confirmed_by")
+    retractions = Retraction.objects.filter(finding__refund__account=account, **confirmed)
+    retractions = retractions.select_related("finding__refund", "proposed_by", "confirmed_by")
     closed = Case.objects.filter(account=account, closed_by__isnull=False, **month.of("closed_at"))
     system = AuditEntry.objects.filter(subject__contains=":", **month.of("created_at"))
-    findings = findings.select_related("refund", "recorded_by", "confirmed_by")
     subjects = [f"account:{name}" for name in names_of(str(account))]
     ended_early = system.filter(subject__in=subjects, action="resumed_early")
     grants = system.filter(action__in=["user_added", "roles_changed"])
@@ -61,12 +61,8 @@ def _late_entries(account: str, month: Period) -> QuerySet[JournalEntry]:
 
 def _entry(entry: Any) -> Remark:
     name = entry.refund or entry.provider_refund.provider_id
-    return Remark(
-        at=entry.created_at,
-        text=f"{entry.kind.capitalize()} of {entry.money}: {name}.",
-        refund_id=entry.refund_id,
-        points_back_to=entry.began_on,
-    )
+    text, at = f"{entry.kind.capitalize()} of {entry.money}: {name}.", entry.created_at
+    return Remark(at=at, text=text, refund_id=entry.refund_id, points_back_to=entry.began_on)
 
 
 def _finding(finding: Finding) -> Remark:

@@ -82,13 +82,10 @@ class TieOutReader:
         self._last_row_id = last_row_id
         self.totals: list[TieOut] = []
         self.counts: Counter[bool] = Counter()  # By whether the difference is explained.
-        self._listed: dict[bool, list[Difference]] = {False: [], True: []}
 
-    @property
-    def listed(self) -> list[Difference]:
-        return [*self._listed[False], *self._listed[True]][:MAX_LISTED]
-
-    def read(self) -> None:
+    def read(self) -> list[Difference]:
+        """Gives the first of the differences, with those that are open in front."""
+        listed: dict[bool, list[Difference]] = {False: [], True: []}
         gaps: Counter[bool] = Counter()
         for provider_id, currency, sums, history in self._movements():
             desk, provider, journal = (Money(int(total), currency) for total in sums)
@@ -107,7 +104,7 @@ class TieOutReader:
             gaps[is_explained] += provider.minor - journal.minor if self.has_reports else 0
             self.counts[is_explained] += 1
             refund = history.provider_refund.refund if history.provider_refund else None
-            if len(self._listed[is_explained]) < MAX_LISTED:
+            if len(listed[is_explained]) < MAX_LISTED:
                 difference = Difference(
                     provider_id=provider_id,
                     reference=refund.reference if refund else "",
@@ -118,7 +115,8 @@ class TieOutReader:
                     is_explained=is_explained,
                     **figures,
                 )
-                self._listed[is_explained].append(difference)
+                listed[is_explained].append(difference)
+        return [*listed[False], *listed[True]][:MAX_LISTED]
 
     def _movements(self) -> Iterator[tuple[str | None, str, list[int], _History]]:
         before = self.month.month_before.first_day

@@ -57,14 +57,10 @@ def rows(period: Period, account: str = "") -> Iterator[list[Cell]]:
 
 def balances(period: Period, account: str = "") -> list[Balance]:
     before = Q(posted_on__lt=period.first_day)
-    sums = (
-        _of(account)
-        .filter(posted_on__lte=period.last_day)
-        .values_list("debit_account", "credit_account", "currency")
-        .annotate(
-            earlier=Sum("amount_minor", filter=before, default=0),
-            during=Sum("amount_minor", filter=~before, default=0),
-        )
+    posted = _of(account).filter(posted_on__lte=period.last_day)
+    sums = posted.values_list("debit_account", "credit_account", "currency").annotate(
+        earlier=Sum("amount_minor", filter=before, default=0),
+        during=Sum("amount_minor", filter=~before, default=0),
     )
     opening: Counter[tuple[str, str]] = Counter()
     debits, credits = opening.copy(), opening.copy()

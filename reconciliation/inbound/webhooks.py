@@ -55,9 +55,8 @@ def _read(adapter: Adapter, body: bytes) -> tuple[ProviderEvent, ...]:
     try:
         return adapter.read_webhook(body)
     except Exception as error:  # Its text may quote the body, so only its type is told.
-        return (
-            ProviderEvent(kind="event", unreadable=f"Reading it failed ({type(error).__name__})."),
-        )
+        problem = f"Reading it failed ({type(error).__name__})."
+        return (ProviderEvent(kind="event", unreadable=problem),)
 
 
 def _answer(status: int, sentence: str, **headers: str) -> HttpResponse:

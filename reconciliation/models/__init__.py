@@ -1,7 +1,6 @@
 from reconciliation.models.alerts import AlertChannel, Announcement
-from reconciliation.models.close import MonthClose
 from reconciliation.models.inbound import StoredNotice, Sweep
-from reconciliation.models.reports import Report, ReportLine, ReportRow, UploadChunk
+from reconciliation.models.reports import MonthClose, Report, ReportLine, ReportRow, UploadChunk
 
 __all__ = [
     "AlertChannel",

@@ -1,4 +1,4 @@
-"""Settlement reports, and the refund rows that they hold between them."""
+"""Settlement reports, the refund rows that they hold between them, and the months closed."""
 
 from enum import StrEnum
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from django.db import models
 
 from refunds.models import Account, Case, ProviderRefund, User
-from refunds.models.base import Amount, Record, never_deleted, one_of
+from refunds.models.base import Amount, Record, append_only, never_deleted, one_of
 
 
 class ReportState(StrEnum):
@@ -127,3 +127,20 @@ class ReportLine(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["report", "number"], name="report_line_once")
         ]
+
+
+class MonthClose(Record):
+    """One account's month, with its figures as they stood when it was closed."""
+
+    account = models.ForeignKey(Account, models.PROTECT, db_index=False, related_name="closes")
+    first_day = models.DateField()
+    figures = models.JSONField()
+    # A later report row that is dated in this month counts in the open one.
+    last_report_row_id = models.BigIntegerField()
+    note = models.TextField(default="")
+    closed_by = models.ForeignKey(User, models.PROTECT, db_index=False, related_name="+")
+    closed_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["account", "first_day"], name="closed_once")]
+        triggers = [append_only()]

@@ -1,17 +1,19 @@
-"""Cases for rows that disagree with the desk. Each ends once no row points to it."""
+"""Cases for rows that disagree with the desk, and for refunds that the reports do not show."""
 
 from collections.abc import Collection, Sequence
 from functools import partial
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from more_itertools import chunked
 
 from reconciliation.models.reports import ReportRow, RowOutcome
+from reconciliation.reports.formats import formats_of
+from reconciliation.reports.queries import coverage
 from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Status
-from refunds.models import Case, ProviderRefund
+from refunds.models import Account, Case, ProviderRefund
 from refunds.providers.reports import Kind
 from refunds.store import cases, schedule
 from refunds.store.commit import commit
@@ -22,12 +24,9 @@ SHARED_SUBJECT = "report-rows:"
 _COMMIT_CASES = 250
 
 
-def lock_provider_refunds(
-    unit: UnitOfWork, account: str, rows: Sequence[ReportRow]
-) -> dict[str, ProviderRefund]:
-    known = ProviderRefund.objects.filter(
-        account=account, provider_id__in={row.provider_id for row in rows}
-    )
+def lock_provider_refunds(unit: UnitOfWork, **which: object) -> dict[str, ProviderRefund]:
+    """Gives every provider refund of their payments, by the provider's id."""
+    known = ProviderRefund.objects.filter(**which)
     unit.lock_payments(set(known.values_list("payment", flat=True)))
     return {each.provider_id: each for p in unit.payments for each in p.provider_refunds}
 
@@ -35,24 +34,20 @@ def lock_provider_refunds(
 def open_cases(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> None:
     """These rows still disagree after all that they prove has been applied."""
     rows = list(ReportRow.objects.filter(pk__in=ids).order_by("pk"))
-    known = lock_provider_refunds(unit, account, rows)
+    provider_ids = {row.provider_id for row in rows}
+    locked = lock_provider_refunds(unit, account=account, provider_id__in=provider_ids)
     for row in rows:
-        provider_refund = known.get(row.provider_id)
+        known = locked.get(row.provider_id)
         unit.changes.track(row)
-        row.outcome = RowOutcome.UNMATCHED
-        row.provider_refund_id = provider_refund.pk if provider_refund else None
-        if provider_refund:
-            row.case_id = _case_about(unit, row, provider_refund).pk
-        else:
-            row.case_id = _case_without_payment(unit, row).pk
+        case = _case_about(unit, row, known) if known else _case_without_payment(unit, row)
+        row.outcome, row.case_id = RowOutcome.UNMATCHED, case.pk
+        row.provider_refund_id = known.pk if known else None
 
 
-def open_unmatched(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefund) -> Case:
-    kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{ROW_SUBJECT}{provider_refund.pk}"
+def open_unmatched(unit: UnitOfWork, row: ReportRow, known: ProviderRefund) -> Case:
+    kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{ROW_SUBJECT}{known.pk}"
     summary = f"{_quote(row)}, and no refund of the desk's has that id or marker."
-    return cases.open_about(
-        unit, kind, provider_refund, subject=subject, summary=summary, money=row.money
-    )
+    return cases.open_about(unit, kind, known, subject=subject, summary=summary, money=row.money)
 
 
 def share_one_case(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> None:
@@ -66,12 +61,19 @@ def share_one_case(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> N
 
 
 def end_agreed(account: str) -> None:
+    """A case about rows ends once no row points to it, and one for a missing row once it comes."""
     of_rows = Case.objects.filter(account=account, closed_at=None, subject__startswith="report-row")
     unused = of_rows.filter(~Exists(ReportRow.objects.filter(case=OuterRef("pk"))))
-    end_cases(unused, why="The report and the desk now agree.")
+    _end_cases(unused, why="The report and the desk now agree.")
+    for kind in (Kind.REFUND, Kind.RETURN):
+        waiting = _missing_cases(kind).filter(account=account, closed_at=None)
+        found = waiting.filter(_has_row(kind, "provider_refund__provider_id"))
+        _end_cases(found, why="A settlement report now shows it.")
+        overruled = waiting.filter(provider_refund__overruled=True)
+        _end_cases(overruled, why="The desk no longer counts this refund as made.")
 
 
-def end_cases(ended: QuerySet[Case], *, why: str) -> None:
+def _end_cases(ended: QuerySet[Case], *, why: str) -> None:
     def step(unit: UnitOfWork, page: Sequence[tuple[UUID, UUID | None]]) -> None:
         unit.lock_payments({record for _, record in page if record})
         loaded = {case.pk: case for payment in unit.payments for case in payment.cases}
@@ -84,30 +86,29 @@ def end_cases(ended: QuerySet[Case], *, why: str) -> None:
         commit(partial(step, page=page))
 
 
-def _case_about(unit: UnitOfWork, row: ReportRow, provider_refund: ProviderRefund) -> Case:
-    payment = unit.payment_of(provider_refund)
-    refund = unit.refund(provider_refund.refund_id) if provider_refund.refund_id else None
+def _case_about(unit: UnitOfWork, row: ReportRow, known: ProviderRefund) -> Case:
+    payment = unit.payment_of(known)
+    refund = unit.refund(known.refund_id) if known.refund_id else None
     if row.kind in (Kind.CREDIT, Kind.UNCLEAR):
         if refund and payment.capabilities.has_lookup:
             schedule.at_once(unit, refund)
         problem = "and the desk cannot tell from that what happened to the money"
-    elif row.money != provider_refund.money:
-        problem = f"and the desk has it as {provider_refund.money}"
-    elif earlier := _existing_case(payment.cases, provider_refund):
+    elif row.money != known.money:
+        problem = f"and the desk has it as {known.money}"
+    elif earlier := _existing_case(payment.cases, known):
         return earlier
     elif row.kind == Kind.RETURN:
         problem = "and the desk cannot tie that to the refund that it has as paid"
-    elif provider_refund.status == Status.FAILED and not provider_refund.has_succeeded:
+    elif known.status == Status.FAILED and not known.has_succeeded:
         problem = "and no report shows the money coming back, although the refund failed"
-    elif provider_refund.has_succeeded:
+    elif known.has_succeeded:
         problem = "and the reports show that money leaving more than once"
     else:
-        problem = f"and the desk has it as {provider_refund.status}"
-    subject = f"{ROW_SUBJECT}{provider_refund.pk}:{row.kind}:{row.amount_minor}{row.currency}"
+        problem = f"and the desk has it as {known.status}"
+    kind = CaseKind.MISMATCH
+    subject = f"{ROW_SUBJECT}{known.pk}:{row.kind}:{row.amount_minor}{row.currency}"
     summary = f"{_quote(row)}, {problem}."
-    return cases.open_about(
-        unit, CaseKind.MISMATCH, provider_refund, subject=subject, summary=summary, money=row.money
-    )
+    return cases.open_about(unit, kind, known, subject=subject, summary=summary, money=row.money)
 
 
 def _existing_case(known: list[Case], provider_refund: ProviderRefund) -> Case | None:
@@ -136,3 +137,51 @@ def _quote(row: ReportRow) -> str:
         f"A settlement report shows {row.provider_id}{payment} as {row.label!r} "
         f"for {row.money} on {clock.local_date(row.happened_at)}"
     )
+
+
+def open_missing(account: Account) -> None:
+    """A row is due only if the reports cover every moment at which it could be dated."""
+    format_ = formats_of(account.provider)[0]
+    for span in coverage(account.name, with_unfinished=True):
+        paid = ProviderRefund.objects.filter(
+            Q(refund__isnull=False) | Q(is_accepted=True),
+            account=account,
+            has_succeeded=True,
+            overruled=False,
+            created_at__range=(span.start, span.end),
+            changed_at__lte=span.end - format_.booking_lag,
+        )
+        _open_where_absent(paid, Kind.REFUND)
+        if format_.lists_returns:
+            _open_where_absent(paid.filter(status=Status.FAILED), Kind.RETURN)
+
+
+def _missing_cases(kind: Kind) -> QuerySet[Case]:
+    return Case.objects.filter(kind=CaseKind.MISSING_FROM_REPORT, subject__endswith=f":{kind}")
+
+
+def _has_row(kind: Kind, provider_id: str) -> Exists:
+    rows = ReportRow.objects.filter(account=OuterRef("account"), kind=kind)
+    return Exists(rows.filter(provider_id=OuterRef(provider_id)))
+
+
+def _open_where_absent(due: QuerySet[ProviderRefund], kind: Kind) -> None:
+    existing = _missing_cases(kind).filter(
+        Q(closed_at=None) | Q(closed_by__isnull=False), provider_refund=OuterRef("pk")
+    )
+    absent = due.filter(~_has_row(kind, "provider_id"), ~Exists(existing))
+    for pks in chunked(absent.values_list("pk", flat=True), _COMMIT_CASES):
+        commit(partial(_open_absent, pks=set(pks), kind=kind))
+
+
+def _open_absent(unit: UnitOfWork, *, pks: set[UUID], kind: Kind) -> None:
+    """A missing row proves nothing, so it only opens a case."""
+    locked = lock_provider_refunds(unit, pk__in=pks)
+    what = "going out" if kind == Kind.REFUND else "coming back"
+    for row in (each for each in locked.values() if each.pk in pks):
+        summary = (
+            f"No settlement report shows {row.provider_id} of "
+            f"{clock.local_date(row.created_at)} {what}, although they cover that time."
+        )
+        subject = f"{row.pk}:{kind}"
+        cases.open_about(unit, CaseKind.MISSING_FROM_REPORT, row, subject=subject, summary=summary)

@@ -1,6 +1,7 @@
 """Imports a settlement report: reads it whole, stores its rows, matches them, and concludes."""
 
 import math
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,18 +10,20 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
+from django.core.files import File
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from reconciliation.models.reports import Report, ReportRow, ReportState
-from reconciliation.reports import differences, matching, missing, queries, staging
+from reconciliation.models.reports import Report, ReportRow, ReportState, UploadChunk
+from reconciliation.reports import differences, matching, queries, staging
 from reconciliation.reports.formats import require_formats
-from refunds import clock, configuration
+from refunds import clock, configuration, jobs
 from refunds.clients import capabilities_of
 from refunds.domain import rights
-from refunds.domain.errors import InvalidInput
+from refunds.domain.errors import DeskError, InvalidInput
 from refunds.models import Account, User
 from refunds.services.accounts import note_coverage
+from refunds.spreadsheets.sources import MEGABYTE
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -29,6 +32,10 @@ Progress = Callable[[Report], None]
 COMMAND_LINE = "(command line)"
 OLDEST_DAY = timedelta(days=3660)
 IMPORT_LOCK = 0x52_50_52_54
+MAX_UPLOAD_BYTES = 512 * MEGABYTE
+CHUNK_BYTES = MEGABYTE
+MAX_TRIES = 3
+_AUDITED = ("account_id", "file_name", "sha256", "starts_at", "ends_at", "rows_read", "new_rows")
 
 
 def import_report(
@@ -98,7 +105,9 @@ def take_in(report: Report, path: Path, progress: Progress) -> None:
         report.state, report.percent = ReportState.MATCHING, 0
         report.save()
         report.chunks.all().delete()
-        commit(lambda unit: _audit_stored(unit, report))
+        after = {name.removesuffix("_id"): str(getattr(report, name)) for name in _AUDITED}
+        subject, actor = f"report:{report.pk}", report.uploaded_by or COMMAND_LINE
+        commit(lambda unit: unit.audit(subject, "report_stored", actor=actor, after=after))
 
 
 def finish(
@@ -120,7 +129,7 @@ def finish(
         if time.monotonic() > deadline:
             return
     settle_cases(account, ReportRow.objects.all())
-    missing.open_missing(account)
+    differences.open_missing(account)
     _tell_restore_wait(account)
     for report in reports:  # Last, so that a crash above leaves it to be finished again.
         commit(partial(_conclude, report=report, counts=asdict(queries.tally(report))))
@@ -132,14 +141,6 @@ def settle_cases(account: Account, rows: QuerySet[ReportRow]) -> None:
     for _ in matching.match_waiting(account):
         pass
     differences.end_agreed(account.name)
-    missing.end_found(account)
-
-
-def _audit_stored(unit: UnitOfWork, report: Report) -> None:
-    facts = ("account_id", "file_name", "sha256", "starts_at", "ends_at", "rows_read", "new_rows")
-    after = {name.removesuffix("_id"): str(getattr(report, name)) for name in facts}
-    actor = report.uploaded_by or COMMAND_LINE
-    unit.audit(f"report:{report.pk}", "report_stored", actor=actor, after=after)
 
 
 def _conclude(unit: UnitOfWork, *, report: Report, counts: dict[str, int]) -> None:
@@ -154,3 +155,62 @@ def _tell_restore_wait(account: Account) -> None:
     for span in queries.unbroken_coverage(account.name):
         if span.start <= account.backup_taken_at <= span.end:
             note_coverage(name=account.name, since=span.start, until=span.end)
+
+
+def upload_report(
+    *, account: str, file: "File[bytes]", actor: User, days: tuple[date, date] | None = None
+) -> Report:
+    """The web process only stores the file. A worker, on any machine, imports it."""
+    report = new_report(account=account, file_name=file.name or "", actor=actor, days=days)
+    if file.size > MAX_UPLOAD_BYTES:
+        message = (
+            f"The file is larger than {MAX_UPLOAD_BYTES // MEGABYTE} MB. "
+            "Split it, or import it with the command import_report."
+        )
+        raise InvalidInput("too_large", message, field="file")
+    after = {"account": account, "file_name": report.file_name, "bytes": file.size}
+    with transaction.atomic():
+        report.save()
+        for number, content in enumerate(file.chunks(CHUNK_BYTES)):
+            UploadChunk.objects.create(report=report, number=number, content=content)
+        jobs.enqueue("import_reports")
+        subject = f"report:{report.pk}"
+        commit(lambda unit: unit.audit(subject, "report_uploaded", actor=actor, after=after))
+    return report
+
+
+def take_in_next(account: str) -> None:
+    """Store the rows of the account's oldest upload, or refuse it. The caller has the turn."""
+    waiting = Report.objects.filter(account=account, state=ReportState.UPLOADED)
+    report = waiting.order_by("pk").first()
+    if report is None:
+        return
+    if report.tries >= MAX_TRIES:  # A file that kills its worker must not block those behind it.
+        _refuse(report, f"The import broke off {MAX_TRIES} times. The worker's log may say why.")
+        return
+    report.tries += 1
+    report.save(update_fields=["tries"])
+    with tempfile.NamedTemporaryFile() as file:
+        for pk in report.chunks.order_by("number").values_list("pk", flat=True):
+            file.write(UploadChunk.objects.get(pk=pk).content)
+        file.flush()
+        try:
+            take_in(report, Path(file.name), _save_progress)
+        except DeskError as refusal:
+            _refuse(report, refusal.message)
+
+
+def _save_progress(report: Report) -> None:
+    report.save(update_fields=["rows_read", "percent"])
+
+
+def _refuse(report: Report, why: str) -> None:
+    def step(unit: UnitOfWork) -> None:
+        locked = unit.lock(Report, report.pk)
+        locked.state, locked.refusal, locked.finished_at = ReportState.REFUSED, why, unit.now
+        locked.rows_read = locked.percent = 0
+        report.chunks.all().delete()
+        # The reason can quote a cell, so it stays out of the audit log.
+        unit.audit(f"report:{report.pk}", "report_refused")
+
+    commit(step)

@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Count, QuerySet
 from django.db.models.functions import Least
 
-from reconciliation.models.reports import Report, ReportLine, ReportState, RowOutcome
+from reconciliation.models.reports import Report, ReportLine, ReportState
 from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.money import Money
@@ -37,10 +37,10 @@ class Span:
 class Tally:
     """Every row of a file is in exactly one of these."""
 
-    matched: int
-    unmatched: int
-    waiting: int
-    not_refunds: int
+    matched: int = 0
+    unmatched: int = 0
+    waiting: int = 0
+    not_refunds: int = 0
 
 
 def coverage(account: str, *, with_unfinished: bool = False) -> list[Span]:
@@ -64,12 +64,7 @@ def uncovered_days(account: str, first: date, last: date) -> list[date]:
 def tally(report: Report) -> Tally:
     """As of now: a row that came to agree after the import counts as matched."""
     counts = dict(report.lines.values_list("row__outcome").annotate(Count("pk")))
-    return Tally(
-        matched=counts.get(RowOutcome.MATCHED, 0),
-        unmatched=counts.get(RowOutcome.UNMATCHED, 0),
-        waiting=counts.get(RowOutcome.WAITING, 0),
-        not_refunds=report.rows_read - report.refund_rows,
-    )
+    return Tally(**counts, not_refunds=report.rows_read - report.refund_rows)
 
 
 def lines_of(report: Report) -> QuerySet[ReportLine]:
@@ -80,9 +75,7 @@ def lines_of(report: Report) -> QuerySet[ReportLine]:
 def exported_rows(report: Report) -> Iterator[list[Cell]]:
     columns = ("happened_at", "label", "provider_id", "payment_reference", "amount_minor")
     columns_of_row = (*columns, "currency", "outcome", "provider_refund__refund__reference")
-    lines = report.lines.order_by("number").values_list(
-        "number", *(f"row__{name}" for name in columns_of_row)
-    )
+    lines = lines_of(report).values_list("number", *(f"row__{name}" for name in columns_of_row))
     for number, at, *names, minor, currency, outcome, reference in lines.iterator():
         amount = Money(minor, currency).major
         yield [number, clock.local_date(at), *names, amount, currency, outcome, reference]

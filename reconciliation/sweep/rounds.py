@@ -17,7 +17,7 @@ from refunds import clients, clock, configuration
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import FailedLookup, Source
 from refunds.models import Account, ProviderRefund
-from refunds.services.accounts import note_coverage, restore_quiet_ends_at
+from refunds.services.accounts import restore_quiet_ends_at
 from refunds.store import cases
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -106,11 +106,6 @@ def advance(account: Account, sweep: Sweep) -> None:
             pages.review_pending(account.name, created_since=since)
         sweep.covered_to, sweep.started_at, sweep.since = walk.started_at, None, None
     _save(sweep)
-
-
-def note_if_caught_up(account: Account) -> None:
-    if until := newly_covered_to(account):
-        note_coverage(name=account.name, since=main_sweep(account).watched_since, until=until)
 
 
 def newly_covered_to(account: Account) -> datetime | None:

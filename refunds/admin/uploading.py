@@ -8,9 +8,8 @@ from refunds import configuration
 from refunds.admin.site import DeskRequest, download, errors_shown_on
 from refunds.domain.errors import InvalidInput
 from refunds.services.batches import uploads
-from refunds.services.batches.hidden import HiddenRows
 from refunds.services.batches.previewing import Preview
-from refunds.services.batches.rows import LAYOUT, LIMITS
+from refunds.services.batches.rows import LAYOUT, LIMITS, HiddenRows
 from refunds.spreadsheets.records import MEGABYTE
 
 PROBLEMS_SHOWN = 200

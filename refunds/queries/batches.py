@@ -136,9 +136,8 @@ def results(batch: Batch) -> Iterator[list[Cell]]:
     later = Refund.objects.filter(
         folded_reference=OuterRef("folded_reference"), generation__gt=OuterRef("generation")
     )
-    refunds = batch.refunds.annotate(
-        replacement_state=Subquery(later.order_by("-generation").values("state")[:1])
-    )
+    newest_state = Subquery(later.order_by("-generation").values("state")[:1])
+    refunds = batch.refunds.annotate(replacement_state=newest_state)
     for refund in refunds.defer("metadata").order_by("pk").iterator():
         is_awaiting = refund.state == State.AWAITING_APPROVAL
         yield [

@@ -51,20 +51,11 @@ def deliveries(*, refund: UUID | None = None, **exact: object) -> QuerySet[Deliv
 
 def subscriber_summaries() -> list[SubscriberSummary]:
     configured = {each.identity for each in configuration.current().subscribers}
-
-    def count(subscriber: Subscriber, status: DeliveryStatus) -> int:
-        return subscriber.delivery_set.filter(status=status)[:MOST_COUNTED].count()
-
-    return [
-        SubscriberSummary(
-            each.name,
-            each.since,
-            each.name in configured,
-            count(each, DeliveryStatus.WAITING),
-            count(each, DeliveryStatus.FAILED),
-        )
-        for each in Subscriber.objects.order_by("name")
-    ]
+    statuses, summaries = (DeliveryStatus.WAITING, DeliveryStatus.FAILED), []
+    for each in Subscriber.objects.order_by("name"):
+        counts = (each.delivery_set.filter(status=s)[:MOST_COUNTED].count() for s in statuses)
+        summaries.append(SubscriberSummary(each.name, each.since, each.name in configured, *counts))
+    return summaries
 
 
 def _as_at(event: Event, refund: Refund) -> Refund:

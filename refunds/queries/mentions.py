@@ -39,14 +39,15 @@ class KeptText:
 
 def payments_naming(name: Name) -> set[UUID]:
     """In the provider's customer, or in a refund's customer and metadata."""
-    read = _candidates(Payment.objects.exclude(customer=""), ["customer"], _longest(name))
+    longest = [max(name.words, key=len)]
+    read = _candidates(Payment.objects.exclude(customer=""), ["customer"], longest)
     found = {
         pk
         for pk, customer in read.values_list(Coalesce("same_as", "pk"), "customer").iterator()
         if name.is_in(customer)
     }
     columns = ["customer", "metadata", "payment__customer"]
-    asked = _candidates(Refund.objects.exclude(customer="", metadata={}), columns, _longest(name))
+    asked = _candidates(Refund.objects.exclude(customer="", metadata={}), columns, longest)
     rows = asked.values_list("payment", *columns).iterator()
     return found | {pk for pk, *values in rows if name.is_in(*values)}
 
@@ -108,15 +109,10 @@ def _refund_of(model: type[Model]) -> Any:
     return next(paths, Value(None, output_field=TextField()))
 
 
-def _longest(name: Name) -> list[str]:
-    return [max(name.words, key=len)]
-
-
 def _candidates(rows: QuerySet[Any], columns: list[str], words: Collection[str]) -> QuerySet[Any]:
     """The database rules out plain ASCII alone, since its idea of case depends on its locale."""
-    text = Concat(
-        Value(""), *(Cast(each, TextField()) for each in columns), output_field=TextField()
-    )
+    as_text = (Cast(each, TextField()) for each in columns)
+    text = Concat(Value(""), *as_text, output_field=TextField())
     may_match = Q(searched__regex=r"[^\x01-\x7f]")
     for word in words:
         may_match |= Q(searched__icontains=word)

@@ -86,7 +86,8 @@ def risk(filters: Filters, now: datetime) -> Risk:
     about = Coalesce("provider_refund", "refund", "pk", output_field=models.UUIDField())
     place = models.Window(RowNumber(), partition_by=about, order_by="-amount_minor")
     largest = cases.exclude(amount_minor=None).annotate(place=place).filter(place=1)
-    totals = Case.objects.filter(pk__in=largest.values("pk")).values_list("currency")
+    at_risk = Case.objects.filter(pk__in=largest.values("pk"))
+    totals = at_risk.values_list("currency").annotate(Sum("amount_minor")).order_by("currency")
     at_least = {
         f"band{number}": Count("pk", filter=Q(opened_at__lte=now - age) if age else None)
         for number, age in enumerate(AGE_BANDS.values())
@@ -94,10 +95,7 @@ def risk(filters: Filters, now: datetime) -> Risk:
     found = cases.aggregate(oldest=Min("opened_at"), **at_least)
     older = [*(found[name] for name in at_least), 0]
     return Risk(
-        totals=[
-            Money(int(minor), currency)
-            for currency, minor in totals.annotate(Sum("amount_minor")).order_by("currency")
-        ],
+        totals=[Money(int(minor), currency) for currency, minor in totals],
         cases=older[0],
         oldest=found["oldest"],
         by_age={label: older[n] - older[n + 1] for n, label in enumerate(AGE_BANDS)},

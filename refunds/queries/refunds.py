@@ -12,11 +12,9 @@ MAX_MATCHES = 1000
 def shown(refunds: QuerySet[Refund] | None = None) -> QuerySet[Refund]:
     """Each gets `decisions`: its approvals, rejection and releases, oldest first."""
     decisions = Approval.objects.select_related("approver").order_by("pk")
-    return (
-        (Refund.objects.all() if refunds is None else refunds)
-        .select_related("requested_by", "on_behalf_of", "account")
-        .prefetch_related(Prefetch("approvals", decisions, to_attr="decisions"))
-    )
+    refunds = Refund.objects.all() if refunds is None else refunds
+    detailed = refunds.select_related("requested_by", "on_behalf_of", "account")
+    return detailed.prefetch_related(Prefetch("approvals", decisions, to_attr="decisions"))
 
 
 def matching(

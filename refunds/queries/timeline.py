@@ -151,9 +151,8 @@ def _rank(entry: Entry) -> int:
 
 def _audited(family: dict[UUID, Refund], provider: Capabilities) -> Iterator[Entry]:
     attempts = {(a.refund_id, a.number): a for a in Attempt.objects.filter(refund__in=family)}
-    approvals = list(
-        Approval.objects.filter(refund__in=family).select_related("approver").order_by("pk")
-    )
+    decided = Approval.objects.filter(refund__in=family).select_related("approver")
+    approvals = list(decided.order_by("pk"))
     notes = {str(n.pk): n.text for n in CaseNote.objects.filter(case__refund__in=family)}
     subjects = [str(pk) for pk in family]
     for audited in AuditEntry.objects.filter(subject__in=subjects).order_by("number"):
@@ -214,14 +213,13 @@ def _entry(audited: AuditEntry, provider: str, notes: dict[str, str]) -> Entry:
 
 
 def _observed(observation: Observation, provider: Capabilities) -> Entry:
+    is_replay = observation.source == Source.REPLAY
     return Entry(
         at=observation.recorded_at,
         kind=Kind.OBSERVATION,
         action=observation.source,
         summary=observation.summary,
-        note=_replay_proof(observation.body, provider)
-        if observation.source == Source.REPLAY
-        else "",
+        note=_replay_proof(observation.body, provider) if is_replay else "",
         refund_id=observation.refund_id,
         details={
             "source": observation.source,

@@ -8,7 +8,7 @@ from django.core.files.base import ContentFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from reconciliation.reports.uploads import upload_report
+from reconciliation.reports.importing import upload_report
 from refunds.admin.base import ReadOnlyAdmin
 from refunds.admin.batches import BatchAdmin
 from refunds.admin.people import UserAdmin

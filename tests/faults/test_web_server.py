@@ -14,7 +14,7 @@ import pytest
 from django.db import connection
 
 from reconciliation.models import StoredNotice
-from reconciliation.reports.uploads import MAX_UPLOAD_BYTES
+from reconciliation.reports.importing import MAX_UPLOAD_BYTES
 from refunds import clock
 from refunds.models import Refund
 from refunds.project.running import web

@@ -5,7 +5,7 @@ from django.db import connection
 
 from reconciliation.admin import reports as pages
 from reconciliation.models import Report, ReportRow, UploadChunk
-from reconciliation.reports import importing, staging, uploads
+from reconciliation.reports import importing, staging
 from reconciliation.tasks import import_waiting
 from tests.reports import files
 
@@ -57,7 +57,7 @@ def test_the_form_refuses_what_it_can_see_at_once(desk, upload, monkeypatch):
     assert "must not be after" in upload(text, first_day="2026-03-02", last_day="2026-03-01").text
     assert "a day to come" in upload(text, first_day="2026-03-02", last_day="9999-12-31").text
     assert "ten years" in upload(text, first_day="0001-01-01", last_day="0001-01-02").text
-    monkeypatch.setattr(uploads, "MAX_UPLOAD_BYTES", 10)
+    monkeypatch.setattr(importing, "MAX_UPLOAD_BYTES", 10)
     assert "larger than" in upload(text).text
     assert not Report.objects.exists()
 
@@ -67,7 +67,7 @@ def test_a_file_that_keeps_killing_its_worker_does_not_block_the_next(desk, uplo
     upload(strangers(desk, "re_2"))
     with monkeypatch.context() as patch:
         patch.setattr(staging, "store", lambda report: 1 / 0)
-        for _ in range(uploads.MAX_TRIES):
+        for _ in range(importing.MAX_TRIES):
             with pytest.raises(ZeroDivisionError):
                 import_waiting()
 

@@ -85,9 +85,8 @@ def _decide(
     batch_id: UUID, verdict: Verdict, actor: User, note: str, *, seen: dict[str, list[str]]
 ) -> Batch:
     batch = batches.get(batch_id)
-    decision = BatchDecision(
-        batch=batch, actor=actor, verdict=verdict, note=clean_text(note, field="note"), seen=seen
-    )
+    note = clean_text(note, field="note")
+    decision = BatchDecision(batch=batch, actor=actor, verdict=verdict, note=note, seen=seen)
 
     def step(unit: UnitOfWork) -> bool:
         unit.lock(Batch, batch.pk)

@@ -1,7 +1,7 @@
 """Stores a file's new rows as one batch: all of them, or none."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
@@ -12,8 +12,8 @@ from refunds.domain.errors import DeskError
 from refunds.domain.text import MAX_NAME_LENGTH
 from refunds.models import Batch, User
 from refunds.services.batches import rows
-from refunds.services.batches.hidden import HiddenRows, rows_meant
 from refunds.services.batches.previewing import Preview, preview_file
+from refunds.services.batches.rows import HiddenRows, rows_meant
 from refunds.services.requesting import add_intents
 from refunds.spreadsheets.reading import open_table
 from refunds.store.commit import commit
@@ -43,18 +43,14 @@ def import_file(
     )
     row_count = preview.new + preview.stored_before
     try:
-        _store(file, batch, row_count=row_count, hidden_rows=hidden_rows)
+        _store(file, batch, row_count, hidden_rows)
     except DeskError:
         preview = check()  # A reference was taken meanwhile: which?
         if not preview.problems:
             raise
         return Imported(preview, None)
-    preview = replace(
-        preview,
-        new=batch.size,
-        stored_before=row_count - batch.size,
-        totals_minor=batch.totals_minor,
-    )
+    preview.new, preview.stored_before = batch.size, row_count - batch.size
+    preview.totals_minor = batch.totals_minor
     return Imported(preview, batch if batch.size else None)
 
 
@@ -63,9 +59,7 @@ def printable_name(name: str) -> str:
 
 
 @transaction.atomic
-def _store(
-    file: IO[bytes], batch: Batch, *, row_count: int, hidden_rows: HiddenRows | None
-) -> None:
+def _store(file: IO[bytes], batch: Batch, row_count: int, hidden_rows: HiddenRows | None) -> None:
     """One transaction around many steps, so that memory holds one chunk at a time."""
     if row_count > rows.ROWS_AT_ONCE:
         with connection.cursor() as cursor:

@@ -15,13 +15,8 @@ from refunds.domain.money import Money
 from refunds.domain.states import REPLACEABLE
 from refunds.models import Payment, Refund, User
 from refunds.services import requesting
-from refunds.services.batches.hidden import (
-    HiddenRows,
-    HiddenRowsUndecided,
-    rows_meant,
-    warnings_about,
-)
-from refunds.services.batches.rows import LAYOUT, LIMITS, in_chunks, intent_of
+from refunds.services.batches import rows
+from refunds.services.batches.rows import LAYOUT, LIMITS, HiddenRows, HiddenRowsUndecided
 from refunds.spreadsheets.reading import Row, Table, TableError, open_table
 
 MAX_ROWS_PER_PAYMENT = 100  # Each is compared with each of the others, at every step.
@@ -54,22 +49,21 @@ class Preview:
 
 def preview_file(*, file: IO[bytes], actor: User, hidden_rows: HiddenRows | None = None) -> Preview:
     rights.REQUEST.require(actor)
-    checker = _Checker()
-    checker.preview.hidden_rows = hidden_rows
+    preview = Preview(hidden_rows=hidden_rows)
     try:
         with open_table(file, LAYOUT, limits=LIMITS) as table:
-            checker.check(table)
+            _Checker(preview).check(table)
     except HiddenRowsUndecided as asked:
         return Preview(problems=[(None, asked.problem)], undecided=(asked.shown, asked.hidden))
     except TableError as error:
-        checker.preview.problems.append((error.line, error.problem))
-    checker.preview.problems.sort(key=lambda problem: problem[0] or 0)
-    return checker.preview
+        preview.problems.append((error.line, error.problem))
+    preview.problems.sort(key=lambda problem: problem[0] or 0)
+    return preview
 
 
 class _Checker:
-    def __init__(self) -> None:
-        self.preview = Preview()
+    def __init__(self, preview: Preview) -> None:
+        self.preview = preview
         self._lines: dict[str, int] = {}
         self._rows_per_payment: Counter[tuple[str, str]] = Counter()
         self._people = {""}
@@ -77,10 +71,10 @@ class _Checker:
 
     def check(self, table: Table) -> None:
         preview = self.preview
-        preview.warnings += warnings_about(table, preview.hidden_rows)
+        preview.warnings += rows.warnings_about(table, preview.hidden_rows)
         if table.ignored:
             preview.warnings.append(f"These columns are not used: {', '.join(table.ignored)}.")
-        for chunk in in_chunks(self._readable_rows(table)):
+        for chunk in rows.in_chunks(self._readable_rows(table)):
             stored = _Stored([intent for _, intent in chunk])
             for line, intent in chunk:
                 try:
@@ -98,7 +92,7 @@ class _Checker:
 
     def _readable_rows(self, table: Table) -> Iterator[tuple[int, Intent]]:
         exact = {table.positions[column] + 1 for column in ("reference", "payment", "amount")}
-        for row in rows_meant(table, self.preview.hidden_rows):
+        for row in rows.rows_meant(table, self.preview.hidden_rows):
             try:
                 yield row.line, self._read(row)
             except DeskError as error:
@@ -110,7 +104,7 @@ class _Checker:
                 )
 
     def _read(self, row: Row) -> Intent:
-        intent = intent_of(row)
+        intent = rows.intent_of(row)
         first = self._lines.setdefault(intent.folded_reference, row.line)
         if first != row.line:
             raise row.error(f"The reference {intent.reference!r} is also on line {first}.")
@@ -155,17 +149,13 @@ class _Stored:
         for refund in taken.order_by("generation"):
             self.families[refund.folded_reference].append(refund)
         named = Payment.objects.filter(provider_id__in={intent.payment for intent in intents})
-        self._payments = {
-            (account, name): same_as or pk
-            for account, name, pk, same_as in named.values_list(
-                "account", "provider_id", "pk", "same_as"
-            )
-        }
+        found = named.values_list("account", "provider_id", "pk", "same_as")
+        self._payments = {(account, name): same_as or pk for account, name, pk, same_as in found}
         self._references: dict[tuple[UUID | None, Money], list[str]] = defaultdict(list)
         live = Refund.objects.filter(payment__in=self._payments.values())
-        for payment, minor, currency, reference in live.exclude(state__in=REPLACEABLE).values_list(
-            "payment", "amount_minor", "currency", "reference"
-        ):
+        live = live.exclude(state__in=REPLACEABLE)
+        columns = ("payment", "amount_minor", "currency", "reference")
+        for payment, minor, currency, reference in live.values_list(*columns):
             self._references[payment, Money(minor, currency)].append(reference)
 
     def payment_of(self, intent: Intent) -> UUID | None:

@@ -1,6 +1,8 @@
-"""Reads a row of a spreadsheet as the request that the API would take."""
+"""Which rows of a spreadsheet are meant, and each as the request that the API would take."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from enum import StrEnum
 from typing import Any, TypeVar
 
 import orjson
@@ -8,7 +10,7 @@ from more_itertools import chunked
 
 from refunds.domain.intent import Intent, make_intent
 from refunds.spreadsheets.amounts import read_amount
-from refunds.spreadsheets.reading import Layout, Limits, Row
+from refunds.spreadsheets.reading import Layout, Limits, Row, Table, TableError
 
 LAYOUT = Layout(
     required=["reference", "account", "payment", "amount", "currency", "reason"],
@@ -50,3 +52,39 @@ def _json_object(row: Row, column: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise row.error(f'The {column} is not a JSON object, such as {{"seat": "14C"}}.')
     return value
+
+
+class HiddenRows(StrEnum):
+    """A workbook's filter may pick the rows to pay or be left on by chance, so we ask."""
+
+    SKIP = "skip"
+    INCLUDE = "include"
+
+
+class HiddenRowsUndecided(TableError):
+    def __init__(self, *, shown: int, hidden: int) -> None:
+        super().__init__(
+            f"The workbook shows {shown:,} of its {shown + hidden:,} rows. "
+            "Say whether to skip or include the hidden ones."
+        )
+        self.shown, self.hidden = shown, hidden
+
+
+def rows_meant(table: Table, choice: HiddenRows | None) -> Iterator[Row]:
+    if "amount" in table.hidden_columns:  # Whatever figure people looked at, it is not this one.
+        raise TableError("The amount column is hidden. Unhide it, and check its amounts.")
+    for row in table:
+        if not row.is_hidden or choice == HiddenRows.INCLUDE:
+            yield row
+        elif choice is None:
+            count = Counter(other.is_hidden for other in table)
+            raise HiddenRowsUndecided(shown=count[False], hidden=count[True])
+
+
+def warnings_about(table: Table, choice: HiddenRows | None) -> Iterator[str]:
+    if choice:
+        yield f"Hidden rows are {'skipped' if choice == HiddenRows.SKIP else 'included'}."
+    if table.hidden_columns:
+        yield f"These hidden columns are used too: {', '.join(table.hidden_columns)}."
+    for sheet in table.hidden_sheets:
+        yield f"The hidden sheet {sheet!r} holds refunds too. They are not requested."

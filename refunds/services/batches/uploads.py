@@ -15,10 +15,9 @@ from refunds.domain import rights
 from refunds.domain.errors import Conflict, DeskError, InvalidInput, NotFound
 from refunds.models import BatchUpload, User
 from refunds.models.batch import UploadState
-from refunds.services.batches.hidden import HiddenRows
 from refunds.services.batches.importing import Imported, import_file, printable_name
 from refunds.services.batches.previewing import Preview, preview_file
-from refunds.services.batches.rows import LIMITS
+from refunds.services.batches.rows import LIMITS, HiddenRows
 from refunds.spreadsheets.records import MEGABYTE
 
 SMALL_BYTES = 32 * 1024

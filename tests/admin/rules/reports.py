@@ -1,6 +1,6 @@
 from django.core.files.base import ContentFile
 
-from reconciliation.reports.uploads import upload_report
+from reconciliation.reports.importing import upload_report
 from reconciliation.tasks import import_waiting
 from tests.admin.rules import BACK_OFFICE, Rule
 from tests.reports import files

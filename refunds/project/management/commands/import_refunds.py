@@ -4,10 +4,9 @@ from pathlib import Path
 from django.core.management.base import CommandError
 
 from refunds.project.management.base import DeskCommand
-from refunds.services.batches.hidden import HiddenRows
 from refunds.services.batches.importing import import_file
 from refunds.services.batches.previewing import Preview, preview_file
-from refunds.services.batches.rows import LAYOUT
+from refunds.services.batches.rows import LAYOUT, HiddenRows
 from refunds.services.requesting import find_person
 
 
