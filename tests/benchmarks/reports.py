@@ -25,10 +25,10 @@ CONFIG = '[accounts.stripe]\nprovider = "stripe"\napi_key = "sk_test_never_used"
 # One refund goes in by the product's own path. The rest are copies of it, under other ids.
 SEED = """
 from refunds import clock
-from refunds.domain.evidence import SeenRefund, Source, Status
+from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.money import Money
-from refunds.operations.observing import observe
-seen = SeenRefund(id="re", payment_id="pi", money=Money(10000, "USD"), status=Status.SUCCEEDED)
+from refunds.services.observing import observe
+seen = ObservedRefund(id="re", payment_id="pi", money=Money(10000, "USD"), status=Status.SUCCEEDED)
 observe(account="stripe", source=Source.SWEEP, asked_at=clock.now(), refunds=[seen])
 """
 NEW_ID = "lpad(n::text, 32, '0')::uuid"

@@ -13,14 +13,14 @@ CONFIG = '[accounts.stripe]\nprovider = "stripe"\napi_key = "sk_test_never_used"
 # Through the product's own path, so that each refund has a real chain, approval and entry.
 FILL = """
 import sys, django; django.setup()
-from refunds.domain.evidence import SeenRefund, Source, Status
+from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Refund, User
-from refunds.operations.approving import add_approval
-from refunds.operations.requesting import add_intents
-from refunds.transitions import evidence
-from refunds.transitions.commit import commit
+from refunds.services.approving import add_approval
+from refunds.services.requesting import add_intents
+from refunds.store import evidence
+from refunds.store.commit import commit
 
 shop, _ = User.objects.get_or_create(username="shop", defaults={"roles": ["requester"]})
 ana, _ = User.objects.get_or_create(username="ana", defaults={"roles": ["approver"]})
@@ -30,8 +30,8 @@ def add(unit, numbers):
     intents = [make_intent(reference=f"order-{n}", payment=f"pi_{n}", **terms) for n in numbers]
     seen = []
     for refund in (each.refund for each in add_intents(unit, intents, actor=shop)):
-        add_approval(unit, refund, actor=ana, note="", seen=None)
-        seen.append(SeenRefund(id=f"re_{refund.key}", payment_id=refund.payment_reference,
+        add_approval(unit, refund, actor=ana, note="", seen=())
+        seen.append(ObservedRefund(id=f"re_{refund.key}", payment_id=refund.payment_reference,
             marker=refund.key, money=refund.money, status=Status.SUCCEEDED))
     evidence.take(unit, "stripe", seen, evidence.Origin(Source.SWEEP, unit.now))
 
