@@ -25,6 +25,7 @@ from refunds.providers.clock import ProviderClock
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, CallFailed, Http
 from refunds.providers.ledger import Ledger
+from refunds.providers.permissions import Permission
 from refunds.providers.reports import Format
 from refunds.providers.wire import Unreadable
 
@@ -104,6 +105,10 @@ class Adapter(ABC):
         """
         return FailedLookup(detail=self.capabilities.why_no_lookup)
 
+    def permissions(self) -> tuple[Permission, ...]:
+        """Each kind of call that the desk makes, and how to try it. Makes no call itself."""
+        return (Permission("make refunds", why_untried="Only a real refund shows that."),)
+
     def identify(self, *, now: datetime) -> Merchant | FailedLookup | None:
         """Whose money these credentials move. None where they may not read that."""
         return None
@@ -164,8 +169,11 @@ class Adapter(ABC):
 
     def check_credentials(self) -> str | None:
         """Why the credentials do not work, or None if they do. Moves no money."""
+        return self.why_read_fails(self._probe)
+
+    def why_read_fails(self, read: Callable[[], object]) -> str | None:
         try:
-            self._probe()
+            read()
         except (CallFailed, Unreadable) as failure:
             return self.failed_lookup(failure).detail
         return None

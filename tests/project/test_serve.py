@@ -74,7 +74,7 @@ def test_processes_that_start_together_migrate_once_and_die_whole(install, empty
 
 def test_check_accounts_names_an_account_whose_credentials_are_refused(desk, capsys):
     call_command("check_accounts")
-    assert capsys.readouterr().out == "stripe (stripe): ok\n"
+    assert capsys.readouterr().out.splitlines()[0] == "stripe (stripe): ok"
     desk.provider.refuse_credentials()
     with pytest.raises(CommandError, match="do not work: stripe"):
         call_command("check_accounts")

@@ -10,7 +10,7 @@ from refunds.services import merchants
 
 
 class Command(DeskCommand):
-    help = "Try each account's credentials. Moves no money."
+    help = "Try each account's credentials, and each read that the desk needs. Moves no money."
 
     def handle(self, **_: object) -> None:
         accounts = settings.DESK_CONFIG.accounts
@@ -23,11 +23,30 @@ class Command(DeskCommand):
         names: dict[tuple[str, Merchant], str] = {}
         for name, account in accounts.items():
             problem = adapter_for(name).check_credentials() or self._check_merchant(name, names)
+            lines: list[str] = []
+            if not problem:
+                problem, lines = self._check_permissions(name)
             self.stdout.write(f"{name} ({account.provider}): {problem or 'ok'}")
+            for line in lines:
+                self.stdout.write(f"  {line}")
             if problem:
                 failed.append(name)
         if failed:
             raise CommandError(f"These accounts do not work: {', '.join(failed)}.")
+
+    def _check_permissions(self, name: str) -> tuple[str | None, list[str]]:
+        """The problem, if there is one, and a line for each permission."""
+        adapter = adapter_for(name)
+        lines, lacking = [], []
+        for each in adapter.permissions():
+            if each.read is None:
+                lines.append(f"not tried: {each.name}. {each.why_untried}")
+            elif why := adapter.why_read_fails(each.read):
+                lines.append(f"FAILED: {each.name}. {why}")
+                lacking.append(each.name)
+            else:
+                lines.append(f"ok: {each.name}")
+        return (f"It could not {', or '.join(lacking)}." if lacking else None), lines
 
     def _check_merchant(self, name: str, names: dict[tuple[str, Merchant], str]) -> str | None:
         """`names` holds those that have passed, which the desk may not have stored yet."""
