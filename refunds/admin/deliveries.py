@@ -19,8 +19,11 @@ _TONES = {"delivered": "good", "failed": "bad", "waiting": "warn"}
 
 def _event(row: Delivery) -> str:
     event = row.event
-    refund = link(event.refund.reference, "refund", event.refund_id)
-    return noted(refund, f"refund.{event.state} · {when(event.created_at)}")
+    if event.refund:
+        about = link(event.refund.reference, "refund", event.refund_id)
+    else:
+        about = event.snapshot.get("reference") or event.snapshot["provider_refund_id"]
+    return noted(about, f"{event.type} · {when(event.created_at)}")
 
 
 def _status(row: Delivery) -> str:

@@ -24,19 +24,16 @@ class DeliveryReply(Reply):
     id = serializers.UUIDField()
     subscriber = serializers.CharField(source="subscriber_id")
     event = serializers.CharField(source="event.position", help_text="Sent as `webhook-id`.")
-    type = serializers.SerializerMethodField()
-    refund = serializers.UUIDField(source="event.refund_id")
+    type = serializers.CharField(source="event.type")
+    refund = serializers.UUIDField(source="event.refund_id", allow_null=True)
     status = serializers.ChoiceField(list(DeliveryStatus))
     next_try_at = Moment(allow_null=True)
     tries = TryReply(many=True, help_text=f"The last {deliveries.TRIES_KEPT}, oldest first.")
 
-    def get_type(self, delivery: Delivery) -> str:
-        return f"refund.{delivery.event.state}"
-
 
 class SubscriberReply(Reply):
     name = serializers.CharField()
-    since = Moment(help_text="It gets every event from then on.")
+    since = Moment(help_text="It gets its types of event from then on.")
     configured = serializers.BooleanField()
     waiting = serializers.IntegerField(help_text=_COUNTED)
     failed = serializers.IntegerField(help_text=_COUNTED)

@@ -40,20 +40,21 @@ def deliver(subscriber: SubscriberSettings) -> None:
     with closing(http), ThreadPoolExecutor(IN_FLIGHT) as pool:
         while time.monotonic() < stop_at and deliveries.has_work(name):
             deliveries.open_deliveries(name)
-            tries = [each for run in pool.map(post_in_order, _due_by_refund(name)) for each in run]
+            tries = [each for run in pool.map(post_in_order, _due_by_record(name)) for each in run]
             deliveries.record_tries(tries)
             if refused := [each.result for each in tries if not each.was_accepted]:
                 details = {"subscriber": name, "count": len(refused), "result": refused[-1]}
                 logger.warning("A subscriber did not accept webhooks", extra=details)
 
 
-def _due_by_refund(name: str) -> list[list[Letter]]:
+def _due_by_record(name: str) -> list[list[Letter]]:
     due = list(deliveries.due(name).select_related("event")[:BATCH])
     due.sort(key=lambda delivery: delivery.event.position or 0)
     bodies = EventReply(changes(delivery.event for delivery in due), many=True).data
-    letters: dict[UUID, list[Letter]] = defaultdict(list)
+    letters: dict[UUID | None, list[Letter]] = defaultdict(list)
     for delivery, body in zip(due, bodies, strict=True):
-        letters[delivery.event.refund_id].append((delivery, orjson.dumps(body)))
+        record = delivery.event.refund_id or delivery.event.record_id
+        letters[record].append((delivery, orjson.dumps(body)))
     return list(letters.values())
 
 

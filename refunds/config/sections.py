@@ -28,6 +28,7 @@ from refunds.config.fields import (
     require_safe_url,
 )
 from refunds.domain.errors import InvalidInput
+from refunds.domain.events import DEFAULT_PATTERN, types_matching
 from refunds.domain.money import Money, parse_currency
 from refunds.domain.rows import Tier
 
@@ -99,6 +100,16 @@ class SubscriberSettings(Section):
     secret: Secrets
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")] | None = None
     timeout_seconds: Annotated[float, Field(gt=0, le=60, strict=True)] = 15
+    events: Annotated[tuple[str, ...], Field(min_length=1)] = (DEFAULT_PATTERN,)
+
+    @field_validator("events")
+    @classmethod
+    def _each_fits_a_type(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        try:
+            types_matching(patterns)
+        except InvalidInput as error:
+            raise ValueError(str(error)) from None
+        return patterns
 
     @field_validator("secret")
     @classmethod

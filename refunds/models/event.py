@@ -2,16 +2,24 @@ import pgtrigger
 from django.contrib.postgres.indexes import BrinIndex
 from django.db import models
 
+from refunds.domain.events import Topic
 from refunds.models.base import never_deleted
+from refunds.models.payment import Payment
 from refunds.models.refund import Refund
 
 
 class Event(models.Model):
     """A change of state, written in that change's commit."""
 
-    refund = models.ForeignKey(Refund, models.PROTECT, related_name="events")
+    topic = models.TextField(default=Topic.REFUND.value, db_default=Topic.REFUND.value)
+    # A refund's event has `refund`. Any other has `record_id` and `payment` instead.
+    refund = models.ForeignKey(Refund, models.PROTECT, null=True, related_name="events")
+    record_id = models.UUIDField(null=True)
+    payment = models.ForeignKey(
+        Payment, models.PROTECT, null=True, db_index=False, related_name="+"
+    )
     state = models.TextField()
-    snapshot = models.JSONField()  # The refund's changeable fields, as they were then.
+    snapshot = models.JSONField()  # The record's changeable fields, as they were then.
     created_at = models.DateTimeField()
     # Its place in the feed, given after the commit: ids are drawn in another order than commits.
     position = models.BigIntegerField(null=True)
@@ -29,8 +37,17 @@ class Event(models.Model):
             models.Index(
                 fields=["id"], condition=models.Q(position__isnull=True), name="event_unplaced"
             ),
+            models.Index(
+                fields=["topic", "state", "position"],
+                condition=models.Q(position__isnull=False),
+                name="event_by_type",
+            ),
         ]
         triggers = [
             never_deleted(),
             pgtrigger.ReadOnly(name="event_is_fixed", exclude=["position"]),
         ]
+
+    @property
+    def type(self) -> str:
+        return f"{self.topic}.{self.state}"

@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from refunds import clock, configuration
 from refunds.domain import rights
 from refunds.domain.errors import Conflict
+from refunds.domain.events import types_matching
 from refunds.models import Account, Delivery, DeliveryStatus, Event, Subscriber, User
 from refunds.outbound import feed
 from refunds.queries.rows import get_or_refuse
@@ -49,20 +50,22 @@ def has_work(name: str) -> bool:
 
 
 def open_deliveries(name: str) -> None:
-    """One for each event that is new to this subscriber."""
+    """One for each event that is new to this subscriber, and of a type that it asks for."""
+    settings = next(each for each in configuration.current().subscribers if each.identity == name)
+    types = types_matching(settings.events)
     feed.place_events()
     with transaction.atomic():
         subscriber = Subscriber.objects.select_for_update(no_key=True).get(name=name)
         newer = Event.objects.filter(position__gt=subscriber.position).order_by("position")
-        events = list(newer.values_list("pk", "position", "created_at")[:OPENED_AT_ONCE])
+        events = list(newer.defer("snapshot")[:OPENED_AT_ONCE])
         now = clock.now()
         Delivery.objects.bulk_create(
-            Delivery(subscriber=subscriber, event_id=pk, next_try_at=now)
-            for pk, _, created_at in events
-            if created_at >= subscriber.since
+            Delivery(subscriber=subscriber, event=event, next_try_at=now)
+            for event in events
+            if event.created_at >= subscriber.since and event.type in types
         )
         if events:
-            Subscriber.objects.filter(name=name).update(position=events[-1][1])
+            Subscriber.objects.filter(name=name).update(position=events[-1].position)
 
 
 def due(name: str) -> QuerySet[Delivery]:
@@ -70,6 +73,7 @@ def due(name: str) -> QuerySet[Delivery]:
     # A restored database is out of date, and may be a copy beside the live desk.
     if restored := list(Account.objects.filter(restored_at__isnull=False)):
         waiting = waiting.exclude(event__refund__account__in=restored)
+        waiting = waiting.exclude(event__payment__account__in=restored)
     return waiting.order_by("next_try_at", "pk")
 
 

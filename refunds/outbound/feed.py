@@ -4,6 +4,8 @@ An event's id is drawn before its commit, so a reader that followed ids would pa
 commits late. Positions are given after the commit, by one process at a time.
 """
 
+from collections.abc import Sequence
+
 from django.db import connection, transaction
 from django.db.models import Max
 
@@ -20,6 +22,17 @@ def has_unplaced() -> bool:
 
 def last_position() -> int:
     return int(Event.objects.aggregate(last=Max("position", default=0))["last"])
+
+
+def read(types: Sequence[str], *, after: int, size: int) -> list[Event]:
+    """Each type is read from its own stretch of an index, so a rare one costs no long search."""
+    newer = Event.objects.filter(position__gt=after).order_by("position").values("position")
+    first, *others = (
+        newer.filter(topic=topic, state=state)[:size]
+        for topic, state in (each.split(".") for each in types)
+    )
+    positions = first.union(*others, all=True).order_by("position")[:size] if others else first
+    return list(Event.objects.filter(position__in=positions).order_by("position"))
 
 
 def place_events() -> None:

@@ -1,4 +1,4 @@
-"""Events with the refund as it was then, and their deliveries."""
+"""Events with their record as it was then, and their deliveries."""
 
 import copy
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from refunds import configuration
 from refunds.domain.states import State
-from refunds.models import Delivery, DeliveryStatus, Event, Refund, Subscriber
+from refunds.models import Delivery, DeliveryStatus, Event, Payment, Refund, Subscriber
 from refunds.queries.refunds import shown
 
 MOST_COUNTED = 10_000
@@ -22,7 +22,7 @@ class Change:
     id: str
     type: str
     timestamp: datetime
-    data: Refund
+    data: Refund | dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +37,18 @@ class SubscriberSummary:
 def changes(events: Iterable[Event]) -> list[Change]:
     """In a fixed number of queries."""
     events = list(events)
-    refunds = shown().in_bulk({event.refund_id for event in events})
+    refunds = shown().in_bulk({event.refund_id for event in events if event.refund_id})
+    payments = Payment.objects.in_bulk({event.payment_id for event in events if event.payment_id})
+
+    def data(event: Event) -> Refund | dict[str, Any]:
+        if event.refund_id:
+            return _as_at(event, refunds[event.refund_id])
+        account = payments[event.payment_id].account_id  # As it is named now.
+        identity = {"object": event.topic, "id": event.record_id, "account": account}
+        return identity | event.snapshot | {"state": event.state}
+
     return [
-        Change(str(e.position), f"refund.{e.state}", e.created_at, _as_at(e, refunds[e.refund_id]))
-        for e in events
+        Change(str(event.position), event.type, event.created_at, data(event)) for event in events
     ]
 
 
