@@ -41,6 +41,7 @@ class Sweep(models.Model):
 
     watched_since = models.DateTimeField()
     covered_to = models.DateTimeField()  # When the last finished walk began.
+    data_ends_at = models.DateTimeField(null=True)  # Set while the lists lag behind that.
     looked_back_at = models.DateTimeField()
 
     # The walk under way.

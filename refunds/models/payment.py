@@ -20,6 +20,8 @@ class Payment(Record):
     captured_minor = models.BigIntegerField(null=True)
     currency = models.CharField(max_length=3, default="")
     unlisted_minor = models.BigIntegerField(default=0)  # In its refunded total, not in its list.
+    # The provider says that it has refunds, but neither which nor how much.
+    has_unlisted_refunds = models.BooleanField(default=False, db_default=False)
     customer = models.TextField(default="")
     customer_erased = models.BooleanField(default=False)
     disputed = models.BooleanField(default=False)
@@ -64,6 +66,9 @@ class ProviderRefund(Record, Amount):
         "refunds.Observation", models.PROTECT, db_index=False, related_name="+"
     )
     has_succeeded = models.BooleanField(default=False)
+    # These two matter only where a provider can repair a failed refund.
+    last_success_at = models.DateTimeField(null=True)  # By the provider's date.
+    failure_is_final = models.BooleanField(default=False, db_default=False)
     by_finding = models.BooleanField(default=False)  # The status is people's word alone.
     overruled = models.BooleanField(default=False)  # It counts for nothing until seen again.
     is_recent = models.BooleanField(default=False)  # Made since the desk began to look.
