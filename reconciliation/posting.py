@@ -72,6 +72,6 @@ def _review_case(unit: UnitOfWork, account: str) -> None:
     subject = f"ledger:{account}"
     if stuck:
         summary = f"Journal entries are not reaching this account's ledger. {stuck.problem}"
-        cases.open_once(unit, CaseKind.ACCOUNT, subject, summary=summary, account=account)
+        cases.open_once(unit, CaseKind.POSTING, subject, summary=summary, account=account)
     else:
-        cases.end_if_open(unit, CaseKind.ACCOUNT, subject, why="The ledger has taken them.")
+        cases.end_if_open(unit, CaseKind.POSTING, subject, why="The ledger has taken them.")

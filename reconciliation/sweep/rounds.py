@@ -204,7 +204,7 @@ def _review_case(unit: UnitOfWork, sweep: Sweep, *, problem: str = "") -> None:
             f"The refunds of {sweep.sub_account or 'the account'} cannot be listed, so late "
             f"failures and outside refunds may go unseen. {problem}"
         )
-        cases.open_once(unit, CaseKind.ACCOUNT, subject, summary=summary, account=sweep.account_id)
+        cases.open_once(unit, CaseKind.SWEEP, subject, summary=summary, account=sweep.account_id)
     else:
         why = "The account's own case covers it." if problem else "The sweep has stopped failing."
-        cases.end_if_open(unit, CaseKind.ACCOUNT, subject, why=why)
+        cases.end_if_open(unit, CaseKind.SWEEP, subject, why=why)

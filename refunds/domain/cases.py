@@ -274,6 +274,18 @@ class CaseKind(StrEnum):
         tone="bad",
         alerts=False,
     )
+    POSTING = "posting", KindRow(
+        label="Ledger behind",
+        title="Journal entries are not reaching the ledger",
+        advice="Refunds still go out. The desk keeps trying, and posts each entry once.",
+        urgency=26,
+    )
+    SWEEP = "sweep", KindRow(
+        label="Sweep failing",
+        title="An account's refunds cannot be listed",
+        advice="Sending does not depend on it. The desk keeps trying, and then catches up.",
+        urgency=25,
+    )
     # fmt: on
 
 

@@ -19,20 +19,34 @@ _NO_PART_OF_A_NAME = _TITLES | _LEGAL_FORMS | _PLACEHOLDERS
 _LIKE_SPELLING = 0.8
 
 
+def describe(name: str, email: str, provider_id: str) -> str:
+    """Such as "Ann Lee <ann@shop.example> (cus_1)", from whichever parts are known."""
+    who = f"{name} <{email}>" if name and email else name or email
+    return f"{who} ({provider_id})" if who and provider_id else who or provider_id
+
+
 def clearly_differ(one: str, other: str) -> bool:
-    """Compares like with like: ids, or else addresses, or else names. A name and an id pass."""
-    if not one or not other or one.casefold() == other.casefold():
-        return False
+    return are_same(one, other) is False
+
+
+def are_same(one: str, other: str) -> bool | None:
+    """Compares like with like: ids, or else addresses, or else names. None if it finds no pair."""
+    if not one or not other:
+        return None
+    if one.casefold() == other.casefold():
+        return True
     for pattern in (_PREFIXED_ID, _PAYER_CODE, _EMAIL):
         ours, theirs = ({s.casefold() for s in pattern.findall(text)} for text in (one, other))
         if ours and theirs:
-            return ours.isdisjoint(theirs)
+            return not ours.isdisjoint(theirs)
     short, long = sorted((_name_in(one), _name_in(other)), key=len)
-    if not short or _script(short) != _script(long) or "".join(short) == "".join(long):
-        return False
+    if not short or _script(short) != _script(long):
+        return None
+    if "".join(short) == "".join(long):
+        return True
     # "Bob Lee" may be "Robert Lee", but a first name alone makes nobody the same person.
     shares_surname = short[-1] in long or long[-1] in short
-    return not shares_surname and not all(any(_alike(a, b) for b in long) for a in short)
+    return shares_surname or all(any(_alike(a, b) for b in long) for a in short)
 
 
 def _name_in(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
+from refunds.domain import customers
 from refunds.domain.evidence import Status
 from refunds.domain.money import Money
 from refunds.models.account import Account
@@ -22,7 +23,9 @@ class Payment(Record):
     unlisted_minor = models.BigIntegerField(default=0)  # In its refunded total, not in its list.
     # The provider says that it has refunds, but neither which nor how much.
     has_unlisted_refunds = models.BooleanField(default=False, db_default=False)
-    customer = models.TextField(default="")
+    customer = models.TextField(default="")  # The provider's id for them.
+    customer_name = models.TextField(default="", db_default="")
+    customer_email = models.TextField(default="", db_default="")
     customer_erased = models.BooleanField(default=False)
     disputed = models.BooleanField(default=False)
     choices = ArrayField(models.TextField(), default=list)
@@ -42,6 +45,10 @@ class Payment(Record):
     @property
     def captured(self) -> Money | None:
         return None if self.captured_minor is None else Money(self.captured_minor, self.currency)
+
+    @property
+    def payer(self) -> str:
+        return customers.describe(self.customer_name, self.customer_email, self.customer)
 
 
 class ProviderRefund(Record, Amount):

@@ -68,7 +68,7 @@ def test_refused_postings_open_one_case_and_follow_a_corrected_config(desk, ledg
     ledger.inject("refuse", on="ledger", times="always")
     for _ in range(4):
         post(desk, hours=1)
-    assert desk.open_cases() == ["account"]
+    assert desk.open_cases() == ["posting"]
 
     ledger.clear_faults()
     desk.configure(ledger_posting={**SECTION, "refund_type": "corrected"})
