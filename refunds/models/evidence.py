@@ -57,6 +57,11 @@ class Observation(Record):
 
     class Meta:
         constraints = [one_of("source", Source, name="observation_source")]
+        indexes = [
+            models.Index(
+                models.F("body__id"), condition=models.Q(refund=None), name="observation_of_outside"
+            )
+        ]
         triggers = [append_only()]
 
 

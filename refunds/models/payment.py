@@ -7,6 +7,8 @@ from refunds.domain.money import Money
 from refunds.models.account import Account
 from refunds.models.base import Amount, Record, never_deleted, one_of
 
+OUTSIDE = models.Q(refund=None, overruled=False)  # `domain.outside.is_outside`, for a query.
+
 
 class Payment(Record):
     """As last seen at the provider. Its row is the lock on everything about its refunds."""
@@ -80,16 +82,25 @@ class ProviderRefund(Record, Amount):
     overruled = models.BooleanField(default=False)  # It counts for nothing until seen again.
     is_recent = models.BooleanField(default=False)  # Made since the desk began to look.
     is_swept = models.BooleanField(default=False)
-    # One that no refund of the desk's accounts for is booked once people have accepted it.
+    # For one that no refund of the desk's accounts for. `domain.journal` says when it is booked.
     is_accepted = models.BooleanField(default=False)
     is_booked = models.BooleanField(default=False)
+    announced_state = models.TextField(default="", db_default="")  # Of its last event, if any.
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["provider_id", "account"], name="provider_refund_once"),
             one_of("status", Status, name="provider_refund_status"),
         ]
-        indexes = [models.Index(fields=["account", "created_at"], name="provider_refund_by_date")]
+        indexes = [
+            models.Index(fields=["account", "created_at"], name="provider_refund_by_date"),
+            models.Index(fields=["id"], condition=OUTSIDE, name="outside_refund_by_id"),
+            models.Index(
+                fields=["payment"],
+                condition=OUTSIDE & models.Q(announced_state=""),
+                name="outside_refund_unannounced",
+            ),
+        ]
         triggers = [never_deleted()]
 
     @property
