@@ -84,6 +84,15 @@ class ReportRow(Amount):
     payment_reference = models.TextField()
     marker = models.TextField()  # Kept only if it has the form of a key.
     other_scale_minor = models.BigIntegerField(null=True)
+    # These are as in refunds.providers.reports.Movement, and empty where no file has given them.
+    created_at = models.DateTimeField(null=True)
+    may_be_converted = models.BooleanField(db_default=False)
+    settled_minor = models.BigIntegerField(null=True)
+    settled_currency = models.TextField(db_default="")
+    fee_minor = models.BigIntegerField(null=True)
+    fee_currency = models.TextField(db_default="")
+    exchange_rate = models.DecimalField(max_digits=30, decimal_places=20, null=True)
+    payout = models.TextField(db_default="")
 
     outcome = models.TextField()
     provider_refund = models.ForeignKey(
