@@ -73,9 +73,12 @@ def test_pages_neither_offer_nor_do_what_is_not_theirs(desk):
     assert page.get(f"/refunds/{cancelled.pk}/replace/").status_code == 403
     for path in (
         f"/refunds/{waiting.pk}/cancel/",
-        f"/refunds/{cancelled.pk}/replace-unchanged/",
         f"/batches/{batch.pk}/cancel/",
     ):
         assert "Someone else requested this" in page.post(path, follow=True).text, path
+    page.post("/refunds/actions/", {"action": "replace", "row": cancelled.pk, "confirmed": ""})
+    assert cancelled.payment.refunds.count() == 1
+    own.post("/refunds/actions/", {"action": "replace", "row": cancelled.pk, "confirmed": ""})
+    assert cancelled.payment.refunds.count() == 2
     assert desk.state(waiting) == batch.refunds.get().state == "awaiting_approval"
     assert "Review queue" not in page.get("/", follow=True).text

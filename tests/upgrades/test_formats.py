@@ -56,6 +56,7 @@ def test_a_stored_database_opens_whole_and_replays_its_own_bytes(
     prepare_database()
 
     after = row_counts()
+    del before["desk_job"]  # Only when each job last ran; django-q2's schedules replace it.
     assert {table: count for table, count in before.items() if after[table] < count} == {}
     assert list(find_breaches()) == []
     assert Figures.model_validate(MonthClose.objects.get().figures).open_count == 4
