@@ -89,11 +89,15 @@ class Config(Section):
 
 
 def load(path: Path) -> Config:
+    return parse(read_tables(path))
+
+
+def read_tables(path: Path) -> dict[str, Any]:
     """A missing file is an empty config."""
     try:
-        return parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
-        return Config()
+        return {}
     except UnicodeDecodeError:
         raise InvalidInput("bad_config", f"{path.name} must be saved as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

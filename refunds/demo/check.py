@@ -5,21 +5,20 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
 from operator import getitem
 from typing import Any
 
 import httpx
 from django.core.management.base import CommandError
 
-from reconciliation.verify.invariants import find_breaches
 from refunds import clients
 from refunds.demo.stage import Stage
 from refunds.domain.evidence import Source
 from refunds.domain.states import State
-from refunds.models import Event, JournalEntry, Observation, ProviderRefund, Refund, User
+from refunds.models import Observation, ProviderRefund, Refund, User
+from refunds.rehearsal import checks
+from refunds.rehearsal.checks import Check
 from refunds.simulator import Provider
 from refunds.users.tokens import issue_token
 
@@ -28,17 +27,6 @@ AMOUNT_MINOR = 100_00
 ACCOUNTS = {name: {"provider": name, "recheck_seconds": [0.5]} for name in ("fragment", "stripe")}
 _ID_IN_A_REPLY = {"fragment": ("data", "refundPayment", "refund", "id"), "stripe": ("id",)}
 _FINAL_STATUS = {"fragment": "settled", "stripe": "succeeded"}
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    expected: object
-    measured: object
-
-    @property
-    def holds(self) -> bool:
-        return self.expected == self.measured
 
 
 def run(stage: Stage, *, say: Callable[[str], None]) -> None:
@@ -51,9 +39,9 @@ def run(stage: Stage, *, say: Callable[[str], None]) -> None:
     }
     differences = 0
     for title, story in parts.items():
-        checks = list(story)
-        say(_table(title, checks))
-        differences += sum(not check.holds for check in checks)
+        rows = list(story)
+        say(checks.table([(title, rows)], held="ok", failed="DIFFERS"))
+        differences += sum(not row.holds for row in rows)
     if differences:
         raise CommandError(f"Checks that differ from what was expected: {differences}.")
     say("Every check holds. The providers were simulated.")
@@ -70,9 +58,7 @@ def _story(stage: Stage, account: str) -> Iterator[Check]:
     _post(stage, cast.approver, f"refunds/{refund_id}/approve/")
 
     state = _wait_for(refund_id, State.PENDING)
-    states = Event.objects.filter(refund=refund_id).order_by("pk").values_list("state", flat=True)
-    after_sending = dict(pairwise(states)).get(State.SENDING)
-    yield Check("State after the lost reply", State.UNKNOWN, after_sending)
+    yield checks.doubt("State after the lost reply", refund_id)
     yield Check("State after the worker's lookup", State.PENDING, state)
 
     has_ledger = provider.supports("ledger")
@@ -83,9 +69,13 @@ def _story(stage: Stage, account: str) -> Iterator[Check]:
     sends = provider.requests("send")
     distinct = {(each.path, each.key, each.body) for each in sends}
     yield Check("Requests sent, distinct ones", "2, 1", f"{len(sends)}, {len(distinct)}")
-    marker = clients.capabilities_of(account).replay_marker
-    yield Check("Replay marker", f"{marker}: true", f"{marker}: {json.dumps(reply.get(marker))}")
-    yield Check("Refund identity", _withheld_id(provider), reply.get("id"))
+    capabilities = clients.capabilities_of(account)
+    yield from checks.replay(
+        capabilities,
+        first_id=_withheld_id(provider),
+        replay_id=reply.get("id"),
+        replayed=reply.get(capabilities.replay_marker),
+    )
     yield Check("Refunds at the provider", 1, len(provider.refunds_for(payment)))
     if has_ledger:
         yield Check("Ledger entries before the replay", 4, len(entries_before))
@@ -96,8 +86,7 @@ def _story(stage: Stage, account: str) -> Iterator[Check]:
     if has_ledger:
         ours = sum(entry.posted_by != "provider" for entry in provider.ledger_entries())
         yield Check("Ledger entries posted by the desk", 0, ours)
-    booked = JournalEntry.objects.filter(refund=refund_id).count()
-    yield Check("Entries in the desk's journal", 0 if has_ledger else 1, booked)
+    yield checks.journal(capabilities, refund_id)
     statuses = ProviderRefund.objects.filter(refund=refund_id).values_list(
         "provider_status", flat=True
     )
@@ -124,7 +113,7 @@ def _naive(stripe: Provider) -> Iterator[Check]:
 
 
 def _records() -> Iterator[Check]:
-    yield Check("Breaches that `verify` finds", 0, len(list(find_breaches())))
+    yield checks.breaches()
 
 
 def _post(stage: Stage, user: User, path: str, body: Mapping[str, str] | None = None) -> Any:
@@ -153,12 +142,3 @@ def _withheld_id(provider: Provider) -> object:
     for body in provider.withheld_replies():
         return reduce(getitem, _ID_IN_A_REPLY[provider.name], json.loads(body))
     return "that of a withheld reply"
-
-
-def _table(title: str, checks: list[Check]) -> str:
-    rows = [("Check", "Expected", "Measured", "")] + [
-        (c.name, str(c.expected), str(c.measured), "ok" if c.holds else "DIFFERS") for c in checks
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    text = ["  ".join(map(str.ljust, ("", *row), (0, *widths))).rstrip() for row in rows]
-    return "\n".join([title, *text, ""])

@@ -41,7 +41,11 @@ def run(arguments: list[str]) -> None:
     needs_none = name in NEED_NO_HOME or "--help" in arguments or "-h" in arguments
     lacks_home = not (needs_none or name in CREATE_A_HOME or home.is_home(home.home_path()))
     refusal = no_home() if lacks_home else None
-    if needs_none or lacks_home:
+    if name == "rehearse":  # It reads the real config, and nothing else of the real desk.
+        os.environ[home.REHEARSED_CONFIG_VARIABLE] = str(home.home_path() / "config.toml")
+        for variable in [each for each in os.environ if each.startswith("PG")]:
+            del os.environ[variable]  # libpq's variables could lead to another database.
+    if needs_none or lacks_home or name == "rehearse":
         leave_the_real_home_alone()
     elif arguments == ["rotate_secret", "--lost"]:
         home.make_missing_secret(home.home_path())  # The settings do not load without one.

@@ -15,6 +15,7 @@ from refunds.domain.errors import InvalidInput
 
 SECRET_VARIABLE = "REFUND_DESK_SECRET_KEY"
 RETIRED_VARIABLE = "REFUND_DESK_RETIRED_SECRET_KEYS"
+REHEARSED_CONFIG_VARIABLE = "REFUND_DESK_REHEARSED_CONFIG"  # Set by the command line itself.
 SECRET_FILE = "secret_key"  # One key a line: the one in use, then the retired ones.
 MIN_SECRET_LENGTH = 32
 EXTERNAL_DATABASE_FILE = "uses_database_url"  # Empty. It says that the data is not in the home.

@@ -153,6 +153,7 @@ def _write(connection: socket.socket, response: Response) -> None:
     extra = "".join(f"{name}: {value}\r\n" for name, value in response.headers.items())
     head = (
         f"HTTP/1.1 {response.status} {responses.get(response.status, 'Unknown')}\r\n"
+        "Server: refund-simulator\r\n"  # So that `rehearse` knows that no money is real.
         f"Content-Type: {response.content_type}\r\nContent-Length: {len(body)}\r\n{extra}\r\n"
     ).encode("latin-1")
     match response.delivery:

@@ -41,7 +41,7 @@ def set_stage(
     logging.disable(logging.WARNING)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     with ExitStack() as cleanup:
-        cleanup.callback(_stop_database)
+        cleanup.callback(stop_database)
         desk = _fork_desk(listener)  # First: forking is safe only while no threads run.
         demo_clock = DemoClock()
         simulator = cleanup.enter_context(Simulator(now=demo_clock.now))
@@ -99,7 +99,7 @@ def _set_signals(handler: Any) -> None:
         signal.signal(number, handler)
 
 
-def _stop_database() -> None:
+def stop_database() -> None:
     """The home is removed next, which must wait until the server has left it."""
     clients.close_all()
     connections.close_all()
