@@ -94,9 +94,7 @@ def _records(first: Refund) -> Iterator[Row]:
         yield NotTestable(name, "it is still pending")
     else:
         at_provider = ProviderRefund.objects.filter(refund=first)
-        statuses = at_provider.values_list(
-            "provider_status", flat=True
-        )
+        statuses = at_provider.values_list("provider_status", flat=True)
         yield Check(name, State.SUCCEEDED, first.state, ", ".join(statuses))
     if first.state == State.SUCCEEDED:
         yield checks.journal(clients.adapter_for(first.account_id).capabilities, first.pk)

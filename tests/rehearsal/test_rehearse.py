@@ -152,7 +152,7 @@ def test_it_refuses_what_is_not_known_to_be_test(
 def test_a_payment_too_small_to_show_a_duplicate_is_refused(rehearse, simulator):
     stripe = simulator.provider("stripe")
     _, error = rehearse(stripe.account_config(), stripe.add_payment(10_00))
-    assert "needs 14.42 USD" in error
+    assert "needs $14.42" in error
     assert stripe.all_refunds() == []
 
 

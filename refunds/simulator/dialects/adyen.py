@@ -93,6 +93,8 @@ class Adyen(Dialect):
                 run = partial(self._refund, payment, request.body, key)
                 # A changed request gets the first reply too, with no sign that it is a replay.
                 return Call("send", Write(key, None, run, lambda first, _: first.response), payment)
+            case "POST", ["v72", "payments"]:
+                return Call("other", partial(self._pay, request.body))
             case "POST", ["v72", "paymentMethods"]:
                 return Call("other", partial(self._list_methods, request.body))
         return refused(Refusal(404, message="The simulator has no such URL."))
@@ -140,6 +142,14 @@ class Adyen(Dialect):
         if given.get("merchantAccount") != self.merchant:
             raise Refusal(403, "901", "This key has no such merchant account.")
         return given
+
+    def _pay(self, body: bytes) -> Response:
+        match self._read(body):
+            case {"amount": {"value": int(value), "currency": str(code)}, "paymentMethod": {}}:
+                payment = self.processor.new_payment(self.units.to_minor(value, code), code)
+                self.processor.add_payment(payment)
+                return json_response(200, {"pspReference": payment.id, "resultCode": "Authorised"})
+        raise Refusal(422, "702", "A payment needs an amount and a payment method.")
 
     def _list_methods(self, body: bytes) -> Response:
         self._read(body)

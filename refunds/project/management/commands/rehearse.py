@@ -19,9 +19,7 @@ from refunds.rehearsal.tap import Tap
 
 
 class Command(DeskCommand):
-    help = (
-        "Lose replies on purpose on a test account, and print the evidence."
-    )
+    help = "Lose replies on purpose on a test account, and print the evidence."
     prepares_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -39,9 +37,7 @@ class Command(DeskCommand):
     def handle(self, *, account: str, record: Path | None, **options: Any) -> None:
         real_config = os.environ.get(home.REHEARSED_CONFIG_VARIABLE)
         if not real_config or os.environ.get("DATABASE_URL") or home.has_data(settings.DESK_HOME):
-            raise CommandError(
-                "It needs a database of its own. Run: refund-desk rehearse"
-            )
+            raise CommandError("It needs a database of its own. Run: refund-desk rehearse")
         settings.DESK_CONFIG = run.config_for(account, Path(real_config))
         logging.disable(logging.WARNING)
         tap = Tap(settings.DESK_HOME)

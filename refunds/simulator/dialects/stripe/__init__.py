@@ -89,6 +89,8 @@ class Stripe(Dialect):
         match request.method, request.path.split("/")[1:]:
             case "POST", ["v1", "refunds"]:
                 return self._route_refund(request, scope)
+            case "POST", ["v1", "payment_intents"]:
+                return Call("other", partial(self._pay, form(request.body)))
             case "GET", ["v1", "payment_intents" | "charges" as kind, payment_id]:
                 payment = self._find(payment_id, scope, as_charge=kind == "charges")
                 intent = partial(objects.payment_intent, expand=expand)
@@ -141,6 +143,15 @@ class Stripe(Dialect):
         if not (refund and owner):
             raise Refusal(404, message="There is no such refund.")
         return self._reply(objects.refund(refund, owner))
+
+    def _pay(self, given: dict[str, str]) -> Response:
+        bad = Refusal(400, message="The simulator makes only confirmed payments by pm_card_visa.")
+        if (given.get("payment_method"), given.get("confirm")) != ("pm_card_visa", "true"):
+            raise bad
+        currency = given.get("currency", "").upper()
+        amount = self.units.to_minor(whole_number(given.get("amount", ""), bad), currency)
+        payment = self.processor.add_payment(self.processor.new_payment(amount, currency))
+        return self._reply(objects.payment_intent(payment, expand=set()))
 
     def _route_refund(self, request: Request, scope: str) -> Call:
         given, key = form(request.body), request.headers.get("idempotency-key", "")
