@@ -24,6 +24,7 @@ from refunds.services import approving, findings, lookups, replaying, requesting
 
 _NAME = f"Up to {MAX_NAME_LENGTH} characters."
 _AMOUNT = 'A decimal string in major units, such as "12.50". It is never rounded.'
+_CORRECTION = "It can change only if every attempt so far was definitely refused."
 _OPTIONS = "What only one provider takes: see its page in the docs."
 
 
@@ -44,6 +45,8 @@ class RefundBody(Input):
 
 @extend_schema_serializer(examples=[OpenApiExample("A corrected amount", {"amount": "80.00"})])
 class ReplacementBody(Input):
+    account = Text(**OPTIONAL, help_text=_CORRECTION)
+    payment = Text(**OPTIONAL, help_text=_CORRECTION)
     amount = Text(**OPTIONAL, help_text=_AMOUNT)
     currency = Text(**OPTIONAL, help_text="Only with `amount`.")
     reason = Text(**OPTIONAL)
@@ -146,8 +149,11 @@ class Refunds(Endpoints):
         """Replace a failed, rejected or cancelled refund.
 
         The next generation has a new key and needs new approvals. What is left out carries over.
+        Another payment or account always needs a person's approval.
         A requester replaces only what was requested by them or for them.
         """
+        if fields.get("account"):
+            fields["account"] = current_name(fields["account"])
         if amount is not None:
             currency = currency or get_or_refuse(Refund, pk=id).currency
             fields["money"] = Money.parse(amount, currency)

@@ -94,10 +94,12 @@ def _why_overdue(payment: Payment, refund: Refund, now: datetime) -> str | None:
 
 def _still_owed(payment: Payment) -> Iterator[CaseSpec]:
     """Cancelling a replacement leaves the customer owed, so the case comes back."""
-    for failed in payment.refunds:
+    for failed in (refund for each in payment.with_linked() for refund in each.refunds):
         if failed.state != State.FAILED:
             continue
         family = payment.generations_of(failed)
+        if family[-1] not in payment.refunds:
+            continue
         last_failed = [each for each in family if each.state == State.FAILED][-1]
         if failed is last_failed and all(each.state in REPLACEABLE for each in family):
             kind = CaseKind.LATE_FAILURE if failed.has_succeeded else CaseKind.FAILED
@@ -105,19 +107,21 @@ def _still_owed(payment: Payment) -> Iterator[CaseSpec]:
 
 
 def _duplicates(payment: Payment) -> Iterator[CaseSpec]:
-    """Standing provider refunds whose keys come from one reference, in any generation."""
-    if len(payment.provider_refunds) < 2:
+    """Standing provider refunds whose keys come from one reference, on any payment."""
+    if len(seen := payment.provider_refunds_and_linked()) < 2:
         return
-    ours = {refund.id: refund for refund in payment.refunds}
-    proofs = {payment.proof_of(refund) for refund in payment.refunds}
+    ours = {refund.id: refund for each in payment.with_linked() for refund in each.refunds}
+    proofs = {each.proof_of(refund) for each in payment.with_linked() for refund in each.refunds}
     by_stem: dict[str, list[ProviderRefund]] = defaultdict(list)
-    for row in payment.provider_refunds:
+    for row in seen:
         stem = ours[row.refund_id].stem if row.refund_id else stem_of(row.marker)
         if stem and row.is_live:
             by_stem[stem].append(row)
     for rows in by_stem.values():
         first, *extras = sorted(rows, key=lambda row: (row not in proofs, row.id))
         for extra in extras:
+            if max(first, extra, key=lambda row: row.id) not in payment.provider_refunds:
+                continue  # The payment of the one that was seen last has the case.
             pair = sorted([first.provider_id, extra.provider_id])
             summary = f"One refund was made twice: {' and '.join(pair)}."
             subject = ":".join(sorted([str(first.id), str(extra.id)]))

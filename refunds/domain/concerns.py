@@ -27,6 +27,7 @@ class Concern(StrEnum):
     ALSO_WAITING = "also_waiting"
     REFUSED = "refused"
     OTHER_CUSTOMER = "other_customer"
+    CORRECTED = "corrected"
     MORE_APPROVERS = "more_approvers"
     DOES_NOT_FIT = "does_not_fit"
     TOO_MUCH_TOGETHER = "too_much_together"
@@ -99,25 +100,27 @@ def find(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
     family = {each.id: each for each in payment.generations_of(refund)}
     if refund.restore_hold:
         yield f"{Concern.RESTORE}:", refund.restore_hold
-    for row in payment.provider_refunds:
+    for row in payment.provider_refunds_and_linked():
         if not row.is_live:
             continue
         about = f"{row.provider_id} ({row.money})"
+        is_here = not payment.linked or payment.provider_refund(row.provider_id) is not None
         owner = family.get(row.refund_id) if row.refund_id else None
         if owner and not is_as_asked(row, owner):
             yield f"{Concern.OUTSIDE_REFUND}:{row.id}", f"{about} is not what was asked for."
         elif owner is not refund and (owner or stem_of(row.marker) == refund.stem):
-            sentence = f"Another try at this same refund was made at {label}: {about}."
+            where = f"at {label}" if is_here else "on another payment"
+            sentence = f"Another try at this same refund was made {where}: {about}."
             yield f"{Concern.OTHER_GENERATION}:{row.id}", sentence
-        elif row.refund_id is None:
+        elif row.refund_id is None and is_here:
             sentence = f"The payment has a refund made outside the desk: {about}."
             yield f"{Concern.OUTSIDE_REFUND}:{row.id}", sentence
     for other in family.values():
         if other is not refund and other.state in IN_DOUBT:
             sentence = "Another try at this same refund may have been made."
             yield f"{Concern.OTHER_GENERATION}:{other.id}", sentence
-    for case in payment.cases:
-        if case.kind == CaseKind.MISMATCH and not case.closed_at and case.refund_id in family:
+    for case in payment.cases_of(refund):
+        if case.kind == CaseKind.MISMATCH and not case.closed_at:
             yield f"{Concern.MISMATCH}:{case.id}", "Its mismatch case is still open."
     if unexplained := payment.unexplained_minor():
         amount = Money(unexplained, record.currency)
@@ -131,8 +134,14 @@ def find(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
 
 def _before_sending(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
     is_awaiting = refund.state == State.AWAITING_APPROVAL
-    for refusal_id, sentence in refusals_on(payment):
-        yield f"{Concern.REFUSED}:{refusal_id}", sentence
+    earlier = [r for r in payment.generations_of(refund) if r.payment_id != refund.payment_id]
+    if earlier and is_awaiting:
+        before = f"{earlier[-1].payment_reference} in {earlier[-1].account_id}"
+        yield f"{Concern.CORRECTED}:", f"Its payment was corrected. An earlier try named {before}."
+    for each in payment.with_linked():  # Correcting the payment sheds no refusal.
+        if each is payment or any(r.payment_id == each.record.id for r in earlier):
+            for refusal_id, sentence in refusals_on(each):
+                yield f"{Concern.REFUSED}:{refusal_id}", sentence
     # Names that differed still count after the customer has been erased.
     differed = payment.record.customer_erased and f"{Concern.OTHER_CUSTOMER}:" in refund.concerns
     if differed or customers.clearly_differ(refund.customer, payment.record.customer):

@@ -85,13 +85,27 @@ def why_not_replaceable(payment: Payment, refund: Refund) -> str | None:
     for other in family:
         if other.state not in REPLACEABLE:
             return f"An earlier try at this refund is {spoken(other.state)}."
-    ids = {each.id for each in family}
-    for case in payment.cases:
-        if case.kind in STILL_OWED and case.closed_by_id and case.refund_id in ids:
+    for case in payment.cases_of(refund):
+        if case.kind in STILL_OWED and case.closed_by_id:
             if case.closed_at is None:
                 return f"A proposal to close its case as {spoken(case.resolution)} is waiting."
             return f"Its case was closed as {spoken(case.resolution)}."
     return restores.why_held(payment, refund)
+
+
+def why_not_correctable(payment: Payment, refund: Refund) -> str | None:
+    """Why its replacement may not name another payment or account.
+
+    Each payment has its own limit and its own lookup, so no doubt may stay behind on the old one.
+    """
+    for each in payment.generations_of(refund):
+        # Only an attempt that may have had an effect starts a quiet period.
+        if each.quiet_since or payment.provider_refunds_for(each):
+            return (
+                f"Try {each.generation} was not definitely refused, "
+                "so the payment and account can no longer change."
+            )
+    return None
 
 
 def approvals_for_replacement(payment: Payment, old: Refund) -> int:
@@ -103,16 +117,24 @@ def require_same_request(
     intent: Intent, family: Sequence[Refund], *, payment_pk: UUID | None = None
 ) -> None:
     """`family` is every generation of the intent's reference. The intent may repeat any."""
-    first = family[0]
-    if first.account_id != intent.account:
-        difference = f"the account {first.account_id}"
-    elif first.payment_reference != intent.payment and first.payment_id != payment_pk:
-        difference = f"the payment {first.payment_reference}"
-    elif all(each.money != intent.money for each in family):
-        difference = f"the amount {family[-1].money.decimal} {first.currency}"
-    elif all(each.provider_options != intent.provider_options for each in family):
+    newest = family[-1]
+    in_account = [each for each in family if each.account_id == intent.account]
+    alike = [
+        each
+        for each in in_account
+        if each.payment_reference == intent.payment or each.payment_id == payment_pk
+    ]
+    if not in_account:
+        difference = f"the account {newest.account_id}"
+    elif not alike:
+        difference = f"the payment {in_account[-1].payment_reference}"
+    elif all(each.money != intent.money for each in alike):
+        difference = f"the amount {alike[-1].money.decimal} {alike[-1].currency}"
+    elif all(each.provider_options != intent.provider_options for each in alike):
         difference = "other provider options"
     else:
         return
-    message = f"The reference {first.reference!r} is taken by a refund with {difference}."
+    message = f"The reference {family[0].reference!r} is taken by a refund with {difference}."
+    if newest.state in REPLACEABLE:
+        message += " To correct that refund, replace it."
     raise Conflict("reference_taken", message, field="reference")

@@ -20,6 +20,12 @@ def derive_key(*, payment_id: str, reference: str, generation: int) -> str:
     return f"{stem}-{generation}"
 
 
+def next_key(key: str) -> str:
+    """A replacement keeps the stem, even if it corrects the payment that the stem came from."""
+    stem, _, generation = key.partition("-")
+    return f"{stem}-{int(generation) + 1}"
+
+
 def stem_of(marker: str) -> str | None:
     """What all generations of a reference share. None for a marker that no desk made."""
     match = _KEY.fullmatch(marker)

@@ -50,6 +50,8 @@ class BasePayment(ABC, Generic[_R, _P]):
     refunds: Sequence[_R]
     provider_refunds: Sequence[_P]
     cases: Sequence[Case]
+    # Other payments that have one of its stems, as after a correction. Nearly always none.
+    linked: Sequence["BasePayment[_R, _P]"] = ()
 
     @property
     @abstractmethod
@@ -61,22 +63,43 @@ class BasePayment(ABC, Generic[_R, _P]):
     @abstractmethod
     def tiers(self) -> Sequence[Tier]: ...
 
+    def with_linked(self: "BasePayment[R, P]") -> "list[BasePayment[R, P]]":
+        return [self, *self.linked]
+
     def generations_of(self: "BasePayment[R, P]", refund: Refund) -> list[R]:
-        """Oldest first, with `refund` itself."""
-        family = [each for each in self.refunds if each.folded_reference == refund.folded_reference]
+        """Oldest first, with `refund` itself, whichever payment each is on."""
+        refunds = (each for payment in self.with_linked() for each in payment.refunds)
+        family = [each for each in refunds if each.folded_reference == refund.folded_reference]
         return sorted(family, key=lambda each: each.generation)
+
+    def cases_of(self: "Payment", refund: Refund) -> list[Case]:
+        """Of every generation of its reference."""
+        ids = {each.id for each in self.generations_of(refund)}
+        return [case for each in self.with_linked() for case in each.cases if case.refund_id in ids]
+
+    def provider_refunds_and_linked(self: "BasePayment[R, P]") -> list[P]:
+        """Each once, although two accounts of one merchant may both have seen it."""
+        if not self.linked:
+            return list(self.provider_refunds)
+        rows = [row for payment in self.with_linked() for row in payment.provider_refunds]
+        by_id: dict[str, P] = {}
+        for row in sorted(rows, key=lambda row: (row.refund_id is None, row.id)):
+            by_id.setdefault(row.provider_id, row)
+        return list(by_id.values())
 
     def refund_with_key(self: "BasePayment[R, P]", key: str) -> R | None:
         return next((refund for refund in self.refunds if refund.key == key), None)
 
     def refund_of(self: "BasePayment[R, P]", case: Case) -> R | None:
-        return next((refund for refund in self.refunds if refund.id == case.refund_id), None)
+        refunds = (each for payment in self.with_linked() for each in payment.refunds)
+        return next((refund for refund in refunds if refund.id == case.refund_id), None)
 
     def provider_refund(self: "BasePayment[R, P]", provider_id: str) -> P | None:
         return next((row for row in self.provider_refunds if row.provider_id == provider_id), None)
 
     def provider_refunds_for(self: "BasePayment[R, P]", refund: Refund) -> list[P]:
-        return [row for row in self.provider_refunds if row.refund_id == refund.id]
+        rows = (row for payment in self.with_linked() for row in payment.provider_refunds)
+        return [row for row in rows if row.refund_id == refund.id]
 
     def proof_of(self: "BasePayment[R, P]", refund: Refund) -> P | None:
         """The provider refund that decides this refund's state."""

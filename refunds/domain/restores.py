@@ -35,11 +35,8 @@ def is_unsettled(payment: Payment, refund: Refund) -> bool:
     """Whether this generation could lead to a send, a replay or a replacement."""
     if refund.state not in REPLACEABLE:
         return refund.state != State.SUCCEEDED
-    family = payment.generations_of(refund)
-    ids = {each.id for each in family}
-    return family[-1] is refund and any(
-        not case.closed_at and case.kind in STILL_OWED and case.refund_id in ids
-        for case in payment.cases
+    return payment.generations_of(refund)[-1] is refund and any(
+        not case.closed_at and case.kind in STILL_OWED for case in payment.cases_of(refund)
     )
 
 

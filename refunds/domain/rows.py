@@ -84,6 +84,7 @@ class PaymentRecord(Protocol):
     provider_id: str
     read_at: datetime | None
     is_missing: bool
+    is_linked: bool
     unlisted_minor: int
     disputed: bool
     customer: str
@@ -125,6 +126,7 @@ class Account(Protocol):
     clock_skew_seconds: int
     clock_stepped_at: datetime | None
     restored_at: datetime | None
+    last_restored_at: datetime | None
     caught_up_to: datetime | None
     merchant_problem: str
     send_trouble: str

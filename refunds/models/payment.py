@@ -1,5 +1,6 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models.functions import Left
 
 from refunds.domain import customers
 from refunds.domain.evidence import Status
@@ -31,6 +32,8 @@ class Payment(Record):
     customer_erased = models.BooleanField(default=False)
     disputed = models.BooleanField(default=False)
     choices = ArrayField(models.TextField(), default=list)
+    # One of its references has a try, or a provider refund, on another payment too.
+    is_linked = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         constraints = [
@@ -94,6 +97,9 @@ class ProviderRefund(Record, Amount):
         ]
         indexes = [
             models.Index(fields=["account", "created_at"], name="provider_refund_by_date"),
+            models.Index(
+                Left("marker", 32), condition=models.Q(refund=None), name="unclaimed_by_stem"
+            ),
             models.Index(fields=["id"], condition=OUTSIDE, name="outside_refund_by_id"),
             models.Index(
                 fields=["payment"],

@@ -9,7 +9,7 @@ from uuid import UUID
 from refunds import audit, configuration
 from refunds.domain import decisions, rights
 from refunds.domain.errors import Conflict, InvalidInput
-from refunds.domain.identity import derive_key
+from refunds.domain.identity import derive_key, next_key
 from refunds.domain.intent import Intent, make_intent
 from refunds.domain.money import Money
 from refunds.domain.states import State
@@ -17,7 +17,7 @@ from refunds.domain.text import search_words
 from refunds.models import Refund, SearchEntry, User
 from refunds.providers.registry import adapter_class
 from refunds.services import approving
-from refunds.store import evidence, moves, restores, schedule
+from refunds.store import evidence, links, moves, restores, schedule
 from refunds.store.commit import commit
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
@@ -72,7 +72,6 @@ def add_intents(
                 payment,
                 intent,
                 actor,
-                generation=1,
                 on_behalf_of_id=person.pk if person else None,
                 batch_id=batch_id,
                 least_approvals=least_approvals,
@@ -107,6 +106,8 @@ def replace_refund(
     *,
     refund_id: UUID,
     actor: User,
+    account: str | None = None,
+    payment: str | None = None,
     money: Money | None = None,
     reason: str | None = None,
     provider_options: Mapping[str, Any] | None = None,
@@ -116,16 +117,16 @@ def replace_refund(
 
     def step(unit: UnitOfWork) -> Requested:
         old = unit.refund(refund_id)
-        payment = unit.payment_of(old)
-        if refusal := decisions.why_not_replacer(payment, old, actor):
+        if refusal := decisions.why_not_replacer(unit.payment_of(old), old, actor):
             raise refusal
-        later = [each for each in payment.generations_of(old) if each.generation > old.generation]
+        family = unit.payment_of(old).generations_of(old)
+        later = [each for each in family if each.generation > old.generation]
         model = later[0] if later else old
         options = model.provider_options if provider_options is None else provider_options
         intent = make_intent(
             reference=old.reference,
-            account=old.account_id,
-            payment=old.payment_reference,
+            account=model.account_id if account is None else account,
+            payment=model.payment_reference if payment is None else payment,
             money=money or model.money,
             reason=reason or old.reason,
             customer=old.customer,
@@ -136,24 +137,34 @@ def replace_refund(
         if later:
             decisions.require_same_request(intent, later[:1])
             return Requested(later[0], is_new=False)
-        if why := decisions.why_not_replaceable(payment, old):
-            raise Conflict("not_replaceable", why)
-        validate(intent)
-        generation = old.generation + 1
-        unit.audit(old, "replaced", actor=actor, after={"generation": generation})
-        new = _add(
-            unit,
-            payment,
-            intent,
-            actor,
-            generation=generation,
-            on_behalf_of_id=old.on_behalf_of_id,
-            least_approvals=decisions.approvals_for_replacement(payment, old),
-        )
+        new = _add_replacement(unit, old, intent, actor, on_behalf_of_id=old.on_behalf_of_id)
         restores.after_requests(unit, [new])
         return Requested(new, is_new=True)
 
     return commit(step)
+
+
+def _add_replacement(
+    unit: UnitOfWork,
+    old: Refund,
+    intent: Intent,
+    actor: User,
+    *,
+    least_approvals: int = 0,
+    **origin: Any,
+) -> Refund:
+    before = unit.payment_of(old)
+    if why := decisions.why_not_replaceable(before, old):
+        raise Conflict("not_replaceable", why)
+    validate(intent)
+    payment = unit.payments_named(intent.account, [intent.payment])[intent.payment]
+    least = max(least_approvals, decisions.approvals_for_replacement(before, old))
+    if payment is not before:
+        if why := decisions.why_not_correctable(before, old):
+            raise Conflict("not_correctable", why)
+        least = max(least, 1)
+    unit.audit(old, "replaced", actor=actor, after={"generation": old.generation + 1})
+    return _add(unit, payment, intent, actor, replaces=old, least_approvals=least, **origin)
 
 
 def _add(
@@ -162,7 +173,7 @@ def _add(
     intent: Intent,
     actor: User,
     *,
-    generation: int,
+    replaces: Refund | None = None,
     **origin: Any,
 ) -> Refund:
     if len(payment.refunds) >= MAX_REFUNDS_OF_A_PAYMENT:
@@ -174,10 +185,10 @@ def _add(
         Refund(
             reference=intent.reference,
             folded_reference=intent.folded_reference,
-            generation=generation,
-            key=derive_key(
-                payment_id=intent.payment, reference=intent.reference, generation=generation
-            ),
+            generation=replaces.generation + 1 if replaces else 1,
+            key=next_key(replaces.key)
+            if replaces
+            else derive_key(payment_id=intent.payment, reference=intent.reference, generation=1),
             account_id=intent.account,
             payment_reference=intent.payment,
             payment_id=payment.record.pk,
@@ -195,6 +206,8 @@ def _add(
             **origin,
         )
     )
+    if replaces and (before := unit.payment_of(replaces)) is not payment:
+        links.join(before, payment)
     after = {"state": refund.state, **audit.business_fields(refund)}
     unit.audit(refund, "requested", actor=actor, after=after)
     moves.announce(unit, refund)

@@ -58,6 +58,7 @@ def _enter() -> datetime:
 
 
 def _conclude(unit: UnitOfWork) -> None:
+    unit.link_payments()
     for payment in unit.payments:
         for refund in payment.refunds:
             concerns.refresh_one(unit, payment, refund)

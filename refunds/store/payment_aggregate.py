@@ -1,6 +1,10 @@
 """The domain's payment, made of stored rows and the running config."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.db.models import Prefetch
 
 from refunds import configuration
 from refunds.clients import capabilities_of
@@ -9,6 +13,7 @@ from refunds.domain.payment import BasePayment
 from refunds.domain.rows import Tier
 from refunds.models import Account, Case, Payment, ProviderRefund, Refund
 from refunds.providers.base import Capabilities
+from refunds.store import links
 
 
 def settings_of(account: Account) -> AccountSettings:
@@ -43,10 +48,39 @@ def payment_of(refund: Refund) -> PaymentAggregate:
     """The payment to look at, with no lock, holding this very `refund` object."""
     payment = refund.payment
     siblings = payment.refunds.order_by("pk")
-    return PaymentAggregate(
+    found = PaymentAggregate(
         refund.account,
         payment,
         [refund if each.pk == refund.pk else each for each in siblings],
         list(payment.provider_refunds.order_by("pk")),
         list(payment.cases.order_by("pk")),
     )
+    _add_linked({payment.pk: found})
+    return found
+
+
+def read_payments(pks: Collection[UUID]) -> dict[UUID, PaymentAggregate]:
+    """Many payments to look at, with no lock, in a fixed number of queries."""
+    found = _read(pks)
+    _add_linked(found)
+    return found
+
+
+def _add_linked(found: dict[UUID, PaymentAggregate]) -> None:
+    if stems := links.stems_to_follow(found.values()):
+        found |= _read([pk for pk in links.payments_with(stems) if pk not in found])
+        links.link(found.values())
+
+
+def _read(pks: Collection[UUID]) -> dict[UUID, PaymentAggregate]:
+    tables = {"refunds": Refund, "provider_refunds": ProviderRefund, "cases": Case}
+    in_order = [
+        Prefetch(name, model._default_manager.order_by("pk")) for name, model in tables.items()
+    ]
+    records = Payment.objects.filter(pk__in=pks).select_related("account")
+    return {
+        record.pk: PaymentAggregate(
+            record.account, record, **{name: list(getattr(record, name).all()) for name in tables}
+        )
+        for record in records.prefetch_related(*in_order)
+    }

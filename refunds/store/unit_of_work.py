@@ -19,6 +19,7 @@ from refunds.models import (
     Refund,
     SystemTrail,
 )
+from refunds.store import links
 from refunds.store.change_tracker import ChangeTracker
 from refunds.store.payment_aggregate import PaymentAggregate
 
@@ -49,6 +50,7 @@ class UnitOfWork:
         self._payments: dict[UUID, PaymentAggregate] = {}
         self._payments_by_name: dict[tuple[str, str], PaymentAggregate] = {}
         self._refunds: dict[UUID, Refund] = {}
+        self._stems_followed: set[str] = set()
         self._accounts: dict[str, Account] = {}
         self._locked: dict[tuple[type[Model], object], Any] = {}
 
@@ -106,7 +108,17 @@ class UnitOfWork:
         into.record.disputed |= alias.record.disputed
         into.record.customer_erased |= alias.record.customer_erased
         alias.record.same_as_id = into.record.pk
+        into.record.is_linked |= alias.record.is_linked
         self._register(alias.record, into)
+        self.link_payments()
+
+    def link_payments(self) -> None:
+        """Lock every payment that shares a stem with one of these, and let each see the others."""
+        if stems := links.stems_to_follow(self.payments) - self._stems_followed:
+            self._stems_followed |= stems
+            self.lock_payments(links.payments_with(stems))
+        if self._stems_followed:
+            links.link(self.payments)
 
     def account(self, name: str) -> Account:
         """Not locked, so that an account's refunds do not queue behind each other."""
@@ -189,6 +201,7 @@ class UnitOfWork:
         for alias in payments:
             if alias.same_as_id is not None:
                 self._register(alias, self.payment(alias.same_as_id))
+        self.link_payments()
         self.now = clock.now()  # The wait for a lock takes time.
 
     def _load_rows(self, pks: list[UUID]) -> None:
