@@ -142,6 +142,11 @@ def _before_sending(payment: Payment, refund: Refund) -> Iterator[tuple[str, str
         if each is payment or any(r.payment_id == each.record.id for r in earlier):
             for refusal_id, sentence in refusals_on(each):
                 yield f"{Concern.REFUSED}:{refusal_id}", sentence
+    is_explained = payment.unseen_in_doubt() or any(r.is_live for r in payment.provider_refunds)
+    if payment.record.has_unlisted_refunds and not is_explained:
+        label = payment.capabilities.label
+        sentence = f"{label} says that the payment has refunds, but neither which nor how much."
+        yield f"{Concern.OUTSIDE_REFUND}:unlisted", sentence
     # Names that differed still count after the customer has been erased.
     differed = payment.record.customer_erased and f"{Concern.OTHER_CUSTOMER}:" in refund.concerns
     if differed or customers.clearly_differ(refund.customer, payment.record.customer):

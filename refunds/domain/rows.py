@@ -86,6 +86,7 @@ class PaymentRecord(Protocol):
     is_missing: bool
     is_linked: bool
     unlisted_minor: int
+    has_unlisted_refunds: bool
     disputed: bool
     customer: str
     customer_erased: bool

@@ -12,7 +12,7 @@ from refunds.domain import circuit_breaker, concerns, restores
 from refunds.domain.concerns import Concern
 from refunds.domain.evidence import FailedLookup, ObservedPayment
 from refunds.domain.payment import Payment
-from refunds.domain.rows import Refund
+from refunds.domain.rows import AccountSettings, Capabilities, Refund
 from refunds.domain.states import State, spoken
 
 LOOKUP_KEEPS_FOR = timedelta(seconds=10)
@@ -153,18 +153,21 @@ def _why_wait(payment: Payment, refund: Refund, now: datetime) -> str | None:
 def window_from(payment: Payment, now: datetime) -> tuple[datetime, datetime]:
     """The `first_sent_at` and `replay_until` of a first send, by whichever clock is behind."""
     start = now - timedelta(seconds=max(payment.account.clock_skew_seconds, 0))
-    if (seconds := payment.settings.replay_window_seconds) is None:
-        seconds = payment.capabilities.replay_window_seconds
-    return start, start + timedelta(seconds=seconds)
+    return start, start + replay_window(payment.settings, payment.capabilities)
+
+
+def replay_window(settings: AccountSettings, capabilities: Capabilities) -> timedelta:
+    seconds = settings.replay_window_seconds
+    return timedelta(seconds=capabilities.replay_window_seconds if seconds is None else seconds)
 
 
 def window_closes_at(payment: Payment, refund: Refund) -> datetime | None:
-    """By the first clock to get there. The config may shorten it later, but not lengthen it."""
-    shortened = payment.settings.replay_window_seconds
+    """By the first clock to get there. A new config or release may shorten it, never lengthen."""
     if (until := refund.replay_until) is None:
         return None
-    if refund.first_sent_at and shortened is not None:
-        until = min(until, refund.first_sent_at + timedelta(seconds=shortened))
+    if refund.first_sent_at:
+        window = replay_window(payment.settings, payment.capabilities)
+        until = min(until, refund.first_sent_at + window)
     return until + timedelta(seconds=min(payment.account.clock_skew_seconds, 0))
 
 

@@ -13,6 +13,7 @@ from refunds import configuration
 from refunds.clients import capabilities_of
 from refunds.domain.cases import AWAITING_PROVIDER, CaseKind, Step
 from refunds.domain.money import Money
+from refunds.domain.sending import replay_window
 from refunds.domain.states import State
 from refunds.models import Attempt, Case, CaseNote, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions
@@ -138,8 +139,8 @@ def _replayable(now: datetime) -> QuerySet[Refund]:
     for name, account in accounts.items():
         at_base = Q(url=account.base_url) | Q(url__startswith=f"{account.base_url}/")
         unsafe = Q(Exists(Attempt.objects.filter(~at_base, refund=OuterRef("pk"))))
-        if (seconds := account.replay_window_seconds) is not None:
-            unsafe |= Q(first_sent_at__lte=F("now") - timedelta(seconds=seconds))
+        window = replay_window(account, capabilities_of(account.provider))
+        unsafe |= Q(first_sent_at__lte=F("now") - window)
         refunds = refunds.exclude(unsafe, account=name)
     return refunds
 

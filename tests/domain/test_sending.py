@@ -32,7 +32,7 @@ PAUSED = {"account": {"may_send": False}}
 
 
 def refund(state="approved", amount_minor=1000, **fields):
-    sent = {"first_sent_at": NOW - HOUR, "replay_until": NOW + HOUR}
+    sent = {"first_sent_at": NOW, "replay_until": NOW + HOUR}
     return rows.refund(state, amount_minor, **{"approvals_given": 1, **sent} | fields)
 
 
@@ -99,7 +99,7 @@ def test_the_next_action(state, facts, action):
     [
         ({"replay_until": NOW}, {}, "window has closed"),
         ({"replay_until": None}, {}, "no record"),
-        ({}, {"settings": {"replay_window_seconds": 3600}}, "window has closed"),
+        ({}, {"settings": {"replay_window_seconds": 0}}, "window has closed"),
         ({}, {"account": {"clock_skew_seconds": -3600}}, "window has closed"),
         ({"hold": "Look."}, {}, "It is held. Look."),
         ({}, {"disputed": True}, "It is held."),

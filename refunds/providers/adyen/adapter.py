@@ -17,12 +17,14 @@ from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.adyen import webhooks
-from refunds.providers.adyen.objects import REFERENCE, UNITS, Error, Receipt
+from refunds.providers.adyen.objects import REFERENCE, UNITS, Amount, Error, Receipt
+from refunds.providers.adyen.options import OPTIONS
 from refunds.providers.adyen.reports import AdyenSettlement
 from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest
 from refunds.providers.checks import require_options, require_payment_id
 from refunds.providers.events import ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, no_deadline
+from refunds.providers.permissions import Permission
 from refunds.providers.wire import Unreadable
 
 API_VERSION = "v72"
@@ -88,7 +90,7 @@ class AdyenAdapter(Adapter):
         expected = "an Adyen PSP reference, which is letters and digits"
         require_payment_id(payment_id, re.compile(REFERENCE), expected)
         UNITS.write(money)
-        require_options(options, {}, "Adyen")
+        require_options(options, OPTIONS, "Adyen")
 
     def build_request(
         self, *, key: str, payment_id: str, money: Money, options: Options
@@ -97,6 +99,7 @@ class AdyenAdapter(Adapter):
             "merchantAccount": self.settings.merchant_account,
             "amount": {"currency": money.currency, "value": UNITS.write(money)},
             "reference": key,
+            **orjson.loads(orjson.dumps(dict(options), option=orjson.OPT_SORT_KEYS)),
         }
         return RefundRequest(
             url=self._url(f"payments/{quote(payment_id, safe='')}/refunds"),
@@ -139,6 +142,18 @@ class AdyenAdapter(Adapter):
             raise self.read_failed(answer, error.errorCode or "", error.message or "")
         answer.json()
 
+    def permissions(self) -> tuple[Permission, ...]:
+        return (
+            Permission("use the Checkout API for the merchant account", self._probe),
+            *super().permissions(),
+            Permission(
+                "hear outcomes by webhook",
+                why_untried="Send a test event from the Customer Area."
+                if self.settings.webhook_secret
+                else "With no webhook_secret, refunds stay pending until a report is imported.",
+            ),
+        )
+
     def identify(self, *, now: datetime) -> Merchant:
         """Every request names the merchant, and Adyen refuses a key that is not theirs."""
         return Merchant(self.settings.merchant_account, "live" if self.settings.is_live else "test")
@@ -176,7 +191,7 @@ def _received(answer: Answer, request: RefundRequest) -> ObservedRefund:
         id=receipt.pspReference,
         payment_id=receipt.paymentPspReference,
         marker=receipt.reference or sent["reference"],
-        money=receipt.amount.money(),
+        money=(receipt.amount or Amount.read(sent["amount"])).money(),
         status=Status.PENDING,
         provider_status=receipt.status,
     )

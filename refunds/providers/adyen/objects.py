@@ -27,7 +27,7 @@ class Receipt(Wire):
     paymentPspReference: PspReference
     merchantAccount: str
     reference: Text | None = None
-    amount: Amount
+    amount: Amount | None = None  # The schema requires it, but Adyen's guide leaves it out.
 
 
 class Error(Wire):

@@ -62,7 +62,7 @@ class _Item(Wire, extra="allow"):
         return ":".join("" if field is None else str(field) for field in fields).encode()
 
     def additional(self, name: str) -> str:
-        return str((self.additionalData or {}).get(name, ""))
+        return str((self.additionalData or {}).get(name) or "")
 
 
 class _Wrapper(Wire):
@@ -154,6 +154,7 @@ def _event(item: _Item) -> ProviderEvent:
         status=status,
         provider_status=kind if item.success == "true" else f"{kind} refused",
         failure=(event.reason or kind) if status is Status.FAILED else "",
+        trace_number=plain(item.additional("arn"), 255),
         changed_at=event.eventDate,
     )
     opposite = _OPPOSITES.get(refund.provider_status, "")

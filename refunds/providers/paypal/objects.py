@@ -40,6 +40,12 @@ class Link(Wire):
     rel: str
 
 
+def _parent_in(links: list[Link], collection: str) -> str:
+    """Only the id is taken from a link, so that no reply can send our credentials elsewhere."""
+    ups = (re.search(f"/{collection}/({ID})$", link.href) for link in links if link.rel == "up")
+    return next((up[1] for up in ups if up), "")
+
+
 class _Reason(Wire):
     reason: Word = ""
 
@@ -59,10 +65,7 @@ class RefundStub(Wire):
 
     @property
     def capture_id(self) -> str:
-        ups = (
-            re.search(f"/captures/({ID})$", link.href) for link in self.links if link.rel == "up"
-        )
-        return next((up[1] for up in ups if up), "")
+        return _parent_in(self.links, "captures")
 
     @property
     def desk_status(self) -> Status:
@@ -72,6 +75,27 @@ class RefundStub(Wire):
 def marker_among(custom: str, invoice: str) -> str:
     """Either field may hold the payment's own value in place of our key."""
     return invoice if stem_of(invoice) and not stem_of(custom) else custom or invoice
+
+
+class RefundV1(Wire):
+    """In the events of a sale, or of a capture that Payments v1 made."""
+
+    id: PayPalId
+    sale_id: PayPalId | None = None
+    capture_id: PayPalId | None = None
+    state: Word = ""
+    custom: Text = ""
+    invoice_number: Text = ""
+
+    def as_v2(self) -> RefundStub:
+        payment_id = self.sale_id or self.capture_id
+        return RefundStub(
+            id=self.id,
+            status=self.state.upper(),
+            custom_id=self.custom,
+            invoice_id=self.invoice_number,
+            links=[Link(rel="up", href=f"/captures/{payment_id}")] if payment_id else [],
+        )
 
 
 class Refund(RefundStub):
@@ -116,6 +140,12 @@ class Capture(Wire):
     status: Word
     amount: Amount
     supplementary_data: _Supplement = _Supplement()
+    links: list[Link] = []
+
+    @property
+    def order_id(self) -> str:
+        named = self.supplementary_data.related_ids.order_id
+        return named or _parent_in(self.links, "v2/checkout/orders")
 
 
 class Identified(Wire):

@@ -18,12 +18,17 @@ from pydantic import SecretStr
 from refunds.providers import signatures
 from refunds.providers.events import ProviderEvent, Verdict, WebhookCheck
 from refunds.providers.http import CallFailed, Http
-from refunds.providers.paypal.objects import Dispute, Identified, RefundStub
+from refunds.providers.paypal.objects import Dispute, Identified, RefundStub, RefundV1
 from refunds.providers.wire import Unreadable, Wire, Word
 
 MAX_CERTIFICATES = 16
 SECONDS_BETWEEN_FETCHES = 1.0
-_REFUND_EVENTS = ("PAYMENT.CAPTURE.REFUNDED", "PAYMENT.REFUND.PENDING", "PAYMENT.REFUND.FAILED")
+_REFUND_EVENTS = (
+    "PAYMENT.CAPTURE.REFUNDED",
+    "PAYMENT.SALE.REFUNDED",
+    "PAYMENT.REFUND.PENDING",
+    "PAYMENT.REFUND.FAILED",
+)
 
 
 class Verifier:
@@ -105,6 +110,11 @@ class _Event(Wire):
     resource: dict[str, Any]
 
 
+def _refund_in(resource: dict[str, Any]) -> RefundStub:
+    is_v1 = resource.keys() & {"state", "sale_id", "capture_id"}
+    return RefundV1.read(resource).as_v2() if is_v1 else RefundStub.read(resource)
+
+
 def read(body: bytes) -> tuple[ProviderEvent, ...]:
     event = _Event.read_if_valid(body)
     if event is None:
@@ -112,7 +122,7 @@ def read(body: bytes) -> tuple[ProviderEvent, ...]:
     kind = event.event_type
     try:
         if kind in _REFUND_EVENTS:
-            refund = RefundStub.read(event.resource)
+            refund = _refund_in(event.resource)
             provider_event = ProviderEvent(
                 kind=kind,
                 payment_id=refund.capture_id,
@@ -121,9 +131,9 @@ def read(body: bytes) -> tuple[ProviderEvent, ...]:
                 claimed_status=refund.desk_status if refund.status else None,
             )
             return (provider_event,)
-        if kind == "PAYMENT.CAPTURE.REVERSED":
+        if kind in ("PAYMENT.CAPTURE.REVERSED", "PAYMENT.SALE.REVERSED"):
             # PayPal took the money back. Its id and marker must never pass for our refund's.
-            capture_id = RefundStub.read(event.resource).capture_id
+            capture_id = _refund_in(event.resource).capture_id
             return (ProviderEvent(kind=kind, payment_id=capture_id),) if capture_id else ()
         if kind.startswith("CUSTOMER.DISPUTE."):
             return tuple(

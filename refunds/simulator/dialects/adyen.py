@@ -26,6 +26,8 @@ from refunds.simulator.dialects.base import (
 from refunds.simulator.wire import Request, Response, json_response
 
 DEFAULT_CODES = {400: "702", 401: "000", 403: "010", 409: "704", 500: "905", 503: "703"}
+OPTIONS = ("lineItems", "splits", "store", "capturePspReference", "merchantRefundReason")
+LOW_BALANCE = "Insufficient in-process funds on account for this refund"
 REPORT_ZONE = "Europe/Amsterdam"
 REPORT_HEADER = (
     "Company Account,Merchant Account,Psp Reference,Merchant Reference,Payment Method,"
@@ -49,7 +51,7 @@ class Adyen(Dialect):
     key_in_use = (409, "704")
     keeps_500 = True
     units = Units({"CLP": 2, "ISK": 2, "CVE": 0, "IDR": 0})
-    features = frozenset({"disputes", "report"})
+    features = frozenset({"disputes", "report", "repair"})
 
     @property
     def merchant(self) -> str:
@@ -116,9 +118,10 @@ class Adyen(Dialect):
         text = ":".join([*signed.values(), str(amount["value"]), amount["currency"], code, success])
         key = bytes.fromhex(self.account_config()["webhook_secret"])
         signature = base64.b64encode(hmac.digest(key, text.encode(), "sha256")).decode()
+        trace = {"arn": refund.details["arn"]} if refund and _has_trace(refund) else {}
         item = {
             **signed,
-            "additionalData": {"hmacSignature": signature},
+            "additionalData": {"hmacSignature": signature, **trace},
             "amount": amount,
             "eventCode": code,
             "eventDate": change.at.astimezone(ZoneInfo(REPORT_ZONE)).isoformat(timespec="seconds"),
@@ -167,11 +170,19 @@ class Adyen(Dialect):
         if payment.disputes:
             reason = "The payment has been charged back"
         elif amount > payment.left_minor:
-            reason = "The amount is more than the payment has left"
+            reason = "Insufficient balance on payment"
         else:
-            reason = "Insufficient funds on the account" if self.processor.low_balance else ""
+            reason = LOW_BALANCE if self.processor.low_balance else ""
+        details: dict[str, Any] = {"options": {n: given[n] for n in OPTIONS if n in given}}
+        if not reason:
+            details["arn"] = f"7{len(self.books.refunds):022}"
         refund = self.processor.accept(
-            payment, amount, marker=reference, status="failed" if reason else None, reason=reason
+            payment,
+            amount,
+            marker=reference,
+            status="failed" if reason else None,
+            reason=reason,
+            details=details,
         )
         receipt = {
             "merchantAccount": self.merchant,
@@ -192,6 +203,10 @@ class Adyen(Dialect):
                 except ValueError as error:
                     raise Refusal(422, "137", str(error)) from None
         raise Refusal(422, "137", "The amount must be above 0, and in the payment's currency.")
+
+
+def _has_trace(refund: Refund) -> bool:
+    return refund.status == "succeeded" and "arn" in refund.details
 
 
 def _event_code(change: Change) -> tuple[str, str]:
