@@ -17,6 +17,7 @@ from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
 from refunds.domain.actions import RIGHTS, History, WhyNot, available_actions
 from refunds.domain.cases import KINDS
+from refunds.domain.decisions import is_mistake
 from refunds.domain.errors import NotAllowed
 from refunds.domain.evidence import Source
 from refunds.domain.findings import not_made_confirmable_at, why_not_retractable
@@ -136,10 +137,9 @@ def _actions_for(
         lookup_missed=observed[-1:] == [(Source.LOOKUP, Sighting.MISSED)],
     )
     found, best = available_actions(payment, refund, user, history, now=now)
+    labels = _LABELS | ({"replace": "Correct this request"} if is_mistake(payment, refund) else {})
     actions = [
-        AvailableAction(
-            name, _LABELS.get(name, name.capitalize()), _worded(name, why), name == best
-        )
+        AvailableAction(name, labels.get(name, name.capitalize()), _worded(name, why), name == best)
         for name, why in found.items()
     ]
     return sorted(actions, key=lambda action: not action.is_recommended)

@@ -82,6 +82,17 @@ def _sending_accounts() -> list[tuple[str, str]]:
     return names if len(names) == 1 else [("", "Choose…"), *names]
 
 
+class CorrectionForm(IntentForm):
+    account = forms.ChoiceField(choices=_sending_accounts, required=False)
+    payment = forms.CharField(
+        label="Payment id",
+        help_text="Another payment or account always needs a person's approval.",
+        max_length=MAX_NAME_LENGTH,
+        required=False,
+    )
+    currency = forms.CharField(max_length=3, required=False)
+
+
 class RequestForm(IntentForm):
     account = forms.ChoiceField(choices=_sending_accounts)
     payment = forms.CharField(label="Payment id", max_length=MAX_NAME_LENGTH)
@@ -176,28 +187,40 @@ def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     choices = payment.record.choices
     others = {name: value for name, value in options.items() if name not in choices}
     currency = payment.record.currency or refund.currency  # The wrong one may be why it failed.
+    may_correct = decisions.why_not_correctable(payment, refund) is None
     initial = {
+        "account": refund.account_id,
+        "payment": refund.payment_reference,
+        "currency": currency,
         "amount": refund.money.decimal if currency == refund.currency else "",
         "reason": refund.reason,
         "provider_options": as_json(others) if others else "",
         **{CHOICE_PREFIX + name: str(options[name]) for name in choices if name in options},
     }
     data = request.POST if request.method == "POST" else None
-    form = IntentForm(data, initial=initial, choices=choices)
-    form.fields["amount"].label = f"Amount in {currency}"
+    form = (CorrectionForm if may_correct else IntentForm)(data, initial=initial, choices=choices)
+    if not may_correct:
+        form.fields["amount"].label = f"Amount in {currency}"
     if form.is_valid():
         with errors_shown_on(form):
+            asked = form.cleaned_data
+            # From the page, since a correction that is no longer allowed must be refused.
+            account, payment_id = (request.POST.get(n, "").strip() for n in ("account", "payment"))
             requested = requesting.replace_refund(
                 refund_id=refund_id,
                 actor=request.user,
-                money=read_amount(form.cleaned_data["amount"], currency),
-                reason=form.cleaned_data["reason"],
+                account=account or None,
+                payment=payment_id or None,
+                money=read_amount(asked["amount"], asked.get("currency") or currency),
+                reason=asked["reason"],
                 provider_options=form.options(),
             )
             return _show(request, requested)
     context = {
         "refund": refund,
         "form": form,
+        "may_correct": may_correct,
+        "is_mistake": decisions.is_mistake(payment, refund),
         "paid": payments.view_of(payment, beside=refund),
         "why_not": decisions.why_not_replaceable(payment, refund),
     }

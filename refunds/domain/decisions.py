@@ -108,6 +108,12 @@ def why_not_correctable(payment: Payment, refund: Refund) -> str | None:
     return None
 
 
+def is_mistake(payment: Payment, refund: Refund) -> bool:
+    """It ended on a payment that could never take it, so the same request would only fail again."""
+    is_correctable = refund.state in REPLACEABLE and not why_not_correctable(payment, refund)
+    return is_correctable and concerns.why_it_cannot_fit(payment, refund) is not None
+
+
 def approvals_for_replacement(payment: Payment, old: Refund) -> int:
     least = approval.approvals_to_replace(payment.generations_of(old))
     return max(least, approval.approvals_needed(payment, old)) if lacks_approvals(old) else least

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery, Sum
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
 
 from refunds.domain import rights
 from refunds.domain.money import Money
 from refunds.domain.states import REPLACEABLE, State
 from refunds.models import Batch, BatchDecision, Decision, Refund, User
-from refunds.queries.approvals import unapproved_by
+from refunds.queries.approvals import is_own, unapproved_by
 from refunds.queries.rows import get_or_refuse
 from refunds.spreadsheets.writing import Cell
 
@@ -38,11 +38,9 @@ def states_of(batches: Sequence[Batch]) -> dict[UUID, dict[str, int]]:
 
 
 def approvable_by(person: User) -> QuerySet[Refund]:
-    """For a batch's refunds. It only ever shrinks, so an approval covers no more than was shown.
-
-    They are first generations, so their own row names everyone who requested them.
-    """
-    return unapproved_by(person).exclude(requested_by=person).exclude(on_behalf_of=person)
+    """For a batch's refunds. It only ever shrinks, so an approval covers no more than was shown."""
+    others = unapproved_by(person).exclude(requested_by=person).exclude(on_behalf_of=person)
+    return others.filter(Q(generation=1) | ~is_own(person))
 
 
 @dataclass(frozen=True, slots=True)

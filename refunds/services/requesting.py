@@ -1,13 +1,13 @@
 """Stores intents: new ones, the same one again, and the replacement of one that came to nothing."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
 from refunds import audit, configuration
-from refunds.domain import decisions, rights
+from refunds.domain import decisions, replacing, rights
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.identity import derive_key, next_key
 from refunds.domain.intent import Intent, make_intent
@@ -43,8 +43,12 @@ def add_intents(
     actor: User,
     batch_id: UUID | None = None,
     least_approvals: int = 0,
+    to_replace: Collection[str] = (),
 ) -> list[Requested]:
-    """In a fixed number of queries. The first intent that is refused refuses them all."""
+    """In a fixed number of queries. The first intent that is refused refuses them all.
+
+    `to_replace` is the folded references whose last try a corrected file is to replace.
+    """
     rights.REQUEST.require(actor)
     for intent in intents:
         validate(intent)
@@ -61,24 +65,44 @@ def add_intents(
     results = []
     for intent in intents:
         payment = payments[intent.account][intent.payment]
+        person = people.get(intent.on_behalf_of)
+        origin: dict[str, Any] = {
+            "on_behalf_of_id": person.pk if person else None,
+            "batch_id": batch_id,
+            "least_approvals": least_approvals,
+        }
         if earlier := known.get(intent.folded_reference):
-            family = unit.payment_of(earlier).generations_of(earlier)
-            decisions.require_same_request(intent, family, payment_pk=payment.record.pk)
-            results.append(Requested(family[-1], is_new=False))
-        else:
-            person = people.get(intent.on_behalf_of)
-            refund = known[intent.folded_reference] = _add(
-                unit,
-                payment,
-                intent,
-                actor,
-                on_behalf_of_id=person.pk if person else None,
-                batch_id=batch_id,
-                least_approvals=least_approvals,
+            may_replace = intent.folded_reference in to_replace
+            results.append(
+                _request_again(
+                    unit, earlier, payment, intent, actor, origin, may_replace=may_replace
+                )
             )
+        else:
+            refund = known[intent.folded_reference] = _add(unit, payment, intent, actor, **origin)
             results.append(Requested(refund, is_new=True))
     restores.after_requests(unit, [each.refund for each in results if each.is_new])
     return results
+
+
+def _request_again(
+    unit: UnitOfWork,
+    earlier: Refund,
+    named: PaymentAggregate,
+    intent: Intent,
+    actor: User,
+    origin: dict[str, Any],
+    *,
+    may_replace: bool,
+) -> Requested:
+    family, pk = unit.payment_of(earlier).generations_of(earlier), named.record.pk
+    old = family[-1]
+    if may_replace and not replacing.why_row_is_left(
+        unit.payment_of(old), old, intent, actor, payment_pk=pk
+    ):
+        return Requested(_add_replacement(unit, old, intent, actor, **origin), is_new=True)
+    decisions.require_same_request(intent, family, payment_pk=pk)
+    return Requested(old, is_new=False)
 
 
 def validate(intent: Intent) -> None:
@@ -154,14 +178,12 @@ def _add_replacement(
     **origin: Any,
 ) -> Refund:
     before = unit.payment_of(old)
-    if why := decisions.why_not_replaceable(before, old):
-        raise Conflict("not_replaceable", why)
     validate(intent)
     payment = unit.payments_named(intent.account, [intent.payment])[intent.payment]
+    if refusal := replacing.refusal_of(before, old, intent, actor, payment_pk=payment.record.pk):
+        raise refusal
     least = max(least_approvals, decisions.approvals_for_replacement(before, old))
     if payment is not before:
-        if why := decisions.why_not_correctable(before, old):
-            raise Conflict("not_correctable", why)
         least = max(least, 1)
     unit.audit(old, "replaced", actor=actor, after={"generation": old.generation + 1})
     return _add(unit, payment, intent, actor, replaces=old, least_approvals=least, **origin)

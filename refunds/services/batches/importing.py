@@ -1,6 +1,7 @@
 """Stores a file's new rows as one batch: all of them, or none."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import IO
@@ -29,10 +30,19 @@ class Imported:
 
 
 def import_file(
-    *, file: IO[bytes], name: str, actor: User, hidden_rows: HiddenRows | None = None
+    *,
+    file: IO[bytes],
+    name: str,
+    actor: User,
+    hidden_rows: HiddenRows | None = None,
+    shown_to_replace: Collection[str] | None = None,
 ) -> Imported:
+    """`shown_to_replace` is `to_replace` of an earlier preview, which the person has confirmed."""
     check = partial(preview_file, file=file, actor=actor, hidden_rows=hidden_rows)
     preview = check()
+    if shown_to_replace is not None and set(preview.to_replace).difference(shown_to_replace):
+        problem = "Since the preview, more of its refunds have failed or been stopped."
+        preview.problems.append((None, problem))
     if preview.problems or not preview.new:
         return Imported(preview, None)
     batch = Batch(
@@ -43,7 +53,7 @@ def import_file(
     )
     row_count = preview.new + preview.stored_before
     try:
-        _store(file, batch, row_count, hidden_rows)
+        _store(file, batch, preview)
     except DeskError:
         preview = check()  # A reference was taken meanwhile: which?
         if not preview.problems:
@@ -59,14 +69,19 @@ def printable_name(name: str) -> str:
 
 
 @transaction.atomic
-def _store(file: IO[bytes], batch: Batch, row_count: int, hidden_rows: HiddenRows | None) -> None:
+def _store(file: IO[bytes], batch: Batch, preview: Preview) -> None:
     """One transaction around many steps, so that memory holds one chunk at a time."""
-    if row_count > rows.ROWS_AT_ONCE:
+    hidden_rows = preview.hidden_rows
+    if preview.new + preview.stored_before > rows.ROWS_AT_ONCE:
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [IMPORT_LOCK])
     actor, totals = batch.requested_by, Counter[str]()
     add = partial(
-        add_intents, actor=actor, batch_id=batch.pk, least_approvals=batch.least_approvals
+        add_intents,
+        actor=actor,
+        batch_id=batch.pk,
+        least_approvals=batch.least_approvals,
+        to_replace=set(preview.to_replace),
     )
     with open_table(file, rows.LAYOUT, limits=rows.LIMITS) as table:
         for intents in rows.in_chunks(map(rows.intent_of, rows_meant(table, hidden_rows))):

@@ -7,7 +7,7 @@ from typing import IO
 from uuid import UUID
 
 from refunds import configuration
-from refunds.domain import decisions, rights
+from refunds.domain import decisions, replacing, rights
 from refunds.domain.approval import tier_for
 from refunds.domain.errors import DeskError
 from refunds.domain.intent import Intent
@@ -18,6 +18,7 @@ from refunds.services import requesting
 from refunds.services.batches import rows
 from refunds.services.batches.rows import LAYOUT, LIMITS, HiddenRows, HiddenRowsUndecided
 from refunds.spreadsheets.reading import Row, Table, TableError, open_table
+from refunds.store.payment_aggregate import read_payments
 
 MAX_ROWS_PER_PAYMENT = 100  # Each is compared with each of the others, at every step.
 SAMPLE_ROWS = 10
@@ -29,6 +30,7 @@ class Preview:
 
     new: int = 0
     stored_before: int = 0
+    to_replace: list[str] = field(default_factory=list)  # Of the new rows, by folded reference.
     totals_minor: dict[str, int] = field(default_factory=dict)  # Of the new rows, by currency.
     problems: list[tuple[int | None, str]] = field(default_factory=list)  # By line.
     warnings: list[str] = field(default_factory=list)
@@ -44,7 +46,9 @@ class Preview:
     def least_approvals(self) -> int:
         """The most that any currency's total asks for, so that a batch is decided as one."""
         tiers = configuration.current().approval.policy
-        return max((tier_for(tiers, total).approvers for total in self.totals), default=0)
+        needed = max((tier_for(tiers, total).approvers for total in self.totals), default=0)
+        # The same file, uploaded again by mistake, must not undo a cancellation by itself.
+        return max(needed, 1) if self.to_replace else needed
 
 
 def preview_file(*, file: IO[bytes], actor: User, hidden_rows: HiddenRows | None = None) -> Preview:
@@ -52,7 +56,7 @@ def preview_file(*, file: IO[bytes], actor: User, hidden_rows: HiddenRows | None
     preview = Preview(hidden_rows=hidden_rows)
     try:
         with open_table(file, LAYOUT, limits=LIMITS) as table:
-            _Checker(preview).check(table)
+            _Checker(preview, actor).check(table)
     except HiddenRowsUndecided as asked:
         return Preview(problems=[(None, asked.problem)], undecided=(asked.shown, asked.hidden))
     except TableError as error:
@@ -62,8 +66,9 @@ def preview_file(*, file: IO[bytes], actor: User, hidden_rows: HiddenRows | None
 
 
 class _Checker:
-    def __init__(self, preview: Preview) -> None:
-        self.preview = preview
+    def __init__(self, preview: Preview, actor: User) -> None:
+        self.preview, self.actor = preview, actor
+        self._left: list[tuple[int, str]] = []
         self._lines: dict[str, int] = {}
         self._rows_per_payment: Counter[tuple[str, str]] = Counter()
         self._people = {""}
@@ -83,6 +88,17 @@ class _Checker:
                     preview.problems.append((line, error.message))
         if not (preview.new or preview.stored_before or preview.problems):
             raise TableError("The file has no rows below its header.")
+        if preview.to_replace:
+            preview.warnings.append(
+                f"{len(preview.to_replace):,} of the new rows replace a refund that was rejected "
+                "or cancelled, or that failed. Delete any row that should stay unpaid."
+            )
+        if self._left:
+            line, why = self._left[0]
+            preview.warnings.append(
+                f"{len(self._left):,} of the rows that the provider has not paid are not requested "
+                f"again. The first is on line {line}: {why}"
+            )
         if self._look_alikes:
             preview.warnings.append(
                 f"{len(self._look_alikes):,} of the new rows, the first on line "
@@ -120,9 +136,10 @@ class _Checker:
     def _count(self, line: int, intent: Intent, stored: "_Stored") -> None:
         preview, money = self.preview, intent.money
         if family := stored.families.get(intent.folded_reference):
-            decisions.require_same_request(intent, family, payment_pk=stored.payment_of(intent))
-            preview.stored_before += 1
-            return
+            if not self._replaces(line, intent, family, stored):
+                preview.stored_before += 1
+                return
+            preview.to_replace.append(intent.folded_reference)
         alike = stored.look_alikes(intent)
         for reference in alike:
             if reference.isdigit() and reference.lstrip("0") == intent.reference.lstrip("0"):
@@ -139,6 +156,17 @@ class _Checker:
             shown = ("reference", "account", "payment", "money", "reason")
             preview.sample.append({name: str(getattr(intent, name)) for name in shown})
 
+    def _replaces(self, line: int, intent: Intent, family: list[Refund], stored: "_Stored") -> bool:
+        pk = stored.payment_of(intent)
+        if not replacing.is_retried_by_a_file(family):
+            decisions.require_same_request(intent, family, payment_pk=pk)
+            return False
+        old = family[-1]
+        payment = stored.retried[old.payment_id]
+        if why := replacing.why_row_is_left(payment, old, intent, self.actor, payment_pk=pk):
+            self._left.append((line, why))
+        return why is None
+
 
 class _Stored:
     """What the desk holds already on these references and payments."""
@@ -148,6 +176,8 @@ class _Stored:
         taken = Refund.objects.filter(folded_reference__in=[i.folded_reference for i in intents])
         for refund in taken.order_by("generation"):
             self.families[refund.folded_reference].append(refund)
+        retried = filter(replacing.is_retried_by_a_file, self.families.values())
+        self.retried = read_payments({family[-1].payment_id for family in retried})
         named = Payment.objects.filter(provider_id__in={intent.payment for intent in intents})
         found = named.values_list("account", "provider_id", "pk", "same_as")
         self._payments = {(account, name): same_as or pk for account, name, pk, same_as in found}

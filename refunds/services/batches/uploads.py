@@ -124,7 +124,13 @@ def _attempt(upload: BatchUpload) -> Imported:
             raise Conflict("gave_up", "The desk was interrupted on this file. Upload it again.")
         if upload.state == UploadState.CHECKING:
             return Imported(preview_file(file=file, actor=actor, hidden_rows=hidden_rows), None)
-        return import_file(file=file, name=upload.name, actor=actor, hidden_rows=hidden_rows)
+        return import_file(
+            file=file,
+            name=upload.name,
+            actor=actor,
+            hidden_rows=hidden_rows,
+            shown_to_replace=upload.preview.get("to_replace", ()),
+        )
     except DeskError as error:
         return Imported(Preview(problems=[(None, error.message)]), None)
 

@@ -1,0 +1,46 @@
+"""Whether a replacement may be stored as it is asked for: by a person, or by a file's row."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from refunds.domain import decisions
+from refunds.domain.errors import Conflict, DeskError
+from refunds.domain.intent import Intent
+from refunds.domain.payment import Payment
+from refunds.domain.rights import Actor
+from refunds.domain.rows import Refund
+from refunds.domain.states import REPLACEABLE
+
+
+def refusal_of(
+    payment: Payment, old: Refund, intent: Intent, actor: Actor, *, payment_pk: UUID | None
+) -> DeskError | None:
+    """`payment` is that of `old`. `payment_pk` is the one that the intent names, if it is known."""
+    if refusal := decisions.why_not_replacer(payment, old, actor):
+        return refusal
+    if why := decisions.why_not_replaceable(payment, old):
+        return Conflict("not_replaceable", why)
+    if payment_pk != old.payment_id and (why := decisions.why_not_correctable(payment, old)):
+        return Conflict("not_correctable", why)
+    return None
+
+
+def is_retried_by_a_file(family: Sequence[Refund]) -> bool:
+    """A file replaces what came from a file and came to nothing. It leaves other requests alone."""
+    return all(r.state in REPLACEABLE for r in family) and any(r.batch_id for r in family)
+
+
+def why_row_is_left(
+    payment: Payment, old: Refund, intent: Intent, actor: Actor, *, payment_pk: UUID | None
+) -> str | None:
+    """For such a row. None if it replaces `old`.
+
+    One that cannot is left as it is if it only repeats a request, and otherwise refused.
+    """
+    if (refusal := refusal_of(payment, old, intent, actor, payment_pk=payment_pk)) is None:
+        return None
+    try:
+        decisions.require_same_request(intent, payment.generations_of(old), payment_pk=payment_pk)
+    except Conflict:
+        raise refusal from None
+    return refusal.message
