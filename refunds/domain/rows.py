@@ -39,6 +39,8 @@ class Refund(Priced, Protocol):
     accepted_by: dict[str, Sequence[str]]
     rejected_by: str
     rejection_note: str
+    proposed_retraction: str
+    void_approvals: int
     state: str
     state_since: datetime
     hold: str
@@ -91,6 +93,7 @@ class PaymentRecord(Protocol):
     customer: str
     customer_erased: bool
     choices: list[str]
+    lost_refusals: dict[str, str]
     currency: str
     id: UUID
 

@@ -32,6 +32,8 @@ class Payment(Record):
     customer_erased = models.BooleanField(default=False)
     disputed = models.BooleanField(default=False)
     choices = ArrayField(models.TextField(), default=list)
+    # Id to sentence: each no that only a database replaced by a restore knew.
+    lost_refusals = models.JSONField(default=dict, db_default={})
     # One of its references has a try, or a provider refund, on another payment too.
     is_linked = models.BooleanField(default=False, db_default=False)
 

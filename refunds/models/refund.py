@@ -77,8 +77,11 @@ class Refund(Record, Amount, ChainHead):
     approved_at = models.DateTimeField(null=True)
     concerns = models.JSONField(default=dict)  # Token to sentence: what an approver should see.
     accepted_by = models.JSONField(default=dict)  # A concern's token to its acceptors' ids.
-    rejected_by = models.TextField(default="")
+    rejected_by = models.TextField(default="")  # Or cancelled by, where that counts as a no.
     rejection_note = models.TextField(default="")
+    proposed_retraction = models.TextField(default="", db_default="")  # A sentence, while it waits.
+    # Of those given. After a restore, their givers turned out to have lost the right.
+    void_approvals = models.IntegerField(default=0, db_default=0)
 
     attempts_made = models.IntegerField(default=0)
     attempt_deadline = models.DateTimeField(null=True)  # Set while the last attempt is open.
