@@ -54,7 +54,7 @@ def _story(stage: Stage, account: str) -> Iterator[Check]:
     provider.inject("stay_pending")  # A refund that has ended is not replayed.
     request = {"reference": f"check-{account}", "account": account, "payment": payment}
     request |= {"amount": "100.00", "currency": "USD", "reason": "Item returned"}
-    refund_id = _post(stage, cast.shop, "refunds/", request)["id"]
+    refund_id = uuid.UUID(_post(stage, cast.shop, "refunds/", request)["id"])
     _post(stage, cast.approver, f"refunds/{refund_id}/approve/")
 
     state = _wait_for(refund_id, State.PENDING)
@@ -128,7 +128,7 @@ def _post(stage: Stage, user: User, path: str, body: Mapping[str, str] | None = 
     return reply.json()
 
 
-def _wait_for(refund_id: str, wanted: State) -> str:
+def _wait_for(refund_id: uuid.UUID, wanted: State) -> str:
     """Gives the state that the refund has when the wait ends."""
     give_up_at = time.monotonic() + PATIENCE_SECONDS
     while True:

@@ -69,7 +69,7 @@ def marker_and_changed_request(sandbox: Sandbox, payment: SandboxPayment) -> Ite
         answer = "an error" if is_answer else "no clear answer"
     # Where the provider documents neither, the desk is safe with both.
     allowed = answer == "the first refund" and not sandbox.refuses_changed_request
-    note = "" if changed.refund else changed.detail
+    note = "" if changed.refund else changed.body.get("code") or changed.detail
     name = "Another amount under its key gets"
     yield Check(name, answer if allowed else "an error", answer, note)
     if adapter.capabilities.has_lookup:

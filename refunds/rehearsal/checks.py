@@ -33,7 +33,7 @@ class NotTestable:
 Row = Check | NotTestable
 
 
-def doubt(name: str, refund_id: UUID | str) -> Check:
+def doubt(name: str, refund_id: UUID) -> Check:
     """With no reply, the desk must have taken the refund for neither made nor failed."""
     states = Event.objects.filter(refund=refund_id).order_by("pk").values_list("state", flat=True)
     return Check(name, State.UNKNOWN, dict(pairwise(states)).get(State.SENDING))
@@ -47,7 +47,7 @@ def replay(
     yield Check("Refund identity", first_id, replay_id)
 
 
-def journal(capabilities: Capabilities, refund_id: UUID | str) -> Check:
+def journal(capabilities: Capabilities, refund_id: UUID) -> Check:
     """For a refund that has succeeded."""
     booked = JournalEntry.objects.filter(refund=refund_id).count()
     return Check("Entries in the desk's journal", 0 if capabilities.keeps_own_ledger else 1, booked)

@@ -17,7 +17,7 @@ from refunds.providers.wire import Unreadable
 
 PATIENCE_SECONDS = 15
 REFUNDS = 7  # Five faults, and two requests that test the provider's keys.
-NEW_PAYMENT_MINOR = 25_00
+NEW_PAYMENT_MINOR = 60_00  # Enough in a currency that is refunded only in whole units, too.
 
 
 def wait_until(is_done: Callable[[], object]) -> None:
@@ -86,7 +86,7 @@ def _make(sandbox: Sandbox, money: Money) -> str:
         made = sandbox.make_payment(money)
     except (CallFailed, Unreadable) as failure:
         detail = sandbox.adapter.failed_lookup(failure).detail
-        raise CommandError(f"No test payment could be made. {detail} {advice}") from None
+        raise CommandError(f"No test payment could be made. {advice} {detail}") from None
     if made is None:
         label = sandbox.adapter.capabilities.label
         raise CommandError(f"The desk cannot make a test payment at {label}. {advice}")

@@ -11,6 +11,8 @@ from django.db import connection
 
 from refunds import clients, clock
 from refunds.providers.http import Answer, Http
+from refunds.providers.sandbox import sandbox_for
+from refunds.providers.stripe.adapter import StripeAdapter
 from refunds.rehearsal import redaction, run
 from refunds.rehearsal.tap import Tap
 from refunds.services import configuring
@@ -92,12 +94,16 @@ def test_on_adyen_it_claims_no_count(rehearse, simulator):
     assert len(adyen.all_refunds()) == 6
 
 
-def test_it_fails_where_keys_are_ignored_and_nothing_can_be_looked_up(rehearse, simulator):
-    adyen = simulator.provider("adyen")
-    adyen.ignore_keys()
-    output, error = rehearse(adyen.account_config())
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [("stripe", "Refunds at the provider"), ("adyen", "Refunds named in its replies")],
+)
+def test_it_fails_where_keys_are_ignored(rehearse, simulator, name, row):
+    provider = simulator.provider(name)
+    provider.ignore_keys()
+    output, error = rehearse(provider.account_config())
     assert error
-    assert rows(output, "Refunds named in its replies")[0] == ("2", "FAILED")
+    assert ("2", "FAILED") in rows(output, row)
 
 
 def test_it_fails_where_the_marker_is_hidden(rehearse, simulator, monkeypatch):
@@ -147,6 +153,18 @@ def test_it_refuses_what_is_not_known_to_be_test(
     _, error = rehearse(provider.account_config() | changes, provider.add_payment(50_00))
     assert cause in error
     assert provider.call_count("send") == 0
+
+
+def test_a_provider_with_no_sandbox_is_known_to_be_test_only_on_the_simulator(simulator):
+    class PlugIn(StripeAdapter):
+        """Its package is this one, which has no sandbox.py."""
+
+    config = simulator.provider("stripe").account_config()
+    adapter = PlugIn(PlugIn.settings_class(**config), pace=lambda: None)
+    assert sandbox_for(adapter).why_not_test(None) is None
+    adapter.close()
+    adapter.http.call = lambda *_: Answer(200, {}, b"")
+    assert "cannot tell test from live" in sandbox_for(adapter).why_not_test(None)
 
 
 def test_a_payment_too_small_to_show_a_duplicate_is_refused(rehearse, simulator):
