@@ -140,12 +140,14 @@ def _look_up(stored: StoredNotice, event: ProviderEvent) -> None:
 
     def record(unit: UnitOfWork) -> None:
         payment = unit.payments_named(account, [observed.id])[observed.id]
+        payment.record.disputed |= event.proves_dispute
         for provider_refund in lookup_results.record(unit, payment, lookup).provider_refunds:
             provider_refund.is_swept = True  # With the payment's whole history, each can be judged.
 
     commit(record)
     # A lookup can lag behind the event, so a claim that it does not bear out is tried again.
-    if stored.tries >= TRIES or _is_borne_out(account, event):
+    is_no_refund = event.refund_id in observed.not_refunds
+    if is_no_refund or stored.tries >= TRIES or _is_borne_out(account, event):
         commit(lambda unit: _finish(unit, stored))
 
 

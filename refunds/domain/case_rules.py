@@ -189,6 +189,8 @@ def _why_outside_ended(payment: Payment, case: Case) -> str | None:
     rows = payment.provider_refunds
     if any(row.id == case.provider_refund_id and row.refund_id for row in rows):
         return "It carries the key of one of the desk's refunds."
+    if any(r.id == case.provider_refund_id and r.overruled and not r.by_finding for r in rows):
+        return "The provider shows that it was no refund to a customer."
     has_failed = any(not row.is_live and row.money == case.money for row in rows)
     return _ONE_STANDS if has_failed and _is_suspected_double(payment, case) else None
 

@@ -69,7 +69,10 @@ class ObservedPayment:
     refunds: tuple[ObservedRefund, ...] = ()
     captured: Money | None = None  # None: only refunds were read, so the fields below say nothing.
     unlisted_minor: int = 0  # Refunded by the payment's own total, beyond all of `refunds`.
-    customer: str = ""
+    not_refunds: tuple[str, ...] = ()  # Ids that it lists as refunds, but that repay no customer.
+    customer: str = ""  # The provider's id for the payer.
+    customer_name: str = ""
+    customer_email: str = ""
     disputed: bool = False
     choices: tuple[str, ...] = ()  # The provider options that a refund of this payment must state.
     request_id: str = ""

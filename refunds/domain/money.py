@@ -11,7 +11,9 @@ from iso4217 import Currency
 from refunds.domain.errors import InvalidInput
 
 MAX_MINOR_UNITS = 10**15 - 1
-EXPONENTS: dict[str, int] = {
+# ISO 4217 drops a currency once it is withdrawn, but payments made in it stay in lists and reports.
+_WITHDRAWN = ("ANG", "BGN", "CUC", "HRK", "LTL", "LVL", "MRO", "SLL", "STD", "VEF", "ZWL")
+EXPONENTS: dict[str, int] = dict.fromkeys(_WITHDRAWN, 2) | {
     currency.code: currency.exponent for currency in Currency if currency.exponent is not None
 }
 _DECIMAL = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?")

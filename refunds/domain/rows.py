@@ -98,6 +98,8 @@ class PaymentRecord(Protocol):
     id: UUID
 
     @property
+    def payer(self) -> str: ...
+    @property
     def captured(self) -> Money | None: ...
 
 
@@ -186,6 +188,7 @@ class Capabilities:
     report_lag_seconds: int = 0  # With no lookup: how long a refund may take to reach a report.
     lists_changes: bool = False  # Whether `list_changes` works, and so sweeps and `sync`.
     listing_reads_everything: bool = False  # Each walk costs the whole history: sweep rarely.
+    rations_reads: bool = False  # A monthly allowance, shared with other software: sweep rarely.
     listing_misses_changes: bool = False  # It goes by a refund's own date: look back daily.
     sub_account_option: str = ""  # The provider option that names an account with its own lists.
     merchant_setting: str = ""  # The setting that a report's rows must name as their merchant.

@@ -51,6 +51,7 @@ class ProviderEvent:
     refund: ObservedRefund | None = None  # With no lookup, the event itself is the evidence.
     contradicts: str = ""  # A `provider_status` that the same refund cannot also have had.
     dispute: ObservedDispute | None = None
+    proves_dispute: bool = False  # No lookup shows disputes, so the event itself must count.
     options: Mapping[str, Any] = field(default_factory=dict)  # What a lookup needs to reach it.
     not_ours: str = ""  # Why it is another merchant's, or another mode's. Nothing else is set.
     unreadable: str = ""  # Why an event that matters could not be read. It needs a person.

@@ -6,9 +6,13 @@ from functools import cache
 
 from iso4217 import Currency
 
+WITHDRAWN = ("ANG", "BGN", "HRK", "SLL")  # Old payments keep them. Each had two decimals.
+
 
 @cache
 def iso_exponent(currency: str) -> int:
+    if currency in WITHDRAWN:
+        return 2
     exponent: int | None = Currency(currency).exponent
     if exponent is None:
         raise ValueError(f"{currency} has no minor unit.")

@@ -41,6 +41,9 @@ class Payment:
     amount_minor: int
     currency: str
     customer: str = ""
+    customer_name: str = ""
+    customer_email: str = ""
+    method: str = "card"
     created_at: datetime
     position: Position = (0, 0)
     connected_account: str = ""  # Stripe Connect: the account that a direct charge lives on.

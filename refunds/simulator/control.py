@@ -103,6 +103,23 @@ class Provider:
         return copy(self._processor.add_refund(refund))
 
     @locked
+    def release_authorisation(self, payment_id: str, amount_minor: int) -> Refund:
+        """This much was never captured, and Stripe lists a Refund for it. All of it: cancelled."""
+        return self._add_false_refund(payment_id, amount_minor, "release")
+
+    @locked
+    def reverse_transfer(self, payment_id: str, amount_minor: int) -> Refund:
+        """The platform takes a transfer back, which Stripe lists as a Refund of this payment."""
+        return self._add_false_refund(payment_id, amount_minor, "transfer_reversal")
+
+    def _add_false_refund(self, payment_id: str, amount_minor: int, kind: str) -> Refund:
+        self._require("false_refunds")
+        fields = {"marker": "", "status": "succeeded", "outside": True, "details": {kind: True}}
+        payment = self._payment(payment_id)
+        refund = self._processor.new_refund(payment, amount_minor, at=None, **fields)
+        return copy(self._processor.add_refund(refund))
+
+    @locked
     def settle(self, refund_id: str, *, at: datetime | None = None) -> None:
         self._processor.move(self._unfailed(refund_id), "succeeded", at=at)
 

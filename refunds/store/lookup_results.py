@@ -75,6 +75,8 @@ def record(
         evidence.settle(unit, payment)
     origin = evidence.Origin(Source.LOOKUP, lookup.asked_at, payment, observation)
     rows = evidence.take(unit, account, observed.refunds, origin)
+    for row in payment.provider_refunds:
+        row.overruled |= row.provider_id in observed.not_refunds and row.refund_id is None
     record = payment.record
     record.is_missing = False
     record.disputed |= observed.disputed
@@ -90,15 +92,21 @@ def record(
         elsewhere = (r for r in rows if r and r.payment_id != record.pk)
         stored_elsewhere = sum(r.amount_minor for r in elsewhere if r.is_live)
         record.unlisted_minor = max(0, observed.unlisted_minor - known_since) + stored_elsewhere
-        _note_customer(unit, payment, observed.customer[:MAX_NAME_LENGTH])
+        _note_customer(unit, payment, observed)
         if record.other_id != known_as:
             evidence.join_aliases(unit, payment)
     return payment
 
 
-def _note_customer(unit: UnitOfWork, payment: PaymentAggregate, customer: str) -> None:
-    if customer and customer != payment.record.customer and not payment.record.customer_erased:
-        payment.record.customer = customer
+def _note_customer(unit: UnitOfWork, payment: PaymentAggregate, observed: ObservedPayment) -> None:
+    record = payment.record
+    if record.customer_erased:
+        return
+    before = record.payer
+    record.customer = observed.customer[:MAX_NAME_LENGTH] or record.customer
+    record.customer_name = observed.customer_name[:MAX_NAME_LENGTH] or record.customer_name
+    record.customer_email = observed.customer_email[:MAX_NAME_LENGTH] or record.customer_email
+    if record.payer != before:
+        words = search_words(record.customer, record.customer_name, record.customer_email)
         for refund in payment.refunds:
-            words = search_words(customer)
             unit.add(SearchEntry(refund_id=refund.pk, words=words, is_personal=True))

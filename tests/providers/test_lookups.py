@@ -23,13 +23,10 @@ def page(*items, has_more=False):
     return {"data": list(items), "has_more": has_more}
 
 
-def intent(**changes):
-    charge = {"id": "ch_1", "currency": "usd", "amount_captured": 9000, "amount_refunded": 0}
-    return {
-        "id": "pi_1",
-        "currency": "usd",
-        "latest_charge": charge | {"disputed": False} | changes,
-    }
+def intent(refunds=None, **changes):
+    amounts = {"amount": 9000, "captured": True, "amount_captured": 9000, "amount_refunded": 0}
+    charge = {"id": "ch_1", "currency": "usd", "refunds": refunds or page(), **amounts}
+    return {"id": "pi_1", "currency": "usd", "latest_charge": charge | changes}
 
 
 def capture(status="PARTIALLY_REFUNDED", order="O1"):
@@ -71,31 +68,32 @@ def test_only_the_providers_own_word_means_no_such_payment(scripted, server, nam
     [MISSING, page(has_more=True), page(stripe_refund(), has_more=True), page({"id": "x"})],
 )
 def test_a_walk_that_does_not_end_well_is_no_miss(scripted, server, second):
-    answer(server, page(stripe_refund(), has_more=True), second)
+    first = page(stripe_refund(), has_more=True)
+    answer(server, intent(first), first, second)
     failed = read(scripted("stripe"))
     assert isinstance(failed, FailedLookup)
     assert not failed.no_such_payment
 
 
-def test_a_refund_made_between_the_two_reads_shows_as_unlisted(scripted, server):
-    answer(server, page(stripe_refund()), intent(amount_refunded=4000))
+def test_a_refund_that_only_the_total_counts_shows_as_unlisted(scripted, server):
+    answer(server, intent(page(stripe_refund()), amount_refunded=4000))
     assert read(scripted("stripe")).unlisted_minor == 1500
 
 
 def test_a_known_refund_that_the_list_lacks_is_fetched(scripted, server):
-    answer(server, page(), MISSING, stripe_refund(), intent())
+    answer(server, intent(), MISSING, stripe_refund())
     payment = read(scripted("stripe"), known_refund_ids=["../x", "re_typo", "re_1"])
     assert [refund.id for refund in payment.refunds] == ["re_1"]
 
 
 def test_our_key_on_another_payment_does_not_rename_the_payment(scripted, server):
-    answer(server, page(stripe_refund(payment_intent="pi_2", charge="ch_2")), intent())
+    answer(server, intent(page(stripe_refund(payment_intent="pi_2", charge="ch_2"))))
     payment = read(scripted("stripe"), until_key=KEY)
     assert (payment.id, payment.refunds[0].payment_id) == ("pi_1", "pi_2")
 
 
 def test_an_unpaid_intent_has_nothing_to_refund(scripted, server):
-    answer(server, page(), intent() | {"latest_charge": None})
+    answer(server, intent() | {"latest_charge": None})
     assert read(scripted("stripe")).captured == Money(0, "USD")
 
 

@@ -18,12 +18,16 @@ def check(spec, request):
 def test_stripe(scripted, server):
     adapter = scripted("stripe")
     answer(server, stripe_refund(), stripe_refund())
-    send(adapter, reverse_transfer=True, refund_application_fee=False), send(adapter, "ch_1")
-    answer(server, page(stripe_refund(), has_more=True), page(), stripe_refund(), intent())
+    (
+        send(adapter, reverse_transfer=True, refund_application_fee=False),
+        send(adapter, "ch_1", reason="duplicate", instructions_email="a@shop.example"),
+    )
+    first = page(stripe_refund(), has_more=True)
+    answer(server, intent(first), first, page(), stripe_refund())
     read(adapter, known_refund_ids=["re_2"])
-    answer(server, page(), intent()["latest_charge"], page(), page(), page())
+    answer(server, intent()["latest_charge"], page(), page(), page())
     read(adapter, "ch_1"), walk(adapter, LONG_AGO)
-    assert len(server.received) == 11
+    assert len(server.received) == 10
     for request in server.received:
         check("stripe", request)
 

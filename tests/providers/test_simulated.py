@@ -122,14 +122,14 @@ def test_unusual_exponents_move_the_right_amount(simulated, name, currency, mino
     assert provider.refunds_for(payment)[0].amount_minor == minor
 
 
-def test_a_stripe_refund_costs_three_calls_and_finding_it_one(simulated):
+def test_a_stripe_refund_costs_two_calls_and_finding_it_one(simulated):
     provider, adapter = simulated("stripe")
     payment = provider.add_payment(10000)
     read(adapter, payment, until_key=KEY), send(adapter, payment)
-    assert provider.call_count() == 3
+    assert provider.call_count() == 2
     found = read(adapter, provider.other_id(payment), until_key=KEY)
     assert (found.id, found.aliases) == (payment, (provider.other_id(payment),))
-    assert provider.call_count() == 4
+    assert provider.call_count() == 3
 
 
 def test_a_stripe_lookup_reaches_the_third_page_or_fails(simulated):

@@ -34,7 +34,7 @@ def test_a_replay_is_marked_and_shows_the_old_status(provider, caller, payment):
 
 
 def test_a_refusal_is_stored_but_a_bad_parameter_is_not(caller, payment):
-    assert caller.code(caller.send(payment, "a", 100_01)) == "amount_too_large"
+    assert "more than the charge" in caller.send(payment, "a", 100_01).json()["error"]["message"]
     assert caller.send(payment, "a", 100_01).headers["Idempotent-Replayed"] == "true"
     assert caller.code(caller.send(payment, "b", colour="red")) == "parameter_unknown"
     assert caller.send(payment, "b", 100_00).is_success

@@ -42,7 +42,7 @@ def test_the_standard_webhooks_library_accepts_the_signature(provider, hook):
     from standardwebhooks import Webhook
 
     event = Webhook(provider.account_config()["webhook_secret"]).verify(hook.body, hook.headers)
-    assert event["data"]["refund"]["ik"] == "k1"
+    assert event["data"]["event"]["refund"]["ik"] == "k1"
 
 
 @pytest.mark.parametrize("name", ["paypal"])
@@ -70,9 +70,11 @@ def test_the_outbox_keeps_old_news_until_it_is_taken(provider, payment):
 
 @pytest.mark.parametrize("other", ["payment", "merchant", "mode"])
 def test_a_forgery_names_the_key_and_leaves_the_books_alone(provider, payment, name, other):
+    if (name, other) == ("fragment", "mode"):
+        pytest.skip("Fragment's events name no mode.")
     signs = {
         "merchant": {"stripe": b"acct_someone", "fragment": b"someone-else", "adyen": b"Someone"},
-        "mode": {"stripe": b'"livemode":true', "fragment": b"production", "adyen": b'live":"t'},
+        "mode": {"stripe": b'"livemode":true', "adyen": b'live":"t'},
     }
     plain, forged = (
         provider.forge_webhook(payment, 2500, marker="the-key", other=each).body

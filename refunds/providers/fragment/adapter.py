@@ -3,7 +3,7 @@
 import base64
 import hmac
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 
 from refunds.domain.evidence import ObservedPayment, Outcome, Reply, Status
@@ -14,9 +14,10 @@ from refunds.providers.base import Capabilities, Options, RefundRequest, lookup
 from refunds.providers.checks import Option, require_currency, require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.fragment import objects, webhooks
-from refunds.providers.fragment.client import FragmentClient, judge_mutation
-from refunds.providers.fragment.ledger import FragmentLedger
+from refunds.providers.fragment.client import FragmentClient, NotFound, judge_mutation
+from refunds.providers.fragment.ledger import FIND_ENTRIES, FragmentLedger
 from refunds.providers.http import Answer
+from refunds.providers.permissions import Permission
 from refunds.providers.wire import Unreadable
 
 _SAFE_STRING = re.compile(r"(?!.*\{\{)[^/#:\x00-\x1f\x7f\ud800-\udfff]{1,255}")
@@ -87,7 +88,12 @@ class FragmentAdapter(FragmentClient):
         until_key: str = "",
     ) -> ObservedPayment:
         target = {"ik": payment_id, "ledger": self.ledger_match}
-        found, request_id = self.query(objects.READ_PAYMENT, "payment", target=target)
+        try:
+            found, request_id = self.query(objects.READ_PAYMENT, "payment", target=target)
+        except NotFound as missing:
+            self._probe()  # A wrong ledger gets the same answer, and must not fail every refund.
+            missing.no_such_payment = True
+            raise
         payment = objects.Payment.read(found)
         if payment.ik != payment_id:
             raise Unreadable("it is about another payment")
@@ -117,6 +123,19 @@ class FragmentAdapter(FragmentClient):
 
     def _probe(self) -> None:
         self.query(objects.READ_LEDGER, "ledger", ledger=self.ledger_match)
+
+    def permissions(self) -> tuple[Permission, ...]:
+        def reading(query: str, **variables: object) -> Callable[[], object]:
+            return lambda: self.query(query, "ledger", ledger=self.ledger_match, **variables)
+
+        return (
+            Permission("read payments and their refunds", reading(objects.LIST_PAYMENTS)),
+            Permission("read ledger entries", reading(FIND_ENTRIES)),
+            Permission(
+                "make refunds (refundPayment)", why_untried="Only a real refund shows that."
+            ),
+            Permission("post entries (addLedgerEntry)", why_untried="Only a posting shows that."),
+        )
 
     @lookup
     def identify(self, *, now: datetime) -> Merchant:

@@ -37,6 +37,19 @@ class _Envelope(Wire):
     def message(self) -> str:
         return self.errors[0].message if self.errors else ""
 
+    def lacks(self, field: str) -> bool:
+        """Fragment says so with an error that has no code, or else with a plain null."""
+        data = self.data or {}
+        if data.get(field) is not None:
+            return False
+        if self.errors:
+            return all("Didn't find" in error.message for error in self.errors)
+        return field in data
+
+
+class NotFound(CallFailed):
+    """Fragment's own word that it lacks something which the query named."""
+
 
 class _Typed(Wire):
     typename: Id = Field(alias="__typename")
@@ -116,16 +129,14 @@ class FragmentClient(Adapter):
         return RefundRequest(url=self.settings.base_url, headers=dict(_HEADERS), body=body)
 
     def query(self, query: str, field: str, **variables: Any) -> tuple[Any, str]:
-        """One field and the request's id. Null is a failed lookup, and never a miss."""
+        """One field and the request's id. Raises NotFound if Fragment has no such thing."""
         body = _encode(query, **variables)
         answer = self.oauth.read(self.settings.base_url, _HEADERS, body)
         envelope = _Envelope.read_if_valid(answer.content)
+        if envelope and envelope.lacks(field) and answer.status in (200, 400, 404):
+            raise NotFound(f"Fragment shows no {field} with this key.", answer=answer)
         if answer.status != 200 or (envelope and envelope.errors):
             raise self.read_failed(answer, message=envelope.message if envelope else "")
-        if envelope is None or envelope.data is None:
+        if envelope is None or envelope.data is None or field not in envelope.data:
             raise Unreadable("it holds no GraphQL data")
-        if envelope.data.get(field) is None:
-            detail = f"Fragment shows no {field} with this key."
-            is_missing = field == "payment" and field in envelope.data
-            raise CallFailed(detail, answer=answer, no_such_payment=is_missing)
         return envelope.data[field], self.request_id(answer)

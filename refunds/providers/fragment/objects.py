@@ -55,6 +55,7 @@ class Refund(Wire):
 
 class Payment(Wire):
     ik: Id
+    status: Word = ""
     amount: Cents
     refundedAmount: Cents
     refunds: list[Refund] = Field(validation_alias=AliasPath("refunds", "nodes"))
@@ -65,7 +66,7 @@ class Payment(Wire):
         return ObservedPayment(
             id=self.ik,
             refunds=refunds,
-            captured=Money(int(self.amount), "USD"),
+            captured=Money(0 if self.status == "needs_payment_method" else int(self.amount), "USD"),
             # The list has no paging, and may be cut short. The total shows by how much.
             unlisted_minor=max(int(self.refundedAmount) - listed, 0),
             request_id=request_id,

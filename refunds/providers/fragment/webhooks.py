@@ -1,38 +1,32 @@
-"""Standard Webhooks. Fragment's payloads are not documented, so one only prompts a lookup."""
+"""Standard Webhooks, with the bodies that the fixtures of Fragment's SDK show."""
 
 import base64
 from typing import Any
 
+from pydantic import AliasPath, Field
+
 from refunds.domain.evidence import Status
-from refunds.providers.events import ProviderEvent
-from refunds.providers.fragment.objects import STATUSES
-from refunds.providers.wire import Id, Wire, Word
+from refunds.providers.events import ObservedDispute, ProviderEvent
+from refunds.providers.wire import Id, Unreadable, Wire, Word
 
-_CLAIMS = {**STATUSES, "processing": Status.PENDING}
-
-
-class _Keyed(Wire):
-    id: Id | None = None
-    ik: Id | None = None
-
-
-class _Payment(_Keyed):
-    ledger: _Keyed | None = None
-
-
-class _Refund(_Keyed):
-    status: Any = None
-
-
-class _Data(Wire):
-    payment: _Payment | None = None
-    refund: _Refund | None = None
-    ledger: _Keyed | None = None
+_CLAIMS = {
+    "payment.refund_initiated": Status.PENDING,
+    "payment.refund_settled": Status.SUCCEEDED,
+    "payment.refund_failed": Status.FAILED,
+}
 
 
 class _Event(Wire):
     type: Word
-    data: _Data
+    data: Any = None
+
+
+class _Data(Wire):
+    payment_key: Id = Field(validation_alias=AliasPath("payment", "ik"))
+    ledger_key: Id | None = Field(None, validation_alias=AliasPath("ledger", "ik"))
+    refund_id: Id | None = Field(None, validation_alias=AliasPath("event", "refund", "id"))
+    refund_key: Id | None = Field(None, validation_alias=AliasPath("event", "refund", "ik"))
+    dispute_id: Id | None = Field(None, validation_alias=AliasPath("event", "dispute", "id"))
 
 
 def decode_secret(secret: str) -> bytes:
@@ -42,20 +36,25 @@ def decode_secret(secret: str) -> bytes:
 
 def read(body: bytes, *, ledger: str) -> tuple[ProviderEvent, ...]:
     event = _Event.read_if_valid(body)
-    if event is None:
+    if event is None or not event.type.startswith(("payment.refund", "payment.dispute")):
         return ()
-    payment, refund = event.data.payment or _Payment(), event.data.refund or _Refund()
-    if not (payment.ik or refund.id or refund.ik):
-        return ()
-    named = event.data.ledger or payment.ledger
-    if named and named.ik not in (None, ledger):
+    try:
+        data = _Data.read(event.data)
+    except Unreadable as problem:
+        return (ProviderEvent(kind=event.type, unreadable=f"The event is unreadable: {problem}."),)
+    if data.ledger_key not in (None, ledger):
         return (ProviderEvent(kind=event.type, not_ours="It is about another ledger."),)
+    dispute = None
+    if data.dispute_id:
+        dispute = ObservedDispute(id=data.dispute_id, payment_id=data.payment_key)
     return (
         ProviderEvent(
             kind=event.type,
-            payment_id=payment.ik or "",
-            refund_id=refund.id or "",
-            marker=refund.ik or "",
-            claimed_status=_CLAIMS.get(str(refund.status)),
+            payment_id=data.payment_key,
+            refund_id=data.refund_id or "",
+            marker=data.refund_key or "",
+            claimed_status=_CLAIMS.get(event.type),
+            dispute=dispute,
+            proves_dispute=dispute is not None,
         ),
     )

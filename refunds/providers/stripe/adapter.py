@@ -3,45 +3,46 @@
 import hmac
 import re
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
+from typing import Any
 from urllib.parse import quote, urlencode
 
 from pydantic import field_validator
 
 from refunds.config.account import AccountSettings
 from refunds.config.fields import BaseUrl, Secret
-from refunds.domain.evidence import AccountFault, ObservedPayment, ObservedRefund, Outcome, Reply
+from refunds.domain.evidence import AccountFault, ObservedPayment, Outcome, Reply
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
-from refunds.providers.checks import Option, require_options, require_payment_id
+from refunds.providers.checks import require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, CallFailed
-from refunds.providers.stripe import changes, events
+from refunds.providers.permissions import Permission
+from refunds.providers.stripe import changes, events, reading
 from refunds.providers.stripe.objects import (
     MARKER,
     UNITS,
-    Charge,
     Error,
     Item,
     Page,
-    PaymentIntent,
     Refund,
 )
+from refunds.providers.stripe.options import OPTIONS, parameters
 from refunds.providers.stripe.reports import StripeBalance
-from refunds.providers.wire import Unreadable
 
 API_VERSION = "2025-04-30.basil"
-MAX_PAGES = 100
 _PAYMENT_ID = re.compile(r"(pi|ch|py)_[A-Za-z0-9_-]{1,250}")
-_FLAGS = ("reverse_transfer", "refund_application_fee")
-_OPTIONS = {
-    "connected_account": Option(
-        lambda value: isinstance(value, str) and re.fullmatch(r"acct_[A-Za-z0-9_]{1,100}", value),
-        "an account id, such as acct_123",
-    ),
-    **dict.fromkeys(_FLAGS, Option(lambda value: isinstance(value, bool), "true or false")),
+# What the desk reads, and a list that takes the same permission.
+_READS = {
+    "read charges and refunds (charge_read)": "charges",
+    "read payment intents (payment_intent_read)": "payment_intents",
+    "list events (event_read)": "events",
+    "list disputes (dispute_read)": "disputes",
+    "read balance transactions (balance_read)": "balance_transactions",
 }
 
 
@@ -69,6 +70,7 @@ class StripeAdapter(Adapter):
         documents_key_retention=True,
         replay_marker="Idempotent-Replayed",
         lists_changes=True,
+        rations_reads=True,
         sub_account_option="connected_account",
     )
 
@@ -76,17 +78,17 @@ class StripeAdapter(Adapter):
     def validate(cls, *, payment_id: str, money: Money, options: Options) -> None:
         require_payment_id(payment_id, _PAYMENT_ID, "a Stripe payment's id (pi_, ch_ or py_)")
         UNITS.write(money)
-        require_options(options, _OPTIONS, "Stripe")
+        require_options(options, OPTIONS, "Stripe")
 
     def build_request(
         self, *, key: str, payment_id: str, money: Money, options: Options
     ) -> RefundRequest:
         form = {
-            _parameter_for(payment_id): payment_id,
+            "payment_intent" if payment_id.startswith("pi_") else "charge": payment_id,
             "amount": str(UNITS.write(money)),
             f"metadata[{MARKER}]": key,
+            **parameters(options),
         }
-        form |= {flag: str(options[flag]).lower() for flag in _FLAGS if flag in options}
         return RefundRequest(
             url=f"{self.settings.base_url}/v1/refunds",
             headers={
@@ -136,86 +138,14 @@ class StripeAdapter(Adapter):
         known_refund_ids: Collection[str] = (),
         until_key: str = "",
     ) -> ObservedPayment:
-        found, request_id = self._list_refunds(payment_id, options)
-        for refund_id in known_refund_ids:
-            if refund_id not in found and (refund := self._fetch_refund(refund_id, options)):
-                found[refund_id] = refund
-        refunds = tuple(found.values())
-        for refund in refunds:
-            named = payment_id == refund.payment_id or payment_id in refund.payment_aliases
-            if until_key and refund.marker == until_key and named:
-                return ObservedPayment(
-                    id=refund.payment_id,
-                    aliases=refund.payment_aliases,
-                    refunds=refunds,
-                    request_id=request_id,
-                )
-        return self._with_payment(payment_id, refunds, options)
+        answers: list[Answer] = []
 
-    def _list_refunds(
-        self, payment_id: str, options: Options
-    ) -> tuple[dict[str, ObservedRefund], str]:
-        query = [(_parameter_for(payment_id), payment_id), ("limit", "100")]
-        found: dict[str, ObservedRefund] = {}
-        after = ""
-        for _ in range(MAX_PAGES):
-            position = [("starting_after", after)] if after else []
-            answer = self._get("refunds", query + position, options, about_payment=not after)
-            page = Page.read(answer.json())
-            listed = (Refund.read(item).observed() for item in page.data)
-            found |= {refund.id: refund for refund in listed}
-            after = page.next_after(after)
-            if not after:
-                return found, self.request_id(answer)
-        raise CallFailed(f"The payment has more than {MAX_PAGES} pages of refunds.")
+        def get(path: str, query: changes.Query) -> Any:
+            answers.append(self._get(path, query, options))
+            return answers[-1].json()
 
-    def _fetch_refund(self, refund_id: str, options: Options) -> ObservedRefund | None:
-        if not re.fullmatch(r"[A-Za-z0-9_-]+", refund_id):
-            return None
-        try:
-            answer = self._get(f"refunds/{refund_id}", [], options, about_payment=True)
-        except CallFailed as failure:
-            if failure.no_such_payment:
-                return None
-            raise
-        return Refund.read(answer.json()).observed()
-
-    def _with_payment(
-        self, payment_id: str, refunds: tuple[ObservedRefund, ...], options: Options
-    ) -> ObservedPayment:
-        """Read after the list, so that a refund made in between shows in the payment's total."""
-        segment = quote(payment_id, safe="")
-        if payment_id.startswith("pi_"):
-            expand = [("expand[]", "latest_charge")]
-            answer = self._get(f"payment_intents/{segment}", expand, options, about_payment=True)
-            intent = PaymentIntent.read(answer.json())
-            if intent.latest_charge is None:
-                return ObservedPayment(
-                    id=intent.id,
-                    refunds=refunds,
-                    captured=UNITS.read(0, intent.currency),
-                    customer=intent.customer or "",
-                    request_id=self.request_id(answer),
-                )
-            charge, canonical = intent.latest_charge, intent.id
-        else:
-            answer = self._get(f"charges/{segment}", [], options, about_payment=True)
-            charge = Charge.read(answer.json())
-            canonical = charge.payment_intent or charge.id
-        if payment_id not in (canonical, charge.id):
-            raise Unreadable("it is about another payment")
-        refunded = UNITS.read(charge.amount_refunded, charge.currency).minor
-        return ObservedPayment(
-            id=canonical,
-            aliases=() if canonical == charge.id else (charge.id,),
-            refunds=refunds,
-            captured=UNITS.read(charge.amount_captured, charge.currency),
-            unlisted_minor=max(refunded - sum(refund.money.minor for refund in refunds), 0),
-            customer=charge.customer or "",
-            disputed=charge.disputed,
-            choices=charge.choices(),
-            request_id=self.request_id(answer),
-        )
+        payment = reading.read_payment(get, payment_id, known_refund_ids)
+        return replace(payment, request_id=self.request_id(answers[0]))
 
     @lookup
     def list_changes(
@@ -228,8 +158,21 @@ class StripeAdapter(Adapter):
         return changes.read_page(fetch, since=since, cursor=cursor, options=options)
 
     def _probe(self) -> None:
-        for path in ("refunds", "charges"):
-            Page.read(self._get(path, [("limit", "1")], {}).json())
+        self._list_one("refunds")
+
+    def permissions(self) -> tuple[Permission, ...]:
+        reads = (Permission(name, partial(self._list_one, path)) for name, path in _READS.items())
+        return (
+            *reads,
+            Permission("make refunds (charge_write)", why_untried="Only a real refund shows that."),
+            Permission(
+                "reach connected accounts, if you use Connect",
+                why_untried="The key needs the same permissions in its Connect column.",
+            ),
+        )
+
+    def _list_one(self, path: str) -> None:
+        Page.read(self._get(path, [("limit", "1")], {}).json())
 
     @lookup
     def identify(self, *, now: datetime) -> Merchant | None:
@@ -277,9 +220,7 @@ class StripeAdapter(Adapter):
     def _authorized(self, headers: Mapping[str, str]) -> dict[str, str]:
         return {**headers, "Authorization": f"Bearer {self.settings.api_key.get_secret_value()}"}
 
-    def _get(
-        self, path: str, query: changes.Query, options: Options, *, about_payment: bool = False
-    ) -> Answer:
+    def _get(self, path: str, query: changes.Query, options: Options) -> Answer:
         url = f"{self.settings.base_url}/v1/{path}?{urlencode(query)}".rstrip("?")
         answer = self.http.call("GET", url, self._authorized(_headers_for(options)))
         if answer.status == 200:
@@ -287,16 +228,12 @@ class StripeAdapter(Adapter):
         error = Error.read_if_valid(answer.content)
         if error is None:
             raise self.read_failed(answer)
-        missing = answer.status in (400, 404) and error.code == "resource_missing"
         failure = self.read_failed(answer, error.code or error.type, error.sentence)
-        failure.no_such_payment = about_payment and missing
+        if answer.status in (400, 404) and error.code == "resource_missing":
+            raise reading.NotFound(failure.detail, answer=answer)
         if answer.status == 403 and "connected_account" in options:
             failure.fault = None  # That account has cut us off. The key itself may be good.
         raise failure
-
-
-def _parameter_for(payment_id: str) -> str:
-    return "payment_intent" if payment_id.startswith("pi_") else "charge"
 
 
 def _headers_for(options: Options) -> dict[str, str]:

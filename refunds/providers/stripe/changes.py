@@ -9,7 +9,7 @@ from refunds.domain.evidence import ObservedRefund, Status
 from refunds.providers.base import Options
 from refunds.providers.events import Changes, Cursor, ObservedDispute, ProviderEvent, refund_event
 from refunds.providers.stripe.events import Event
-from refunds.providers.stripe.objects import Dispute, Item, Page, Refund
+from refunds.providers.stripe.objects import Capture, Dispute, Item, Page, Refund
 from refunds.providers.wire import Unreadable, from_unix
 
 _NEXT_LIST = {"refunds": "events", "events": "disputes", "disputes": None}
@@ -26,6 +26,8 @@ def read_page(
     name, after = (cursor["list"], cursor["after"]) if cursor else ("refunds", "")
     start = max(int(since.timestamp()), 0)
     query = [("created[gte]", str(start)), ("limit", "100")]
+    if name == "refunds":
+        query.append(("expand[]", "data.charge"))  # To tell a released authorisation.
     if name == "events":
         query += [("types[]", "refund.updated"), ("types[]", "refund.failed")]
     if after:
@@ -51,7 +53,10 @@ def _read_item(
             return Dispute.read(item).observed()
         event = Event.read(item) if name == "events" else None
         refund = Refund.read(event.object if event else item)
-        if not refund.payment_ids():
+        charge = item.get("charge")
+        capture = Capture.read(charge) if isinstance(charge, dict) else None
+        may_be_release = capture is not None and capture.may_be_released_by(refund)
+        if not refund.is_of_a_payment or (capture and may_be_release and not capture.captured):
             return None
         observed = refund.observed()
     except Unreadable as problem:
@@ -59,11 +64,13 @@ def _read_item(
         return ProviderEvent(
             kind=name, unreadable=f"{Item.read(item).id} is unreadable: {problem}."
         )
-    # An event shows the refund as it was. Only a failure, being final, is sure to hold still.
+    account = {key: value for key, value in options.items() if key == "connected_account"}
+    if may_be_release:  # A lookup will tell.
+        return refund_event(observed, kind="refund.created", options=account)
     if event is None:
         return observed
+    # An event shows the refund as it was. Only a failure, being final, is sure to hold still.
     if observed.status is Status.FAILED:
         return replace(observed, changed_at=from_unix(event.created))
-    account = {key: value for key, value in options.items() if key == "connected_account"}
     update = refund_event(observed, kind="refund.updated", options=account)
     return replace(update, event_id=Item.read(item).id)

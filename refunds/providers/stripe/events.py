@@ -43,8 +43,8 @@ class Event(Wire):
     def _event(self, options: dict[str, str]) -> ProviderEvent | None:
         if self.type in _REFUND_EVENTS:
             refund = Refund.read(self.object)
-            if not refund.payment_ids():
-                return None  # A refund of a customer's balance, not of a payment.
+            if not refund.is_of_a_payment:
+                return None
             return refund_event(refund.observed(), kind=self.type, options=options)
         if self.type == "charge.refunded":
             charge = _RefundedCharge.read(self.object)

@@ -31,6 +31,11 @@ from refunds.simulator.processor import Processor
 from refunds.simulator.wire import Json, Request, Response, json_response
 
 STATUSES = {"pending": "processing", "succeeded": "settled", "failed": "failed"}
+EVENTS = {
+    "pending": "payment.refund_initiated",
+    "succeeded": "payment.refund_settled",
+    "failed": "payment.refund_failed",
+}
 PAYMENT_ENTRIES = ("prepayment_due", "payment_initiated", "payment_settled")
 USD = {"code": "USD", "name": "US Dollar", "precision": 2}
 
@@ -113,15 +118,14 @@ class Fragment(Dialect):
     ) -> Webhook | None:
         if change.refund is None:
             return None
-        payment = {
-            "id": change.payment.other_id,
-            "ik": change.payment.id,
-            "mode": "production" if live else "sandbox",
+        kind, at = EVENTS[change.refund.status], timestamp(change.at)
+        refund = {name: _show_refund(change.refund)[name] for name in ("id", "ik")}
+        data = {
+            "payment": {"id": change.payment.other_id, "ik": change.payment.id},
             "ledger": {"ik": "someone-else" if other_merchant else LEDGER_KEY},
+            "event": {"occurredAt": at, "refund": refund},
         }
-        kind = f"payment.refund.{STATUSES[change.refund.status]}"
-        data = {"payment": payment, "refund": _show_refund(change.refund)}
-        body = orjson.dumps({"type": kind, "timestamp": timestamp(change.at), "data": data})
+        body = orjson.dumps({"id": change.id, "type": kind, "occurredAt": at, "data": data})
         sent = str(int(self.now().timestamp()))
         signed = f"{change.id}.{sent}.".encode() + body
         signature = base64.b64encode(hmac.digest(self.secret[::-1].encode(), signed, "sha256"))
@@ -201,13 +205,16 @@ class Fragment(Dialect):
             return operation.run({operation.field: self.ledger.add(given["ik"], given["entry"])})
         return operation.run({operation.field: self.ledger.reverse(str(given["id"]))})
 
-    def _read_payment(self, _: object, payment: Json) -> Json | None:
-        found = self._find(payment)
-        return _show_payment(found) if found else None
+    def _read_payment(self, _: object, payment: Json) -> Json:
+        if "ledger" in payment:
+            self._read_ledger(_, payment["ledger"])
+        if not (found := self._find(payment)):
+            raise GraphQLError("Didn't find that payment.")
+        return _show_payment(found)
 
-    def _read_ledger(self, _: object, ledger: Json) -> Json | None:
+    def _read_ledger(self, _: object, ledger: Json) -> Json:
         if not self.ledger.is_named_by(ledger):
-            return None
+            raise GraphQLError("Didn't find that ledger.")
         return {
             "id": self.ledger.id,
             "ik": LEDGER_KEY,

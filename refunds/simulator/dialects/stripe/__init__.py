@@ -30,7 +30,7 @@ from refunds.simulator.wire import Json, Request, Response, json_response
 
 MARKER = "metadata[refund_desk_key]"
 FLAGS = ("reverse_transfer", "refund_application_fee")
-REFUND_PARAMETERS = {"payment_intent", "charge", "amount", "reason", *FLAGS}
+REFUND_PARAMETERS = {"payment_intent", "charge", "amount", "reason", "instructions_email", *FLAGS}
 REASONS = ("duplicate", "fraudulent", "requested_by_customer")
 LIST_PARAMETERS = {"limit", "starting_after", "created[gte]"}
 DEFAULT_CODES = {404: "resource_missing", 409: "idempotency_key_in_use", 429: "rate_limit"}
@@ -45,7 +45,7 @@ class Stripe(Dialect):
     keeps_500 = True
     units = objects.UNITS
     features = frozenset(
-        {"lookup", "disputes", "report", "connect", "requires_action", "second_id"}
+        {"lookup", "disputes", "report", "connect", "requires_action", "second_id", "false_refunds"}
     )
 
     def account_config(self) -> Json:
@@ -93,19 +93,20 @@ class Stripe(Dialect):
                 return Call("other", partial(self._pay, form(request.body)))
             case "GET", ["v1", "payment_intents" | "charges" as kind, payment_id]:
                 payment = self._find(payment_id, scope, as_charge=kind == "charges")
-                intent = partial(objects.payment_intent, expand=expand)
-                render = objects.charge if kind == "charges" else intent
-                return Call("lookup", lambda: self._reply(render(_found(payment))), payment)
+                render = objects.charge if kind == "charges" else objects.payment_intent
+                return Call("lookup", lambda: self._reply(render(_found(payment), expand)), payment)
             case "GET", ["v1", "refunds", refund_id]:
                 refund = self.books.refunds.get(refund_id)
                 owner = self._find(refund.payment_id, scope) if refund else None
-                return Call("lookup", partial(self._read_refund, refund, owner), owner)
+                return Call("lookup", partial(self._read_refund, refund, owner, expand), owner)
             case "GET", ["v1", "refunds" | "disputes" as kind]:
                 return self._route_list(kind, query, scope, expand)
             case "GET", ["v1", "events"]:
                 return Call("list", partial(self._list_events, request, scope))
-            case "GET", ["v1", "charges"]:
-                return Call("list", partial(self._list_charges, query, scope))
+            case "GET", ["v1", "charges" | "payment_intents" as kind]:
+                return Call("list", partial(self._list_payments, kind, query, scope))
+            case "GET", ["v1", "balance_transactions"]:  # Only to try a key's permission.
+                return Call("list", partial(self._reply, {"data": [], "has_more": False}))
             case "GET", ["v1", "account"]:
                 account = {"object": "account", "id": f"acct_{self.merchant_number}"}
                 return Call("identity", partial(self._reply, account))
@@ -124,7 +125,8 @@ class Stripe(Dialect):
         return webhook_for(change, objects.event_type(change), body, headers)
 
     def report(self, start: datetime, end: datetime) -> str:
-        rows = map(objects.report_row, self.books.movements(start, end))
+        moved = (m for m in self.books.movements(start, end) if objects.captured_minor(m.payment))
+        rows = map(objects.report_row, moved)
         return csv_text([objects.REPORT_HEADER.split(","), *rows])
 
     def _reply(self, content: object, status: int = 200) -> Response:
@@ -139,10 +141,12 @@ class Stripe(Dialect):
             return self._find(given["charge"], scope, as_charge=True)
         return self._find(given.get("payment_intent", ""), scope)
 
-    def _read_refund(self, refund: Refund | None, owner: Payment | None) -> Response:
+    def _read_refund(
+        self, refund: Refund | None, owner: Payment | None, expand: set[str]
+    ) -> Response:
         if not (refund and owner):
             raise Refusal(404, message="There is no such refund.")
-        return self._reply(objects.refund(refund, owner))
+        return self._reply(objects.refund(refund, owner, expand))
 
     def _pay(self, given: dict[str, str]) -> Response:
         bad = Refusal(400, message="The simulator makes only confirmed payments by pm_card_visa.")
@@ -176,13 +180,14 @@ class Stripe(Dialect):
             return Result(self.error(refusal))
         short = self.processor.low_balance
         metadata = {name[9:-1]: given[name] for name in given if name.startswith("metadata[")}
+        texts = {name: given.get(name) for name in ("reason", "instructions_email")}
         refund = self.processor.accept(
             payment,
             amount,
             marker=given.get(MARKER, ""),
             status="pending" if short else None,
             reason="insufficient_funds" if short else "",
-            details={"key": key, "reason": given.get("reason"), "metadata": metadata, **flags},
+            details={"key": key, "metadata": metadata, **texts, **flags},
         )
         owner = self.books.payments[refund.payment_id]
         return Result(self._reply(objects.refund(refund, owner)), refund)
@@ -192,10 +197,11 @@ class Stripe(Dialect):
         payment, cursor = self._named_payment(query, scope), query.get("starting_after", "")
         refunds = payment.refunds if payment else self.books.refunds_by_time[scope]
         after = self.books.refunds.get(cursor)
+        of_each = {path.removeprefix("data.") for path in expand if path.startswith("data.")}
 
         def show_refund(refund: Refund) -> Json | None:
             owner = self.books.payments[refund.payment_id]
-            return objects.refund(refund, owner, expand) if refund.visible else None
+            return objects.refund(refund, owner, of_each) if refund.visible else None
 
         def action() -> Response:
             _refuse_unknown(query, LIST_PARAMETERS | {"charge", "payment_intent"})
@@ -209,13 +215,15 @@ class Stripe(Dialect):
         page = objects.page_number(refunds, after, query.get("limit", "10"))
         return Call("lookup" if by_payment else "list", action, payment, page)
 
-    def _list_charges(self, query: dict[str, str], scope: str) -> Response:
+    def _list_payments(self, kind: str, query: dict[str, str], scope: str) -> Response:
+        render = objects.charge if kind == "charges" else objects.payment_intent
+
         def show(payment: Payment) -> Json | None:
-            return objects.charge(payment) if payment.connected_account == scope else None
+            return render(payment) if payment.connected_account == scope else None
 
         _refuse_unknown(query, LIST_PARAMETERS)
         after = self.books.payments.get(query.get("starting_after", ""))
-        return self._page("charges", self.books.payments_by_time, after, query, show)
+        return self._page(kind, self.books.payments_by_time, after, query, show)
 
     def _list_events(self, request: Request, scope: str) -> Response:
         query = form(request.query)
@@ -298,7 +306,7 @@ def _why_not(payment: Payment, amount: int, flags: dict[str, bool]) -> Refusal |
     if payment.left_minor <= 0:
         return Refusal(400, "charge_already_refunded", "The charge is refunded in full.")
     if amount > payment.left_minor:
-        return Refusal(400, "amount_too_large", "The amount is more than the charge has left.")
+        return Refusal(400, message="The amount is more than the charge has left.")
     if flags["reverse_transfer"] and not payment.destination:
         return Refusal(400, message="The charge has no transfer to reverse.")
     if flags["refund_application_fee"] and not payment.application_fee_minor:

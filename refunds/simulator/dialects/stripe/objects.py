@@ -48,34 +48,48 @@ def _common(payment: Payment) -> Json:
     }
 
 
+def _within(field: str, expand: Collection[str]) -> set[str]:
+    """The paths that go through `field`, less that step. "" stands for the field itself."""
+    return {path.partition(".")[2] for path in expand if path.partition(".")[0] == field}
+
+
+def captured_minor(payment: Payment) -> int:
+    released = sum(r.amount_minor for r in payment.refunds if "release" in r.details)
+    return payment.amount_minor - released
+
+
 def payment_intent(payment: Payment, expand: Collection[str] = ()) -> Json:
+    inner = _within("latest_charge", expand)
     common = _common(payment)
     return {
         "id": payment.id,
         "object": "payment_intent",
         **common,
-        "amount_received": common["amount"],
+        "amount_received": UNITS.from_minor(captured_minor(payment), payment.currency),
         "capture_method": "automatic",
         "client_secret": f"{payment.id}_secret_simulated",
         "confirmation_method": "automatic",
-        "latest_charge": charge(payment) if "latest_charge" in expand else payment.other_id,
+        "latest_charge": charge(payment, inner) if inner else payment.other_id,
         "payment_method_types": ["card"],
     }
 
 
-def charge(payment: Payment) -> Json:
+def charge(payment: Payment, expand: Collection[str] = ()) -> Json:
     common, suffix = _common(payment), payment.id[3:]
     shown = payment.visible_refunded_minor
+    captured = UNITS.from_minor(captured_minor(payment), payment.currency)
+    payer = {"email": payment.customer_email or None, "name": payment.customer_name or None}
     return {
         "id": payment.other_id,
         "object": "charge",
         **common,
         **({"transfer": f"tr_{suffix}"} if payment.destination else {}),
-        "amount_captured": common["amount"],
+        **({"refunds": _newest_refunds(payment)} if _within("refunds", expand) else {}),
+        "amount_captured": captured or None,  # Null on a cancelled one, before 2025.
         "amount_refunded": UNITS.from_minor(shown, payment.currency),
         "application_fee": f"fee_{suffix}" if payment.application_fee_minor else None,
-        "billing_details": {"address": None, "email": None, "name": None, "phone": None},
-        "captured": True,
+        "billing_details": {"address": None, "phone": None, **payer},
+        "captured": bool(captured),
         "disputed": bool(payment.disputes),
         "paid": True,
         "payment_intent": payment.id,
@@ -84,23 +98,50 @@ def charge(payment: Payment) -> Json:
     }
 
 
+def _newest_refunds(payment: Payment) -> Json:
+    visible = [each for each in reversed(payment.refunds) if each.visible]
+    return {
+        "object": "list",
+        "data": [refund(each, payment) for each in visible[:10]],
+        "has_more": len(visible) > 10,
+        "url": f"/v1/charges/{payment.other_id}/refunds",
+    }
+
+
+def _category(record: Refund) -> str:
+    return "partial_capture_reversal" if "release" in record.details else "refund"
+
+
+def _balance_transaction(record: Refund, payment: Payment, expand: Collection[str]) -> object:
+    if not captured_minor(payment):
+        return None
+    name = f"txn_{record.id[3:]}"
+    if "balance_transaction" not in expand:
+        return name
+    return {"id": name, "type": "refund", "reporting_category": _category(record)}
+
+
 def refund(record: Refund, payment: Payment, expand: Collection[str] = ()) -> Json:
-    """`expand` is that of a list, so its paths begin with `data`."""
     details, suffix = record.details, record.id[3:]
     marker = {"refund_desk_key": record.marker} if record.marker else {}
+    is_reversal = "transfer_reversal" in details
+    trace = {"reference": f"trace{suffix[:12]}", "reference_status": "available"}
     shown: Json = {
         "id": record.id,
         "object": "refund",
         **_money(record),
-        "balance_transaction": f"txn_{suffix}",
-        "charge": charge(payment) if "data.charge" in expand else payment.other_id,
+        "balance_transaction": _balance_transaction(record, payment, expand),
+        "charge": charge(payment) if "charge" in expand else payment.other_id,
         "created": int(record.created_at.timestamp()),
         "metadata": details.get("metadata", marker),
-        "payment_intent": payment.id,
+        "payment_intent": None if is_reversal else payment.id,
         "reason": details.get("reason"),
+        "source_transfer_reversal": f"trr_{suffix}" if is_reversal else None,
         "status": record.status,
         "transfer_reversal": f"trr_{suffix}" if details.get("reverse_transfer") else None,
     }
+    if payment.method != "card":  # A card's trace number takes days to come.
+        shown["destination_details"] = {"type": payment.method, payment.method: trace}
     if record.status == "failed":
         shown["failure_reason"] = record.reason or "declined"
         shown["failure_balance_transaction"] = f"txn_back{suffix}"
@@ -175,7 +216,7 @@ def report_row(movement: Movement) -> list[object]:
         f"txn_{subject.id[3:]}{movement.position[1]}",
         f"{movement.at.astimezone(UTC):%Y-%m-%d %H:%M:%S}",
         *(currency, gross, major(0, subject.currency), gross),
-        CATEGORIES[movement.kind],
+        _category(refund) if refund and movement.kind == "refund" else CATEGORIES[movement.kind],
         refund.id if refund else payment.other_id,
         *(payment.other_id, payment.id, gross, currency),
         refund.marker if refund else "",
