@@ -1,10 +1,11 @@
 """What the journal books: one entry when money leaves, and one when it comes back."""
 
 import hashlib
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 
 from refunds.domain.evidence import Status
+from refunds.domain.outside import is_booked_unasked
 from refunds.domain.payment import Payment
 from refunds.domain.rows import ProviderRefund
 from refunds.domain.states import State
@@ -22,11 +23,15 @@ def entry_for_move(*, before: str, after: str) -> EntryKind | None:
     return EntryKind.REFUND if after == State.SUCCEEDED else EntryKind.REVERSAL
 
 
-def books_as_accepted(payment: Payment, row: ProviderRefund) -> bool:
-    """A refund that the desk did not ask for is in the books once people accept it, while paid."""
+def books_as_accepted(payment: Payment, row: ProviderRefund, *, books_begin: datetime) -> bool:
+    """A refund that the desk did not ask for is in the books while it is paid.
+
+    People must first accept one that is older than the books, or that carries one of our keys.
+    """
     has_left = row.is_live and row.status == Status.SUCCEEDED
     is_booked_as_ours = any(payment.proof_of(refund) is row for refund in payment.refunds)
-    return row.is_accepted and has_left and not is_booked_as_ours
+    counts = row.is_accepted or is_booked_unasked(row, books_begin=books_begin)
+    return counts and has_left and not is_booked_as_ours
 
 
 def debit_and_credit(payment: Payment, kind: EntryKind) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from psycopg.errors import DeadlockDetected, UniqueViolation
 from refunds import clock
 from refunds.domain.cases import KINDS
 from refunds.models import Refund
-from refunds.store import cases, circuit_breaker, concerns, journal, schedule
+from refunds.store import cases, circuit_breaker, concerns, journal, outside, schedule
 from refunds.store.unit_of_work import UnitOfWork
 
 Result = TypeVar("Result")
@@ -66,6 +66,7 @@ def _conclude(unit: UnitOfWork) -> None:
             if reason := KINDS[kind].pause_reason:
                 circuit_breaker.pause(unit, payment.account.name, reason=reason)
         journal.book_accepted(unit, payment)
+        outside.announce_changes(unit, payment)
         schedule.sort_work(payment)
     journal.take_over_from_other_names(unit)
     for account in unit.locked_accounts:

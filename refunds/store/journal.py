@@ -1,14 +1,20 @@
 """Writes the journal entries that `domain.journal` calls for, and queues their ledger copies."""
 
+from datetime import datetime
+
+from django.db import connection
 from django.db.models import Q, QuerySet
 
 from refunds import clock, configuration
 from refunds.domain import journal
+from refunds.domain.identity import stem_of
 from refunds.domain.states import State
 from refunds.models import Account, EntryKind, JournalEntry, LedgerPosting, ProviderRefund, Refund
 from refunds.queries.account_names import names_of
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
+
+OUTSIDE_LOCK = int.from_bytes(b"outside")
 
 
 def post(unit: UnitOfWork, kind: EntryKind, row: ProviderRefund, refund: Refund | None) -> None:
@@ -43,8 +49,7 @@ def post(unit: UnitOfWork, kind: EntryKind, row: ProviderRefund, refund: Refund 
 def _queue_posting(
     unit: UnitOfWork, entry: JournalEntry, ledger: str, row: ProviderRefund, refund: Refund | None
 ) -> None:
-    # An account's first name, so that renaming it changes no key.
-    subject = refund.key if refund else f"{names_of(row.account_id)[0]}:{row.provider_id}"
+    subject = refund.key if refund else _subject_of(unit.payment_of(row), row)
     earlier = LedgerPosting.objects.filter(subject=subject, entry__kind=entry.kind).count()
     facts = {
         "amount": str(entry.amount_minor),
@@ -67,12 +72,27 @@ def _queue_posting(
     )
 
 
+def _subject_of(payment: PaymentAggregate, row: ProviderRefund) -> str:
+    """A refund that a restore lost may be in the ledger already, under the key that it carries."""
+    with_marker = [each for each in payment.provider_refunds if each.marker == row.marker]
+    if stem_of(row.marker) and row.refund_id is None and with_marker == [row]:
+        return row.marker
+    # An account's first name, so that renaming it changes no key.
+    return f"{names_of(row.account_id)[0]}:{row.provider_id}"
+
+
+def books_begin(account: Account) -> datetime:
+    return clock.start_of(clock.local_date(account.created_at))
+
+
 def book_accepted(unit: UnitOfWork, payment: PaymentAggregate) -> None:
-    """Keep the books true for refunds that the desk did not ask for, once people accept them."""
+    """Keep the books true for refunds that the desk did not ask for."""
     for row in payment.provider_refunds:
-        if row.is_accepted or row.is_booked:
-            is_due = journal.books_as_accepted(payment, row)
+        if row.is_accepted or row.is_booked or row.refund_id is None:
+            since = books_begin(payment.account)
+            is_due = journal.books_as_accepted(payment, row, books_begin=since)
             if is_due and not row.is_booked:
+                _wait_for_other_names(payment.account)
                 counted = Q(is_booked=True) | Q(refund__state=State.SUCCEEDED)
                 twins = _under_other_names(payment.account, [row.provider_id])
                 is_due = not twins.filter(counted).exists()
@@ -89,6 +109,14 @@ def take_over_from_other_names(unit: UnitOfWork) -> None:
         for payment_pk, provider_id in twins.values_list("payment", "provider_id"):
             if twin := unit.payment(payment_pk).provider_refund(provider_id):
                 set_booked(unit, twin, False)
+
+
+def _wait_for_other_names(account: Account) -> None:
+    """Two accounts can find one refund at once, each unable to see the other's commit."""
+    configured = configuration.current().accounts.values()
+    if sum(each.provider == account.provider for each in configured) > 1:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [OUTSIDE_LOCK])
 
 
 def _under_other_names(account: Account, provider_ids: list[str]) -> QuerySet[ProviderRefund]:

@@ -1,12 +1,12 @@
 import random
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
 from refunds.domain import journal
 from refunds.domain.journal import EntryKind
 from refunds.domain.states import State
-from tests.domain.rows import Payment, provider_refund, refund
+from tests.domain.rows import NOW, Payment, provider_refund, refund
 
 
 def test_a_refund_is_booked_once_while_it_has_succeeded_and_otherwise_not_at_all():
@@ -28,16 +28,35 @@ def test_a_refund_is_booked_once_while_it_has_succeeded_and_otherwise_not_at_all
         ({"is_accepted": True, "overruled": True}, False),
     ],
 )
-def test_an_outside_refund_is_booked_once_accepted_and_paid(fields, is_booked):
+def test_an_older_outside_refund_is_booked_once_accepted_and_paid(fields, is_booked):
     row = provider_refund(**fields)
-    assert journal.books_as_accepted(Payment(row), row) == is_booked
+    assert (
+        journal.books_as_accepted(Payment(row), row, books_begin=NOW + timedelta(days=1))
+        == is_booked
+    )
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_booked"),
+    [
+        ({}, True),
+        ({"status": "pending"}, False),
+        ({"status": "failed"}, False),
+        ({"overruled": True}, False),
+        ({"of": refund("succeeded")}, False),
+    ],
+)
+def test_a_newer_outside_refund_waits_for_nobody(fields, is_booked):
+    row = provider_refund(**fields)
+    assert journal.books_as_accepted(Payment(row), row, books_begin=NOW) == is_booked
 
 
 def test_of_an_accepted_duplicate_only_the_extra_refund_is_booked_as_accepted():
     ours = refund("succeeded")
     rows = [provider_refund(ours, is_accepted=True) for _ in range(2)]
     payment = Payment(ours, *rows)
-    assert [journal.books_as_accepted(payment, row) for row in rows] == [False, True]
+    booked = [journal.books_as_accepted(payment, row, books_begin=NOW) for row in rows]
+    assert booked == [False, True]
 
 
 def test_a_reversal_swaps_the_accounts():

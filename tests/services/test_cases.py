@@ -46,11 +46,11 @@ def test_a_withdrawn_proposal_cannot_be_seconded(desk):
         close_case(case_id=case_id, actor=desk.cast.approver, resolution="not_owed")
 
 
-def test_an_outside_refund_is_booked_once_accepted_and_reversed_if_it_fails(desk):
+def test_an_outside_refund_is_booked_before_its_case_closes_and_reversed_if_it_fails(desk):
     payment = desk.payment()
     made = desk.provider.add_outside_refund(payment, 20_00)
     look_up_payment(account="stripe", payment_id=payment, options={})
-    assert journal() == []
+    assert journal() == [("refund", 20_00)]
 
     close_case(case_id=Case.objects.get(kind="outside_refund").pk, actor=desk.cast.operator)
     assert journal() == [("refund", 20_00)]
