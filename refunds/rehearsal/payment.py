@@ -9,7 +9,7 @@ from django.core.management.base import CommandError
 
 from refunds.domain.errors import InvalidInput
 from refunds.domain.evidence import FailedLookup, ObservedPayment, ObservedRefund, Status
-from refunds.domain.money import Money
+from refunds.domain.money import EXPONENTS, Money
 from refunds.providers.base import Adapter
 from refunds.providers.http import CallFailed
 from refunds.providers.sandbox import Sandbox
@@ -52,7 +52,9 @@ class SandboxPayment:
 def prepare(sandbox: Sandbox, payment_id: str | None, currency: str | None) -> SandboxPayment:
     """Nothing is written to the provider until the account is known to be a test one."""
     adapter = sandbox.adapter
-    currency = (currency or sandbox.currency).upper()
+    currency = (currency or sandbox.currency).strip().upper()
+    if currency not in EXPONENTS:
+        raise CommandError(f"{currency[:20]!r} is not a currency code, such as USD.")
     try:
         why = sandbox.why_not_test(payment_id)
     except (CallFailed, Unreadable) as failure:

@@ -14,6 +14,7 @@ from refunds.providers.http import Answer, Http
 from refunds.providers.sandbox import sandbox_for
 from refunds.providers.stripe.adapter import StripeAdapter
 from refunds.rehearsal import redaction, run
+from refunds.rehearsal.payment import prepare
 from refunds.rehearsal.tap import Tap
 from refunds.services import configuring
 from refunds.simulator import Simulator
@@ -165,6 +166,12 @@ def test_a_provider_with_no_sandbox_is_known_to_be_test_only_on_the_simulator(si
     adapter.close()
     adapter.http.call = lambda *_: Answer(200, {}, b"")
     assert "cannot tell test from live" in sandbox_for(adapter).why_not_test(None)
+
+
+def test_an_unknown_currency_is_named(simulator):
+    settings = StripeAdapter.settings_class(**simulator.provider("stripe").account_config())
+    with pytest.raises(CommandError, match="'ZZZ' is not a currency"):
+        prepare(sandbox_for(StripeAdapter(settings, pace=lambda: None)), None, "zzz")
 
 
 def test_a_payment_too_small_to_show_a_duplicate_is_refused(rehearse, simulator):
