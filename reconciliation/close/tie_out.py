@@ -35,7 +35,8 @@ _MOVEMENTS = f"""
         UNION ALL SELECT provider_id, currency,
             0, amount_minor * CASE kind WHEN 'refund' THEN 1 ELSE -1 END, 0
         FROM reconciliation_reportrow
-        WHERE account_id = %(account)s AND kind IN ('refund', 'return') AND happened_at < %(end)s
+        WHERE account_id = %(account)s AND kind IN ('refund', 'return', 'not_cleared')
+            AND happened_at < %(end)s
             AND (happened_at >= %(start)s OR id > %(last_closed_row)s) AND id <= %(last_row)s
         UNION ALL SELECT pr.provider_id, j.currency,
             0, 0, j.amount_minor * CASE j.kind WHEN 'refund' THEN 1 ELSE -1 END
@@ -186,11 +187,13 @@ class TieOutReader:
             return "Made outside the desk, where others may refund too.", True
         if known.status == Status.PENDING:
             return "It is still on its way, so the desk has not booked it.", True
-        signs: dict[str, int] = {Kind.REFUND: 1, Kind.RETURN: -1}
+        signs: dict[str, int] = {Kind.REFUND: 1, Kind.RETURN: -1, Kind.NOT_CLEARED: -1}
         reported = sum(signs.get(row.kind, 0) * row.amount_minor for row in history.rows)
         paid = known.amount_minor if known.is_live else 0
         if not self.formats or (history.rows and reported == paid):
             return "The records agree, but date it in different months.", True
+        if reported < paid and any(row.kind == Kind.NOT_CLEARED for row in history.rows):
+            return "The customer has it, and the provider credited it as not cleared.", True
         if history.rows and known.status == Status.FAILED and not self.formats[0].lists_returns:
             return "It came back, which this provider's reports do not show.", True
         due_by = known.changed_at + self.formats[0].booking_lag

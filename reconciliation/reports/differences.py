@@ -89,7 +89,7 @@ def _end_cases(ended: QuerySet[Case], *, why: str) -> None:
 def _case_about(unit: UnitOfWork, row: ReportRow, known: ProviderRefund) -> Case:
     payment = unit.payment_of(known)
     refund = unit.refund(known.refund_id) if known.refund_id else None
-    if row.kind in (Kind.CREDIT, Kind.UNCLEAR):
+    if row.kind in (Kind.CREDIT, Kind.UNCLEAR) or (row.kind == Kind.FAILED and known.is_live):
         if refund and payment.capabilities.has_lookup:
             schedule.at_once(unit, refund)
         problem = "and the desk cannot tell from that what happened to the money"

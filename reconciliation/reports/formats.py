@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from typing import IO
 
 from refunds.domain.errors import InvalidInput
@@ -23,9 +23,9 @@ def providers_with_reports() -> list[str]:
 
 def download_hints() -> dict[str, str]:
     return {
-        adapter.capabilities.label: ", or ".join(each.download_hint for each in formats)
+        adapter.capabilities.label: ", or ".join(hints)
         for adapter in working_adapters().values()
-        if (formats := adapter.report_formats)
+        if (hints := [each.download_hint for each in adapter.report_formats if each.download_hint])
     }
 
 
@@ -37,7 +37,12 @@ def require_formats(provider: str) -> None:
 
 @contextmanager
 def open_report(
-    open_file: Callable[[], IO[bytes]], *, provider: str, zone: tzinfo, merchant: str = ""
+    open_file: Callable[[], IO[bytes]],
+    *,
+    provider: str,
+    zone: tzinfo,
+    merchant: str = "",
+    stated_period: tuple[datetime, datetime] | None = None,
 ) -> Iterator[Format]:
     """`open_file` gives a new handle each time. `zone` applies to times that state none."""
     require_formats(provider)
@@ -64,7 +69,9 @@ def open_report(
                 f"The hidden sheet {table.hidden_sheets[0]!r} holds rows of a report too. "
                 "Put all rows on one sheet, or delete that sheet."
             )
-        yield format_(table, zone=zone, merchant=merchant, rescan=rescan)
+        yield format_(
+            table, zone=zone, merchant=merchant, rescan=rescan, stated_period=stated_period
+        )
 
 
 def entries(report: Format) -> Iterator[Entry]:

@@ -28,6 +28,12 @@ _STATUSES: dict[str, Status] = {
     Kind.REFUND: Status.SUCCEEDED,
     Kind.RETURN: Status.FAILED,
     Kind.PENDING: Status.PENDING,
+    Kind.FAILED: Status.FAILED,
+    Kind.NOT_CLEARED: Status.SUCCEEDED,
+}
+_FAILURES: dict[str, str] = {
+    Kind.RETURN: "The settlement report shows that the money came back.",
+    Kind.FAILED: "The provider's report shows it as denied.",
 }
 
 
@@ -99,6 +105,8 @@ def _apply(unit: UnitOfWork, *, account: str, ids: Sequence[int], format_: type[
         provider_refund = known.get(row.provider_id)
         if row.kind not in _STATUSES or (provider_refund and provider_refund.money != row.money):
             return False
+        if row.kind == Kind.FAILED:  # Against a success, a lookup decides.
+            return not (provider_refund and provider_refund.has_succeeded)
         if row.kind == Kind.RETURN:  # Unless the money has gone out again since.
             return counts[row.provider_id, Kind.REFUND] <= counts[row.provider_id, Kind.RETURN]
         if format_.lists_pending and provider_refund and not provider_refund.overruled:
@@ -107,7 +115,7 @@ def _apply(unit: UnitOfWork, *, account: str, ids: Sequence[int], format_: type[
 
     # Returns go second, so that the journal shows the money leaving and then coming back.
     for returns in (False, True):
-        part = [row for row in rows if (row.kind == Kind.RETURN) == returns and is_evidence(row)]
+        part = [row for row in rows if (row.kind in _FAILURES) == returns and is_evidence(row)]
         observed = [_observed_refund(row, known.get(row.provider_id)) for row in part]
         taken = evidence.take(unit, account, observed, evidence.Origin(Source.REPORT, unit.now))
         for row, record in zip(part, taken, strict=True):
@@ -116,7 +124,6 @@ def _apply(unit: UnitOfWork, *, account: str, ids: Sequence[int], format_: type[
 
 
 def _observed_refund(row: ReportRow, provider_refund: ProviderRefund | None) -> ObservedRefund:
-    is_return = row.kind == Kind.RETURN
     return ObservedRefund(
         id=row.provider_id,
         payment_id=provider_refund.other_payment if provider_refund else row.payment_reference,
@@ -124,7 +131,7 @@ def _observed_refund(row: ReportRow, provider_refund: ProviderRefund | None) -> 
         money=row.money,
         status=_STATUSES[row.kind],
         provider_status=row.label,
-        failure="The settlement report shows that the money came back." if is_return else "",
+        failure=_FAILURES.get(row.kind, ""),
         created_at=row.happened_at,
         changed_at=row.happened_at,
     )
@@ -144,8 +151,16 @@ CASE WHEN known.refund_id IS NULL THEN known.is_swept OR NOT EXISTS (
 ) END"""
 
 # How often the reports show this refund's money going out, less how often they show it back.
+# A debit that follows a 'not_cleared' credit pays nobody again.
 _TIMES_PAID = """(
     SELECT count(*) FILTER (WHERE kind = 'refund') - count(*) FILTER (WHERE kind = 'return')
+        - least(count(*) FILTER (WHERE kind = 'not_cleared'), count(*) FILTER (
+            WHERE kind = 'refund' AND EXISTS (
+                SELECT FROM reconciliation_reportrow credit
+                WHERE credit.provider_id = r.provider_id AND credit.account_id = r.account_id
+                    AND credit.kind = 'not_cleared' AND credit.happened_at <= other.happened_at
+            )
+        ))
     FROM reconciliation_reportrow other
     WHERE other.provider_id = r.provider_id AND other.account_id = r.account_id
 )"""
@@ -165,6 +180,8 @@ CASE r.kind
             WHERE twin.refund_id = known.refund_id AND twin.status = 'succeeded'
         ))
     END
+    WHEN 'not_cleared' THEN known.has_succeeded
+    WHEN 'failed' THEN known.status = 'failed'
     WHEN 'credit' THEN known.status = 'failed'
     ELSE false
 END"""
@@ -195,6 +212,18 @@ WHERE r.id = ANY(%(ids)s::bigint[]) AND r.other_scale_minor IS NOT NULL
         (SELECT amount_minor FROM refunds_refund WHERE key = r.marker)
     )"""
 
+# An amount that the provider has converted cannot be compared, so the row goes by its ids alone.
+_TAKE_CUSTOMERS_AMOUNT = f"""
+UPDATE reconciliation_reportrow stored SET amount_minor = theirs.amount_minor,
+    currency = theirs.currency
+FROM reconciliation_reportrow r, LATERAL (
+    SELECT known.amount_minor, known.currency, 1 AS rank {_PROVIDER_REFUND}
+    UNION ALL SELECT amount_minor, currency, 2 FROM refunds_refund WHERE key = r.marker
+    ORDER BY rank LIMIT 1
+) theirs
+WHERE r.id = ANY(%(ids)s::bigint[]) AND r.may_be_converted AND r.currency <> theirs.currency
+    AND stored.id = r.id"""
+
 
 def mark_agreeing(ids: Sequence[int], format_: type[Format]) -> list[int]:
     """Mark as matched those of these rows that agree with the desk, and give the others."""
@@ -203,6 +232,7 @@ def mark_agreeing(ids: Sequence[int], format_: type[Format]) -> list[int]:
     values: dict[str, Any] = {"ids": list(ids), "lists_pending": format_.lists_pending}
     with connection.cursor() as cursor:
         cursor.execute(_TAKE_OTHER_SCALE, values)
+        cursor.execute(_TAKE_CUSTOMERS_AMOUNT, values)
         cursor.execute(_MARK, values)
         matched = {pk for (pk,) in cursor.fetchall()}
     return [pk for pk in ids if pk not in matched]

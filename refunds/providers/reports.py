@@ -1,17 +1,22 @@
 """What every provider's report is read into."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
+from decimal import Decimal
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import ClassVar
+from zoneinfo import ZoneInfo, available_timezones
 
+from refunds.domain.errors import InvalidInput
 from refunds.domain.money import Money
 from refunds.spreadsheets.amounts import AmbiguousAmount, decimal_mark_of, read_signed_amount
-from refunds.spreadsheets.dates import AmbiguousDate, Order, order_of, read_moment
-from refunds.spreadsheets.reading import Layout, Row, Table
+from refunds.spreadsheets.dates import AmbiguousDate, Order, order_of, order_within, read_moment
+from refunds.spreadsheets.reading import Layout, Row, Table, TableError
 
 MAX_ID_LENGTH = 255
 
@@ -22,12 +27,16 @@ _ZONES = {
     **{"BRT": -3, "SGT": 8, "HKT": 8, "MYT": 8, "JST": 9, "KST": 9, "GST": 4},
     **{"AWST": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
 }
+_OFFSET = re.compile(r"(?:GMT|UTC)? ?([+-])(0?[0-9]|1[0-4])(?::?([0-5][0-9]))?")
 
 
 class Kind(StrEnum):
     REFUND = "refund"  # Money went out to the customer.
     RETURN = "return"  # A refund's money came back.
     PENDING = "pending"
+    FAILED = "failed"  # It was denied, and no money moved.
+    # The money came back although the customer has it. The provider may take it again.
+    NOT_CLEARED = "not_cleared"
     # The meaning of these two is undocumented, so they are never evidence.
     CREDIT = "credit"  # It becomes a return once other evidence shows that the refund failed.
     UNCLEAR = "unclear"
@@ -45,6 +54,15 @@ class Movement:
     money: Money  # The customer's amount, without a sign.
     label: str  # The provider's own word.
     other_scale_minor: int | None = None  # Where the provider leaves the amount's scale open.
+    may_be_converted: bool = False  # The file has `money` only in the balance's currency.
+    is_instalment: bool = False  # Such rows of one refund and payout add up to one movement.
+    # Only for rows with no id: the time that every file gives, by which a stored row is found.
+    created_at: datetime | None = None
+
+    settled: Money | None = None  # What the balance lost, with the fee. Negative if it gained.
+    fee: Money | None = None  # Negative if the provider gave a fee back.
+    exchange_rate: Decimal | None = None  # As the file states it.
+    payout: str = ""  # Or the batch.
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +76,7 @@ class Format(ABC):
     """One pass over one report. `rescan` reads the file afresh, to settle an ambiguous cell."""
 
     label: ClassVar[str]
-    download_hint: ClassVar[str]  # Which report to ask the provider for, on the upload page.
+    download_hint: ClassVar[str] = ""  # Which report to ask the provider for, on the upload page.
     layout: ClassVar[Layout]
     date_columns: ClassVar[tuple[str, ...]]
     amount_columns: ClassVar[tuple[str, ...]] = ()
@@ -69,13 +87,20 @@ class Format(ABC):
     lists_pending: ClassVar[bool] = False  # A refund may have its row before it has succeeded.
 
     def __init__(
-        self, table: Table, *, zone: tzinfo, merchant: str, rescan: Callable[[], Iterator[Row]]
+        self,
+        table: Table,
+        *,
+        zone: tzinfo,
+        merchant: str,
+        rescan: Callable[[], Iterator[Row]],
+        stated_period: tuple[datetime, datetime] | None = None,
     ) -> None:
         self.table = table
         self.zone = zone
         self.merchant = merchant
         self.period: tuple[datetime, datetime] | None = None  # Only if the file states one.
-        self._rescan = rescan
+        self.rescan = rescan
+        self._stated_period = stated_period  # By the person who imports it.
 
     @abstractmethod
     def read(self, row: Row) -> Entry | None:
@@ -84,16 +109,29 @@ class Format(ABC):
     def check_end(self) -> None:  # noqa: B027
         """Refuse a file that lacks the ending which its format promises."""
 
+    def conventions(self) -> tuple[Order | None, str]:
+        """The date order and decimal mark that the header implies, where values leave it open."""
+        return None, ""
+
     def amount(self, text: str, currency: str) -> Money:
         try:
             return read_signed_amount(text, currency)
         except AmbiguousAmount:
             return read_signed_amount(text, currency, decimal_mark=self._decimal_mark)
 
+    def figure(self, text: str, currency: str) -> Money | None:
+        """An amount that matching does not need, so that a row can do without it."""
+        with suppress(InvalidInput):
+            return self.amount(text, currency) if text else None
+        return None
+
     def moment(self, text: str) -> datetime:
         try:
             return read_moment(text)
-        except AmbiguousDate:
+        except AmbiguousDate as error:
+            if self._date_order is None and self._stated_period is None:
+                advice = "Or state the days that the report covers, with --days or in the form."
+                raise AmbiguousDate(error.code, f"{error.message} {advice}") from None
             return read_moment(text, order=self._date_order)
 
     def in_zone(self, row: Row, moment: datetime, name: str = "") -> datetime:
@@ -104,17 +142,56 @@ class Format(ABC):
         name = name.upper()
         if not name or local.tzname() == name:
             return local
-        if name not in _ZONES:
+        zone = _zone_named(name)
+        if zone is None:
             raise row.error(f"The time zone {name[:20]!r} is not known. Export the report in UTC.")
-        return moment.replace(tzinfo=timezone(timedelta(hours=_ZONES[name])))
+        return moment.replace(tzinfo=zone)
 
     @cached_property
     def _decimal_mark(self) -> str:
-        return decimal_mark_of(row[name] for row in self._rescan() for name in self.amount_columns)
+        return decimal_mark_of(self._cells(self.amount_columns)) or self.conventions()[1]
 
     @cached_property
     def _date_order(self) -> Order | None:
-        return order_of(row[name] for row in self._rescan() for name in self.date_columns)
+        order = order_of(self._cells(self.date_columns))
+        if not order and self._stated_period:
+            order = order_within(self._cells(self.date_columns), *self._stated_period)
+        return order or self.conventions()[0]
+
+    def _cells(self, columns: tuple[str, ...]) -> Iterator[str]:
+        return (row.unchecked(name) for row in self.rescan() for name in columns)
+
+
+class RefusedFormat(Format):
+    """A file that people take for the report. It is recognised only to say which to download."""
+
+    refusal: ClassVar[str]
+    marker_column = ""
+
+    def read(self, row: Row) -> None:
+        raise TableError(self.refusal)
+
+    def check_end(self) -> None:
+        raise TableError(self.refusal)
+
+
+@cache
+def _zone_named(name: str) -> tzinfo | None:
+    if name in _ZONES:
+        return timezone(timedelta(hours=_ZONES[name]))
+    if offset := _OFFSET.fullmatch(name):
+        sign, hours, minutes = offset.groups("0")
+        return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
+    return next((ZoneInfo(key) for key in available_timezones() if key.upper() == name), None)
+
+
+def rate(text: str) -> Decimal | None:
+    is_rate = re.fullmatch("[0-9]{1,10}([.,][0-9]{1,20})?", text)
+    return Decimal(text.replace(",", ".")) if is_rate else None
+
+
+def negated(money: Money | None) -> Money | None:
+    return None if money is None else Money(-money.minor, money.currency)
 
 
 def filled(row: Row, column: str) -> str:

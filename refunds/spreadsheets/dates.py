@@ -63,6 +63,15 @@ def order_of(texts: Iterable[str]) -> Order | None:
     return orders.pop() if len(orders) == 1 else None
 
 
+def order_within(texts: Iterable[str], start: datetime, end: datetime) -> Order | None:
+    """The only order that keeps every date in this period, give or take a day for time zones."""
+    first, last = start.date() - timedelta(days=1), end.date() + timedelta(days=1)
+    orders: set[Order] = {"day_first", "month_first"}
+    for readings in filter(None, map(_readings, texts)):
+        orders &= {order for order, at in readings.items() if first <= at.date() <= last}
+    return orders.pop() if len(orders) == 1 else None
+
+
 def _readings(text: str) -> dict[Order, datetime]:
     if moment := _machine_written(text.strip()):
         return {"day_first": moment, "month_first": moment}

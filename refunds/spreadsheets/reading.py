@@ -3,6 +3,7 @@
 import functools
 import re
 import sys
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -69,6 +70,10 @@ class Row:
         """The trimmed text; empty where the file has no such column."""
         if self._fault:
             raise self.error(self._fault)
+        return self.unchecked(column)
+
+    def unchecked(self, column: str) -> str:
+        """Also from a row that has more cells than the header."""
         position = self._positions.get(column)
         if position is None or position >= len(self.cells):
             return ""
@@ -243,12 +248,12 @@ def _best_header(source: Source, layouts: Sequence[Layout], limits: Limits) -> T
     with closing(source.records(columns=MAX_COLUMNS + 1, header_line=sys.maxsize)) as records:
         for line, record, _ in islice(records, MAX_TITLE_LINES):
             cells = record[: MAX_COLUMNS + 1]
-            for layout in layouts:
-                table = Table(layout, cells, line, title.copy(), source, limits)
-                if not table.missing:
-                    return table
-                if table.positions:
-                    partial.append(table)
+            tables = (Table(each, cells, line, title.copy(), source, limits) for each in layouts)
+            table = max(tables, key=_fit)  # One layout may be another with more columns.
+            if not table.missing:
+                return table
+            if table.positions:
+                partial.append(table)
             title.append(cells)
             if line >= MAX_TITLE_LINES:
                 break
@@ -260,7 +265,7 @@ def _fit(table: Table) -> tuple[bool, int]:
 
 
 def _fold(header: str) -> str:
-    return re.sub(r"[\W_]+", "", header.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
 
 
 def _ending(cells: list[str]) -> tuple[int, bool, int]:

@@ -175,4 +175,4 @@ def test_a_total_below_the_rows_is_named_as_one(desk):
     outcome = imported(desk, [*rows_for(desk, 1), {"reference": "Total", "amount": "40.00"}])
     ((line, problem),) = outcome.preview.problems
     assert line == 3
-    assert "If it is a total" in problem
+    assert "It looks like a total" in problem

@@ -132,9 +132,9 @@ def test_a_time_without_a_zone_is_in_the_desks_zone():
     assert at == AT - timedelta(hours=1)
 
 
-def test_an_undocumented_type_is_not_taken_for_a_failure():
+def test_a_refund_that_has_not_cleared_is_not_taken_for_a_failure():
     [(_, row)] = read(files.adyen(files.adyen_row(AT, "RefundNotCleared")), "adyen")
-    assert row.kind == Kind.CREDIT
+    assert row.kind == Kind.NOT_CLEARED
 
 
 def test_paypals_activity_download_names_a_row_as_its_settlement_report_does():

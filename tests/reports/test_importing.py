@@ -216,7 +216,7 @@ def test_one_refund_debited_twice_is_a_mismatch(desk, load):
 
 @on_adyen
 @pytest.mark.parametrize(
-    ("kind", "change"), [("RefundedReversed", {"id": "OTHER"}), ("RefundNotCleared", {})]
+    ("kind", "change"), [("RefundedReversed", {"id": "OTHER"}), ("RefundedSomehow", {})]
 )
 def test_a_doubtful_return_goes_to_a_person_and_fails_nothing(desk, load, kind, change):
     refund = desk.sent(currency="EUR")

@@ -19,7 +19,7 @@ from refunds.providers import signatures
 from refunds.providers.adyen import webhooks
 from refunds.providers.adyen.objects import REFERENCE, UNITS, Amount, Error, Receipt
 from refunds.providers.adyen.options import OPTIONS
-from refunds.providers.adyen.reports import AdyenSettlement
+from refunds.providers.adyen.reports import AdyenAccounting, AdyenSettlement
 from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest
 from refunds.providers.checks import require_options, require_payment_id
 from refunds.providers.events import ProviderEvent, WebhookCheck
@@ -69,7 +69,7 @@ class AdyenSettings(AccountSettings):
 class AdyenAdapter(Adapter):
     settings: AdyenSettings
     settings_class = AdyenSettings
-    report_formats = (AdyenSettlement,)
+    report_formats = (AdyenSettlement, AdyenAccounting)
     request_id_header = "pspreference"
     webhook_acknowledgement = b"[accepted]"  # Only endpoints set up the older way need it.
     capabilities = Capabilities(

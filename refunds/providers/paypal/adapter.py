@@ -21,8 +21,9 @@ from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookChec
 from refunds.providers.http import Answer, CallFailed
 from refunds.providers.oauth import OAuthClient, OAuthSettings
 from refunds.providers.paypal import changes, reading, webhooks
+from refunds.providers.paypal.downloads import PayPalActivity, PayPalStatement
 from refunds.providers.paypal.objects import CURRENCIES, ID, Disputes, Error, Refund, write_value
-from refunds.providers.paypal.reports import PayPalActivity, PayPalSettlement
+from refunds.providers.paypal.reports import PayPalDetail, PayPalSettlement
 
 _SITES = {
     "https://api-m.paypal.com": "https://www.paypal.com",
@@ -45,7 +46,7 @@ class PayPalSettings(OAuthSettings):
 class PayPalAdapter(Adapter):
     settings: PayPalSettings
     settings_class = PayPalSettings
-    report_formats = (PayPalSettlement, PayPalActivity)
+    report_formats = (PayPalSettlement, PayPalDetail, PayPalActivity, PayPalStatement)
     request_id_header = "paypal-debug-id"
     capabilities = Capabilities(
         label="PayPal",

@@ -1,20 +1,84 @@
-"""PayPal's settlement report, and its activity download in English."""
+"""PayPal's reports whose first field says what each row is, and what all its reports share."""
 
 import re
+from abc import abstractmethod
+from collections import defaultdict
+from contextlib import suppress
 from datetime import timedelta
+from functools import cached_property
 
+from refunds.domain.errors import InvalidInput
 from refunds.domain.identity import stem_of
 from refunds.domain.money import EXPONENTS, Money, parse_currency
-from refunds.providers.reports import Entry, Format, Kind, Movement, filled, identifier, unsigned
+from refunds.providers.reports import Entry, Format, Kind, Movement, filled, identifier, negated
 from refunds.spreadsheets.reading import Layout, Row, TableError
 
-_REFUND_CODE = "T1107"
+REFUND_CODE = "T1107"
+CONVERSION_CODES = "T02"
+# T11 holds the reversals, of which these are documented as something else. T99 is "other".
+_OTHER_CODES = re.compile("T(?!11|99)[0-9]{4}|T110[1-689]|T111[013-9]")
 _FOOTERS = {"SF", "SC", "RF", "RC", "FF"}
 _OPEN_SCALE = {"JPY", "HUF", "TWD"}  # PayPal does not say whether these are in hundredths.
-_STATUSES = {"completed": Kind.REFUND, "pending": Kind.PENDING}
+_STATUSES = {"S": Kind.REFUND, "P": Kind.PENDING, "D": Kind.FAILED}
 
 
-class PayPalSettlement(Format):
+def may_be_refund(code: str) -> bool:
+    return not _OTHER_CODES.fullmatch(code)
+
+
+class PayPalFormat(Format):
+    booking_lag = timedelta(days=1)
+    lists_returns = False
+
+    reference_column: str
+    invoice_column: str
+
+    @abstractmethod
+    def converted(self, row: Row) -> Money | None:
+        """What the balance lost, if this row is one side of a conversion."""
+
+    def movement(
+        self,
+        row: Row,
+        *,
+        kind: Kind,
+        label: str,
+        money: Money,
+        fee: Money | None,
+        settled: Money | None,
+        other_scale: int | None = None,
+    ) -> Movement:
+        refund_id = filled(row, "Transaction ID")
+        markers = (row[self.marker_column], row[self.invoice_column])
+        # A conversion is two rows. The one in another currency is the refund's real cost.
+        for side in self._conversions.get(refund_id, ()):
+            if side.currency != money.currency and (side.minor < 0) == (kind == Kind.CREDIT):
+                settled = side
+        return Movement(
+            kind=kind,
+            identity=f"{kind}:{refund_id}",  # The same in every format.
+            refund_id=refund_id,
+            payment_id=identifier(row, self.reference_column),
+            marker=next(filter(stem_of, markers), markers[0]),
+            money=money,
+            label=label,
+            other_scale_minor=other_scale,
+            fee=fee,
+            settled=settled if kind in (Kind.REFUND, Kind.CREDIT) else None,
+        )
+
+    @cached_property
+    def _conversions(self) -> dict[str, list[Money]]:
+        """By the transaction that they belong to, which may be above or below them."""
+        sides = defaultdict(list)
+        for row in self.rescan():
+            with suppress(InvalidInput):  # The main pass names a bad row.
+                if side := self.converted(row):
+                    sides[row[self.reference_column]].append(side)
+        return sides
+
+
+class PayPalSettlement(PayPalFormat):
     label = "PayPal settlement report"
     download_hint = "Settlement report"
     layout = Layout(
@@ -28,46 +92,57 @@ class PayPalSettlement(Format):
             "Gross Transaction Currency",
         ],
         optional=[
-            "Transaction Completion Date",
-            "PayPal Reference ID",
-            "Custom Field",
-            "Invoice ID",
+            *("Transaction Completion Date", "PayPal Reference ID", "Custom Field", "Invoice ID"),
+            *("Fee Debit or Credit", "Fee Amount", "Fee Currency"),
         ],
     )
     date_columns = ("Transaction Initiation Date", "Transaction Completion Date")
-    booking_lag = timedelta(days=1)
     marker_column = "Custom Field"
-    lists_returns = False
+    reference_column, invoice_column = "PayPal Reference ID", "Invoice ID"
 
     _section_rows = 0
     _ended = False
 
     def read(self, row: Row) -> Entry | None:
-        row_type = filled(row, "CH").upper()
+        row_type = row.unchecked("CH").upper()  # Totals may have more cells than the header.
         self._ended = row_type in _FOOTERS
         if row_type == "SC":
             self._check_count(row)
         if row_type in _FOOTERS or row_type in {"RH", "FH", "SH"}:
             return None
-        if row_type != "SB":
+        if filled(row, "CH").upper() != "SB":
             raise row.error(f"The row type {row_type[:20]!r} is not one of PayPal's.")
         self._section_rows += 1
         when = row["Transaction Completion Date"] or row["Transaction Initiation Date"]
         at = self.in_zone(row, self.moment(when))
-        if filled(row, "Transaction Event Code").upper() != _REFUND_CODE:
+        code = filled(row, "Transaction Event Code").upper()
+        if not may_be_refund(code):
             return Entry(row.line, at, None)
-        is_debit = row["Transaction Debit or Credit"].upper() == "DR"
-        money, other_scale = self._gross(row)
-        movement = _movement(
+        is_debit, status = _is_debit(row), self.status(row)
+        kinds = _STATUSES if is_debit else {"S": Kind.CREDIT}
+        label = code if is_debit else f"{code} credit"
+        money, other_scale = _gross(row)
+        fee, lost = _fee(row), _lost(row, "Transaction Debit or Credit", *_GROSS)
+        if lost and fee and fee.currency == lost.currency:
+            lost = Money(lost.minor + fee.minor, lost.currency)
+        movement = self.movement(
             row,
-            kind=Kind.REFUND if is_debit else Kind.CREDIT,
-            payment_id=identifier(row, "PayPal Reference ID"),
-            markers=(row["Custom Field"], row["Invoice ID"]),
+            kind=kinds.get(status, Kind.UNCLEAR) if code == REFUND_CODE else Kind.UNCLEAR,
+            label=label if status == "S" else f"{label}, status {status}",
             money=money,
-            label=_REFUND_CODE if is_debit else f"{_REFUND_CODE} credit",
+            fee=fee,
+            settled=lost,
             other_scale=other_scale,
         )
         return Entry(row.line, at, movement)
+
+    def status(self, row: Row) -> str:
+        return "S"  # This report lists only what has settled.
+
+    def converted(self, row: Row) -> Money | None:
+        if row["Transaction Event Code"].upper().startswith(CONVERSION_CODES):
+            return _lost(row, "Transaction Debit or Credit", *_GROSS)
+        return None
 
     def check_end(self) -> None:
         if not self._ended:
@@ -87,69 +162,49 @@ class PayPalSettlement(Format):
             )
         self._section_rows = 0
 
-    def _gross(self, row: Row) -> tuple[Money, int | None]:
-        currency = parse_currency(row["Gross Transaction Currency"])
-        text = row["Gross Transaction Amount"]
-        if not re.fullmatch("[0-9]{1,13}", text):
-            raise row.error(f"The amount {text[:40]!r} is not digits alone, as PayPal writes it.")
-        if currency not in _OPEN_SCALE:
-            return Money(int(text), currency), None
-        as_whole_units = int(text) * 10 ** EXPONENTS[currency]
-        if int(text) % 100:
-            return Money(as_whole_units, currency), None
-        return Money(as_whole_units // 100, currency), as_whole_units
 
-
-class PayPalActivity(Format):
-    label = "PayPal activity download"
-    download_hint = "activity download"
+class PayPalDetail(PayPalSettlement):
+    label = "PayPal Transaction Detail Report"
+    download_hint = ""
     layout = Layout(
-        required=["Date", "Type", "Status", "Currency", "Gross", "Transaction ID"],
-        optional=["Time", "TimeZone", "Reference Txn ID", "Invoice Number", "Custom Number"],
+        required=[*PayPalSettlement.layout.required, "Transactional Status"],
+        optional=PayPalSettlement.layout.optional,
+        aliases={"Transaction Status": "Transactional Status"},
     )
-    date_columns = ("Date",)
-    amount_columns = ("Gross",)
-    booking_lag = timedelta(days=1)
-    marker_column = "Custom Number"
-    lists_returns = False
 
-    def read(self, row: Row) -> Entry:
-        label = filled(row, "Type")
-        at = self.in_zone(row, self.moment(f"{row['Date']} {row['Time']}".strip()), row["TimeZone"])
-        if label.lower() not in {"payment refund", "refund"}:
-            return Entry(row.line, at, None)
-        money = self.amount(row["Gross"], row["Currency"])
-        status = filled(row, "Status")
-        kinds = _STATUSES if money.minor < 0 else {"completed": Kind.CREDIT}
-        movement = _movement(
-            row,
-            kind=kinds.get(status.lower(), Kind.UNCLEAR),
-            payment_id=identifier(row, "Reference Txn ID"),
-            markers=(row["Custom Number"], row["Invoice Number"]),
-            money=unsigned(money),
-            label=f"{label}, {status}",
-        )
-        return Entry(row.line, at, movement)
+    def status(self, row: Row) -> str:
+        return filled(row, "Transactional Status").upper()
 
 
-def _movement(
-    row: Row,
-    *,
-    kind: Kind,
-    payment_id: str,
-    markers: tuple[str, str],
-    money: Money,
-    label: str,
-    other_scale: int | None = None,
-) -> Movement:
-    refund_id = filled(row, "Transaction ID")
-    return Movement(
-        kind=kind,
-        identity=f"{kind}:{refund_id}",  # The same in both formats.
-        refund_id=refund_id,
-        payment_id=payment_id,
-        marker=next(filter(stem_of, markers), markers[0]),
-        money=money,
-        label=label,
-        other_scale_minor=other_scale,
-    )
+_GROSS = ("Gross Transaction Amount", "Gross Transaction Currency")
+_DIGITS = re.compile("[0-9]{1,13}")
+
+
+def _is_debit(row: Row) -> bool:
+    return row["Transaction Debit or Credit"].upper() == "DR"
+
+
+def _gross(row: Row) -> tuple[Money, int | None]:
+    text, currency = row[_GROSS[0]], parse_currency(row[_GROSS[1]])
+    if not _DIGITS.fullmatch(text):
+        raise row.error(f"The amount {text[:40]!r} is not digits alone, as PayPal writes it.")
+    if currency not in _OPEN_SCALE:
+        return Money(int(text), currency), None
+    as_whole_units = int(text) * 10 ** EXPONENTS[currency]
+    if int(text) % 100:
+        return Money(as_whole_units, currency), None
+    return Money(as_whole_units // 100, currency), as_whole_units
+
+
+def _fee(row: Row) -> Money | None:
+    currency = "Fee Currency" if row["Fee Currency"] else _GROSS[1]
+    return _lost(row, "Fee Debit or Credit", "Fee Amount", currency)
+
+
+def _lost(row: Row, side: str, amount: str, currency: str) -> Money | None:
+    """None where the scale is open: nothing would show a wrong guess."""
+    code = row[currency].upper()
+    if code in _OPEN_SCALE or code not in EXPONENTS or not _DIGITS.fullmatch(row[amount]):
+        return None
+    money = Money(int(row[amount]), code)
+    return money if row[side].upper() == "DR" else negated(money)

@@ -32,7 +32,7 @@ from refunds.providers.stripe.objects import (
     Refund,
 )
 from refunds.providers.stripe.options import OPTIONS, parameters
-from refunds.providers.stripe.reports import StripeBalance
+from refunds.providers.stripe.reports import StripeBalance, StripeHistory, StripeList
 
 API_VERSION = "2025-04-30.basil"
 _PAYMENT_ID = re.compile(r"(pi|ch|py)_[A-Za-z0-9_-]{1,250}")
@@ -61,7 +61,7 @@ class StripeSettings(AccountSettings):
 class StripeAdapter(Adapter):
     settings: StripeSettings
     settings_class = StripeSettings
-    report_formats = (StripeBalance,)
+    report_formats = (StripeBalance, StripeHistory, StripeList)
     request_id_header = "request-id"
     capabilities = Capabilities(
         label="Stripe",

@@ -25,7 +25,8 @@ Item = TypeVar("Item")
 
 def intent_of(row: Row) -> Intent:
     if not (row["account"] or row["payment"]):
-        raise row.error("It has no account and no payment. If it is a total or a note, delete it.")
+        what = "a total" if row["amount"] else "a note"
+        raise row.error(f"It looks like {what}: it has no account and no payment. Remove the line.")
     return make_intent(
         reference=row.identifier("reference"),
         account=row["account"],
