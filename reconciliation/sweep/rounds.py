@@ -25,7 +25,7 @@ from refunds.store.unit_of_work import UnitOfWork
 logger = logging.getLogger(__name__)
 
 INTERVAL = timedelta(minutes=5)
-SLOW_FACTOR = 12  # For a sub-account, and by default where each walk reads the whole history.
+SLOW_FACTOR = 12  # For a sub-account, and by default where walks are costly.
 OVERLAP = timedelta(minutes=15)
 LOOK_BACK_EVERY = timedelta(days=1)
 LATE_FAILURES_WITHIN = timedelta(days=45)
@@ -37,7 +37,8 @@ _AN_HOUR_OF_IDS = 3_600_000 << 80  # An id begins with its time in milliseconds.
 def interval_of(account: Account) -> timedelta:
     if seconds := configuration.account_settings(account.name).sweep_seconds:
         return timedelta(seconds=seconds)
-    is_costly = clients.capabilities_of(account.provider).listing_reads_everything
+    capabilities = clients.capabilities_of(account.provider)
+    is_costly = capabilities.listing_reads_everything or capabilities.rations_reads
     return INTERVAL * SLOW_FACTOR if is_costly else INTERVAL
 
 

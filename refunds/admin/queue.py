@@ -152,7 +152,7 @@ def _cells(row: Row, now: datetime, step: str = "") -> dict[str, Any]:
         cells |= {
             "url": reverse("admin:refund", args=[refund.pk]),
             "name": refund.reference,
-            "customer": refund.customer or refund.payment.customer,
+            "customer": refund.customer or refund.payment.payer,
             "account": refund.account_id,
             "money": refund.money,
             "since": refund.state_since,
@@ -164,7 +164,7 @@ def _cells(row: Row, now: datetime, step: str = "") -> dict[str, Any]:
         cells |= {
             "url": reverse("admin:case", args=[case.pk]),
             "name": case.payment.provider_id if case.payment else case.account_id,
-            "customer": case.payment.customer if case.payment else "",
+            "customer": case.payment.payer if case.payment else "",
             "account": case.account_id if case.payment else "",
         }
     if case:

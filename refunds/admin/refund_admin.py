@@ -162,7 +162,7 @@ class RefundAdmin(ActionAdmin):
     change_list_template = "desk/refund/list.html"
     list_display = (
         column("Reference", _reference, "wide reference"),
-        column("Customer", lambda row: row.customer or row.payment.customer),
+        column("Customer", lambda row: row.customer or row.payment.payer),
         column("Amount", lambda row: format_html("<strong>{}</strong>", row.money), "num"),
         column("State", lambda row: state_badge(row.state, row.hold)),
         column("Account", lambda row: row.account_id, "muted"),

@@ -67,8 +67,15 @@ def when(moment: datetime | None) -> str:
 @register.filter
 def payee(refund: Refund) -> str:
     """Who gets the money: the payer, whomever the request names."""
-    named, payer = refund.customer, refund.payment.customer
+    named, payer = refund.customer, refund.payment.payer
     return f"{payer}, not {named}" if customers.clearly_differ(named, payer) else named or payer
+
+
+@register.filter
+def names_unchecked_customer(refund: Refund) -> bool:
+    return (
+        bool(refund.customer) and customers.are_same(refund.customer, refund.payment.payer) is None
+    )
 
 
 @register.filter

@@ -149,7 +149,7 @@ def _before_sending(payment: Payment, refund: Refund) -> Iterator[tuple[str, str
         yield f"{Concern.OUTSIDE_REFUND}:unlisted", sentence
     # Names that differed still count after the customer has been erased.
     differed = payment.record.customer_erased and f"{Concern.OTHER_CUSTOMER}:" in refund.concerns
-    if differed or customers.clearly_differ(refund.customer, payment.record.customer):
+    if differed or customers.clearly_differ(refund.customer, payment.record.payer):
         # It names nobody, because a hold's words are kept for ever and a customer can be erased.
         sentence = "The request names one customer, but the payment is another customer's."
         yield f"{Concern.OTHER_CUSTOMER}:", sentence

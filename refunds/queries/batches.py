@@ -8,6 +8,7 @@ from uuid import UUID
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
 
 from refunds.domain import rights
+from refunds.domain.customers import are_same, describe
 from refunds.domain.money import Money
 from refunds.domain.states import REPLACEABLE, State
 from refunds.models import Batch, BatchDecision, Decision, Refund, User
@@ -88,6 +89,14 @@ class Awaiting:
         """Their provider shows no payment to compare them with, so no exception can be found."""
         unseen = self.refunds.filter(payment__read_at=None, payment__is_missing=False)
         return unseen.filter(next_action_at=None).count()
+
+    @cached_property
+    def uncompared(self) -> int:
+        """Their payment was read, but shows nothing to hold against the customer that they name."""
+        named = self.refunds.exclude(customer="").exclude(payment__read_at=None)
+        payer = ("payment__customer_name", "payment__customer_email", "payment__customer")
+        rows = named.values_list("customer", *payer)
+        return sum(are_same(asked, describe(*shown)) is None for asked, *shown in rows)
 
     @cached_property
     def exceptional(self) -> int:

@@ -10,7 +10,7 @@ from django.db.models import Model, Q, QuerySet, TextField, Value
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Concat
 
-from refunds.domain.customers import Name, clearly_differ
+from refunds.domain.customers import Name, clearly_differ, describe
 from refunds.models import Attachment, AuditEntry, Payment, Refund
 
 # By name, so that a new kind of record with a note is searched too.
@@ -27,6 +27,7 @@ _FREE_TEXT = (
     "name",
     "file_name",
 )
+_PAYER = ["customer_name", "customer_email", "customer"]
 _PATHS_TO_A_REFUND = {"refund": "refund", "case": "case__refund", "finding": "finding__refund"}
 
 
@@ -40,13 +41,10 @@ class KeptText:
 def payments_naming(name: Name) -> set[UUID]:
     """In the provider's customer, or in a refund's customer and metadata."""
     longest = [max(name.words, key=len)]
-    read = _candidates(Payment.objects.exclude(customer=""), ["customer"], longest)
-    found = {
-        pk
-        for pk, customer in read.values_list(Coalesce("same_as", "pk"), "customer").iterator()
-        if name.is_in(customer)
-    }
-    columns = ["customer", "metadata", "payment__customer"]
+    read = _candidates(Payment.objects.exclude(**dict.fromkeys(_PAYER, "")), _PAYER, longest)
+    payers = read.values_list(Coalesce("same_as", "pk"), *_PAYER).iterator()
+    found = {pk for pk, *payer in payers if name.is_in(*payer)}
+    columns = ["customer", "metadata", *(f"payment__{each}" for each in _PAYER)]
     asked = _candidates(Refund.objects.exclude(customer="", metadata={}), columns, longest)
     rows = asked.values_list("payment", *columns).iterator()
     return found | {pk for pk, *values in rows if name.is_in(*values)}
@@ -56,10 +54,10 @@ def payments_of_the_same_customers(name: Name, payment_pks: Collection[UUID]) ->
     """By the provider's id for the customer, which a request may give before any read does."""
     read = Payment.objects.filter(pk__in=payment_pks).exclude(customer="")
     ids = {
-        payer
-        for payer, requested_for in read.values_list("customer", "refunds__customer")
+        payer[-1]
+        for asked_for, *payer in read.values_list("refunds__customer", *_PAYER)
         # A request with a stranger's payment does not make the stranger's other payments theirs.
-        if name.is_in(payer) or not clearly_differ(requested_for or "", payer)
+        if name.is_in(*payer) or not clearly_differ(asked_for or "", describe(*payer))
     }
     return {
         *Payment.objects.filter(customer__in=ids).values_list(Coalesce("same_as", "pk"), flat=True),

@@ -72,11 +72,12 @@ def erase_customer(*, payment_ids: Collection[UUID], actor: users.Manager) -> in
 
 def erase_locked_payments(unit: UnitOfWork, *, actor: users.Manager) -> int:
     pks = [payment.record.pk for payment in unit.payments]
-    Payment.objects.filter(same_as__in=pks).update(customer="")
+    Payment.objects.filter(same_as__in=pks).update(customer="", customer_name="", customer_email="")
     SearchEntry.objects.filter(refund__payment__in=pks, is_personal=True).delete()
     for payment in unit.payments:
         # The flag keeps the next read of the provider from bringing the name back.
         payment.record.customer, payment.record.customer_erased = "", True
+        payment.record.customer_name = payment.record.customer_email = ""
         unit.audit(f"payment:{payment.record.pk}", "customer_erased", actor=actor)
         for refund in payment.refunds:
             refund.customer, refund.metadata = "", {}

@@ -235,7 +235,7 @@ def _add(
     moves.announce(unit, refund)
     words = search_words(intent.reference, intent.order, intent.payment)
     unit.add(SearchEntry(refund_id=refund.pk, words=words))
-    if names := search_words(intent.customer, payment.record.customer):
+    if names := search_words(intent.customer, payment.record.payer):
         unit.add(SearchEntry(refund_id=refund.pk, words=names, is_personal=True))
     # An import is one long transaction. Were it to approve, it would keep the day's total locked.
     is_left_to_worker = payment.capabilities.has_lookup or refund.batch_id is not None

@@ -60,6 +60,7 @@ def test_a_failed_page_is_resumed_and_not_started_over(desk):
 
 @pytest.mark.parametrize(("lag", "wait"), [({"minutes": 14}, 300), ({"hours": 20}, 86400)])
 def test_a_refund_that_the_list_shows_late_is_found(desk, lag, wait):
+    desk.configure_account(sweep_seconds=300)
     listen(desk, days=2)
     late = outside(desk, created_at=desk.clock.now() - timedelta(**lag))
     listen(desk, seconds=wait)
@@ -176,6 +177,7 @@ def test_the_restore_wait_lasts_until_a_listed_payment_is_read_or_has_a_case(des
 
 
 def test_a_connected_account_is_swept_for_a_time_after_the_desk_refunds_on_it(desk):
+    desk.configure_account(sweep_seconds=300)
     options = {"connected_account": "acct_1"}
     refund = desk.sent(payment=desk.payment(**options), provider_options=options)
     sweep(desk)
@@ -194,3 +196,10 @@ def test_a_connected_account_that_cuts_us_off_is_no_fault_of_the_key(desk):
     )
 
     assert ("403" in failure.detail, failure.fault) == (True, None)
+
+
+def test_an_idle_stripe_account_takes_under_3000_reads_a_month(desk):
+    for _ in range(2 * 24 * 12):
+        listen(desk, minutes=5)
+
+    assert 0 < desk.provider.call_count() * 31 / 2 < 3000

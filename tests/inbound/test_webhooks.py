@@ -126,7 +126,7 @@ def test_a_webhook_outlasts_an_outage_and_opens_no_case_of_its_own(desk):
     assert desk.provider.call_count() == calls
     for _ in range(7):
         listen(desk, hours=1)
-    assert (desk.state(refund), desk.open_cases()) == ("succeeded", ["account"])
+    assert (desk.state(refund), desk.open_cases()) == ("succeeded", ["sweep"])
 
     desk.provider.come_up()
     listen(desk, hours=1)

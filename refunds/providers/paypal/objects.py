@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AliasPath, Field
 
 from refunds.domain.evidence import ObservedRefund, Status
 from refunds.domain.identity import stem_of
@@ -163,6 +163,13 @@ class _PurchaseUnit(Wire):
 
 class _Payer(Wire):
     payer_id: Word = ""
+    email_address: Text | None = None
+    given_name: Text | None = Field(None, validation_alias=AliasPath("name", "given_name"))
+    surname: Text | None = Field(None, validation_alias=AliasPath("name", "surname"))
+
+    @property
+    def full_name(self) -> str:
+        return " ".join(filter(None, (self.given_name, self.surname)))
 
 
 class Order(Wire):

@@ -56,6 +56,8 @@ def read_capture(
         captured=captured,
         unlisted_minor=max(refunded - sum(refund.money.minor for refund in payment.refunds), 0),
         customer=order.payer.payer_id if order else "",
+        customer_name=order.payer.full_name if order else "",
+        customer_email=(order.payer.email_address or "") if order else "",
         disputed=bool(Disputes.read(disputes).items),
     )
 

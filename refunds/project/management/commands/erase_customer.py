@@ -50,7 +50,7 @@ class Command(DeskCommand):
         if payments:
             self.stdout.write(heading)
         for payment in payments:
-            self.stdout.write(f"  {payment.account_id} {payment.provider_id} {payment.customer!r}")
+            self.stdout.write(f"  {payment.account_id} {payment.provider_id} {payment.payer!r}")
             for refund in payment.refunds.all():
                 self.stdout.write(
                     f"    {refund.reference} {refund.customer!r} {refund.metadata or ''}".rstrip()

@@ -81,6 +81,16 @@ def capture(payment: Payment, url: str) -> Json:
     }
 
 
+def _payer(payment: Payment) -> Json:
+    given_name, _, surname = payment.customer_name.rpartition(" ")
+    shown = {
+        "payer_id": payment.customer,
+        "email_address": payment.customer_email,
+        "name": surname and {"given_name": given_name, "surname": surname},
+    }
+    return {name: value for name, value in shown.items() if value}
+
+
 def order(payment: Payment, url: str) -> Json:
     refunds = [refund(each, url) for each in payment.refunds if each.visible]
     payments = {"captures": [capture(payment, url)]} | ({"refunds": refunds} if refunds else {})
@@ -88,7 +98,7 @@ def order(payment: Payment, url: str) -> Json:
         "id": payment.other_id,
         "intent": "CAPTURE",
         "status": "COMPLETED",
-        **({"payer": {"payer_id": payment.customer}} if payment.customer else {}),
+        **({"payer": payer} if (payer := _payer(payment)) else {}),
         "purchase_units": [{"amount": money(payment), "payments": payments}],
         "create_time": timestamp(payment.created_at),
     }
