@@ -17,6 +17,7 @@ from refunds.jobs import TIME_BOX, Job
 from refunds.models import Account, CacheEntry, Case, PasswordLink, Refund
 from refunds.models.batch import Verdict
 from refunds.outbound import deliveries
+from refunds.queries.outside import unannounced
 from refunds.services.batches import deciding, uploads
 from refunds.store.commit import commit
 from refunds.store.payment_aggregate import settings_of
@@ -61,6 +62,14 @@ def review_overdue() -> None:
             commit(lambda unit: unit.lock_refunds(some))  # Each commit derives its refunds' cases.
 
 
+def take_in_outside_refunds() -> None:
+    """Books and announces those that 0.1.0 stored. Any commit on their payment does that."""
+    stop_at = time.monotonic() + TIME_BOX.total_seconds()
+    waiting = unannounced().values_list("payment", flat=True)
+    while time.monotonic() < stop_at and (some := set(waiting[:100])):
+        commit(lambda unit: unit.lock_payments(some))
+
+
 def delete_expired() -> None:
     SessionStore.clear_expired()
     CacheEntry.objects.filter(expires__lt=Now()).delete()
@@ -88,6 +97,12 @@ JOBS = [
         has_work=lambda: uploads.due_uploads().exists() or uploads.expired_uploads().exists(),
     ),
     Job("batch_decisions", carry_out_decisions, has_work=lambda: deciding.due_decisions().exists()),
+    Job(
+        "outside_refunds",
+        take_in_outside_refunds,
+        has_work=lambda: unannounced().exists(),
+        check_seconds=30,
+    ),
     Job("review_overdue", review_overdue),
     Job("expired_sign_ins", delete_expired, minutes=15),
 ]

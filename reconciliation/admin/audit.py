@@ -1,6 +1,7 @@
 """For the auditor: a period's refunds, an evidence pack, and the system audit log."""
 
 import tempfile
+from itertools import chain
 from typing import Any
 
 from django import forms
@@ -11,7 +12,7 @@ from django.shortcuts import render
 from django.urls import URLPattern
 
 from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
-from reconciliation.exports import audit_log, evidence_pack, refunds
+from reconciliation.exports import audit_log, evidence_pack, outside, refunds
 from refunds.admin.base import MenuItem, ReadOnlyAdmin
 from refunds.admin.site import DeskRequest, download, errors_shown_on, site
 from refunds.admin.tags import cell, column, when
@@ -34,7 +35,7 @@ class SampleForm(PeriodForm):
         label="Also these references",
         required=False,
         widget=forms.Textarea({"rows": 4}),
-        help_text="One on each line, from any period.",
+        help_text="One on each line, from any period. For an outside refund, the provider's id.",
     )
 
 
@@ -91,8 +92,9 @@ def audit_page(request: DeskRequest) -> HttpResponseBase:
 
 def refunds_file(request: DeskRequest) -> StreamingHttpResponse:
     form = PeriodForm(request.GET)
-    period = form.period()
-    rows = refunds.rows(refunds.of_period(period, form.cleaned_data["account"]))
+    period, account = form.period(), form.cleaned_data["account"]
+    ours, others = refunds.of_period(period, account), outside.of_period(period, account)
+    rows = chain(refunds.rows(ours), outside.rows(others))
     kind = "xlsx" if request.GET.get("as") == "xlsx" else "csv"
     return download(file_name("refunds", period, kind), refunds.HEADER, rows, "refunds")
 
@@ -102,8 +104,9 @@ def _pack(form: SampleForm) -> FileResponse:
     references = [line for line in asked["references"].splitlines() if line.strip()]
     sample = evidence_pack.named(references)
     if asked["size"]:
-        population = refunds.of_period(form.period(), asked["account"])
-        sample |= evidence_pack.drawn(population, size=asked["size"], seed=asked["seed"])
+        days = form.period(), asked["account"]
+        ours, others = refunds.of_period(*days), outside.of_period(*days)
+        sample |= evidence_pack.drawn(ours, others, size=asked["size"], seed=asked["seed"])
     if not sample:
         why = "These days have no refunds." if asked["size"] else "Give a number, or references."
         raise InvalidInput("required", why, field="size")

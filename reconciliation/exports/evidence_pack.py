@@ -3,64 +3,92 @@
 import hashlib
 import heapq
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import IO
 
 import orjson
 from django.db.models import QuerySet
+from django.db.models.functions import Lower
 from django.utils.text import slugify
 
+from reconciliation.exports import outside as outside_rows
 from reconciliation.exports import refunds as refund_rows
 from refunds import audit
 from refunds.domain.errors import InvalidInput
 from refunds.domain.identity import fold_reference
-from refunds.models import Attachment, Attempt, AuditEntry, Observation, Refund, Retraction
-from refunds.queries.timeline import timeline
+from refunds.models import (
+    Attachment,
+    Attempt,
+    AuditEntry,
+    Observation,
+    ProviderRefund,
+    Refund,
+    Retraction,
+)
+from refunds.queries.outside import outside_refunds
+from refunds.queries.timeline import Entry, outside_timeline, timeline
 from refunds.spreadsheets.writing import csv_chunks
 
 MAX_SAMPLE = 200
 
 
 def named(references: Collection[str]) -> set[str]:
+    """An outside refund has no reference, so it goes by the provider's id, here and in a draw."""
     wanted = {fold_reference(each): each for each in references}
     if len(wanted) > MAX_SAMPLE:
         message = f"A pack holds at most {MAX_SAMPLE} references."
         raise InvalidInput("too_many", message, field="references")
     found = Refund.objects.filter(folded_reference__in=wanted)
-    if missing := wanted.keys() - set(found.values_list("folded_reference", flat=True)):
+    known = {*found.values_list("folded_reference", flat=True), *_names(_outside_named(wanted))}
+    if missing := wanted.keys() - known:
         names = ", ".join(sorted(wanted[each] for each in missing))
         raise InvalidInput("not_found", f"There is no refund {names}.", field="references")
     return set(wanted)
 
 
-def drawn(population: QuerySet[Refund], *, size: int, seed: str) -> set[str]:
+def drawn(
+    population: QuerySet[Refund], outside: QuerySet[ProviderRefund], *, size: int, seed: str
+) -> set[str]:
     """The lowest SHA-256 of seed and reference, so that an auditor can repeat the draw."""
-    references = population.values_list("folded_reference", flat=True).distinct().iterator()
+    ours = population.values_list("folded_reference", flat=True).distinct().iterator()
+    references = chain(ours, _names(outside))
     ranked = ((hashlib.sha256(f"{seed}\n{each}".encode()).digest(), each) for each in references)
     return {reference for _, reference in heapq.nsmallest(size, ranked)}
+
+
+def _names(outside: QuerySet[ProviderRefund]) -> Iterator[str]:
+    return outside.values_list(Lower("provider_id"), flat=True).distinct().iterator()
+
+
+def _outside_named(names: Collection[str]) -> QuerySet[ProviderRefund]:
+    return outside_refunds().alias(name=Lower("provider_id")).filter(name__in=names)
 
 
 def write_pack(file: IO[bytes], folded_references: Collection[str]) -> None:
     sample, sums = Refund.objects.filter(folded_reference__in=folded_references), []
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as pack:
-        for name, content in _members(sample):
+        for name, content in _members(sample, _outside_named(folded_references)):
             pack.writestr(name, content)
             sums.append(f"{hashlib.sha256(content).hexdigest()}  {name}\n")
         pack.writestr("SHA256SUMS", "".join(sums))
 
 
-def _members(sample: QuerySet[Refund]) -> Iterator[tuple[str, bytes]]:
-    yield "refunds.csv", b"".join(csv_chunks(refund_rows.HEADER, refund_rows.rows(sample)))
+def _members(
+    sample: QuerySet[Refund], outside: QuerySet[ProviderRefund]
+) -> Iterator[tuple[str, bytes]]:
+    rows = chain(refund_rows.rows(sample), outside_rows.rows(outside))
+    yield "refunds.csv", b"".join(csv_chunks(refund_rows.HEADER, rows))
+    for number, row in enumerate(outside.order_by("pk"), start=1):
+        folder = f"outside-{number:03}-{slugify(row.provider_id)[:60]}"
+        yield f"{folder}/timeline.csv", _timeline_csv(outside_timeline(row))
+        record = outside_rows.record(row)
+        yield f"{folder}/records.json", orjson.dumps([record], option=orjson.OPT_INDENT_2)
     for number, first in enumerate(sample.filter(generation=1).order_by("pk"), start=1):
         folder = f"{number:03}-{slugify(first.reference)[:60]}"
         family = sample.filter(folded_reference=first.folded_reference).order_by("generation")
-        history = (
-            [refund_rows.spell(line.at), line.generation, line.actor, line.summary, line.note]
-            for line in timeline(first)
-        )
-        header = ["at", "generation", "actor", "what happened", "note"]
-        yield f"{folder}/timeline.csv", b"".join(csv_chunks(header, history))
+        yield f"{folder}/timeline.csv", _timeline_csv(timeline(first))
         records = [_record(refund) for refund in family]
         yield f"{folder}/records.json", orjson.dumps(records, option=orjson.OPT_INDENT_2)
         attachments = Attachment.objects.filter(finding__refund__in=family).order_by("pk")
@@ -70,8 +98,16 @@ def _members(sample: QuerySet[Refund]) -> Iterator[tuple[str, bytes]]:
             yield f"{folder}/{name}", bytes(each.content)
 
 
+def _timeline_csv(lines: Iterable[Entry]) -> bytes:
+    history = (
+        [refund_rows.spell(line.at), line.generation, line.actor, line.summary, line.note]
+        for line in lines
+    )
+    return b"".join(csv_chunks(["at", "generation", "actor", "what happened", "note"], history))
+
+
 def _record(refund: Refund) -> dict[str, object]:
-    chain = AuditEntry.objects.filter(subject=str(refund.pk)).order_by("number")
+    audited = AuditEntry.objects.filter(subject=str(refund.pk)).order_by("number")
     retractions = Retraction.objects.filter(finding__refund=refund).order_by("pk")
     return {
         "id": refund.pk,
@@ -83,5 +119,5 @@ def _record(refund: Refund) -> dict[str, object]:
         "findings": list(refund.findings.order_by("pk").values()),
         "retractions": list(retractions.values()),
         "journal_entries": list(refund.journal_entries.order_by("pk").values()),
-        "audit_entries": list(chain.values()),
+        "audit_entries": list(audited.values()),
     }

@@ -28,12 +28,13 @@ _COLUMNS: dict[str, Callable[[Refund], Cell]] = {
     "on_behalf_of": lambda r: str(r.on_behalf_of or ""),
     "decisions": lambda r: _cell(map(_decision, r.approvals.all())),
     "policy": lambda r: _cell(dict.fromkeys(map(_policy, r.approvals.all()))),
-    "evidence": lambda r: _cell(map(_observation, r.observations.all())),
+    "evidence": lambda r: evidence_cell(r.observations.all()),
     "findings": lambda r: _cell(map(_finding, r.findings.all())),
-    "journal_entries": lambda r: _cell(map(_entry, r.journal_entries.all())),
+    "journal_entries": lambda r: entries_cell(r.journal_entries.all()),
     "id": lambda r: str(r.pk),
     "key": lambda r: r.key,
     "audit_hash": lambda r: r.audit_hash,
+    "origin": lambda r: "desk",
 }
 HEADER = list(_COLUMNS)
 MAX_LINES_IN_A_CELL = 20
@@ -60,6 +61,14 @@ def rows(refunds: QuerySet[Refund]) -> Iterator[list[Cell]]:
 
 def spell(moment: datetime) -> str:
     return localtime(moment).isoformat(sep=" ", timespec="seconds")
+
+
+def evidence_cell(observations: Iterable[Observation]) -> str:
+    return _cell(map(_observation, observations))
+
+
+def entries_cell(entries: Iterable[JournalEntry]) -> str:
+    return _cell(map(_entry, entries))
 
 
 def _decision(each: Approval) -> str:

@@ -1,11 +1,14 @@
 """Actions that call a provider: django-q2 runs them, and a page shows its saved results."""
 
 from datetime import timedelta
+from typing import Any
 from uuid import UUID, uuid4
 
 from django.core.cache import cache
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django_q.models import Task
 from django_q.tasks import async_chain
 
@@ -13,10 +16,11 @@ from refunds import clock
 from refunds.admin.site import DeskRequest, origin_of
 from refunds.admin.tags import STATE_LABELS
 from refunds.domain.errors import DeskError, NotFound
-from refunds.models import Refund, User
-from refunds.services import lookups, replaying
+from refunds.models import Case, ProviderRefund, Refund, User
+from refunds.services import lookups, outside, replaying
 
 _CALLS = {"Look up": lookups.look_up, "Replay": replaying.replay}
+LOOK_UP_OUTSIDE = "Look up outside refunds"
 _TASK = f"{__name__}.call_in_turn"
 _KEPT_FOR = timedelta(days=1)
 _CRASHED = ("The desk could not finish this one. Open it to see its state.", "bad")
@@ -28,18 +32,37 @@ def call(label: str, refund_id: UUID, actor: User) -> tuple[str, str]:
     return f"{state}. {refund.last_evidence}", tone
 
 
+def look_up_outside(outside_id: UUID, actor: User) -> tuple[str, str]:
+    row, failure = outside.look_up(outside_id=outside_id, actor=actor)
+    if failure:
+        return failure, "warn"
+    return f"The payment was read. {row.provider_id} stands as {row.status}.", STATE_LABELS[
+        row.status
+    ][1]
+
+
 def call_in_turn(refund_id: UUID, label: str, actor_id: int, run_id: UUID) -> tuple[str, str]:
     """The task. The service checks the person's roles and the refund as they are by now."""
     if not cache.get(f"action:{run_id}", {}).get("is_wanted"):
         return "Stopped before its turn. Nothing was done.", "plain"
     clock.follow_database()
     try:
-        return call(label, refund_id, User.objects.get(pk=actor_id))
+        actor = User.objects.get(pk=actor_id)
+        if label == LOOK_UP_OUTSIDE:
+            return look_up_outside(refund_id, actor)
+        return call(label, refund_id, actor)
     except DeskError as error:
         return error.message, "bad"
 
 
-def start(label: str, request: DeskRequest, refunds: list[Refund]) -> HttpResponse:
+def start_for_cases(request: DeskRequest, cases: list[Case]) -> HttpResponse:
+    rows = ProviderRefund.objects.filter(cases__in=cases).distinct()
+    return start(LOOK_UP_OUTSIDE, request, list(rows))
+
+
+def start(
+    label: str, request: DeskRequest, refunds: list[Refund] | list[ProviderRefund]
+) -> HttpResponse:
     """A chain runs one task at a time, so a slow provider holds one process of the cluster."""
     run_id, ids = uuid4(), [refund.pk for refund in refunds]
     run = {"label": label, "ids": ids, "origin": origin_of(request), "is_wanted": True}
@@ -60,7 +83,17 @@ def results_page(request: DeskRequest, run_id: UUID) -> HttpResponse:
         return redirect(request.path)
     tasks = Task.objects.filter(group=run_id.hex).order_by("-started")
     results = {task.args[0]: task.result if task.success else _CRASHED for task in tasks}
-    refunds = Refund.objects.filter(pk__in=run["ids"]).order_by("pk")
-    rows = [(refund, *results.get(refund.pk, ("No result yet.", "plain"))) for refund in refunds]
+    named: QuerySet[Any, tuple[UUID, str]]
+    if run["label"] == LOOK_UP_OUTSIDE:
+        page, named = (
+            "admin:outside_refund",
+            ProviderRefund.objects.values_list("pk", "provider_id"),
+        )
+    else:
+        page, named = "admin:refund", Refund.objects.values_list("pk", "reference")
+    rows = [
+        (name, reverse(page, args=[pk]), *results.get(pk, ("No result yet.", "plain")))
+        for pk, name in named.filter(pk__in=run["ids"]).order_by("pk")
+    ]
     context = {"run": run, "rows": rows, "done": len(results), "left": len(rows) - len(results)}
     return render(request, "admin/action_results.html", context)

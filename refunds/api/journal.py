@@ -9,6 +9,7 @@ from refunds.api.parsing import Text
 from refunds.api.replies import Moment
 from refunds.domain import rights
 from refunds.domain.money import Money
+from refunds.domain.text import clean_text
 from refunds.models import Account, EntryKind, JournalEntry
 
 
@@ -23,7 +24,12 @@ class JournalEntryReply(Reply):
     kind = serializers.ChoiceField(list(EntryKind))
     account = serializers.CharField(source="account_id")
     refund = serializers.UUIDField(
-        source="refund_id", allow_null=True, help_text="Null: an outside refund that was accepted."
+        source="refund_id",
+        allow_null=True,
+        help_text="Null: a refund that the desk did not ask for.",
+    )
+    provider_refund_id = serializers.CharField(
+        source="provider_refund.provider_id", allow_null=True
     )
     amount = serializers.CharField(source="money.decimal")
     currency = serializers.CharField()
@@ -43,6 +49,9 @@ class JournalEntryReply(Reply):
 
 class JournalQuery(PageQuery):
     refund = serializers.UUIDField(required=False)
+    provider_refund_id = Text(
+        required=False, help_text="The provider's id, of ours or an outside one."
+    )
     account = Text(required=False, validators=[existing(Account)])
 
 
@@ -50,4 +59,8 @@ class Journal(Endpoints):
     @endpoint(rights.READ_BACK_OFFICE, query=JournalQuery, reply=page_of(JournalEntryReply))
     def list(self, limit: int, cursor: UUID | None = None, **exact: Any) -> dict[str, Any]:
         """List journal entries, newest first."""
-        return self.page(JournalEntry.objects.filter(**exact), limit=limit, cursor=cursor)
+        if "provider_refund_id" in exact:
+            provider_id = clean_text(exact.pop("provider_refund_id"), field="provider_refund_id")
+            exact["provider_refund__provider_id"] = provider_id
+        entries = JournalEntry.objects.filter(**exact).select_related("provider_refund")
+        return self.page(entries, limit=limit, cursor=cursor)

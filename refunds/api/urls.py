@@ -6,6 +6,7 @@ from rest_framework.views import APIView
 
 from refunds.api import accounts, batches, cases, deliveries, events, findings, journal, refunds
 from refunds.api.docs import Docs, Schema
+from refunds.api.outside_refunds import OutsideRefunds
 from refunds.domain.errors import NotFound
 
 
@@ -21,6 +22,7 @@ router = SimpleRouter(use_regex_path=False)
 router.register("refunds", refunds.Refunds, "api-refunds")
 router.register("findings", findings.Findings, "api-findings")
 router.register("retractions", findings.Retractions, "api-retractions")
+router.register("outside-refunds", OutsideRefunds, "api-outside-refunds")
 router.register("cases", cases.Cases, "api-cases")
 router.register("batches", batches.Batches, "api-batches")
 router.register("accounts", accounts.Accounts, "api-accounts")

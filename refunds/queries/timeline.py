@@ -22,10 +22,12 @@ from refunds.models import (
     EntryKind,
     JournalEntry,
     Observation,
+    ProviderRefund,
     Refund,
     User,
 )
 from refunds.providers.base import Capabilities
+from refunds.queries.outside import audit_subject, observations_of
 
 
 class Kind(StrEnum):
@@ -77,6 +79,7 @@ _SENTENCES: dict[str, tuple[Kind, str]] = {
     "held": (Kind.AUDIT, "Put on hold"),
     "release_needed": (Kind.AUDIT, "It needs a release after a restore"),
     "looked_up": (Kind.AUDIT, "Looked up by {actor}"),
+    "accepted": (Kind.JOURNAL, "Accepted into the books by {actor}"),
     "replaced": (Kind.AUDIT, "Replaced by {actor}"),
     "finding_recorded": (Kind.FINDING, "Finding by {actor}: the refund was {outcome}"),
     "finding_confirmed": (Kind.FINDING, "Finding confirmed by {actor}"),
@@ -131,6 +134,19 @@ def case_timeline(case: Case) -> list[Entry]:
     audited = AuditEntry.objects.filter(subject__in=subjects, after__case=str(case.pk))
     notes = {str(note.pk): note.text for note in case.notes.all()}
     return [_entry(each, "", notes) for each in audited.order_by("created_at", "number")]
+
+
+def outside_timeline(row: ProviderRefund) -> list[Entry]:
+    """Oldest first: the history of a refund that was made outside the desk."""
+    provider = capabilities_of(row.account.provider)
+    audited = AuditEntry.objects.filter(subject=audit_subject(row)).order_by("number")
+    entries = [
+        *(_entry(each, provider.label, {}) for each in audited),
+        *(_observed(each, provider) for each in observations_of(row)),
+        *(entry for case in row.cases.order_by("pk") for entry in case_timeline(case)),
+        *map(_booked, row.journal_entries.order_by("pk")),
+    ]
+    return sorted(entries, key=lambda each: (each.at, _rank(each)))
 
 
 def condensed(entries: Sequence[Entry]) -> list[Entry]:

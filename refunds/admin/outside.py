@@ -1,0 +1,139 @@
+"""The admin of refunds made outside the desk: their list, their page and its buttons."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import URLPattern
+from django.utils.html import format_html
+
+from refunds import clients, clock
+from refunds.admin import cases, payments, tasks
+from refunds.admin.base import MenuItem, ReadOnlyAdmin, choice_filter
+from refunds.admin.refund_admin import ACCOUNT_FILTER
+from refunds.admin.site import DeskRequest, back, site
+from refunds.admin.tags import STATE_LABELS, column, link, noted, state_badge, when
+from refunds.domain import rights
+from refunds.domain.evidence import Status
+from refunds.domain.outside import is_booked_unasked, why_not_acceptable
+from refunds.models import ProviderRefund
+from refunds.queries.outside import outside_refunds, search
+from refunds.queries.rows import get_or_refuse
+from refunds.queries.timeline import outside_timeline, readable_by
+from refunds.services import outside
+from refunds.store.journal import books_begin
+
+
+def outside_page(request: DeskRequest, outside_id: UUID) -> HttpResponse:
+    return _show(request, outside_id, "desk/outside/refund.html")
+
+
+def evidence_page(request: DeskRequest, outside_id: UUID) -> HttpResponse:
+    return _show(request, outside_id, "desk/outside/evidence.html")
+
+
+def _show(request: DeskRequest, outside_id: UUID, template: str) -> HttpResponse:
+    """An old link to one that has proved to be the desk's own leads to that refund."""
+    if owner := get_or_refuse(ProviderRefund, pk=outside_id).refund_id:
+        return redirect("admin:refund", owner)
+    row = get_or_refuse(outside_refunds(), pk=outside_id)
+    context = {
+        "outside": row,
+        "now": clock.now(),
+        "paid": payments.view_of(payments.aggregate_from(row.payment)),
+        "provider_link": _provider_link(row),
+        "why_no_lookup": outside.why_no_lookup(row),
+        "entries": readable_by(request.user, outside_timeline(row)),
+    }
+    if rights.READ_BACK_OFFICE.allows(request.user):
+        open_cases = row.cases.filter(closed_at=None).select_related(*cases.WITH_PEOPLE)
+        context |= {
+            "cases": [cases.view_of(case) for case in open_cases.order_by("pk")],
+            "owners": cases.possible_owners(),
+            "books": _in_the_books(row),
+            "awaits_acceptance": _awaits_acceptance(row),
+        }
+    return render(request, template, context)
+
+
+def _provider_link(row: ProviderRefund) -> str | None:
+    if not row.account.is_configured:
+        return None
+    adapter = clients.adapter_for(row.account_id)
+    return adapter.link_to(payment_id=row.payment.provider_id, refund_id=row.provider_id)
+
+
+def _awaits_acceptance(row: ProviderRefund) -> bool:
+    is_due = row.is_accepted or is_booked_unasked(row, books_begin=books_begin(row.account))
+    has_journal = not clients.capabilities_of(row.account.provider).keeps_own_ledger
+    return has_journal and not is_due and why_not_acceptable(row) is None
+
+
+def _in_the_books(row: ProviderRefund) -> str:
+    provider = clients.capabilities_of(row.account.provider)
+    if provider.keeps_own_ledger:
+        return f"{provider.label} books its own refunds, so it is not in the journal."
+    if row.is_booked:
+        return "It is in the journal."
+    if row.status == Status.FAILED:
+        return "It failed, so the journal counts nothing as paid."
+    if _awaits_acceptance(row):
+        return f"It is older than the desk's books for {row.account_id}, so it is not in them."
+    if row.status == Status.PENDING:
+        return "It is booked when it succeeds."
+    if row.announced_state:
+        return "Another account has the same refund, and it is booked there."
+    return "The worker has yet to book it."
+
+
+def look_up(request: DeskRequest, outside_id: UUID) -> HttpResponse:
+    return back(request, *tasks.look_up_outside(outside_id, request.user))
+
+
+def accept(request: DeskRequest, outside_id: UUID) -> HttpResponse:
+    outside.accept(outside_id=outside_id, actor=request.user, note=request.POST.get("note", ""))
+    return back(request, "It is accepted into the books.")
+
+
+def _name(row: ProviderRefund) -> str:
+    return noted(link(row.provider_id, "outside_refund", row.pk), row.payment.provider_id)
+
+
+@admin.register(ProviderRefund, site=site)
+class OutsideRefundAdmin(ReadOnlyAdmin):
+    menu = (MenuItem("outside_refunds", "Outside refunds", "call_split", 42),)
+    change_list_template = "desk/outside/list.html"
+    list_display = (
+        column("Refund and payment", _name, "wide reference"),
+        column("Customer", lambda row: row.payment.payer),
+        column("Amount", lambda row: format_html("<strong>{}</strong>", row.money), "num"),
+        column("State", lambda row: state_badge(row.status)),
+        column("Account", lambda row: row.account_id, "muted"),
+        column("Made", lambda row: when(row.created_at), "muted nowrap"),
+    )
+    list_filter = (
+        choice_filter("status", "Any state", lambda: [(s, STATE_LABELS[s][0]) for s in Status]),
+        ACCOUNT_FILTER,
+    )
+
+    def get_urls(self) -> list[URLPattern]:
+        one = "outside-refunds/<uuid:outside_id>/"
+        return [
+            self.page("outside-refunds/", self.changelist_view, "outside_refunds"),
+            self.page(one, outside_page, "outside_refund"),
+            self.page(f"{one}evidence/", evidence_page, "outside_evidence"),
+            self.button(f"{one}lookup/", look_up, "outside_lookup", rights.LOOK_UP.roles),
+            self.button(f"{one}accept/", accept, "outside_accept", rights.PROPOSE_CLOSING.roles),
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ProviderRefund]:
+        return outside_refunds()
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        text = request.GET.get("q", "").strip()
+        return (queryset & search(text) if text else queryset), False

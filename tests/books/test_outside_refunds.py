@@ -1,0 +1,191 @@
+"""Refunds made outside the desk: found, announced, booked and exported, in every mode."""
+
+import csv
+import hashlib
+import io
+import zipfile
+from datetime import timedelta
+
+import pytest
+
+from refunds.domain.evidence import ObservedRefund, Source, Status
+from refunds.domain.money import Money
+from refunds.jobs import all_jobs
+from refunds.models import Event, JournalEntry, ProviderRefund
+from refunds.services.lookups import look_up_payment
+from refunds.services.observing import observe
+from refunds.store import journal as journal_store
+from refunds.store import outside as outside_store
+from tests.admin.conftest import as_
+from tests.api.conftest import api, new_receiver, receiver
+from tests.api.support import refusal, run_deliveries, subscribe
+
+__all__ = ["api", "as_", "new_receiver", "receiver"]
+
+
+def outside(desk, minor=20_00, *, payment=None, **details):
+    made = desk.provider.add_outside_refund(payment or desk.payment(), minor, **details)
+    look_up_payment(account=desk.account, payment_id=made.payment_id, options={})
+    return ProviderRefund.objects.get(account=desk.account, provider_id=made.id)
+
+
+def journal():
+    entries = JournalEntry.objects.filter(kind__in=["refund", "reversal"]).order_by("pk")
+    return list(entries.values_list("kind", "amount_minor"))
+
+
+@pytest.mark.parametrize("mode", ["sole", "shared", "watch"])
+def test_it_is_listed_announced_and_booked_while_it_stands(desk, api, mode):
+    desk.configure_account(mode=mode)
+    row = outside(desk, status="pending")
+    assert journal() == []
+
+    for change in (desk.provider.settle, desk.provider.fail):
+        change(row.provider_id)
+        desk.clock.advance(seconds=1)
+        reply = api.post("operator", f"outside-refunds/{row.pk}/lookup/").json()
+
+    assert [reply] == api.results("outside-refunds/", account="stripe")
+    assert (reply["state"], reply["amount"]) == ("failed", "20.00")
+    entries = api.results("journal/", provider_refund_id=row.provider_id)
+    assert [each["kind"] for each in entries] == ["reversal", "refund"]
+    assert api.results("journal/", provider_refund_id="re_other") == []
+    events = api.results("events/", type="outside_refund.*")
+    states = ["pending", "succeeded", "failed"]
+    assert [each["type"] for each in events] == [f"outside_refund.{state}" for state in states]
+    assert events[-1]["data"].items() - reply.items() == {("object", "outside_refund")}
+    assert api.results("events/") == []
+
+
+def test_readers_get_only_the_types_that_they_ask_for(desk, api, receiver):
+    wanted = ["refund.succeeded", "outside_refund.*"]
+    subscribe(
+        desk,
+        {"name": "old", "url": receiver.url},
+        {"name": "new", "url": receiver.url, "events": wanted},
+    )
+    desk.sent(), outside(desk)
+    run_deliveries(desk)
+
+    def sent_to(name):
+        return sorted(each["type"] for each in api.results("deliveries/", subscriber=name))
+
+    assert sent_to("new") == ["outside_refund.succeeded", "refund.succeeded"]
+    assert sent_to("old") == sorted(each["type"] for each in api.results("events/"))
+    assert receiver.types().count("outside_refund.succeeded") == 1
+    first = api.get("events/", type=",".join(wanted), limit=1).json()
+    last = api.get(first["next"]).json()
+    pages = [[each["type"] for each in page["results"]] for page in (first, last)]
+    assert (pages, last["next"]) == ([["refund.succeeded"], ["outside_refund.succeeded"]], None)
+    assert refusal(api.get("events/", type="refunds.*")) == (400, "unknown_type", "type")
+    with pytest.raises(Exception, match="No type of event fits"):
+        subscribe(desk, {"url": receiver.url, "events": ["refund.paid"]})
+
+
+def test_one_that_proves_to_be_ours_is_booked_once_and_readers_are_told(desk, api):
+    refund = desk.sent(fault="lost_reply")
+    [made] = desk.at_provider(refund)
+    unmarked = ObservedRefund(
+        id=made.id, payment_id=made.payment_id, money=refund.money, status=Status.SUCCEEDED
+    )
+    observe(account="stripe", source=Source.REPORT, asked_at=desk.clock.now(), refunds=[unmarked])
+    desk.work(minutes=1)
+
+    assert sorted(journal()) == [("refund", 100_00)] * 2 + [("reversal", 100_00)]
+    last = api.results("events/", type="outside_refund.*")[-1]
+    assert (last["type"], last["data"]["refund"]) == ("outside_refund.adopted", str(refund.pk))
+    assert api.results("outside-refunds/") == []
+
+
+def test_an_older_one_is_booked_when_a_person_accepts_it(desk, as_):
+    desk.configure_account(mode="shared")
+    row = outside(desk, created_at=desk.clock.now() - timedelta(days=2))
+    operator = as_("operator")
+    assert "older than the desk's books" in operator.get("outside_refund", row.pk).words
+    operator.post("outside_accept", row.pk, note="")
+    assert journal() == []
+
+    for _ in range(2):
+        operator.post("outside_accept", row.pk, note="Not in the old books")
+
+    assert journal() == [("refund", 20_00)]
+    words = operator.get("outside_refund", row.pk).words
+    assert "Accepted into the books by operator" in words
+    assert "Debit" in words and "Debit" not in as_("requester").get("outside_refund", row.pk).words
+
+
+def test_the_worker_books_those_that_the_last_release_stored(desk, monkeypatch):
+    desk.configure_account(mode="shared")
+    with monkeypatch.context() as before:
+        before.setattr(journal_store, "book_accepted", lambda *_: None)
+        before.setattr(outside_store, "announce_changes", lambda *_: None)
+        outside(desk), outside(desk, 5_00, created_at=desk.clock.now() - timedelta(days=2))
+    job = all_jobs()["outside_refunds"]
+    assert job.has_work() and journal() == []
+
+    job.function()
+
+    assert (journal(), Event.objects.count(), job.has_work()) == ([("refund", 20_00)], 2, False)
+
+
+def test_two_accounts_that_see_one_refund_book_it_once(desk):
+    desk.provider.hide_merchant()
+    desk.add_account("again", desk.provider)
+    row = outside(desk)
+    look_up_payment(account="again", payment_id=row.payment.provider_id, options={})
+    assert (ProviderRefund.objects.count(), journal()) == (2, [("refund", 20_00)])
+
+
+@pytest.mark.parametrize("provider_name", ["fragment"])
+def test_a_native_fragment_refund_is_a_record_and_posts_nothing(desk, api):
+    row = outside(desk)
+    assert api.ids("outside-refunds/") == [str(row.pk)]
+    assert not JournalEntry.objects.exists()
+
+
+def test_it_is_found_by_id_payment_customer_or_amount(desk, api, as_):
+    row = outside(desk, 31_50, payment=desk.payment(customer="<b>Amara</b> Okafor"))
+    outside(desk)
+    for text in (row.provider_id, row.payment.provider_id, "okaf amar", "31.50"):
+        assert api.ids("outside-refunds/", q=text) == [str(row.pk)], text
+        for page in ("outside_refunds",):
+            reply = as_("requester").get(page, q=text)
+            assert f"/outside-refunds/{row.pk}/" in reply.text and "<b>" not in reply.text
+    assert api.ids("outside-refunds/", payment=row.payment.provider_id) == [str(row.pk)]
+    assert api.ids("outside-refunds/", q="%") == []
+    for field in ("q", "payment"):
+        assert refusal(api.get("outside-refunds/", **{field: "a\0"}))[0] == 400
+    assert refusal(api.get("journal/", provider_refund_id="a\0"))[0] == 400
+
+
+def test_the_auditor_lists_samples_and_names_it(desk, as_):
+    ours, row, auditor = desk.sent(), outside(desk), as_("auditor")
+    today = desk.clock.now().date()
+    days = {"first_day": today, "last_day": today}
+
+    def table(content):
+        return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+
+    def pack(**asked):
+        reply = auditor.post("audit", **days, **asked)
+        return zipfile.ZipFile(io.BytesIO(b"".join(reply.streaming_content)))
+
+    listed = table(b"".join(auditor.get("audit_refunds", **days).streaming_content))
+    assert [each["origin"] for each in listed] == ["desk", "outside"]
+    assert Money.parse(listed[1]["amount"], "USD") == row.money
+    assert (
+        row.provider_id in listed[1]["evidence"] and "refund 20.00" in listed[1]["journal_entries"]
+    )
+    names = {"desk": ours.reference, "outside": row.provider_id.lower()}
+    drawn = set()
+    for seed in "abcdefgh":
+        [only] = table(pack(size=1, seed=seed).read("refunds.csv"))
+        ranks = {
+            k: hashlib.sha256(f"{seed}\n{name}".encode()).digest() for k, name in names.items()
+        }
+        assert only["origin"] == min(ranks, key=ranks.get)
+        drawn.add(only["origin"])
+    assert "outside" in drawn
+    named = pack(references=row.provider_id)
+    [timeline] = [name for name in named.namelist() if name.endswith("timeline.csv")]
+    assert b"Booked $20.00" in named.read(timeline)
