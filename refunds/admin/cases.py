@@ -7,17 +7,18 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from refunds.admin import payments
+from refunds.admin import payments, tasks
 from refunds.admin.actions import Action, for_each
 from refunds.admin.site import DeskRequest, back
 from refunds.domain import rights
-from refunds.domain.cases import KINDS, STILL_OWED, ByHand, CaseKind
+from refunds.domain.cases import KINDS, STEP_GROUPS, STILL_OWED, ByHand, CaseKind, Step
 from refunds.domain.errors import InvalidInput
+from refunds.domain.outside import is_outside
 from refunds.domain.states import spoken
 from refunds.models import Case, User
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import case_timeline
-from refunds.services import cases
+from refunds.services import cases, outside
 
 WITH_PEOPLE = ("owner", "closed_by", "seconded_by")
 
@@ -35,7 +36,7 @@ def view_of(case: Case) -> CaseView:
     row = KINDS[case.kind]
     advice = "" if case.kind == CaseKind.UNKNOWN else row.advice
     if case.kind in STILL_OWED and case.refund_id is None:
-        advice = "Request a refund of this payment, or close the case if the customer is not owed."
+        advice = STEP_GROUPS[Step.OUTSIDE_FAILED].advice
     return CaseView(case, row.label, row.tone, advice, row.by_hand)
 
 
@@ -48,12 +49,14 @@ def possible_owners() -> QuerySet[User]:
 def case_page(request: DeskRequest, case_id: UUID) -> HttpResponse:
     related = ("refund", "payment__account", *WITH_PEOPLE)
     case = get_or_refuse(Case.objects.select_related(*related), pk=case_id)
-    context = {
+    context: dict[str, object] = {
         "view": view_of(case),
         "owners": possible_owners(),
         "entries": case_timeline(case),
         "paid": case.payment and payments.view_of(payments.aggregate_from(case.payment)),
     }
+    if (row := case.provider_refund) and is_outside(row):
+        context |= {"outside": row, "why_no_lookup": outside.why_no_lookup(row)}
     return render(request, "desk/case.html", context)
 
 
@@ -95,6 +98,7 @@ def keep_open(request: DeskRequest, case_id: UUID) -> HttpResponse:
 
 
 ACTIONS = (
+    Action("look_up_outside", "Look up", rights.LOOK_UP, tasks.start_for_cases),
     Action("assign", "Assign to me", rights.ASSIGN_CASE, for_each(assign)),
     Action(
         "close",

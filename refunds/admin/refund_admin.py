@@ -24,9 +24,11 @@ from refunds.domain import rights
 from refunds.domain.errors import DeskError
 from refunds.domain.states import State
 from refunds.models import Account, Case, Payment, ProviderRefund, Refund, User
+from refunds.queries import outside
 from refunds.queries.refunds import MAX_MATCHES, search
 from refunds.services import approving, requesting
 
+MOST_OUTSIDE_SHOWN = 5
 ACCOUNT_FILTER = choice_filter(
     "account", "All accounts", lambda: Account.objects.order_by("name").values_list("pk", "name")
 )
@@ -208,10 +210,12 @@ class RefundAdmin(ActionAdmin):
         context = getattr(response, "context_data", None) or {}
         if (found := context.get("cl")) and (text := found.query.strip()):
             context["searched"] = text
+            context["outside"] = list(outside.search(text).order_by("-pk")[:MOST_OUTSIDE_SHOWN])
             if rights.READ_BACK_OFFICE.allows(request.user):
                 context["cases"] = _cases_without_a_refund(text, limit=self.list_per_page)
+            has_others = context.get("cases") or context["outside"]
             is_narrowed = any(map(request.GET.get, ("state", "account", "before")))
-            if len(found.result_list) == 1 and not context.get("cases") and not is_narrowed:
+            if len(found.result_list) == 1 and not has_others and not is_narrowed:
                 return redirect("admin:refund", found.result_list[0].pk)
         return response  # type: ignore[no-any-return]
 

@@ -30,6 +30,7 @@ from refunds.store.payment_aggregate import payment_of
 
 CHOICE_PREFIX = "choice_"
 _MOST_CHOICES = 10
+_LINKABLE = ("account", "payment", "amount", "currency")  # A link may fill these in.
 
 
 class IntentForm(forms.Form):
@@ -119,7 +120,9 @@ class RequestForm(IntentForm):
 def request_page(request: DeskRequest) -> HttpResponse:
     if request.method != "POST":
         last_currency = Refund.objects.order_by("-pk").values_list("currency", flat=True).first()
-        return _render(request, {"form": RequestForm(initial={"currency": last_currency or "USD"})})
+        linked = {name: request.GET[name] for name in _LINKABLE if name in request.GET}
+        initial = {"currency": last_currency or "USD", **linked}
+        return _render(request, {"form": RequestForm(initial=initial)})
     # A payment's choices are asked for only while that payment is the one in the form.
     is_same = request.POST.get("shown_payment") == _payment_in(request)
     choices = request.POST.get("choices", "").split()[:_MOST_CHOICES] if is_same else []

@@ -37,6 +37,8 @@ class Step(StrEnum):
     CONFIRM_FINDING = "confirm_finding"
     CONFIRM_RETRACTION = "confirm_retraction"
     AGREE_TO_CLOSE = "agree_to_close"
+    OUTSIDE_FAILED = "outside_failed"
+    OUTSIDE_PENDING = "outside_pending"
     FOLLOW = "follow"
     SEND = "send"
 
@@ -53,6 +55,20 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         title="Check with the provider: safe retries have ended",
         advice="Look up once more. If nothing is found, ask the provider and record a finding.",
         actions=("look_up",),
+    ),
+    Step.OUTSIDE_FAILED: QueueGroup(
+        urgency=65,
+        title="Customer still owed: an outside refund failed",
+        advice="Look it up once the payment has been refunded again. "
+        "Or close its case, if the customer was paid another way or is not owed.",
+        tone="bad",
+        actions=("look_up_outside",),
+    ),
+    Step.OUTSIDE_PENDING: QueueGroup(
+        urgency=105,
+        title="An outside refund is taking too long",
+        advice="Look it up, and ask the provider if it has not moved. Do not refund it again.",
+        actions=("look_up_outside",),
     ),
     Step.CONFIRM_FINDING: QueueGroup(
         urgency=130,
@@ -230,7 +246,7 @@ class CaseKind(StrEnum):
     OUTSIDE_REFUND = "outside_refund", KindRow(
         label="Refunded outside the desk",
         title="Refunded outside the desk",
-        advice="Find out who made it, and whether it was meant. Closing accepts it into the books.",
+        advice="Find out who made it, and whether it was meant. Then close the case.",
         urgency=90,
         actions=("close",),
         by_hand=ByHand(1, accepts_refund=True),

@@ -11,7 +11,7 @@ from django.db.models.functions import Coalesce, Least, RowNumber
 
 from refunds import configuration
 from refunds.clients import capabilities_of
-from refunds.domain.cases import AWAITING_PROVIDER, CaseKind, Step
+from refunds.domain.cases import AWAITING_PROVIDER, STILL_OWED, CaseKind, Step
 from refunds.domain.money import Money
 from refunds.domain.sending import replay_window
 from refunds.domain.states import State
@@ -112,6 +112,7 @@ def _cases(filters: Filters) -> QuerySet[Case]:
 def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
     """Each with its next `step`."""
     unknown = Q(kind=CaseKind.UNKNOWN)
+    outside = Q(refund=None, provider_refund__isnull=False)
     has_finding = Q(kind__in=AWAITING_PROVIDER, refund__in=waiting_findings().values("refund"))
     replays_itself = [
         name
@@ -123,6 +124,8 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
         When(has_finding, then=Value(Step.CONFIRM_FINDING.value)),
         When(unknown & ~Exists(_replayable(now)), then=Value(Step.ASK_PROVIDER.value)),
         When(unknown & ~Q(account__in=replays_itself), then=Value(Step.REPLAY.value)),
+        When(outside & Q(kind__in=STILL_OWED), then=Value(Step.OUTSIDE_FAILED.value)),
+        When(outside & Q(kind=CaseKind.OVERDUE), then=Value(Step.OUTSIDE_PENDING.value)),
         default="kind",
         output_field=models.TextField(),
     )

@@ -148,7 +148,7 @@ def test_it_is_found_by_id_payment_customer_or_amount(desk, api, as_):
     outside(desk)
     for text in (row.provider_id, row.payment.provider_id, "okaf amar", "31.50"):
         assert api.ids("outside-refunds/", q=text) == [str(row.pk)], text
-        for page in ("outside_refunds",):
+        for page in ("outside_refunds", "refunds"):
             reply = as_("requester").get(page, q=text)
             assert f"/outside-refunds/{row.pk}/" in reply.text and "<b>" not in reply.text
     assert api.ids("outside-refunds/", payment=row.payment.provider_id) == [str(row.pk)]
