@@ -100,10 +100,16 @@ def _apply(unit: UnitOfWork, *, account: str, ids: Sequence[int], format_: type[
     stored = differences.lock_provider_refunds(unit, **of_rows)
     known = {name: each for name, each in stored.items() if not each.is_retracted}
     counts = Counter(ReportRow.objects.filter(**of_rows).values_list("provider_id", "kind"))
+    named = {row.payment_reference for row in rows if row.may_be_converted}
+    payments = Payment.objects.filter(account=account, provider_id__in=named).exclude(currency="")
+    currencies = dict(payments.values_list("provider_id", "currency"))
 
     def is_evidence(row: ReportRow) -> bool:
         provider_refund = known.get(row.provider_id)
         if row.kind not in _STATUSES or (provider_refund and provider_refund.money != row.money):
+            return False
+        paid_in = currencies.get(row.payment_reference, row.currency)
+        if row.may_be_converted and paid_in != row.currency:  # The customer's amount is unknown.
             return False
         if row.kind == Kind.FAILED:  # Against a success, a lookup decides.
             return not (provider_refund and provider_refund.has_succeeded)

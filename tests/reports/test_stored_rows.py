@@ -7,9 +7,12 @@ from importlib import import_module
 import pytest
 from django.db import connection
 
+from reconciliation.close.closing import figures_of
+from reconciliation.close.period import Period
 from reconciliation.models import ReportRow
+from refunds.models import Account, ProviderRefund
 from tests.reports import files
-from tests.reports.test_importing import journal, on_adyen, row_of, tally
+from tests.reports.test_importing import MARCH, journal, on_adyen, row_of, tally
 from tests.reports.test_samples import SAMPLES
 
 HEADER = (
@@ -127,3 +130,22 @@ def test_the_upgrade_gives_an_old_row_the_kind_that_it_is_now_read_as(desk, load
     with connection.cursor() as cursor:
         cursor.execute(";".join(migration.operations[0].sql))
     assert ReportRow.objects.values_list("kind", "identity").get() == now
+
+
+def test_an_unknown_refund_is_not_recorded_in_the_balances_currency(desk, load):
+    payment = desk.sent().payment_reference
+    row = files.stripe_row(desk.clock.now(), id="re_other", payment=payment)
+    load(files.stripe(row).replace("customer_facing", "x"))
+    assert desk.open_cases() == ["unmatched_report_row"]
+    assert not ProviderRefund.objects.filter(provider_id="re_other").exists()
+
+    load(files.stripe(row))
+    assert str(ProviderRefund.objects.get(provider_id="re_other").money) == "$100.00"
+
+
+@on_adyen
+def test_the_close_explains_a_refund_that_has_not_cleared(desk, load):
+    refund = desk.sent(currency="EUR")
+    load(files.adyen(row_of(desk, refund), row_of(desk, refund, "RefundNotCleared")))
+    [total] = figures_of(Account.objects.get(pk=desk.account), Period(*MARCH)).tie_out
+    assert (total.provider.minor, total.explained.minor, total.unexplained.minor) == (0, -10000, 0)
