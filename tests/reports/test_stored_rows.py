@@ -98,12 +98,17 @@ def test_a_denied_row_fails_a_refund_unless_it_has_succeeded(desk, load, fault, 
 
 
 @pytest.mark.parametrize(
-    ("provider_name", "number", "rows"),
-    [("paypal", "01", 3), ("paypal", "06a", 5), ("stripe", "10a", 3)],
+    ("provider_name", "number", "rows", "statuses"),
+    [
+        ("paypal", "01", 3, ["succeeded", "pending", "failed"]),
+        ("paypal", "06a", 5, ["succeeded", "succeeded", "pending"]),
+        ("stripe", "10a", 3, []),  # It names no payment.
+    ],
 )
-def test_each_row_of_a_strangers_refund_has_a_case_and_books_nothing(desk, load, number, rows):
+def test_rows_of_unknown_refunds_have_cases_and_their_statuses(desk, load, number, rows, statuses):
     report = load(next(SAMPLES.glob(f"{number}-*")).read_text(encoding="utf-8"))
-    assert (tally(report)[:3], journal()) == ((0, rows, 0), [])
+    assert tally(report)[:3] == (0, rows, 0)
+    assert [row.status for row in ProviderRefund.objects.order_by("provider_id")] == statuses
 
 
 @pytest.mark.parametrize(
