@@ -21,7 +21,7 @@ def test_a_refund_that_awaits_approval_is_not_sent(each_desk):
     assert each_desk.at_provider(refund) == []
 
 
-def test_a_stripe_refund_costs_three_calls_once_approved(desk):
+def test_a_stripe_refund_costs_two_calls_once_approved(desk):
     desk.work()  # A worker asks once, at its start, whose key it holds.
     refund = desk.approved()
     calls_before = desk.provider.call_count()
@@ -29,7 +29,7 @@ def test_a_stripe_refund_costs_three_calls_once_approved(desk):
     desk.work(days=1)
 
     assert desk.state(refund) == "succeeded"
-    assert desk.provider.call_count() - calls_before == 3
+    assert desk.provider.call_count() - calls_before == 2
 
 
 @pytest.mark.parametrize("fault", ["lost_reply", "lost_request"])

@@ -50,12 +50,10 @@ def unfinished():
 
 def check(payment):
     """The id of our refund, if the provider has it already."""
-    listed = provider().get("/v1/refunds", params={"payment_intent": payment, "limit": 100})
-    for refund in listed.raise_for_status().json()["data"]:
-        return refund["id"]
-    expand = {"expand[]": "latest_charge"}
-    provider().get(f"/v1/payment_intents/{payment}", params=expand).raise_for_status().json()
-    return None
+    expand = {"expand[]": "latest_charge.refunds"}
+    intent = provider().get(f"/v1/payment_intents/{payment}", params=expand)
+    listed = intent.raise_for_status().json()["latest_charge"]["refunds"]["data"]
+    return listed[0]["id"] if listed else None
 
 
 def send(payment):
