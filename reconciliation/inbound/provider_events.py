@@ -100,14 +100,19 @@ def _take_as_evidence(unit: UnitOfWork, stored: StoredNotice, event: ProviderEve
     if event.dispute:
         unit.payments_named(account, [event.payment_id])[event.payment_id].record.disputed = True
     observed = [event.refund] if event.refund else []
-    before = _refund_named(account, event) if event.contradicts else None
+    before = _refund_named(account, event) if event.contradicts or event.stops_account else None
     origin = evidence.Origin(Source.WEBHOOK, stored.received_at)
     taken = evidence.take(unit, account, observed, origin)
     for provider_refund in filter(None, taken):
         provider_refund.is_swept = True
-        if before and before.provider_status == event.contradicts:
+        if before and event.contradicts and before.provider_status == event.contradicts:
             problem = "is reported both as made and as refused"
             evidence.open_mismatch(unit, provider_refund, problem, about="status")
+        is_news = not provider_refund.is_live and (before is None or before.status != Status.FAILED)
+        if event.stops_account and is_news and not unit.account(account).is_watched:
+            # Not a probe's job: the provider would take each probe, and then fail it for good.
+            reason = f"A refund failed for a cause in the account: {provider_refund.failure}"
+            circuit_breaker.pause(unit, account, reason=reason)
     _finish(unit, stored)
 
 

@@ -9,6 +9,7 @@ from uuid import UUID
 
 from django.db.models import Max, Min, Q
 from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Least
 
 from reconciliation.inbound import provider_events
 from reconciliation.models import Sweep
@@ -105,6 +106,7 @@ def advance(account: Account, sweep: Sweep) -> None:
             overdue = configuration.account_settings(account.name).pending_overdue_seconds
             since = walk.since - timedelta(seconds=overdue)
             pages.review_pending(account.name, created_since=since)
+        sweep.data_ends_at = page.data_ends_at
         sweep.covered_to, sweep.started_at, sweep.since = walk.started_at, None, None
     _save(sweep)
 
@@ -116,7 +118,7 @@ def newly_covered_to(account: Account) -> datetime | None:
     # A sub-account that has cut us off must not keep the whole account waiting.
     counted = Q(sub_account="") | Q(failures__lt=FAILURES_BEFORE_A_CASE)
     sweeps = Sweep.objects.filter(counted, account=account)
-    until: datetime | None = sweeps.aggregate(at=Min("covered_to"))["at"]
+    until: datetime | None = sweeps.aggregate(at=Min(Least("covered_to", "data_ends_at")))["at"]
     if until is None or until <= (account.caught_up_to or account.restored_at):
         return None
     is_behind = provider_events.waiting(account.name, Source.SWEEP).filter(has_case=False).exists()
@@ -166,7 +168,7 @@ def _start_of_walk(account: Account, sweep: Sweep) -> datetime:
         if sweep.covered_to < milestone or sweep.watched_since > backup:
             start, sweep.watched_since = min(start, backup), min(sweep.watched_since, backup)
             watch_from(sweep, backup)
-    return min(start, sweep.covered_to) - OVERLAP
+    return min(start, sweep.data_ends_at or sweep.covered_to) - OVERLAP
 
 
 def watch_from(sweep: Sweep, moment: datetime) -> None:
@@ -194,7 +196,7 @@ def _book_retry(sweep: Sweep) -> None:
 
 
 def _save(sweep: Sweep) -> None:
-    place = ("covered_to", "looked_back_at", "started_at", "since", "cursor")
+    place = ("covered_to", "data_ends_at", "looked_back_at", "started_at", "since", "cursor")
     sweep.save(update_fields=[*place, "failures", "retry_at"])
 
 

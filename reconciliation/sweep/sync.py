@@ -1,7 +1,7 @@
 """Reads an account's history in one go, and says what in it needs attention."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -54,13 +54,13 @@ def sync(*, name: str, since: datetime | None = None) -> Iterator[Progress]:
     yield progress
     main = rounds.main_sweep(account)
     rounds.find_sub_accounts(account, main)
-    unread = []
+    unread, until = [], started_at
     for sweep in Sweep.objects.filter(account=account).order_by("sub_account"):
         walk = pages.Walk(
             name, sweep.sub_account, since, watched_since=since, started_at=started_at
         )
         try:
-            yield from _follow(walk, progress)
+            until = min(until, (yield from _follow(walk, progress)) or until)
         except Conflict as refusal:
             if not sweep.sub_account:
                 raise
@@ -71,7 +71,7 @@ def sync(*, name: str, since: datetime | None = None) -> Iterator[Progress]:
     pages.review_pending(name, created_since=since)
     if unread:
         raise Conflict("incomplete", unread[0])
-    note_coverage(name=name, since=since, until=started_at)
+    note_coverage(name=name, since=since, until=until)
 
 
 def suspicions(name: str) -> dict[SyncHeading, list[Case]]:
@@ -89,7 +89,8 @@ def suspicions(name: str) -> dict[SyncHeading, list[Case]]:
     return found
 
 
-def _follow(walk: pages.Walk, progress: Progress) -> Iterator[Progress]:
+def _follow(walk: pages.Walk, progress: Progress) -> Generator[Progress, None, datetime | None]:
+    """Gives where the provider's lists end, if they lag."""
     cursor = None
     while True:
         page = _read_patiently(walk, cursor)
@@ -101,7 +102,7 @@ def _follow(walk: pages.Walk, progress: Progress) -> Iterator[Progress]:
             if (account := Account.objects.get(pk=walk.account)).read_trouble:
                 raise _stopped(account.trouble_detail)
         if cursor is None:
-            return
+            return page.data_ends_at
 
 
 def _read_patiently(walk: pages.Walk, cursor: Cursor | None) -> Changes:

@@ -18,6 +18,7 @@ from refunds.services import accounts
 _FAULT_LABELS: dict[str, str] = {
     AccountFault.CREDENTIALS: "Credentials refused",
     AccountFault.BALANCE: "Balance too low",
+    AccountFault.RESTRICTED: "Restricted by the provider",
     AccountFault.OUTAGE: "Not answering",
 }
 

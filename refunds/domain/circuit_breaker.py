@@ -12,10 +12,12 @@ FAILURES_IN_A_ROW = 5
 RISKY_PROBE_SECONDS = (10, 30, 120, 300, 600)
 HARMLESS_PROBE_SECONDS = 5
 LONGEST_BACKOFF_SECONDS = 3600
-_CERTAIN = (AccountFault.CREDENTIALS, AccountFault.BALANCE)  # One reply is proof enough of these.
+# One reply is proof enough of these.
+_CERTAIN = (AccountFault.CREDENTIALS, AccountFault.BALANCE, AccountFault.RESTRICTED)
 _FAULTS = {
     AccountFault.CREDENTIALS.value: "The provider refuses the credentials.",
     AccountFault.BALANCE.value: "The balance at the provider is too low.",
+    AccountFault.RESTRICTED.value: "The provider has restricted the account.",
     AccountFault.OUTAGE.value: "The provider is not answering.",
 }
 

@@ -32,6 +32,7 @@ class AccountFault(StrEnum):
 
     CREDENTIALS = "credentials"
     BALANCE = "balance"
+    RESTRICTED = "restricted"
     OUTAGE = "outage"
 
 
@@ -55,6 +56,7 @@ class ObservedRefund:
     provider_status: str = ""  # The provider's own word.
     reopened: bool = False  # A status to which the provider documents a way back from success.
     failure: str = ""
+    failure_is_final: bool = False  # Of a repairable failure: the provider says it will not try.
     trace_number: str = ""
     created_at: datetime | None = None
     changed_at: datetime | None = None  # When it reached this status, if the provider says.
@@ -69,6 +71,7 @@ class ObservedPayment:
     refunds: tuple[ObservedRefund, ...] = ()
     captured: Money | None = None  # None: only refunds were read, so the fields below say nothing.
     unlisted_minor: int = 0  # Refunded by the payment's own total, beyond all of `refunds`.
+    has_unlisted_refunds: bool = False  # It has refunds, but nothing says which or how much.
     not_refunds: tuple[str, ...] = ()  # Ids that it lists as refunds, but that repay no customer.
     customer: str = ""  # The provider's id for the payer.
     customer_name: str = ""

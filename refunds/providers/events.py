@@ -50,6 +50,7 @@ class ProviderEvent:
     event_id: str = ""  # Of a listed event, to tell it from an earlier one that said the same.
     refund: ObservedRefund | None = None  # With no lookup, the event itself is the evidence.
     contradicts: str = ""  # A `provider_status` that the same refund cannot also have had.
+    stops_account: bool = False  # `refund` failed for a cause that would fail the next ones too.
     dispute: ObservedDispute | None = None
     proves_dispute: bool = False  # No lookup shows disputes, so the event itself must count.
     options: Mapping[str, Any] = field(default_factory=dict)  # What a lookup needs to reach it.
@@ -65,6 +66,7 @@ class Changes:
     disputes: tuple[ObservedDispute, ...] = ()
     events: tuple[ProviderEvent, ...] = ()
     cursor: Cursor | None = None  # None after the last page.
+    data_ends_at: datetime | None = None  # On the last page, if the lists do not reach the present.
     request_id: str = ""
 
 

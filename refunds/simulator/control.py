@@ -8,6 +8,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
 
 from refunds.simulator.books import Payment, Refund, Status
 from refunds.simulator.dialects.base import LedgerEntry, NotSupported, Webhook
+from refunds.simulator.dialects.paypal import PayPal
 from refunds.simulator.faults import CALL_FAULTS, CALL_KINDS, REFUND_FAULTS, Gate, Rule
 from refunds.simulator.gateway import OUTAGES, Gateway, Received
 from refunds.simulator.webhook_sender import WebhookSender
@@ -132,6 +133,26 @@ class Provider:
     def fail(self, refund_id: str, *, reason: str = "", at: datetime | None = None) -> None:
         """Also after success. On Adyen, the reason "reversed" sends REFUNDED_REVERSED."""
         self._processor.move(self._refund(refund_id), "failed", reason, at)
+
+    @locked
+    def repair(self, refund_id: str, *, at: datetime | None = None) -> None:
+        """Adyen pays a refund after its REFUND_FAILED, and sends the same REFUND event again."""
+        self._require("repair")
+        refund = self._refund(refund_id)
+        if refund.status != "failed" or not refund.has_succeeded or refund.reason == "reversed":
+            raise ValueError(f"The refund {refund_id!r} has had no REFUND_FAILED.")
+        self._processor.move(refund, "succeeded", at=at)
+
+    @locked
+    def drop_order(self, payment_id: str) -> None:
+        """Make it a PayPal capture with no order, as a subscription's payment is."""
+        self._paypal().sales.add(self._payment(payment_id).id)
+
+    @locked
+    def limit_search(self, *, lag_seconds: float = 0, most_rows: int = 10_000) -> None:
+        """How far PayPal's search runs behind, and how many rows one query may match."""
+        paypal = self._paypal()
+        paypal.search_lag, paypal.most_rows = lag_seconds, most_rows
 
     @locked
     def require_action(self, refund_id: str) -> None:
@@ -346,6 +367,11 @@ class Provider:
         if (refund := self._refund(refund_id)).status == "failed":
             raise ValueError(f"The refund {refund_id!r} has failed, and that is final.")
         return refund
+
+    def _paypal(self) -> PayPal:
+        if not isinstance(self._dialect, PayPal):
+            raise NotSupported(f"{self.name} has no orders and no transaction search.")
+        return self._dialect
 
     def _require(self, feature: str) -> None:
         if not self.supports(feature):

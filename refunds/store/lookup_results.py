@@ -85,6 +85,7 @@ def record(
         record.read_at = lookup.asked_at
         record.captured_minor, record.currency = observed.captured.minor, observed.captured.currency
         known_as, record.other_id = record.other_id, next(iter(observed.aliases), None)
+        record.has_unlisted_refunds = observed.has_unlisted_refunds
         record.choices = list(observed.choices)
         # The list and the total are read apart, so the total may hold one that we know by now.
         unlisted = (r for r in payment.provider_refunds if r not in rows)

@@ -140,15 +140,24 @@ def test_a_listed_refund_without_a_marker_is_fetched(scripted, server):
 
 @pytest.mark.parametrize(
     "bodies",
-    [
-        [capture(order=None)],
-        [capture(), NOT_FOUND],
-        [capture(), order(paypal_refund(""), captures=("CAP1", "CAP2")), paypal_refund("")],
-    ],
-    ids=["no order", "order gone", "whose refund"],
+    [[capture(order=None)], [capture(), NOT_FOUND]],
+    ids=["no order", "order gone"],
 )
-def test_refunds_that_paypal_cannot_list_are_no_miss(scripted, server, bodies):
+def test_refunds_that_paypal_cannot_list_are_of_an_unknown_total(scripted, server, bodies):
     answer(server, *bodies, {})
+    assert read(scripted("paypal")).has_unlisted_refunds
+
+
+def test_a_captures_link_leads_to_its_order(scripted, server):
+    up = {"rel": "up", "href": "https://api.paypal.com/v2/checkout/orders/ORD9"}
+    answer(server, capture(order=None) | {"links": [up]}, order(paypal_refund()), {})
+    assert read(scripted("paypal")).refunds[0].marker == KEY
+    assert server.received[1].path == "/v2/checkout/orders/ORD9"
+
+
+def test_a_refund_that_names_none_of_its_orders_captures_is_no_miss(scripted, server):
+    listed = order(paypal_refund(""), captures=("CAP1", "CAP2"))
+    answer(server, capture(), listed, paypal_refund(""), {})
     failed = read(scripted("paypal"))
     assert isinstance(failed, FailedLookup)
     assert not failed.no_such_payment

@@ -84,12 +84,14 @@ TABLES = {
     "paypal": [
         (422, paypal("REFUND_AMOUNT_EXCEEDED"), REFUSED),
         (404, paypal("INVALID_RESOURCE_ID"), REFUSED),
-        (403, paypal("PERMISSION_DENIED"), REFUSED),
+        (403, paypal("PERMISSION_DENIED"), NOT_SENT),
+        (422, paypal("PAYEE_ACCOUNT_RESTRICTED"), NOT_SENT),
+        (422, paypal("PAYER_ACCOUNT_LOCKED_OR_CLOSED"), REFUSED),
         (422, paypal("DUPLICATE_INVOICE_ID"), UNKNOWN),
         (422, paypal("CAPTURE_FULLY_REFUNDED", "DUPLICATE_INVOICE_ID"), UNKNOWN),
         (409, paypal("PREVIOUS_REQUEST_IN_PROGRESS"), UNKNOWN),
         (500, paypal(), UNKNOWN),
-        (201, {"id": "R1", "status": "COMPLETED"}, UNKNOWN),
+        (201, {"status": "COMPLETED"}, UNKNOWN),
         (201, paypal_refund(amount={"value": "25.001", "currency_code": "USD"}), UNKNOWN),
     ],
 }
@@ -170,7 +172,7 @@ def test_stripes_statuses(scripted, server, word, status, reopened):
         ("stripe", 400, stripe("balance_insufficient"), AccountFault.BALANCE),
         ("stripe", 200, stripe_refund(pending_reason="insufficient_funds"), AccountFault.BALANCE),
         ("paypal", 422, paypal("REFUND_FAILED_INSUFFICIENT_FUNDS"), AccountFault.BALANCE),
-        ("paypal", 403, paypal("PERMISSION_DENIED"), None),
+        ("paypal", 403, paypal("PERMISSION_DENIED"), AccountFault.CREDENTIALS),
         *((name, 401, b"", AccountFault.CREDENTIALS) for name in ADAPTERS),
     ],
 )

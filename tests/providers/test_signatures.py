@@ -143,12 +143,12 @@ def test_adyens_own_library_agrees(scripted, reference):
     assert verdict(scripted("adyen", webhook_secret=ADYEN_KEY), adyen_body(item)) is GENUINE
 
 
-def test_an_adyen_repeat_has_the_same_id_whatever_its_date(scripted):
+def test_an_adyen_event_with_a_new_date_is_no_repeat(scripted):
     adapter, now = scripted("adyen", webhook_secret=ADYEN_KEY), datetime.now(UTC)
     first, second = (adyen_item(*vector) for vector in ADYEN_VECTORS.items())
     bodies = [adyen_body(first), adyen_body(first | {"eventDate": "later"}), adyen_body(second)]
     ids = [adapter.verify_webhook(body, {}, now=now).event_id for body in bodies]
-    assert ids[0] == ids[1] != ids[2]
+    assert len(set(ids)) == 3
 
 
 def test_adyens_basic_auth_is_checked_where_it_is_set(scripted):

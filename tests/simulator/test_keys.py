@@ -3,7 +3,7 @@ from datetime import timedelta
 import httpx
 import pytest
 
-RETENTION = {"stripe": 1, "fragment": 1, "adyen": 7, "paypal": 45}
+RETENTION = {"stripe": 1, "fragment": 1, "adyen": 7, "paypal": 0.25}
 KEY_IN_USE = {
     "stripe": "idempotency_key_in_use",
     "fragment": "ik_in_use",

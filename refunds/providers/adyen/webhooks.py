@@ -22,6 +22,9 @@ _REFUND_STATUSES = {
     ("REFUNDED_REVERSED", "true"): Status.FAILED,
 }
 _OPPOSITES = {"REFUND": "REFUND refused", "REFUND refused": "REFUND"}
+# Adyen's reasons, in lower case. "Insufficient balance on payment" is not about the account.
+_ABOUT_THE_ACCOUNT = ("insufficient in-process funds on account", "account configuration error")
+_NEVER_REPAIRED = "cannot be re-captured"
 _DISPUTE_EVENTS = (
     "NOTIFICATION_OF_CHARGEBACK",
     "CHARGEBACK",
@@ -46,6 +49,7 @@ class _Item(Wire, extra="allow"):
     eventCode: str | None = None
     success: str | None = None
     additionalData: dict[str, Any] | None = None
+    eventDate: Any = None
 
     def signed_text(self) -> bytes:
         amount = self.amount or _SignedAmount()
@@ -96,8 +100,10 @@ def verify(body: bytes, *, keys: Sequence[bytes]) -> WebhookCheck:
         expected = (base64.b64encode(digest).decode() for digest in digests)
         if not signatures.any_match(expected, [item.additional("hmacSignature")]):
             return signatures.BAD_SIGNATURE
-    # Adyen gives no event id. A repeat is a delivery that says the same.
-    said = [str(delivery.live).encode(), *(item.signed_text() for item in delivery.items)]
+    # Adyen gives no event id. A repeat is a delivery that says the same, on the same date:
+    # the repair of a failed refund differs from its first success in nothing else.
+    said = [str(delivery.live).encode()]
+    said += (item.signed_text() + repr(item.eventDate).encode() for item in delivery.items)
     return signatures.genuine(None, b"\n".join(said))
 
 
@@ -146,6 +152,7 @@ def _event(item: _Item) -> ProviderEvent:
     status = _REFUND_STATUSES[kind, item.success or ""]
     # It may be the payment's reference and not the refund's, which is no marker at all.
     reference = event.merchantReference or ""
+    failure = (event.reason or kind) if status is Status.FAILED else ""
     refund = ObservedRefund(
         id=event.pspReference,
         payment_id=event.originalReference,
@@ -153,9 +160,14 @@ def _event(item: _Item) -> ProviderEvent:
         money=event.amount.money(),
         status=status,
         provider_status=kind if item.success == "true" else f"{kind} refused",
-        failure=(event.reason or kind) if status is Status.FAILED else "",
+        failure=failure,
+        failure_is_final=_NEVER_REPAIRED in failure.lower(),
         trace_number=plain(item.additional("arn"), 255),
         changed_at=event.eventDate,
     )
-    opposite = _OPPOSITES.get(refund.provider_status, "")
-    return replace(refund_event(refund, kind=kind, options={}), refund=refund, contradicts=opposite)
+    return replace(
+        refund_event(refund, kind=kind, options={}),
+        refund=refund,
+        contradicts=_OPPOSITES.get(refund.provider_status, ""),
+        stops_account=any(words in failure.lower() for words in _ABOUT_THE_ACCOUNT),
+    )

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -16,19 +17,42 @@ from refunds.domain.merchants import Merchant, Mode
 from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
-from refunds.providers.checks import require_currency, require_options, require_payment_id
+from refunds.providers.checks import Option, require_currency, require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.http import Answer, CallFailed
 from refunds.providers.oauth import OAuthClient, OAuthSettings
 from refunds.providers.paypal import changes, reading, webhooks
 from refunds.providers.paypal.downloads import PayPalActivity, PayPalStatement
-from refunds.providers.paypal.objects import CURRENCIES, ID, Disputes, Error, Refund, write_value
+from refunds.providers.paypal.objects import (
+    CURRENCIES,
+    ID,
+    Amount,
+    Disputes,
+    Error,
+    Refund,
+    write_value,
+)
 from refunds.providers.paypal.reports import PayPalDetail, PayPalSettlement
+from refunds.providers.permissions import Permission
 
 _SITES = {
     "https://api-m.paypal.com": "https://www.paypal.com",
     "https://api-m.sandbox.paypal.com": "https://www.sandbox.paypal.com",
 }
+_OPTIONS = {
+    "note_to_payer": Option(
+        lambda note: isinstance(note, str) and len(note) <= 255 and note.splitlines() == [note],
+        "one line of 1 to 255 characters",
+    )
+}
+# These outlast the request. The payee is the merchant; a payer's locked account is one refund's.
+_ACCOUNT_FAULTS = {
+    "INVALID_ACCOUNT_STATUS": AccountFault.RESTRICTED,
+    "PAYEE_ACCOUNT_RESTRICTED": AccountFault.RESTRICTED,
+    "PAYEE_ACCOUNT_LOCKED_OR_CLOSED": AccountFault.RESTRICTED,
+    "REFUND_FAILED_INSUFFICIENT_FUNDS": AccountFault.BALANCE,
+}
+_NO_SUCH_ID = "0" * 17
 
 
 class PayPalSettings(OAuthSettings):
@@ -51,7 +75,7 @@ class PayPalAdapter(Adapter):
     capabilities = Capabilities(
         label="PayPal",
         has_lookup=True,
-        replay_window_seconds=44 * 86400,
+        replay_window_seconds=5 * 3600,  # PayPal's documents say 6 hours, or 45 days.
         documents_key_retention=True,
         lists_changes=True,
         listing_misses_changes=True,
@@ -71,7 +95,7 @@ class PayPalAdapter(Adapter):
         require_payment_id(payment_id, re.compile(ID), expected)
         require_currency(money, CURRENCIES, "PayPal")
         write_value(money)
-        require_options(options, {}, "PayPal")
+        require_options(options, _OPTIONS, "PayPal")
 
     def build_request(
         self, *, key: str, payment_id: str, money: Money, options: Options
@@ -80,6 +104,7 @@ class PayPalAdapter(Adapter):
             "amount": {"value": write_value(money), "currency_code": money.currency},
             "invoice_id": key,
             "custom_id": key,
+            **options,
         }
         capture = quote(payment_id, safe="")
         return RefundRequest(
@@ -97,25 +122,28 @@ class PayPalAdapter(Adapter):
 
     def _judge(self, answer: Answer, request: RefundRequest) -> Reply:
         if answer.status in (200, 201):
-            capture_id = request.url.split("/")[-2]
-            return self._refund_reply(Refund.read(answer.json()).observed(capture_id), answer)
+            refund = Refund.read(answer.json())
+            if refund.amount is None:  # PayPal's short reply. The refund exists, as it was sent.
+                refund.amount = Amount.read(orjson.loads(request.body)["amount"])
+            return self._refund_reply(refund.observed(request.url.split("/")[-2]), answer)
+        # The capture was read just before, so a 403 is about the account and not the capture.
+        unexecuted = answer.status in (401, 403, 429)
         error = Error.read_if_valid(answer.content)
         if error is None:
-            unexecuted = answer.status in (401, 429)
             return self._error_reply(Outcome.NOT_SENT if unexecuted else Outcome.UNKNOWN, answer)
-        if answer.status in (401, 429):
+        fault = next(filter(None, map(_ACCOUNT_FAULTS.get, error.issues)), None)
+        if unexecuted:
             outcome = Outcome.NOT_SENT
-        elif answer.status in (400, 403, 404, 422) and "DUPLICATE_INVOICE_ID" not in error.issues:
-            outcome = Outcome.REFUSED
+        elif answer.status in (400, 404, 422) and "DUPLICATE_INVOICE_ID" not in error.issues:
+            outcome = Outcome.NOT_SENT if fault else Outcome.REFUSED
         else:
             outcome = Outcome.UNKNOWN
-        low_balance = "REFUND_FAILED_INSUFFICIENT_FUNDS" in error.issues
         return self._error_reply(
             outcome,
             answer,
             code=error.code,
             message=error.sentence,
-            fault=AccountFault.BALANCE if low_balance else None,
+            fault=fault,
             request_id=error.debug_id,
         )
 
@@ -140,6 +168,24 @@ class PayPalAdapter(Adapter):
 
     def _probe(self) -> None:
         Disputes.read(self._get("/v1/customer/disputes?page_size=1"))
+
+    def permissions(self) -> tuple[Permission, ...]:
+        return (
+            Permission("read captures", lambda: self._try_reading("payments/captures")),
+            Permission("read orders", lambda: self._try_reading("checkout/orders")),
+            Permission("read refunds", lambda: self._try_reading("payments/refunds")),
+            Permission("list disputes (Customer disputes)", self._probe),
+            Permission(
+                "search transactions (Transaction search)",
+                lambda: changes.read_merchant_id(self._get, now=datetime.now(UTC)),
+            ),
+            *super().permissions(),
+        )
+
+    def _try_reading(self, collection: str) -> None:
+        """These have no list, so ask for one that does not exist. "Not found" is no refusal."""
+        with suppress(reading.NotFound):
+            self._get(f"/v2/{collection}/{_NO_SUCH_ID}")
 
     @lookup
     def identify(self, *, now: datetime) -> Merchant | None:

@@ -1,13 +1,16 @@
 """What changed on a PayPal account: refunds from transaction search, then disputes."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from urllib.parse import parse_qs, urlencode
 
 from refunds.domain.evidence import Status
 from refunds.providers.events import Changes, Cursor, ObservedDispute, ProviderEvent
-from refunds.providers.paypal.objects import Dispute, Disputes, PayPalId, marker_among
+from refunds.providers.http import CallFailed
+from refunds.providers.paypal.objects import Dispute, Disputes, Error, PayPalId, marker_among
 from refunds.providers.paypal.reading import Get
-from refunds.providers.wire import Id, Text, Unreadable, Wire
+from refunds.providers.wire import Id, Instant, Text, Unreadable, Wire, from_unix
 
 SEARCH_LAG = timedelta(hours=3)
 SEARCH_SPAN = timedelta(days=31)
@@ -32,44 +35,80 @@ class _Transaction(Wire):
 class _Search(Wire):
     transaction_details: list[_Transaction]
     total_pages: int
+    last_refreshed_datetime: Instant | None = None  # How far PayPal's data reaches.
+    end_date: Instant | None = None  # The last time served, which may be before the one asked.
 
 
 class _Owner(Wire):
     account_number: Id | None = None
 
 
+class _TooManyRows(CallFailed):
+    """For the whole query, so paging does not help."""
+
+
+def _search(get: Get, start: int, end: int, **query: object) -> Any:
+    """None if PayPal's data does not reach `start` yet."""
+    span = {
+        name: f"{datetime.fromtimestamp(second, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        for name, second in (("start_date", start), ("end_date", end))
+    }
+    try:
+        return get(f"/v1/reporting/transactions?{urlencode({**span, **query})}")
+    except CallFailed as failure:
+        error = failure.answer and Error.read_if_valid(failure.answer.content)
+        if error and "start date is not available" in error.message:
+            return None
+        if error and "RESULTSET_TOO_LARGE" in (error.name, *error.issues):
+            raise _TooManyRows(failure.detail, answer=failure.answer) from None
+        raise
+
+
 def read_merchant_id(get: Get, *, now: datetime) -> str | None:
     """A search names its merchant. It asks about a past day, since the newest may be refused."""
-    moment = f"{now.astimezone(UTC) - timedelta(days=2):%Y-%m-%dT%H:%M:%SZ}"
-    query = urlencode({"start_date": moment, "end_date": moment, "page_size": 1})
-    return _Owner.read(get(f"/v1/reporting/transactions?{query}")).account_number
+    moment = int((now - timedelta(days=2)).timestamp())
+    return _Owner.read(_search(get, moment, moment, page_size=1) or {}).account_number
 
 
 def read_page(get: Get, *, since: datetime, cursor: Cursor | None, now: datetime) -> Changes:
     if cursor is None:
         cursor = {"start": int((since - SEARCH_LAG).timestamp()), "page": 1}
     if "start" in cursor:
-        return _refunds(get, cursor["start"], cursor["page"], now)
-    return _disputes(get, since, cursor["token"], now)
+        return _refunds(get, cursor, int(now.timestamp()))
+    page = _disputes(get, since, cursor["token"], now)
+    if page.cursor:
+        return replace(page, cursor={**cursor, **page.cursor})
+    return replace(page, data_ends_at=from_unix(cursor.get("data_ends")))
 
 
-def _refunds(get: Get, start: int, page: int, now: datetime) -> Changes:
-    """The search is hours behind, so a row is a reason to look up and not evidence."""
-    first = datetime.fromtimestamp(start, UTC)
-    last = first + SEARCH_SPAN
-    query = {
-        "start_date": f"{first:%Y-%m-%dT%H:%M:%SZ}",
-        "end_date": f"{last:%Y-%m-%dT%H:%M:%SZ}",
-        "transaction_type": _REFUND,
-        "page_size": 500,
-        "page": page,
-    }
-    search = _Search.read(get(f"/v1/reporting/transactions?{urlencode(query)}"))
+def _refunds(get: Get, place: Cursor, now: int) -> Changes:
+    """The search is hours behind, so a row is a reason to look up and not evidence.
+
+    A range keeps its end from page to page, and is halved while it has too many rows.
+    """
+    start, page = min(place["start"], now), place["page"]
+    span = place.get("span", int(SEARCH_SPAN.total_seconds()))
+    end, until = place.get("end") or min(start + span, now), place.get("until", now)
+    try:
+        found = _search(get, start, end, transaction_type=_REFUND, page_size=500, page=page)
+    except _TooManyRows:
+        if end - start < 2:
+            raise
+        return Changes(cursor={"start": start, "page": 1, "span": (end - start) // 2})
+    if found is None:
+        return Changes(cursor={"token": "", "data_ends": start})
+    search = _Search.read(found)
+    served = filter(None, (search.last_refreshed_datetime, search.end_date))
+    # The least of any page: rows that arrive meanwhile can shift those of the later pages.
+    reached = min([place.get("reached", end), *(int(each.timestamp()) for each in served)])
     cursor: Cursor = {"token": ""}
     if page < search.total_pages:
-        cursor = {"start": start, "page": page + 1}
-    elif last < now:
-        cursor = {"start": int(last.timestamp()), "page": 1}
+        range_ = {"start": start, "end": end, "span": span, "until": until}
+        cursor = {**range_, "page": page + 1, "reached": reached}
+    elif reached < end:
+        cursor = {"token": "", "data_ends": reached}
+    elif end < until:
+        cursor = {"start": end, "page": 1, "span": span}
     rows = (transaction.transaction_info for transaction in search.transaction_details)
     events = tuple(
         ProviderEvent(

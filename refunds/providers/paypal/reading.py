@@ -1,4 +1,8 @@
-"""A capture and its refunds. PayPal lists them only on the capture's order."""
+"""A capture and its refunds. PayPal lists them only on the capture's order.
+
+A subscription's payment has no order. Its refunds are read by id, once a reply, a webhook or
+the search has named them.
+"""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -30,7 +34,7 @@ def read_capture(
         raise
     if capture.id != capture_id:
         raise Unreadable("it is about another payment")
-    order_id = capture.supplementary_data.related_ids.order_id
+    order_id = capture.order_id
     try:
         order = Order.read(get(f"/v2/checkout/orders/{order_id}")) if order_id else None
     except NotFound:
@@ -44,8 +48,6 @@ def read_capture(
     payment = ObservedPayment(id=capture_id, refunds=tuple(found.values()))
     if until_key and any(refund.marker == until_key for refund in payment.refunds):
         return payment
-    if order is None and capture.status in ("REFUNDED", "PARTIALLY_REFUNDED"):
-        raise CallFailed("The capture has refunds, but PayPal shows no order that lists them.")
     captured = capture.amount.money()
     if capture.status in ("DECLINED", "FAILED"):
         captured = Money(0, captured.currency)
@@ -55,6 +57,7 @@ def read_capture(
         payment,
         captured=captured,
         unlisted_minor=max(refunded - sum(refund.money.minor for refund in payment.refunds), 0),
+        has_unlisted_refunds=order is None and capture.status == "PARTIALLY_REFUNDED",
         customer=order.payer.payer_id if order else "",
         customer_name=order.payer.full_name if order else "",
         customer_email=(order.payer.email_address or "") if order else "",

@@ -28,6 +28,7 @@ from refunds.simulator.dialects.base import (
 )
 from refunds.simulator.dialects.paypal import objects, signing
 from refunds.simulator.dialects.paypal.report import settlement_report
+from refunds.simulator.processor import Processor
 from refunds.simulator.wire import Request, Response, json_response
 
 CERTIFICATE_PATH = "/v1/notifications/certs/CERT-simulator"
@@ -46,12 +47,18 @@ DEFAULT_ISSUES = {
 
 class PayPal(Dialect):
     name = "paypal"
-    key_retention = timedelta(days=45)
+    key_retention = timedelta(hours=6)  # The shortest that PayPal's documents give.
     already_refunded = (422, "CAPTURE_FULLY_REFUNDED")
     key_in_use = (409, "PREVIOUS_REQUEST_IN_PROGRESS")
     units = objects.UNITS
     currencies = frozenset(CURRENCIES.split())
     features = frozenset({"lookup", "disputes", "report"})
+
+    def __init__(self, processor: Processor, *, url: str) -> None:
+        super().__init__(processor, url=url)
+        self.sales: set[str] = set()  # Captures that have no order.
+        self.search_lag = 0.0
+        self.most_rows = 10_000
 
     @property
     def webhook_id(self) -> str:
@@ -97,9 +104,11 @@ class PayPal(Dialect):
                 return Call("send", Write(key, None, run, partial(self._replay, request)), payment)
             case "GET", ["v2", "payments", "captures", capture_id]:
                 payment = self.books.find(capture_id)
-                return Call("lookup", partial(self._show, objects.capture, payment), payment)
+                render = objects.sale if capture_id in self.sales else objects.capture
+                return Call("lookup", partial(self._show, render, payment), payment)
             case "GET", ["v2", "checkout", "orders", order_id]:
                 payment = self.books.find(order_id, by_other_id=True)
+                payment = None if payment and payment.id in self.sales else payment
                 return Call("lookup", partial(self._show, objects.order, payment), payment)
             case "GET", ["v2", "payments", "refunds", refund_id]:
                 refund = self.books.refunds.get(refund_id)
@@ -127,6 +136,8 @@ class PayPal(Dialect):
     ) -> Webhook:
         # An event has no mode of its own; only its links tell.
         event = objects.event(change, "https://live.paypal.invalid" if live else self.url)
+        if change.payment.id in self.sales and event["event_type"] == "PAYMENT.CAPTURE.REFUNDED":
+            event |= objects.sale_refunded(event["resource"], change.payment)
         if other_merchant:
             event["resource"]["payer"] = {"merchant_id": "ELSEWHERE2345"}
         body, sent = orjson.dumps(event), objects.timestamp(self.now())
@@ -157,6 +168,9 @@ class PayPal(Dialect):
         markers = {name: given[name] for name in ("custom_id", "invoice_id") if name in given}
         if not all(isinstance(each, str) and 1 <= len(each) <= 127 for each in markers.values()):
             raise Refusal(400, "INVALID_STRING_LENGTH")
+        note = given.get("note_to_payer")
+        if note is not None and not (isinstance(note, str) and 1 <= len(note) <= 255):
+            raise Refusal(400, "INVALID_STRING_LENGTH")
         if payment is None:
             raise Refusal(404)
         amount = _amount(given["amount"], payment) if "amount" in given else payment.left_minor
@@ -168,8 +182,9 @@ class PayPal(Dialect):
         }.items():
             if applies:
                 raise Refusal(422, issue)
+        details = {"markers": markers, **({"note_to_payer": note} if note else {})}
         refund = self.processor.accept(
-            payment, amount, marker=next(iter(markers.values()), ""), details={"markers": markers}
+            payment, amount, marker=next(iter(markers.values()), ""), details=details
         )
         return Result(self._refund_reply(refund, request, 201), refund)
 
@@ -188,17 +203,28 @@ class PayPal(Dialect):
         size = _page_size(query, default=100, most=500)
         if page < 1 or not 0 <= end - start <= 31 * 86400:
             raise Refusal(400)
+        refreshed = int(self.now().timestamp() - self.search_lag)
+        if start > refreshed:
+            message = "Data for the given start date is not available."
+            return self._reply({"name": "INVALID_REQUEST", "message": message, "details": []}, 400)
+        end = min(end, refreshed)
         wanted = query.get("transaction_type", "T1107") == "T1107"
         refunds = self.books.refunds_by_time[""] if wanted else []
         low, high = (
             bisect_left(refunds, (second, 0), key=lambda each: each.position)
             for second in (start, end + 1)
         )
+        if high - low > self.most_rows:
+            return self._reply({"name": "RESULTSET_TOO_LARGE", "message": "Too many rows."}, 400)
         shown = refunds[low + (page - 1) * size : min(low + page * size, high)]
         details = [objects.transaction(each) for each in shown if each.visible]
         totals = {"total_items": high - low, "total_pages": -((low - high) // size)}
         owner = {"account_number": f"M{self.merchant_number}"}
-        return self._reply({"transaction_details": details, "page": page, **totals, **owner})
+        reach = {
+            name: f"{datetime.fromtimestamp(second, UTC):%Y-%m-%dT%H:%M:%S%z}"
+            for name, second in (("end_date", end), ("last_refreshed_datetime", refreshed))
+        }
+        return self._reply({"transaction_details": details, "page": page} | totals | owner | reach)
 
     def _list_disputes(self, query: dict[str, str]) -> Response:
         disputes, size = self.books.disputes_by_time[""], _page_size(query, default=10, most=50)

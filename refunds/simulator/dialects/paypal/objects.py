@@ -91,6 +91,26 @@ def _payer(payment: Payment) -> Json:
     return {name: value for name, value in shown.items() if value}
 
 
+def sale(payment: Payment, url: str) -> Json:
+    """A capture that no order made."""
+    shown = capture(payment, url) | {"links": []}
+    del shown["supplementary_data"]
+    return shown
+
+
+def sale_refunded(shown: Json, payment: Payment) -> Json:
+    """What differs in the event of a sale's refund, whose resource is of Payments v1."""
+    amount = shown["amount"]
+    resource = {
+        "id": shown["id"],
+        "sale_id": payment.id,
+        "state": "completed",
+        "amount": {"total": f"-{amount['value']}", "currency": amount["currency_code"]},
+        "invoice_number": shown.get("invoice_id", ""),
+    }
+    return {"event_type": "PAYMENT.SALE.REFUNDED", "resource_version": "1.0", "resource": resource}
+
+
 def order(payment: Payment, url: str) -> Json:
     refunds = [refund(each, url) for each in payment.refunds if each.visible]
     payments = {"captures": [capture(payment, url)]} | ({"refunds": refunds} if refunds else {})
