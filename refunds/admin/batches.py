@@ -116,11 +116,14 @@ def cancel(request: DeskRequest, batch_id: UUID) -> HttpResponse:
 
 def _consents(awaiting: batches.Awaiting) -> list[tuple[str, list[str]]]:
     """Each box's label, and the exceptions that ticking it accepts."""
-    return [
+    boxes = [
         (label, ids)
         for kind, label in _CONSENTS.items()
         if (ids := [each.id for each in awaiting.exceptions if each.kind == kind])
     ]
+    if awaiting.exceptional_not_shown and awaiting.earlier_rejections:
+        boxes.append(("Send all that were rejected before too", [batches.EARLIER_REJECTIONS]))
+    return boxes
 
 
 def _progress_of(shown: list[Batch]) -> list[Progress]:

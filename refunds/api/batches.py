@@ -38,6 +38,12 @@ class BatchExceptionReply(Reply):
     message = serializers.CharField(source="sentence")
 
 
+class BatchRejectionReply(Reply):
+    rejected_by = serializers.CharField()
+    note = serializers.CharField(source="rejection_note")
+    count = serializers.IntegerField()
+
+
 class BatchReply(Reply):
     id = serializers.UUIDField(source="batch.pk")
     name = serializers.CharField(source="batch.name")
@@ -65,6 +71,12 @@ class BatchDetailReply(BatchReply):
         many=True,
         source="awaiting.exceptions",
         help_text=f"Of the first {batches.MAX_EXCEPTIONS_SHOWN} awaiting refunds that have any.",
+    )
+    earlier_rejections = BatchRejectionReply(
+        many=True,
+        source="awaiting.earlier_rejections",
+        help_text=f"Of the refunds that it replaces. `{batches.EARLIER_REJECTIONS}` in `seen` "
+        "accepts them all.",
     )
     refunds_with_exceptions = serializers.IntegerField(source="awaiting.exceptional")
 

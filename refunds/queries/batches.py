@@ -17,6 +17,8 @@ from refunds.queries.rows import get_or_refuse
 from refunds.spreadsheets.writing import Cell
 
 MAX_EXCEPTIONS_SHOWN = 500  # Refunds with exceptions, on one page or in one answer.
+# In `seen`, it accepts the rejection of each row's own earlier tries, however many rows there are.
+EARLIER_REJECTIONS = "earlier_rejections"
 _COPIED = ("reason", "order", "customer", "state", "hold", "failure", "provider_refund_id")
 RESULT_COLUMNS = (
     *("reference", "account", "payment", "amount", "currency"),
@@ -105,6 +107,14 @@ class Awaiting:
     @property
     def exceptional_not_shown(self) -> int:
         return max(0, self.exceptional - MAX_EXCEPTIONS_SHOWN)
+
+    @cached_property
+    def earlier_rejections(self) -> list[dict[str, object]]:
+        """Who rejected the refunds that these replace, and why. No more can come."""
+        replacing = self.refunds.filter(generation__gt=1).values("folded_reference")
+        rejected = Refund.objects.filter(folded_reference__in=replacing).exclude(rejected_by="")
+        grouped = rejected.values("rejected_by", "rejection_note").annotate(count=Count("*"))
+        return [dict(each) for each in grouped.order_by("rejected_by", "rejection_note")]
 
     @cached_property
     def exceptions(self) -> list[BatchException]:

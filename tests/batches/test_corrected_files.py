@@ -44,6 +44,24 @@ def test_a_rejected_batch_that_is_fixed_is_a_new_batch_to_approve(desk):
     assert list(find_breaches()) == []
 
 
+def test_one_box_accepts_more_earlier_rejections_than_a_page_lists(client, desk, monkeypatch):
+    monkeypatch.setattr(batches, "MAX_EXCEPTIONS_SHOWN", 1)
+    rows, approver = rows_for(desk, 2), desk.cast.approver
+    deciding.reject_batch(batch_id=imported(desk, rows).batch.pk, actor=approver, note="Too soon")
+    other = desk.request("5.00", payment=rows[1]["payment"])
+    approving.reject_refund(refund_id=other.pk, actor=approver)
+    batch = imported(desk, rows).batch
+    client.force_login(approver)
+
+    page = client.get(f"/batches/{batch.pk}/").text
+    client.post(f"/batches/{batch.pk}/approve/", {"seen": "earlier_rejections"})
+    desk.work()
+
+    assert "approver rejected 2 of these before: “Too soon”" in page
+    assert 'value="earlier_rejections"' in page
+    assert paid(desk) == [(rows[0]["payment"], 40_00)]
+
+
 def test_failed_and_cancelled_rows_are_replaced_and_paid_ones_left(desk):
     rows = rows_for(desk, 4)
     right, rows[1]["payment"] = rows[1]["payment"], "pi_mistyped"

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from refunds import clock, jobs
 from refunds.domain import rights
+from refunds.domain.concerns import Concern
 from refunds.domain.decisions import require_batch_approver
 from refunds.domain.errors import Conflict, NotAllowed
 from refunds.domain.states import UNSENT, State, Trigger
@@ -133,7 +134,10 @@ def _apply(unit: UnitOfWork, *, decision: BatchDecision, ids: list[UUID]) -> boo
         elif decision.verdict == Verdict.REJECTED:
             approving.add_rejection(unit, refund, actor=actor, note=note)
         else:
-            seen = decision.seen.get(str(pk), ())
+            seen = list(decision.seen.get(str(pk), ()))
+            if batches.EARLIER_REJECTIONS in decision.seen:
+                family = unit.payment_of(refund).generations_of(refund)
+                seen += [f"{Concern.REFUSED}:{each.pk}" for each in family]
             approving.add_approval(unit, refund, actor=actor, note=note, seen=seen)
         locked.applied += 1
     return True
