@@ -84,14 +84,13 @@ def _sending_accounts() -> list[tuple[str, str]]:
 
 
 class CorrectionForm(IntentForm):
-    account = forms.ChoiceField(choices=_sending_accounts, required=False)
+    account = forms.ChoiceField(choices=_sending_accounts)
     payment = forms.CharField(
         label="Payment id",
         help_text="Another payment or account always needs a person's approval.",
         max_length=MAX_NAME_LENGTH,
-        required=False,
     )
-    currency = forms.CharField(max_length=3, required=False)
+    currency = forms.CharField(max_length=3)
 
 
 class RequestForm(IntentForm):
@@ -200,7 +199,8 @@ def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "provider_options": as_json(others) if others else "",
         **{CHOICE_PREFIX + name: str(options[name]) for name in choices if name in options},
     }
-    data = request.POST if request.method == "POST" else None
+    kept = {name: initial[name] for name in ("account", "payment", "currency")}
+    data = kept | request.POST.dict() if request.method == "POST" else None
     form = (CorrectionForm if may_correct else IntentForm)(data, initial=initial, choices=choices)
     if not may_correct:
         form.fields["amount"].label = f"Amount in {currency}"
