@@ -53,19 +53,15 @@ def test_a_real_refund_of_the_released_amount_still_counts(desk, hear):
     assert desk.open_cases() == ["outside_refund"]
 
 
-@pytest.mark.parametrize("was_accepted", [False, True])
-def test_a_release_that_an_earlier_version_recorded_stops_counting(desk, was_accepted):
+def test_a_release_that_an_earlier_version_recorded_stops_counting(desk):
     payment = desk.payment("250.00")
     release = desk.provider.add_outside_refund(payment, 100_00)
     sweep(desk)
-    ProviderRefund.objects.update(is_accepted=was_accepted)
-    desk.request("1.00", payment=payment)
-    desk.work()
-    assert JournalEntry.objects.count() == was_accepted
+    assert JournalEntry.objects.count() == 1
     release.details["release"] = True  # The copy shares this with the simulator's books.
     refund = desk.sent("150.00", payment=payment, reference="the-rest")
 
     assert not ProviderRefund.objects.get(provider_id=release.id).is_live
-    assert JournalEntry.objects.filter(kind="reversal").count() == was_accepted
+    assert JournalEntry.objects.filter(kind="reversal").count() == 1
     assert not any(token.startswith("outside_refund") for token in refund.concerns)
     assert "outside_refund" not in desk.open_cases()

@@ -10,6 +10,8 @@ from django.core.management import CommandError, call_command
 
 from refunds import clock
 from refunds.models import Heartbeat
+from refunds.simulator.dialects.base import Refusal
+from refunds.simulator.dialects.stripe import Stripe
 from tests.project.installation import address_of, eventually, family_of, is_running
 
 
@@ -79,3 +81,21 @@ def test_check_accounts_names_an_account_whose_credentials_are_refused(desk, cap
     with pytest.raises(CommandError, match="do not work: stripe"):
         call_command("check_accounts")
     assert desk.provider.call_count("send") == 0
+
+
+@pytest.mark.parametrize("provider_name", ["stripe", "fragment"])
+def test_check_accounts_tries_each_read_and_says_what_it_cannot_try(desk, capsys):
+    call_command("check_accounts")
+    assert "  not tried: make refunds" in capsys.readouterr().out
+
+
+def test_check_accounts_fails_a_key_that_lacks_one_permission(desk, capsys, monkeypatch):
+    def forbid(*_):
+        raise Refusal(403, "more_permissions_required")
+
+    monkeypatch.setattr(Stripe, "_list_events", forbid)
+    with pytest.raises(CommandError, match="do not work: stripe"):
+        call_command("check_accounts")
+    said = capsys.readouterr().out
+    assert "FAILED: list events (event_read)" in said
+    assert "ok: list disputes" in said
