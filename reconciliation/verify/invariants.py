@@ -1,11 +1,11 @@
-"""Checks the seven promises against the database. Each check streams its breaches."""
+"""Checks the eight promises against the database. Each check streams its breaches."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db import connection, transaction
 
-from reconciliation.verify import audit_check
+from reconciliation.verify import audit_check, balance_check
 from refunds.clients import capabilities_of
 from refunds.models import Account
 
@@ -50,7 +50,8 @@ _QUERIES = {
         FROM refunds_refund r WHERE r.state IN ('pending', 'succeeded') AND NOT EXISTS (
             SELECT FROM refunds_providerrefund pr
             WHERE pr.refund_id = r.id AND pr.status = r.state AND NOT pr.overruled
-            AND (pr.amount_minor, pr.currency) = (r.amount_minor, r.currency))""",
+            AND pr.currency = r.currency
+            AND (pr.amount_minor = r.amount_minor OR pr.is_accepted))""",
         """SELECT r.reference || ' is ' || r.state || ', although it may have been made'
         FROM refunds_refund r WHERE r.state IN ('approved', 'cancelled', 'rejected', 'failed')
         AND (EXISTS (
@@ -77,7 +78,10 @@ _QUERIES = {
             AND kind = CASE WHEN r.state = 'unknown' THEN 'unknown'
                 WHEN r.hold <> '' THEN 'held' ELSE 'overdue' END)""",
         """SELECT r.reference || ' failed, and no case says that the customer is owed'
-        FROM refunds_refund r WHERE r.state = 'failed' AND NOT EXISTS (
+        FROM refunds_refund r WHERE r.state = 'failed' AND r.rest_of = '' AND NOT EXISTS (
+            SELECT FROM refunds_balance WHERE folded_reference = r.folded_reference
+            AND owed_minor > 0 AND outstanding_minor <= 0
+        ) AND NOT EXISTS (
             SELECT FROM refunds_refund other WHERE other.folded_reference = r.folded_reference
             AND (other.state NOT IN ('failed', 'rejected', 'cancelled') OR EXISTS (
                 SELECT FROM refunds_case
@@ -94,10 +98,13 @@ _QUERIES = {
     ],
     "Booked once": [
         """SELECT r.reference || ' is ' || r.state || ', and its journal does not add up to that'
-        FROM refunds_refund r LEFT JOIN refunds_journalentry j ON j.refund_id = r.id
-        WHERE r.account_id <> ALL(%(unbooked)s) GROUP BY r.id
+        FROM refunds_refund r LEFT JOIN refunds_journalentry j
+            ON j.refund_id = r.id AND j.kind IN ('refund', 'reversal')
+        LEFT JOIN refunds_providerrefund agreed ON agreed.refund_id = r.id
+            AND agreed.provider_id = r.provider_refund_id AND agreed.is_accepted
+        WHERE r.account_id <> ALL(%(unbooked)s) GROUP BY r.id, agreed.id
         HAVING coalesce(sum(CASE j.kind WHEN 'refund' THEN 1 ELSE -1 END * j.amount_minor), 0)
-                <> CASE r.state WHEN 'succeeded' THEN r.amount_minor ELSE 0 END
+                <> (r.state = 'succeeded')::int * coalesce(agreed.amount_minor, r.amount_minor)
             OR bool_or(j.currency <> r.currency) OR (r.has_succeeded AND count(j.id) = 0)""",
         """SELECT pr.provider_id || ' has journal entries that do not add up to what was accepted'
         FROM refunds_providerrefund pr
@@ -118,6 +125,7 @@ _QUERIES = {
         WHERE r.state IS DISTINCT FROM (
             SELECT state FROM refunds_event WHERE refund_id = r.id ORDER BY id DESC LIMIT 1)""",
     ],
+    "Owed until settled": balance_check.QUERIES,
 }
 _CHECKS = [(promise, sql) for promise, queries in _QUERIES.items() for sql in queries]
 

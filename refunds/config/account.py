@@ -7,6 +7,14 @@ from pydantic import Field
 from refunds.config.fields import A_YEAR, BaseUrl, Label, Seconds, Secrets, Section
 
 
+class MethodAccounts(Section):
+    """Where the money of an adjustment comes from, or goes."""
+
+    bank_transfer: Label = "Bank"
+    store_credit: Label = "Store credit"
+    other: Label = "Suspense"
+
+
 class AccountSettings(Section):
     provider: str
     base_url: BaseUrl
@@ -22,3 +30,7 @@ class AccountSettings(Section):
     pending_overdue_seconds: Seconds = 3 * 86400
     refunds_account: Label = "Refunds"
     clearing_account: Label | None = None  # Default: "NAME clearing".
+    payable_account: Label = "Refunds payable"
+    receivable_account: Label = "Refunds receivable"
+    write_off_account: Label = "Bad debts"
+    method_accounts: MethodAccounts = MethodAccounts()

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from refunds.domain import balance_cases
 from refunds.domain.cases import KINDS, STILL_OWED, CaseKind, CaseSpec, SyncHeading
 from refunds.domain.evidence import Status
 from refunds.domain.identity import stem_of
@@ -25,9 +26,7 @@ def cases_due(payment: Payment, *, now: datetime) -> dict[tuple[str, str], CaseS
     """By kind and subject, which together identify a case."""
     specs = (
         *_unresolved(payment, now),
-        *_still_owed(payment),
-        *_duplicates(payment),
-        *_paid_after_write_off(payment),
+        *balance_cases.due(payment, duplicates=list(_duplicates(payment))),
         *_outside(payment, now),
         *_disputed(payment),
     )
@@ -40,9 +39,11 @@ def why_ended(payment: Payment, case: Case) -> str | None:
         return _why_outside_ended(payment, case)
     if not KINDS[case.kind].ends_by_itself:
         return None
+    refund = payment.refund_of(case)
+    if refund and (why := balance_cases.why_ended(payment, case, refund)):
+        return why
     if case.kind == CaseKind.DUPLICATE:
         return _ONE_STANDS
-    refund = payment.refund_of(case)
     if refund is None:
         return "The provider shows that it has moved on."
     if case.kind in STILL_OWED and refund.state in REPLACEABLE:
@@ -92,20 +93,6 @@ def _why_overdue(payment: Payment, refund: Refund, now: datetime) -> str | None:
     return None
 
 
-def _still_owed(payment: Payment) -> Iterator[CaseSpec]:
-    """Cancelling a replacement leaves the customer owed, so the case comes back."""
-    for failed in (refund for each in payment.with_linked() for refund in each.refunds):
-        if failed.state != State.FAILED:
-            continue
-        family = payment.generations_of(failed)
-        if family[-1] not in payment.refunds:
-            continue
-        last_failed = [each for each in family if each.state == State.FAILED][-1]
-        if failed is last_failed and all(each.state in REPLACEABLE for each in family):
-            kind = CaseKind.LATE_FAILURE if failed.has_succeeded else CaseKind.FAILED
-            yield CaseSpec(kind, str(failed.id), failed.failure, failed.money, family[-1])
-
-
 def _duplicates(payment: Payment) -> Iterator[CaseSpec]:
     """Standing provider refunds whose keys come from one reference, on any payment."""
     if len(seen := payment.provider_refunds_and_linked()) < 2:
@@ -128,18 +115,6 @@ def _duplicates(payment: Payment) -> Iterator[CaseSpec]:
             owner_id = extra.refund_id or first.refund_id
             owner = ours[owner_id] if owner_id else None
             yield CaseSpec(CaseKind.DUPLICATE, subject, summary, extra.money, owner, extra)
-
-
-def _paid_after_write_off(payment: Payment) -> Iterator[CaseSpec]:
-    """People settled a failed refund some other way, and then the provider showed it as made."""
-    for case in payment.cases:
-        is_written_off = case.kind in STILL_OWED and case.was_closed_by_hand
-        if is_written_off and (owed := payment.refund_of(case)):
-            for refund in payment.generations_of(owed):
-                if refund.state in LIVE and (proof := payment.proof_of(refund)):
-                    closed_as = spoken(case.resolution)
-                    summary = f"It was closed as {closed_as}, yet was made: {proof.provider_id}."
-                    yield CaseSpec(CaseKind.DUPLICATE, str(proof.id), summary, proof.money, refund)
 
 
 def _disputed(payment: Payment) -> Iterator[CaseSpec]:

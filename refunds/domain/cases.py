@@ -209,6 +209,22 @@ class CaseKind(StrEnum):
         sync_heading=SyncHeading.NEVER_REPAID,
         tie_out_cause="It came back after it had succeeded",
     )
+    UNDERPAID = "underpaid", KindRow(
+        label="Paid in part",
+        title="Customer still owed: part is unpaid",
+        advice="Pay the rest, or close the case if it was paid another way or is not owed.",
+        urgency=65,
+        tone="bad",
+        by_hand=_WRITE_OFF,
+        ends_by_itself=True,
+    )
+    OVERPAID = "overpaid", KindRow(
+        label="Overpaid",
+        title="Customer overpaid",
+        advice="Recover it from the customer or write it off, and record that as an adjustment.",
+        urgency=68,
+        ends_by_itself=True,
+    )
     HELD = "held", KindRow(
         label="On hold",
         title="On hold for an approver",

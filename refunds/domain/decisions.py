@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from refunds.domain import approval, concerns, restores, rights
+from refunds.domain import adjustments, approval, concerns, restores, rights
+from refunds.domain.balance import balance_of
 from refunds.domain.cases import STILL_OWED
 from refunds.domain.concerns import Concern
 from refunds.domain.errors import Conflict, NotAllowed
@@ -85,11 +86,15 @@ def why_not_replaceable(payment: Payment, refund: Refund) -> str | None:
     for other in family:
         if other.state not in REPLACEABLE:
             return f"An earlier try at this refund is {spoken(other.state)}."
-    for case in payment.cases_of(refund):
-        if case.kind in STILL_OWED and case.closed_by_id:
-            if case.closed_at is None:
-                return f"A proposal to close its case as {spoken(case.resolution)} is waiting."
-            return f"Its case was closed as {spoken(case.resolution)}."
+    if why := adjustments.why_waiting(payment, refund):
+        return why
+    balance = balance_of(payment, refund)
+    if balance.outstanding <= 0:
+        for case in payment.cases_of(refund):
+            if case.kind in STILL_OWED and case.was_closed_by_hand:
+                return f"Its case was closed as {spoken(case.resolution)}."
+        if balance.settled:
+            return f"Nothing is outstanding on {refund.reference}."
     return restores.why_held(payment, refund)
 
 

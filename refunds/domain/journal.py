@@ -4,16 +4,59 @@ import hashlib
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 
+from refunds.domain.balance import pays
 from refunds.domain.evidence import Status
 from refunds.domain.outside import is_booked_unasked
 from refunds.domain.payment import Payment
-from refunds.domain.rows import ProviderRefund
+from refunds.domain.rows import AccountSettings, ProviderRefund
 from refunds.domain.states import State
 
 
 class EntryKind(StrEnum):
     REFUND = "refund"
     REVERSAL = "reversal"
+    # The rest follow a balance: see `debt_entries`.
+    DEBT = "debt"
+    DEBT_REVERSAL = "debt_reversal"
+    PAID_AGAIN = "paid_again"
+    PAID_AGAIN_REVERSAL = "paid_again_reversal"
+    OVERPAYMENT = "overpayment"
+    OVERPAYMENT_REVERSAL = "overpayment_reversal"
+    PAID_ANOTHER_WAY = "paid_another_way"
+    WAIVED = "waived"
+    RECOVERED = "recovered"
+    WRITTEN_OFF = "written_off"
+    ADJUSTMENT_REVERSAL = "adjustment_reversal"
+    OPENING = "opening"
+
+
+AT_PROVIDER = (EntryKind.REFUND, EntryKind.REVERSAL)
+
+
+class Ledger(StrEnum):
+    """The accounts of the books. The config gives each its name."""
+
+    REFUNDS = "refunds"
+    CLEARING = "clearing"
+    PAYABLE = "payable"
+    RECEIVABLE = "receivable"
+    WRITE_OFF = "write_off"
+    BANK_TRANSFER = "bank_transfer"
+    STORE_CREDIT = "store_credit"
+    OTHER = "other"
+
+
+def account_name(ledger: Ledger, settings: AccountSettings, account: str) -> str:
+    return {
+        Ledger.REFUNDS: settings.refunds_account,
+        Ledger.CLEARING: settings.clearing_account or f"{account} clearing",
+        Ledger.PAYABLE: settings.payable_account,
+        Ledger.RECEIVABLE: settings.receivable_account,
+        Ledger.WRITE_OFF: settings.write_off_account,
+        Ledger.BANK_TRANSFER: settings.method_accounts.bank_transfer,
+        Ledger.STORE_CREDIT: settings.method_accounts.store_credit,
+        Ledger.OTHER: settings.method_accounts.other,
+    }[ledger]
 
 
 def entry_for_move(*, before: str, after: str) -> EntryKind | None:
@@ -26,18 +69,19 @@ def entry_for_move(*, before: str, after: str) -> EntryKind | None:
 def books_as_accepted(payment: Payment, row: ProviderRefund, *, books_begin: datetime) -> bool:
     """A refund that the desk did not ask for is in the books while it is paid.
 
-    People must first accept one that is older than the books, or that carries one of our keys.
+    People must first accept one that is older than the books, or that has our key and other terms.
     """
     has_left = row.is_live and row.status == Status.SUCCEEDED
     is_booked_as_ours = any(payment.proof_of(refund) is row for refund in payment.refunds)
     counts = row.is_accepted or is_booked_unasked(row, books_begin=books_begin)
+    counts |= any(row.refund_id == each.id and pays(row, each) for each in payment.refunds)
     return counts and has_left and not is_booked_as_ours
 
 
-def debit_and_credit(payment: Payment, kind: EntryKind) -> tuple[str, str]:
-    refunds = payment.settings.refunds_account
-    clearing = payment.settings.clearing_account or f"{payment.account.name} clearing"
-    return (refunds, clearing) if kind == EntryKind.REFUND else (clearing, refunds)
+def debit_and_credit(kind: EntryKind, *, pays_debt: bool) -> tuple[Ledger, Ledger]:
+    """Approval charged one of our refunds already, so paying it only lowers the payable."""
+    charged = Ledger.PAYABLE if pays_debt else Ledger.REFUNDS
+    return (charged, Ledger.CLEARING) if kind == EntryKind.REFUND else (Ledger.CLEARING, charged)
 
 
 def posting_date(happened_on: date, *, closed_through: date | None) -> date:

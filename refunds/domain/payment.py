@@ -9,6 +9,7 @@ from refunds.domain.evidence import Status
 from refunds.domain.rows import (
     Account,
     AccountSettings,
+    Adjustment,
     Capabilities,
     Case,
     PaymentRecord,
@@ -27,7 +28,10 @@ _BEST_FIRST: list[str] = [Status.SUCCEEDED, Status.PENDING, Status.FAILED]
 
 
 def is_as_asked(provider_refund: ProviderRefund, refund: Refund) -> bool:
-    return provider_refund.money == refund.money and not provider_refund.other_payment
+    """Another amount counts too, once two people have closed its mismatch."""
+    if provider_refund.other_payment or provider_refund.currency != refund.currency:
+        return False
+    return provider_refund.amount_minor == refund.amount_minor or provider_refund.is_accepted
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +66,10 @@ class BasePayment(ABC, Generic[_R, _P]):
     @property
     @abstractmethod
     def tiers(self) -> Sequence[Tier]: ...
+
+    @property
+    def adjustments(self) -> Sequence[Adjustment]:
+        return ()
 
     def with_linked(self: "BasePayment[R, P]") -> "list[BasePayment[R, P]]":
         return [self, *self.linked]
@@ -129,6 +137,9 @@ class BasePayment(ABC, Generic[_R, _P]):
                 else:
                     in_doubt += row.amount_minor
         in_doubt += sum(each.amount_minor for each in self.unseen_in_doubt() if each is not refund)
+        for paid in self.adjustments:  # An outside refund that was applied is counted above.
+            if paid.kind == "paid_another_way" and not paid.provider_refund_id:
+                settled += paid.standing_minor if paid.currency == refund.currency else 0
         return TakenUp(settled, in_doubt)
 
 

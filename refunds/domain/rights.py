@@ -79,9 +79,10 @@ REPLACE = Right(_REQUESTER + _OPERATOR)
 LOOK_UP = REPLAY = Right(_OPERATOR)
 
 # What one person puts forward and another confirms or dismisses: a finding, a retraction, the
-# closing of a case.
+# closing of a case, an adjustment.
 RECORD_FINDING = PROPOSE_CLOSING = Right(_OPERATOR)
 PROPOSE_RETRACTION = Right(_OPERATOR, needs_person=True)
+RECORD_ADJUSTMENT = Right(_OPERATOR, needs_person=True)
 CONFIRM = Right(_OPERATOR + _APPROVER, needs_person=True)
 DISMISS = Right(_OPERATOR + _APPROVER)
 

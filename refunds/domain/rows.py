@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Protocol
 from uuid import UUID
 
@@ -56,7 +56,11 @@ class Refund(Priced, Protocol):
     follow_until: datetime | None
     waiting_for: str
     failure: str
+    rest_of: str
+    is_owed: bool
 
+    @property
+    def debt(self) -> str: ...
     @property
     def stem(self) -> str: ...
 
@@ -80,6 +84,29 @@ class ProviderRefund(Priced, Protocol):
     def is_live(self) -> bool: ...
     @property
     def is_retracted(self) -> bool: ...
+
+
+class Adjustment(Protocol):
+    id: UUID
+    refund_id: UUID
+    provider_refund_id: UUID | None
+    case_id: UUID | None
+    kind: str
+    method: str
+    external_reference: str
+    amount_minor: int
+    currency: str
+    date: date
+    note: str
+
+    @property
+    def recorded_by(self) -> object: ...
+    @property
+    def money(self) -> Money: ...
+    @property
+    def is_waiting(self) -> bool: ...
+    @property
+    def standing_minor(self) -> int: ...
 
 
 class PaymentRecord(Protocol):
@@ -153,7 +180,24 @@ class Account(Protocol):
     def is_watched(self) -> bool: ...
 
 
+class MethodAccounts(Protocol):
+    @property
+    def bank_transfer(self) -> str: ...
+    @property
+    def store_credit(self) -> str: ...
+    @property
+    def other(self) -> str: ...
+
+
 class AccountSettings(Protocol):
+    @property
+    def payable_account(self) -> str: ...
+    @property
+    def receivable_account(self) -> str: ...
+    @property
+    def write_off_account(self) -> str: ...
+    @property
+    def method_accounts(self) -> MethodAccounts: ...
     @property
     def base_url(self) -> str: ...
     @property

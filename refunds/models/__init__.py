@@ -6,6 +6,7 @@ from refunds.domain.findings import Claim
 from refunds.models.account import Account, Heartbeat, RateBudget
 from refunds.models.approval import Approval, DailyTotal, Decision
 from refunds.models.audit import AuditEntry, SystemTrail
+from refunds.models.balance import Adjustment, Balance
 from refunds.models.batch import Batch, BatchDecision, BatchUpload
 from refunds.models.case import Case, CaseNote
 from refunds.models.delivery import Delivery, DeliveryStatus, Subscriber

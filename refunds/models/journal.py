@@ -3,6 +3,7 @@ from django.db import models
 
 from refunds.domain.journal import EntryKind as EntryKind
 from refunds.models.account import Account
+from refunds.models.balance import Adjustment
 from refunds.models.base import Amount, Record, append_only, never_deleted, one_of
 from refunds.models.evidence import Observation
 from refunds.models.payment import ProviderRefund
@@ -17,9 +18,17 @@ class JournalEntry(Record, Amount):
     provider_refund = models.ForeignKey(
         ProviderRefund, models.PROTECT, null=True, related_name="journal_entries"
     )
-    observation = models.ForeignKey(Observation, models.PROTECT, db_index=False, related_name="+")
+    observation = models.ForeignKey(
+        Observation, models.PROTECT, null=True, db_index=False, related_name="+"
+    )
+    adjustment = models.ForeignKey(
+        Adjustment, models.PROTECT, null=True, db_index=False, related_name="journal_entries"
+    )
     debit_account = models.TextField()
     credit_account = models.TextField()
+    # What each account stood for, since the config can rename them. Empty in entries of 0.1.0.
+    debit_ledger = models.TextField(default="", db_default="")
+    credit_ledger = models.TextField(default="", db_default="")
     happened_on = models.DateField()  # The provider's date, in the desk's time zone.
     posted_on = models.DateField()  # Later than that where its month was already closed.
     created_at = models.DateTimeField()

@@ -53,6 +53,8 @@ class Refund(Record, Amount, ChainHead):
         Batch, models.PROTECT, null=True, db_index=False, related_name="refunds"
     )
     least_approvals = models.IntegerField(default=0)  # Set by its batch, or an earlier try.
+    # The folded reference whose debt it pays the rest of. It then adds no debt of its own.
+    rest_of = models.TextField(default="", db_default="")
     created_at = models.DateTimeField()
 
     # Erasable, so never copied into a record that is kept for ever.
@@ -69,6 +71,8 @@ class Refund(Record, Amount, ChainHead):
     waiting_for = models.TextField(default="")  # Why an approved refund has not gone yet.
     provider_refund_id = models.TextField(default="")
     has_succeeded = models.BooleanField(default=False)
+    is_owed = models.BooleanField(default=False, db_default=False)  # See `domain.balance`.
+    has_adjustments = models.BooleanField(default=False, db_default=False)  # Spares a query.
     last_evidence = models.TextField(default="")
     last_evidence_at = models.DateTimeField(null=True)
 
@@ -131,10 +135,16 @@ class Refund(Record, Amount, ChainHead):
         triggers = [
             never_deleted(),
             pgtrigger.ReadOnly(name="intent_is_fixed", fields=[*BUSINESS_FIELDS, "created_at"]),
+            pgtrigger.ReadOnly(name="debt_is_fixed", fields=["rest_of"]),
         ]
 
     def __str__(self) -> str:
         return self.reference
+
+    @property
+    def debt(self) -> str:
+        """The folded reference whose balance it counts in."""
+        return self.rest_of or self.folded_reference
 
     @property
     def stem(self) -> str:

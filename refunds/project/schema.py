@@ -14,7 +14,7 @@ from refunds.outbound import deliveries
 from refunds.project import home, secret
 from refunds.project.backups import copies, finishing
 from refunds.project.running.cluster import install_schedules
-from refunds.services import configuring
+from refunds.services import configuring, opening
 
 OUR_APPS = ("refunds", "reconciliation", "project")
 SCHEMA_LOCK = int.from_bytes(b"desk-ddl")
@@ -47,6 +47,7 @@ def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -
         with transaction.atomic():
             copied_after = None if is_restoring else copies.copied_after()
             secret.record_secret()
+            opening.open_balances()
             if starts_desk:
                 configuring.register_configured_accounts()
                 install_schedules()

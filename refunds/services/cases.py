@@ -4,7 +4,7 @@ from collections.abc import Callable
 from uuid import UUID
 
 from refunds.domain import rights
-from refunds.domain.cases import KINDS
+from refunds.domain.cases import KINDS, STILL_OWED
 from refunds.domain.closing import Meaning, Proposal, meaning_of
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.states import spoken
@@ -12,6 +12,7 @@ from refunds.domain.text import clean_text
 from refunds.models import Case, CaseNote, User
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import case_timeline
+from refunds.store import adjustments, evidence
 from refunds.store.cases import audit_case
 from refunds.store.commit import Result, commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -93,6 +94,8 @@ def close_case(
             case Meaning.PROPOSES:
                 case.closing_note = clean_text(note, field="note", required=needs_note)
                 case.resolution, case.closed_by_id = chosen, actor.pk
+        if case.kind in STILL_OWED:
+            adjustments.require_closable(unit, case)
         is_agreed = rule.people == 1 or case.seconded_by_id is not None
         action = "case_closed" if is_agreed else "close_proposed"
         audit_case(unit, case, action, actor=actor, resolution=chosen, note=call.note)
@@ -101,6 +104,9 @@ def close_case(
             if rule.accepts_refund and case.payment_id:
                 for row in unit.payment(case.payment_id).provider_refunds:
                     row.is_accepted |= row.pk == case.provider_refund_id
+                evidence.settle(unit, unit.payment(case.payment_id))
+            if case.kind in STILL_OWED:
+                adjustments.settle_by_closing(unit, case, actor=actor)
         return case
 
     outcome = _commit_on_case(case_id, step)

@@ -3,17 +3,20 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 from uuid import UUID
 
 from refunds import audit, configuration
-from refunds.domain import decisions, replacing, rights
+from refunds.domain import adjustments, approval, decisions, replacing, rights
+from refunds.domain.balance import balance_of, tries_at
 from refunds.domain.errors import Conflict, InvalidInput
-from refunds.domain.identity import derive_key, next_key
+from refunds.domain.identity import derive_key, fold_reference, next_key
 from refunds.domain.intent import Intent, make_intent
 from refunds.domain.money import Money
-from refunds.domain.states import State
-from refunds.domain.text import search_words
+from refunds.domain.restores import why_held
+from refunds.domain.states import UNSENT, State
+from refunds.domain.text import MAX_NAME_LENGTH, search_words
 from refunds.models import Refund, SearchEntry, User
 from refunds.providers.registry import adapter_class
 from refunds.services import approving
@@ -151,7 +154,8 @@ def replace_refund(
             reference=old.reference,
             account=model.account_id if account is None else account,
             payment=model.payment_reference if payment is None else payment,
-            money=money or model.money,
+            money=money
+            or (model.money if later else adjustments.left_of(unit.payment_of(old), old)),
             reason=reason or old.reason,
             customer=old.customer,
             order=old.order,
@@ -168,6 +172,61 @@ def replace_refund(
     return commit(step)
 
 
+def pay_the_rest(*, refund_id: UUID, actor: User, money: Money | None = None) -> Requested:
+    """Requests a linked reference for what is outstanding, or for `money` if that is less."""
+    rights.REPLACE.require(actor)
+
+    def step(unit: UnitOfWork) -> Requested:
+        refund = unit.refund(refund_id)
+        tries = tries_at(unit.payment_of(refund), refund)
+        paid = [each for each in tries if not each.rest_of][-1]
+        payment, last = unit.payment_of(paid), tries[-1]
+        if refusal := decisions.why_not_replacer(payment, paid, actor):
+            raise refusal
+        if last.rest_of and last.state in UNSENT and money in (None, last.money):
+            return Requested(last, is_new=False)
+        balance = balance_of(payment, paid)
+        amount = money or balance.money(balance.outstanding)
+        if why := adjustments.why_no_rest(payment, paid) or why_held(payment, paid):
+            raise Conflict("wrong_state", why)
+        if why := adjustments.why_more_than_owed(payment, paid, amount, is_new=True):
+            raise Conflict("more_than_owed", why, field="amount")
+        intent = make_intent(
+            reference=_name_for_rest(paid),
+            account=paid.account_id,
+            payment=paid.payment_reference,
+            money=amount,
+            reason=paid.reason,
+            customer=paid.customer,
+            order=paid.order,
+            metadata=paid.metadata,
+            provider_options=paid.provider_options,
+        )
+        validate(intent)
+        unit.audit(paid, "rest_requested", actor=actor, after={"note": intent.reference})
+        new = _add(
+            unit,
+            payment,
+            intent,
+            actor,
+            rest_of=paid.folded_reference,
+            on_behalf_of_id=paid.on_behalf_of_id,
+            least_approvals=max(1, approval.approvals_to_replace(tries)),
+        )
+        restores.after_requests(unit, [new])
+        return Requested(new, is_new=True)
+
+    return commit(step)
+
+
+def _name_for_rest(refund: Refund) -> str:
+    """Derived, so that a restored database asks again under the same key."""
+    stem = f"{refund.reference[: MAX_NAME_LENGTH // 2]}-rest"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    taken = Refund.objects.filter
+    return next(name for name in names if not taken(folded_reference=fold_reference(name)).exists())
+
+
 def _add_replacement(
     unit: UnitOfWork,
     old: Refund,
@@ -178,6 +237,8 @@ def _add_replacement(
     **origin: Any,
 ) -> Refund:
     before = unit.payment_of(old)
+    if why := adjustments.why_more_than_owed(before, old, intent.money, is_new=True):
+        raise Conflict("more_than_owed", why, field="amount")
     validate(intent)
     payment = unit.payments_named(intent.account, [intent.payment])[intent.payment]
     if refusal := replacing.refusal_of(before, old, intent, actor, payment_pk=payment.record.pk):
@@ -186,6 +247,7 @@ def _add_replacement(
     if payment is not before:
         least = max(least, 1)
     unit.audit(old, "replaced", actor=actor, after={"generation": old.generation + 1})
+    origin["rest_of"] = old.rest_of
     return _add(unit, payment, intent, actor, replaces=old, least_approvals=least, **origin)
 
 

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from refunds.audit import DESK
 from refunds.domain import case_rules
-from refunds.domain.cases import CaseKind, CaseSpec, Resolution
+from refunds.domain.cases import STILL_OWED, CaseKind, CaseSpec, Resolution
 from refunds.domain.money import Money
 from refunds.models import Case, ProviderRefund
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -19,11 +19,17 @@ def review(unit: UnitOfWork, payment: PaymentAggregate) -> list[str]:
         is_over = case.is_open and (case.kind, case.subject) not in due
         if is_over and (why := case_rules.why_ended(payment, case)):
             end_case(unit, case, why=why)
+        elif is_over and case.kind == CaseKind.DISPUTE:
+            case.amount_minor = 0  # None of its refunds stands.
     known = len(payment.cases)
     for spec in due.values():
         case = _open_on(unit, payment, spec)
         if case.is_open:
             case.summary = spec.summary
+            if spec.money:
+                case.amount_minor, case.currency = spec.money.minor, spec.money.currency
+            if spec.refund and spec.kind in STILL_OWED:  # The try to replace, or to go on from.
+                case.refund_id = spec.refund.id
     return [case.kind for case in payment.cases[known:]]
 
 

@@ -11,7 +11,7 @@ from psycopg.errors import DeadlockDetected, UniqueViolation
 from refunds import clock
 from refunds.domain.cases import KINDS
 from refunds.models import Refund
-from refunds.store import cases, circuit_breaker, concerns, journal, outside, schedule
+from refunds.store import balances, cases, circuit_breaker, concerns, journal, outside, schedule
 from refunds.store.unit_of_work import UnitOfWork
 
 Result = TypeVar("Result")
@@ -59,6 +59,8 @@ def _enter() -> datetime:
 
 def _conclude(unit: UnitOfWork) -> None:
     unit.link_payments()
+    for payment in unit.payments:
+        balances.review(unit, payment)
     for payment in unit.payments:
         for refund in payment.refunds:
             concerns.refresh_one(unit, payment, refund)

@@ -7,10 +7,10 @@ from datetime import datetime
 from refunds.domain import proof
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import ObservedRefund, Source, Status
-from refunds.domain.journal import entry_for_move
+from refunds.domain.journal import EntryKind, entry_for_move
 from refunds.domain.money import Money
 from refunds.domain.payment import is_as_asked
-from refunds.domain.states import SEEN
+from refunds.domain.states import SEEN, State
 from refunds.models import Observation, Payment, ProviderRefund, Refund, Sighting
 from refunds.store import cases, journal, moves
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -46,7 +46,7 @@ def settle(unit: UnitOfWork, payment: PaymentAggregate) -> None:
     """Link provider refunds to ours by key, and give each of ours the state that is proved."""
     for row in payment.provider_refunds:
         if row.refund_id is None and (owner := payment.refund_with_key(row.marker)):
-            row.refund_id = owner.pk
+            row.refund_id, row.is_accepted = owner.pk, False  # Its amount is yet to be compared.
     for refund in payment.refunds:
         if rows := payment.provider_refunds_for(refund):
             _settle_one(unit, refund, rows)
@@ -63,6 +63,10 @@ def _settle_one(unit: UnitOfWork, refund: Refund, rows: list[ProviderRefund]) ->
     best = payment.proof_of(refund)
     if best is None:
         return
+    last = payment.provider_refund(refund.provider_refund_id)
+    if refund.state == State.SUCCEEDED and last and last.money != best.money:
+        journal.post(unit, EntryKind.REVERSAL, last, refund)  # The books follow the new proof.
+        journal.post(unit, EntryKind.REFUND, best, refund)
     refund.provider_refund_id = best.provider_id
     if refund.state == best.status:
         return

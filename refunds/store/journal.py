@@ -23,7 +23,7 @@ def post(unit: UnitOfWork, kind: EntryKind, row: ProviderRefund, refund: Refund 
         return
     if refund and kind == EntryKind.REFUND:
         unit.newly_paid.setdefault(payment.account.name, []).append(row.provider_id)
-    debit, credit = journal.debit_and_credit(payment, kind)
+    debit, credit = journal.debit_and_credit(kind, pays_debt=refund is not None)
     happened_on = clock.local_date(row.changed_at)
     posted_on = journal.posting_date(happened_on, closed_through=payment.account.closed_through)
     entry = unit.add(
@@ -33,8 +33,10 @@ def post(unit: UnitOfWork, kind: EntryKind, row: ProviderRefund, refund: Refund 
             refund_id=refund.pk if refund else None,
             provider_refund_id=row.pk,
             observation_id=row.observation_id,
-            debit_account=debit,
-            credit_account=credit,
+            debit_account=journal.account_name(debit, payment.settings, row.account_id),
+            credit_account=journal.account_name(credit, payment.settings, row.account_id),
+            debit_ledger=debit,
+            credit_ledger=credit,
             amount_minor=row.amount_minor,
             currency=row.currency,
             happened_on=happened_on,
@@ -87,15 +89,15 @@ def books_begin(account: Account) -> datetime:
 
 def book_accepted(unit: UnitOfWork, payment: PaymentAggregate) -> None:
     """Keep the books true for refunds that the desk did not ask for."""
-    for row in payment.provider_refunds:
-        if row.is_accepted or row.is_booked or row.refund_id is None:
+    for row in (rows := payment.provider_refunds):
+        if row.is_accepted or row.is_booked or row.refund_id is None or len(rows) > 1:
             since = books_begin(payment.account)
             is_due = journal.books_as_accepted(payment, row, books_begin=since)
             if is_due and not row.is_booked:
                 _wait_for_other_names(payment.account)
                 counted = Q(is_booked=True) | Q(refund__state=State.SUCCEEDED)
                 twins = _under_other_names(payment.account, [row.provider_id])
-                is_due = not twins.filter(counted).exists()
+                is_due = row.refund_id is not None or not twins.filter(counted).exists()
             set_booked(unit, row, is_due)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from refunds.audit import DESK
 from refunds.domain.approval import daily_total_change
+from refunds.domain.balance import is_owed_after
 from refunds.domain.evidence import Source
 from refunds.domain.states import UNRESOLVED, State, Trigger, next_state
 from refunds.models import Event, Observation, Refund
@@ -27,6 +28,7 @@ def move(
     refund.state_since = unit.now
     refund.failure = failure
     refund.hold = refund.waiting_for = ""
+    refund.is_owed = is_owed_after(trigger)
     refund.has_succeeded |= refund.state == State.SUCCEEDED
     after = {"state": refund.state, **({"failure": failure} if failure else {}), **(detail or {})}
     unit.audit(refund, trigger, actor=actor, before={"state": before}, after=after)

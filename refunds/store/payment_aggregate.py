@@ -11,7 +11,7 @@ from refunds.clients import capabilities_of
 from refunds.config.account import AccountSettings
 from refunds.domain.payment import BasePayment
 from refunds.domain.rows import Tier
-from refunds.models import Account, Case, Payment, ProviderRefund, Refund
+from refunds.models import Account, Adjustment, Case, Payment, ProviderRefund, Refund
 from refunds.providers.base import Capabilities
 from refunds.store import links
 
@@ -30,6 +30,17 @@ class PaymentAggregate(BasePayment[Refund, ProviderRefund]):
     refunds: list[Refund] = field(default_factory=list)
     provider_refunds: list[ProviderRefund] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
+
+    _adjustments: list[Adjustment] | None = field(default=None, init=False)
+
+    @property
+    def adjustments(self) -> list[Adjustment]:
+        """Read when first needed, and only if there are any."""
+        if self._adjustments is None:
+            ids = [refund.pk for refund in self.refunds if refund.has_adjustments]
+            rows = Adjustment.objects.filter(refund__in=ids).order_by("pk") if ids else ()
+            self._adjustments = list(rows)
+        return self._adjustments
 
     @property
     def settings(self) -> AccountSettings:

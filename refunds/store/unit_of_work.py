@@ -12,6 +12,7 @@ from refunds.domain.errors import NotFound
 from refunds.models import (
     Account,
     AuditEntry,
+    Balance,
     Case,
     DailyTotal,
     Payment,
@@ -32,6 +33,15 @@ def _select(model: type[Row], condition: str, *values: Any) -> list[Row]:
     return list(model._default_manager.raw(sql, list(values)))
 
 
+_BALANCE_COLUMNS = [field.attname for field in Balance._meta.concrete_fields]
+# Each refund with its reference's balance, so that a commit needs no query for that.
+_REFUNDS = (
+    f"SELECT r.*, {', '.join(f'b.{name} AS balance_{name}' for name in _BALANCE_COLUMNS)} "
+    "FROM refunds_refund r LEFT JOIN refunds_balance b USING (folded_reference) "
+    "WHERE r.payment_id = ANY(%s) ORDER BY r.id FOR NO KEY UPDATE OF r"
+)
+
+
 def read_account(name: str) -> Account:
     for account in _select(Account, "name = %s", name):
         return account
@@ -47,6 +57,7 @@ class UnitOfWork:
         self.changes = ChangeTracker()
         self.wake: set[str] = set()
         self.newly_paid: dict[str, list[str]] = {}  # The provider's ids, by account.
+        self.balances: dict[str, Balance] = {}  # By folded reference.
         self._payments: dict[UUID, PaymentAggregate] = {}
         self._payments_by_name: dict[tuple[str, str], PaymentAggregate] = {}
         self._refunds: dict[UUID, Refund] = {}
@@ -102,6 +113,7 @@ class UnitOfWork:
         for rows in (alias.refunds, alias.provider_refunds, alias.cases):
             for row in rows:
                 row.payment_id = into.record.pk
+        into.adjustments.extend(alias.adjustments)
         into.refunds += alias.refunds
         into.provider_refunds += alias.provider_refunds
         into.cases += alias.cases
@@ -206,10 +218,18 @@ class UnitOfWork:
 
     def _load_rows(self, pks: list[UUID]) -> None:
         theirs = "payment_id = ANY(%s) ORDER BY id"
-        refunds = _select(Refund, f"{theirs} FOR NO KEY UPDATE", pks)
+        refunds = list(Refund.objects.raw(_REFUNDS, [pks]))
+        for refund in refunds:
+            values = [vars(refund).pop(f"balance_{name}") for name in _BALANCE_COLUMNS]
+            if values[0] and refund.folded_reference not in self.balances:
+                balance = Balance.from_db(refund._state.db, _BALANCE_COLUMNS, values)
+                self.changes.track(self.balances.setdefault(refund.folded_reference, balance))
         for row in (*refunds, *_select(ProviderRefund, theirs, pks), *_select(Case, theirs, pks)):
             self.changes.track(row)
             self._attach_to_payment(row)
+        for pk in pks:
+            for adjustment in self._payments[pk].adjustments:
+                self.changes.track(adjustment)
 
     def _register(self, record: Payment, payment: PaymentAggregate) -> None:
         self._payments[record.pk] = payment

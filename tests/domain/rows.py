@@ -27,6 +27,7 @@ def refund(state="approved", amount_minor=1000, **fields):
         "currency": "USD",
         "created_at": NOW,
         "state_since": NOW,
+        "is_owed": state not in ("awaiting_approval", "rejected", "cancelled"),
     }
     return models.Refund(state=state, amount_minor=amount_minor, **defaults | fields)
 

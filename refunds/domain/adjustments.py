@@ -1,0 +1,224 @@
+"""When two people may settle a balance outside the provider, and what that rules out."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+from refunds.domain.balance import (
+    SETTLES_DEBT,
+    AdjustmentKind,
+    adjustments_of,
+    balance_of,
+    on_its_way,
+    tries_at,
+)
+from refunds.domain.cases import STILL_OWED, CaseKind, Resolution
+from refunds.domain.errors import InvalidInput
+from refunds.domain.evidence import Status
+from refunds.domain.money import Money
+from refunds.domain.payment import Payment
+from refunds.domain.rows import Adjustment, ProviderRefund, Refund
+from refunds.domain.states import UNRESOLVED, UNSENT, spoken
+
+
+class Method(StrEnum):
+    BANK_TRANSFER = "bank_transfer"
+    STORE_CREDIT = "store_credit"
+    OUTSIDE_REFUND = "outside_refund"
+    OTHER = "other"
+
+
+MOVES_MONEY = (AdjustmentKind.PAID_ANOTHER_WAY, AdjustmentKind.RECOVERED)
+KIND_OF_CLOSING: dict[str, AdjustmentKind] = {
+    Resolution.PAID_ANOTHER_WAY: AdjustmentKind.PAID_ANOTHER_WAY,
+    Resolution.NOT_OWED: AdjustmentKind.WAIVED,
+}
+
+
+def require_terms(kind: str, method: str, external_reference: str) -> None:
+    if kind not in list(AdjustmentKind):
+        message = f"The kind must be one of {', '.join(AdjustmentKind)}."
+        raise InvalidInput("invalid", message, field="kind")
+    if kind not in MOVES_MONEY:
+        if method:
+            message = f"An amount that is {spoken(kind)} has no method: no money moves."
+            raise InvalidInput("invalid", message, field="method")
+    elif method not in list(Method):
+        message = f"Say how the money moved. The method must be one of {', '.join(Method)}."
+        raise InvalidInput("invalid", message, field="method")
+    elif method == Method.OUTSIDE_REFUND and kind == AdjustmentKind.RECOVERED:
+        raise InvalidInput("invalid", "A refund cannot recover money.", field="method")
+    elif method == Method.OUTSIDE_REFUND and not external_reference:
+        message = "Give the provider's id of the outside refund as the external reference."
+        raise InvalidInput("required", message, field="external_reference")
+
+
+def why_not_adjustable(
+    payment: Payment, refund: Refund, kind: str, money: Money | None = None
+) -> str | None:
+    """Asked when an adjustment is recorded, and again when it is confirmed.
+
+    With no amount, it says whether any would do.
+    """
+    balance = balance_of(payment, refund)
+    if kind in SETTLES_DEBT:
+        if why := why_money_may_move(payment, refund):
+            return why
+        most, what = balance.outstanding, "outstanding"
+    else:
+        most, what = -balance.outstanding, "overpaid"
+    if most <= 0:
+        return f"Nothing is {what} on {refund.reference}."
+    if money and (money.minor > most or money.currency != balance.currency):
+        return f"Only {balance.money(most)} is {what} on {refund.reference}."
+    return None
+
+
+def repeats(new: Adjustment, known: Adjustment) -> bool:
+    """The same terms again, while they wait, or under a reference that names one transfer."""
+    stands = known.is_waiting or bool(known.standing_minor and known.external_reference)
+    terms = {(a.kind, a.money, a.method, a.external_reference) for a in (new, known)}
+    return stands and len(terms) == 1
+
+
+def why_waiting_ones_cover_it(payment: Payment, refund: Refund, new: Adjustment) -> str | None:
+    balance, settles = balance_of(payment, refund), new.kind in SETTLES_DEBT
+    waiting = sum(
+        each.amount_minor
+        for each in adjustments_of(payment, refund)
+        if each.is_waiting and (each.kind in SETTLES_DEBT) == settles
+    )
+    if waiting + new.amount_minor <= abs(balance.outstanding):
+        return None
+    return f"Adjustments of {balance.money(waiting)} are waiting. Confirm or dismiss them first."
+
+
+def why_money_may_move(payment: Payment, refund: Refund) -> str | None:
+    """Why the provider may yet pay this debt, or have paid more of it than the balance shows."""
+    tries = tries_at(payment, refund)
+    for each in tries:
+        if each.state in UNRESOLVED:
+            return f"A try at this refund is {spoken(each.state)}, so the customer may yet get it."
+        for row in payment.provider_refunds_for(each):
+            if row.is_live and row.status == Status.PENDING:
+                return f"{row.provider_id} is pending, so the customer may yet get it."
+    ids = {each.id for each in tries}
+    for case in payment.cases:
+        if case.kind == CaseKind.MISMATCH and case.is_open and case.refund_id in ids:
+            return "Close its mismatch case first: what was paid is in question."
+    return None
+
+
+def why_not_applicable(payment: Payment, row: ProviderRefund, money: Money) -> str | None:
+    """An outside refund settles one reference, up to its own amount."""
+    if row.refund_id:
+        return f"{row.provider_id} is one of the desk's own refunds."
+    if not _has_paid(row):
+        return f"{row.provider_id} has not succeeded."
+    if row.currency != money.currency or row.amount_minor < money.minor:
+        return f"{row.provider_id} is for {row.money}, so it cannot settle {money}."
+    if any(a.provider_refund_id == row.id and a.standing_minor for a in payment.adjustments):
+        return f"{row.provider_id} has been applied to a reference already."
+    return None
+
+
+def why_waiting(payment: Payment, refund: Refund) -> str | None:
+    """Somebody says that the debt is settled, and a second person has yet to answer."""
+    for each in adjustments_of(payment, refund):
+        if each.is_waiting and each.kind in SETTLES_DEBT:
+            return f"An adjustment is waiting: {each.money} {spoken(each.kind)}."
+    for case in (case for each in payment.with_linked() for case in each.cases):
+        is_proposed = case.kind in STILL_OWED and case.is_open and case.closed_by_id
+        if is_proposed and (owed := payment.refund_of(case)) and owed.debt == refund.debt:
+            return f"A proposal to close its case as {spoken(case.resolution)} is waiting."
+    return None
+
+
+def why_held(payment: Payment, refund: Refund) -> str | None:
+    """Why sending this try could pay more than is owed."""
+    if why := why_waiting(payment, refund):
+        return why
+    # With neither, only another generation can have paid, and that is a concern of its own.
+    if adjustments_of(payment, refund) or any(each.rest_of for each in payment.refunds):
+        return why_more_than_owed(payment, refund, refund.money)
+    return None
+
+
+def why_more_than_owed(
+    payment: Payment, refund: Refund, money: Money, *, is_new: bool = False
+) -> str | None:
+    """Once part of a debt is settled, no try may be for more than the rest.
+
+    `is_new`: `money` is for a try that would follow `refund`, and not for `refund` itself.
+    """
+    balance = balance_of(payment, refund)
+    if not balance.settled and not refund.rest_of:
+        return None
+    others = [each for each in tries_at(payment, refund) if is_new or each is not refund]
+    left = max(0, balance.outstanding - on_its_way(others))
+    if money.currency == balance.currency and money.minor <= left:
+        return None
+    rest = f"only {balance.money(left)}" if left else "nothing"
+    return f"Of the {balance.money(balance.owed)} that was owed, {rest} is left to pay."
+
+
+def left_of(payment: Payment, refund: Refund) -> Money:
+    """What a replacement is for, unless its requester says."""
+    balance = balance_of(payment, refund)
+    is_less = balance.settled and 0 < balance.outstanding < refund.amount_minor
+    return balance.money(balance.outstanding) if is_less else refund.money
+
+
+def why_no_rest(payment: Payment, refund: Refund) -> str | None:
+    """A reference is paid at most once, so the rest of it takes a linked reference."""
+    balance, tries = balance_of(payment, refund), tries_at(payment, refund)
+    if balance.outstanding <= 0:
+        return f"Nothing is outstanding on {refund.reference}."
+    if not balance.paid:
+        return "The provider has paid no part of it. Replace the refund instead."
+    if unsent := next((each for each in tries if each.state in UNSENT), None):
+        return f"{unsent.reference} is {spoken(unsent.state)} already."
+    return why_money_may_move(payment, refund) or why_waiting(payment, refund)
+
+
+def undone_by_returns(payment: Payment, refund: Refund) -> Iterator[tuple[Adjustment, int]]:
+    """Each adjustment that rested on a refund which has come back, and how much of it falls."""
+    standing = [each for each in adjustments_of(payment, refund) if each.standing_minor]
+    if not standing:
+        return
+    outstanding = balance_of(payment, refund).outstanding
+    rows = (row for each in payment.with_linked() for row in each.provider_refunds)
+    outside = {row.id for row in rows if _has_paid(row) and not row.refund_id}
+    for each in standing:
+        if each.provider_refund_id and each.provider_refund_id not in outside:
+            outstanding += each.standing_minor
+            yield each, each.standing_minor
+    for each in reversed(standing):
+        if each.kind == AdjustmentKind.WRITTEN_OFF and outstanding > 0:
+            minor = min(each.standing_minor, outstanding)
+            outstanding -= minor
+            yield each, minor
+
+
+def customer_text(adjustment: Adjustment) -> str:
+    """What to tell the customer of a confirmed adjustment."""
+    money, day = adjustment.money, f"{adjustment.date:%-d %B %Y}"
+    if adjustment.kind == AdjustmentKind.WAIVED:
+        return f"{money} of this refund will not be paid."
+    if adjustment.kind == AdjustmentKind.WRITTEN_OFF:
+        return f"We refunded you {money} too much. You do not need to pay it back."
+    if adjustment.kind == AdjustmentKind.RECOVERED:
+        return f"We had refunded you too much, and received {money} back on {day}."
+    how = _HOW.get(adjustment.method, "another way")
+    trace = adjustment.external_reference if adjustment.method == Method.BANK_TRANSFER else ""
+    return f"We paid you {money} {how} on {day}." + (f" Its reference is {trace}." if trace else "")
+
+
+_HOW: dict[str, str] = {
+    Method.BANK_TRANSFER: "by bank transfer",
+    Method.STORE_CREDIT: "as store credit",
+    Method.OUTSIDE_REFUND: "as a separate refund",
+}
+
+
+def _has_paid(row: ProviderRefund) -> bool:
+    return row.is_live and row.status == Status.SUCCEEDED

@@ -1,0 +1,104 @@
+"""Puts an adjustment on the record, and applies it once it is confirmed."""
+
+from refunds import clock
+from refunds.domain import adjustments, debt_entries
+from refunds.domain.adjustments import KIND_OF_CLOSING, MOVES_MONEY, Method
+from refunds.domain.balance import SETTLES_DEBT, balance_of, tries_at
+from refunds.domain.errors import Conflict
+from refunds.domain.events import Topic
+from refunds.domain.states import UNSENT, State, Trigger
+from refunds.models import Adjustment, Case, User
+from refunds.store import balances, events, moves
+from refunds.store.unit_of_work import UnitOfWork
+
+
+def add(unit: UnitOfWork, adjustment: Adjustment, *, actor: User) -> None:
+    refund = unit.refund(adjustment.refund_id)
+    unit.payment_of(refund).adjustments.append(unit.add(adjustment))
+    refund.has_adjustments = True
+    _report(unit, adjustment, "recorded", actor, note=adjustment.note)
+
+
+def confirm(unit: UnitOfWork, adjustment: Adjustment, *, actor: User) -> None:
+    refund = unit.refund(adjustment.refund_id)
+    tries = tries_at(unit.payment_of(refund), refund)
+    adjustment.confirmed_by_id, adjustment.confirmed_at = actor.pk, unit.now
+    _report(unit, adjustment, "confirmed", actor)
+    balances.post(
+        unit,
+        debt_entries.for_adjustment(adjustment),
+        refund,
+        adjustment.currency,
+        account=tries[-1].account_id,
+        adjustment=adjustment,
+        happened_on=adjustment.date,
+    )
+    for each in tries:
+        if each.state in UNSENT and adjustment.kind in SETTLES_DEBT:
+            was_owed, detail = each.is_owed, {"note": "An adjustment has taken its place."}
+            moves.move(unit, each, Trigger.CANCELLED, actor=actor, detail=detail)
+            each.is_owed = was_owed
+
+
+def dismiss(unit: UnitOfWork, adjustment: Adjustment, *, actor: User) -> None:
+    adjustment.dismissed_at = unit.now
+    _report(unit, adjustment, "dismissed", actor)
+
+
+def require_closable(unit: UnitOfWork, case: Case) -> None:
+    refund = unit.refund(case.refund_id) if case.refund_id else None
+    if refund and (why := adjustments.why_money_may_move(unit.payment_of(refund), refund)):
+        raise Conflict("not_adjustable", why)
+
+
+def settle_by_closing(unit: UnitOfWork, case: Case, *, actor: User) -> None:
+    """Two people's closing of a case is an adjustment for all that is outstanding."""
+    if case.refund_id is None or case.closed_by_id is None:  # An outside refund has no balance.
+        return
+    refund, kind = unit.refund(case.refund_id), KIND_OF_CLOSING[case.resolution]
+    payment = unit.payment_of(refund)
+    tries = tries_at(payment, refund)
+    if kind in MOVES_MONEY and not balance_of(payment, refund).owed:
+        # The request was a mistake and made no debt, yet two people say that one was paid.
+        [each for each in tries if each.state == State.FAILED][-1].is_owed = True
+    balance = balance_of(payment, refund)
+    if balance.outstanding <= 0:
+        for each in (each for each in tries if each.state in UNSENT):
+            moves.move(unit, each, Trigger.CANCELLED, actor=actor)
+        return
+    adjustment = Adjustment(
+        refund_id=refund.pk,
+        case_id=case.pk,
+        kind=kind,
+        method=Method.OTHER if kind in MOVES_MONEY else "",
+        amount_minor=balance.outstanding,
+        currency=balance.currency,
+        date=clock.local_date(unit.now),
+        note=case.closing_note,
+        recorded_by_id=case.closed_by_id,
+        recorded_at=unit.now,
+    )
+    add(unit, adjustment, actor=User.objects.get(pk=case.closed_by_id))
+    confirm(unit, adjustment, actor=actor)
+
+
+def _report(unit: UnitOfWork, adjustment: Adjustment, state: str, actor: User, **more: str) -> None:
+    refund = unit.refund(adjustment.refund_id)
+    terms = {
+        "kind": adjustment.kind,
+        "method": adjustment.method or None,
+        "external_reference": adjustment.external_reference or None,
+        "date": adjustment.date.isoformat(),
+    }
+    after = {"adjustment": adjustment.pk, "amount": str(adjustment.money), **terms, **more}
+    unit.audit(refund, f"adjustment_{state}", actor=actor, after=after)
+    data = {
+        "refund": refund.pk,
+        "reference": refund.reference,
+        "amount": adjustment.money.decimal,
+        "currency": adjustment.currency,
+        "customer_message": adjustment.customer_message or None,
+        **terms,
+    }
+    about = {"about": adjustment.pk, "payment": refund.payment_id}
+    events.announce(unit, Topic.ADJUSTMENT, state, data=data, **about)
