@@ -18,9 +18,11 @@ from refunds.clients import capabilities_of
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Status
 from refunds.domain.money import Money
+from refunds.domain.outside import is_booked_unasked
 from refunds.domain.states import spoken
 from refunds.models import Account, Case, ProviderRefund
 from refunds.providers.reports import Kind
+from refunds.store.journal import books_begin
 
 MAX_LISTED = 500
 _PAGE = 1000
@@ -71,6 +73,7 @@ class _History:
     provider_refund: ProviderRefund | None = None
     rows: list[ReportRow] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
+    journal_agrees: bool = False  # With the provider's reports, in the month being read.
 
 
 class TieOutReader:
@@ -101,6 +104,9 @@ class TieOutReader:
                 )
                 gaps.clear()
                 continue
+            history.journal_agrees = self.has_journal and (
+                journal == provider or not self.has_reports
+            )
             why, is_explained, case = self._explain(history)
             gaps[is_explained] += provider.minor - journal.minor if self.has_reports else 0
             self.counts[is_explained] += 1
@@ -183,8 +189,23 @@ class TieOutReader:
             return "A report row that is still being matched.", False
         if known.by_finding and known.overruled:
             return "A finding that it was made no longer stands.", True
-        if known.refund_id is None:
-            return "Made outside the desk, where others may refund too.", True
+        if known.refund_id is not None:
+            return self._explain_timing(known, history)
+        if self.has_journal and known.is_live and not known.is_booked:
+            if not is_booked_unasked(known, books_begin=books_begin(self.account)):
+                return "Made outside the desk before its books began, and not in them.", True
+            if not known.announced_state:
+                return "Made outside the desk. The worker has yet to book it.", False
+            if known.status == Status.SUCCEEDED:
+                return "Made outside the desk, and booked under another account.", True
+        if history.journal_agrees and known.has_succeeded:
+            return "Made outside the desk, and booked.", True
+        if not known.is_live and not known.journal_entries.exists():
+            return "Made outside the desk. It does not stand, and was never booked.", True
+        why, is_explained = self._explain_timing(known, history)
+        return f"Made outside the desk. {why}", is_explained
+
+    def _explain_timing(self, known: ProviderRefund, history: _History) -> tuple[str, bool]:
         if known.status == Status.PENDING:
             return "It is still on its way, so the desk has not booked it.", True
         signs: dict[str, int] = {Kind.REFUND: 1, Kind.RETURN: -1, Kind.NOT_CLEARED: -1}

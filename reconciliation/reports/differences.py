@@ -144,7 +144,7 @@ def open_missing(account: Account) -> None:
     format_ = formats_of(account.provider)[0]
     for span in coverage(account.name, with_unfinished=True):
         paid = ProviderRefund.objects.filter(
-            Q(refund__isnull=False) | Q(is_accepted=True),
+            Q(refund__isnull=False) | Q(is_accepted=True) | Q(is_booked=True),
             account=account,
             has_succeeded=True,
             overruled=False,

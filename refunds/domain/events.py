@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from refunds.domain.errors import InvalidInput
 from refunds.domain.evidence import Status
-from refunds.domain.outside import ADOPTED
+from refunds.domain.outside import ADOPTED, WITHDRAWN
 from refunds.domain.states import State
 
 
@@ -21,7 +21,7 @@ class Topic(StrEnum):
 TYPES = (
     *(f"{Topic.REFUND}.{state}" for state in State),
     *(f"{Topic.ADJUSTMENT}.{state}" for state in ("recorded", "confirmed", "dismissed")),
-    *(f"{Topic.OUTSIDE_REFUND}.{status}" for status in (*Status, ADOPTED)),
+    *(f"{Topic.OUTSIDE_REFUND}.{status}" for status in (*Status, ADOPTED, WITHDRAWN)),
 )
 DEFAULT_PATTERN = "refund.*"
 

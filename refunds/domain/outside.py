@@ -7,6 +7,7 @@ from refunds.domain.evidence import Status
 from refunds.domain.rows import ProviderRefund
 
 ADOPTED = "adopted"  # It was announced as an outside refund, and proved to be one of the desk's.
+WITHDRAWN = "withdrawn"  # It was announced, and proved to be no refund at all.
 
 
 def is_outside(row: ProviderRefund) -> bool:
@@ -22,8 +23,8 @@ def state_to_announce(row: ProviderRefund, *, announced: str) -> str | None:
     """None if readers know how it stands, or need not."""
     if is_outside(row):
         state = row.status
-    elif announced and row.refund_id:
-        state = ADOPTED
+    elif announced:
+        state = ADOPTED if row.refund_id else WITHDRAWN
     else:
         return None
     return None if state == announced else state

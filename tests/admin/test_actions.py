@@ -12,7 +12,7 @@ from tests.admin.scenes import case_of, failed, run_tasks
 
 def results(visitor, reply):
     page = visitor.get("action_results", reply.resolver_match.kwargs["run_id"])
-    return [message for _, message, _ in page.context["rows"]]
+    return [message for *_, message, _ in page.context["rows"]]
 
 
 @pytest.mark.parametrize("provider_name", ["fragment"])

@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import pytest
 
+from reconciliation.close.period import Period
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.money import Money
 from refunds.jobs import all_jobs
@@ -17,10 +18,13 @@ from refunds.services.observing import observe
 from refunds.store import journal as journal_store
 from refunds.store import outside as outside_store
 from tests.admin.conftest import as_
+from tests.admin.scenes import run_tasks
 from tests.api.conftest import api, new_receiver, receiver
 from tests.api.support import refusal, run_deliveries, subscribe
+from tests.books.test_close import bring_report, figures, totals
+from tests.support.inbound import deliver
 
-__all__ = ["api", "as_", "new_receiver", "receiver"]
+__all__ = ["api", "as_", "bring_report", "new_receiver", "receiver"]
 
 
 def outside(desk, minor=20_00, *, payment=None, **details):
@@ -189,3 +193,62 @@ def test_the_auditor_lists_samples_and_names_it(desk, as_):
     named = pack(references=row.provider_id)
     [timeline] = [name for name in named.namelist() if name.endswith("timeline.csv")]
     assert b"Booked $20.00" in named.read(timeline)
+
+
+@pytest.mark.parametrize("provider_name", ["stripe", "paypal"])
+def test_a_shared_accounts_month_is_all_booked(desk, bring_report):
+    desk.configure_account(mode="shared")
+    month = Period.month_of(desk.clock.now().date())
+    desk.sent()
+    outside(desk)
+
+    bring_report(month)
+
+    assert totals(month) == [(100_00, 120_00, 120_00)]
+    [difference] = figures(month).differences
+    assert (difference.why, difference.is_explained) == ("Made outside the desk, and booked.", True)
+
+
+@pytest.mark.parametrize("provider_name", ["adyen"])
+def test_with_no_lookup_a_webhook_books_it_and_the_page_offers_none(desk, api, as_):
+    desk.provider.add_outside_refund(desk.payment(), 20_00)
+    deliver(desk)
+    row = ProviderRefund.objects.get()
+    assert journal() == [("refund", 20_00)]
+    assert "/lookup/" not in as_("operator").get("outside_refund", row.pk).text
+    assert refusal(api.post("operator", f"outside-refunds/{row.pk}/lookup/"))[1] == "no_lookup"
+
+
+def test_a_booked_one_that_no_report_shows_keeps_the_month_open(desk, bring_report, monkeypatch):
+    desk.configure_account(mode="shared")
+    month = Period.month_of(desk.clock.now().date())
+    desk.sent()
+    without_it = desk.provider.settlement_report(month.start, month.end)
+    outside(desk)
+    monkeypatch.setattr(desk.provider, "settlement_report", lambda *_: without_it)
+
+    bring_report(month)
+
+    assert [each.is_explained for each in figures(month).differences] == [False]
+
+
+def test_the_queue_looks_up_the_ticked_ones(desk, as_):
+    row, operator = outside(desk, status="pending"), as_("operator")
+    desk.provider.settle(row.provider_id)
+
+    reply = operator.post("case_actions", action="look_up_outside", row=[row.cases.get().pk])
+    run_tasks()
+
+    results = operator.get("action_results", reply.resolver_match.kwargs["run_id"])
+    assert f"{row.provider_id} stands as succeeded" in results.words
+    assert journal() == [("refund", 20_00)]
+
+
+def test_a_failed_one_offers_a_filled_in_request_unless_the_account_is_watched(desk, as_):
+    row, requester = outside(desk, status="failed"), as_("requester")
+    asked = {"account": "stripe", "payment": row.payment.provider_id, "amount": "20.00"}
+    link = "/request/?" + "&amp;".join(f"{name}={value}" for name, value in asked.items())
+    assert link in requester.get("outside_refund", row.pk).text
+    assert asked.items() <= requester.get("request", **asked).context["form"].initial.items()
+    desk.configure_account(mode="watch")
+    assert link not in requester.get("outside_refund", row.pk).text

@@ -130,7 +130,8 @@ def test_an_equal_amount_on_the_same_payment_is_no_match(desk, load):
 
     report = load(files.stripe(row_of(desk, refund, key="")))
 
-    assert (desk.state(refund), tally(report), journal()) == ("unknown", (0, 1, 0, 0), [])
+    assert (desk.state(refund), tally(report)) == ("unknown", (0, 1, 0, 0))
+    assert not refund.journal_entries.filter(kind="refund").exists()
     assert "unmatched_report_row" in desk.open_cases()
 
     lookups.look_up(refund_id=refund.pk, actor=desk.cast.operator)
@@ -151,10 +152,10 @@ def test_a_later_file_that_has_the_marker_completes_the_row(desk, load):
     assert ReportRow.objects.count() == 1
 
 
-def test_a_refund_that_only_a_report_shows_has_one_case_and_is_booked_once_accepted(desk, load):
+def test_a_refund_that_only_a_report_shows_has_one_case_and_is_booked_once(desk, load):
     desk.provider.add_outside_refund(desk.payment(), 2000)
     load()
-    assert (desk.open_cases(), journal()) == (["unmatched_report_row"], [])
+    assert (desk.open_cases(), journal()) == (["unmatched_report_row"], [("refund", 2000)])
 
     cases.close_case(case_id=Case.objects.get().pk, actor=desk.cast.operator)
     load()
