@@ -82,6 +82,11 @@ class AdjustmentBody(Input):
     )
 
 
+@extend_schema_serializer(examples=[OpenApiExample("Part of it", {"amount": "20.00"})])
+class RestBody(Input):
+    amount = Text(**OPTIONAL, help_text="Default: all that is outstanding.")
+
+
 class AdjustmentReply(Reply):
     id = serializers.UUIDField()
     refund = serializers.UUIDField(source="refund_id")

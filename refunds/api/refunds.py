@@ -5,6 +5,7 @@ from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
 from refunds.api import examples
+from refunds.api.balances import AdjustmentBody, AdjustmentReply, RestBody
 from refunds.api.endpoints import Endpoints, PageQuery, endpoint, existing, page_of
 from refunds.api.findings import FindingBody, FindingReply
 from refunds.api.parsing import OPTIONAL, Input, Text
@@ -15,12 +16,13 @@ from refunds.domain.intent import MAX_REASON_LENGTH, make_intent
 from refunds.domain.money import Money
 from refunds.domain.states import State
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
-from refunds.models import Account, Finding, Refund
+from refunds.models import Account, Adjustment, Finding, Refund
 from refunds.queries.account_names import current_name
 from refunds.queries.refunds import matching, shown
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import readable_by, timeline
 from refunds.services import approving, findings, lookups, replaying, requesting
+from refunds.services.adjustments import record_adjustment
 
 _NAME = f"Up to {MAX_NAME_LENGTH} characters."
 _AMOUNT = 'A decimal string in major units, such as "12.50". It is never rounded.'
@@ -186,6 +188,28 @@ class Refunds(Endpoints):
         It changes nothing until another person confirms it.
         """
         return findings.record_finding(refund_id=id, actor=self.actor, **fields)
+
+    @endpoint(
+        rights.RECORD_ADJUSTMENT, body=AdjustmentBody, reply=AdjustmentReply, statuses=(201, 200)
+    )
+    def adjustments(self, id: UUID, **fields: Any) -> tuple[Adjustment, int]:
+        """Record that part of a balance was paid another way, waived, recovered or written off.
+
+        It counts once another person confirms it. Until then, paying another way or waiving holds
+        any try that is not yet sent. 409 if the balance or a refund's state does not allow it.
+        """
+        recorded = record_adjustment(refund_id=id, actor=self.actor, **fields)
+        return recorded.adjustment, 201 if recorded.is_new else 200
+
+    @endpoint(rights.REPLACE, body=RestBody, reply=RefundReply, statuses=(201, 200))
+    def pay_the_rest(self, id: UUID, amount: str | None = None) -> tuple[Refund, int]:
+        """Request what is outstanding on a reference that was paid in part.
+
+        The request has a linked reference of its own, and needs a person's approval.
+        """
+        currency = get_or_refuse(Refund, pk=id).currency
+        money = None if amount is None else Money.parse(amount, currency)
+        return _stored(requesting.pay_the_rest(refund_id=id, actor=self.actor, money=money))
 
 
 def _stored(requested: requesting.Requested) -> tuple[Refund, int]:

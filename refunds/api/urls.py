@@ -4,7 +4,17 @@ from django.urls import path, re_path
 from rest_framework.routers import SimpleRouter
 from rest_framework.views import APIView
 
-from refunds.api import accounts, batches, cases, deliveries, events, findings, journal, refunds
+from refunds.api import (
+    accounts,
+    balances,
+    batches,
+    cases,
+    deliveries,
+    events,
+    findings,
+    journal,
+    refunds,
+)
 from refunds.api.docs import Docs, Schema
 from refunds.api.outside_refunds import OutsideRefunds
 from refunds.domain.errors import NotFound
@@ -23,6 +33,8 @@ router.register("refunds", refunds.Refunds, "api-refunds")
 router.register("findings", findings.Findings, "api-findings")
 router.register("retractions", findings.Retractions, "api-retractions")
 router.register("outside-refunds", OutsideRefunds, "api-outside-refunds")
+router.register("balances", balances.Balances, "api-balances")
+router.register("adjustments", balances.Adjustments, "api-adjustments")
 router.register("cases", cases.Cases, "api-cases")
 router.register("batches", batches.Batches, "api-batches")
 router.register("accounts", accounts.Accounts, "api-accounts")

@@ -1,6 +1,6 @@
 """A balance that is not zero has work scheduled, or one of these cases."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from refunds.domain.balance import Balance, balance_of, on_its_way, tries_at
 from refunds.domain.cases import STILL_OWED, CaseKind, CaseSpec
@@ -9,10 +9,15 @@ from refunds.domain.rows import Case, Refund
 from refunds.domain.states import LIVE, REPLACEABLE, State, spoken
 
 
-def due(payment: Payment, *, duplicates: list[CaseSpec]) -> Iterator[CaseSpec]:
-    """With those of `duplicates` whose money is not yet recovered or written off."""
-    duplicates = [spec for spec in duplicates if not _is_made_good(payment, spec.refund)]
-    yield from duplicates
+def due(
+    payment: Payment, *, duplicates_on: Callable[[Payment], Iterator[CaseSpec]]
+) -> Iterator[CaseSpec]:
+    """With the duplicates whose money is not yet recovered or written off."""
+    duplicates: list[CaseSpec] = []
+    for linked in payment.with_linked():
+        found = [spec for spec in duplicates_on(linked) if not _is_made_good(linked, spec.refund)]
+        duplicates += found
+        yield from found if linked is payment else ()
     for refund in payment.refunds:
         if refund.rest_of or payment.generations_of(refund)[-1] is not refund:
             continue

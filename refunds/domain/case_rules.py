@@ -26,7 +26,7 @@ def cases_due(payment: Payment, *, now: datetime) -> dict[tuple[str, str], CaseS
     """By kind and subject, which together identify a case."""
     specs = (
         *_unresolved(payment, now),
-        *balance_cases.due(payment, duplicates=list(_duplicates(payment))),
+        *balance_cases.due(payment, duplicates_on=_duplicates),
         *_outside(payment, now),
         *_disputed(payment),
     )

@@ -213,7 +213,7 @@ class CaseKind(StrEnum):
         label="Paid in part",
         title="Customer still owed: part is unpaid",
         advice="Pay the rest, or close the case if it was paid another way or is not owed.",
-        urgency=65,
+        urgency=62,
         tone="bad",
         by_hand=_WRITE_OFF,
         ends_by_itself=True,

@@ -37,6 +37,7 @@ class Kind(StrEnum):
     OBSERVATION = "observation"
     STATE = "state"
     FINDING = "finding"
+    ADJUSTMENT = "adjustment"
     CASE = "case"
     NOTE = "note"
     JOURNAL = "journal"
@@ -87,6 +88,11 @@ _SENTENCES: dict[str, tuple[Kind, str]] = {
     "retraction_proposed": (Kind.FINDING, "Retracting the finding proposed by {actor}"),
     "retraction_confirmed": (Kind.FINDING, "Retraction confirmed by {actor}"),
     "retraction_dismissed": (Kind.FINDING, "The retraction was turned down by {actor}"),
+    "rest_requested": (Kind.AUDIT, "The rest was requested by {actor}"),
+    "adjustment_recorded": (Kind.ADJUSTMENT, "{amount} recorded as {kind} by {actor}"),
+    "adjustment_confirmed": (Kind.ADJUSTMENT, "{amount} confirmed as {kind} by {actor}"),
+    "adjustment_dismissed": (Kind.ADJUSTMENT, "{amount} {kind}: dismissed by {actor}"),
+    "adjustment_undone": (Kind.ADJUSTMENT, "{amount} is no longer {kind}: a refund came back"),
     "case_opened": (Kind.CASE, "Case opened ({kind})"),
     "case_assigned": (Kind.CASE, "Case assigned to {owner} by {actor}"),
     "close_proposed": (Kind.CASE, "Closing as {resolution} proposed by {actor}"),
@@ -130,7 +136,9 @@ def readable_by(user: User, entries: list[Entry]) -> list[Entry]:
 
 def case_timeline(case: Case) -> list[Entry]:
     """Oldest first: what people and the desk did with one case."""
-    subjects = [f"case:{case.pk}", str(case.refund_id)]
+    # A case about a debt passes from one try to the next.
+    tries = Refund.objects.filter(payment=case.payment_id).values_list("pk", flat=True)
+    subjects = [f"case:{case.pk}", str(case.refund_id), *map(str, tries if case.refund_id else ())]
     audited = AuditEntry.objects.filter(subject__in=subjects, after__case=str(case.pk))
     notes = {str(note.pk): note.text for note in case.notes.all()}
     return [_entry(each, "", notes) for each in audited.order_by("created_at", "number")]
@@ -212,6 +220,7 @@ def _entry(audited: AuditEntry, provider: str, notes: dict[str, str]) -> Entry:
         summary=sentence.format(
             actor=actor or "the desk",
             provider=provider,
+            amount=after.get("amount"),
             action=spoken(audited.action).capitalize(),
             owner=after.get("owner") or "nobody",
             **words,
@@ -261,7 +270,8 @@ def _replay_proof(body: dict[str, Any], provider: Capabilities) -> str:
 
 
 def _booked(entry: JournalEntry) -> Entry:
-    what = "Booked" if entry.kind == EntryKind.REFUND else "Reversed in the books:"
+    at_provider = {EntryKind.REFUND: "Booked", EntryKind.REVERSAL: "Reversed in the books:"}
+    what = at_provider.get(EntryKind(entry.kind), f"Booked as {spoken(entry.kind)}:")
     return Entry(
         at=entry.created_at,
         kind=Kind.JOURNAL,
@@ -269,5 +279,8 @@ def _booked(entry: JournalEntry) -> Entry:
         summary=f"{what} {entry.money} on {entry.posted_on}",
         note=f"Debit {entry.debit_account}, credit {entry.credit_account}.",
         refund_id=entry.refund_id,
-        details={"journal_entry": str(entry.pk), "observation": str(entry.observation_id)},
+        details={
+            "journal_entry": str(entry.pk),
+            "observation": entry.observation_id and str(entry.observation_id),
+        },
     )
