@@ -4,11 +4,21 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from django.db.models import F, Min, Model, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from reconciliation.close.figures import Listing, Remark
 from reconciliation.close.period import Period
 from refunds.domain.states import spoken
-from refunds.models import Approval, AuditEntry, Case, Decision, Finding, JournalEntry, Retraction
+from refunds.models import (
+    Adjustment,
+    Approval,
+    AuditEntry,
+    Case,
+    Decision,
+    Finding,
+    JournalEntry,
+    Retraction,
+)
 from refunds.queries.account_names import names_of
 
 MAX_LISTED = 100
@@ -23,6 +33,8 @@ def listings(account: str, month: Period) -> list[Listing]:
     findings = findings.select_related("refund", "recorded_by", "confirmed_by")
     retractions = Retraction.objects.filter(finding__refund__account=account, **confirmed)
     retractions = retractions.select_related("finding__refund", "proposed_by", "confirmed_by")
+    adjustments = Adjustment.objects.filter(refund__account=account, **confirmed)
+    adjustments = adjustments.select_related("refund", "recorded_by", "confirmed_by")
     closed = Case.objects.filter(account=account, closed_by__isnull=False, **month.of("closed_at"))
     system = AuditEntry.objects.filter(subject__contains=":", **month.of("created_at"))
     subjects = [f"account:{name}" for name in names_of(str(account))]
@@ -32,6 +44,7 @@ def listings(account: str, month: Period) -> list[Listing]:
         _listing("Entries that belong to earlier months", _late_entries(account, month), _entry),
         _listing("Findings", findings, _finding),
         _listing("Findings retracted", retractions, _retraction),
+        _listing("Adjustments", adjustments, _adjustment),
         _listing("Cases closed by hand", closed.select_related("closed_by", "seconded_by"), _case),
         _listing("Holds released", decisions.filter(decision=Decision.RELEASED), _decision),
         _listing("Automatic approvals", decisions.filter(approver=None), _decision),
@@ -55,13 +68,14 @@ def _late_entries(account: str, month: Period) -> QuerySet[JournalEntry]:
         account=account,
         posted_on__range=(month.first_day, month.last_day),
     )
-    late = entries.annotate(began_on=Subquery(began_on)).filter(began_on__lt=month.first_day)
+    late = entries.annotate(began_on=Coalesce(Subquery(began_on), "happened_on"))
+    late = late.filter(began_on__lt=month.first_day)
     return late.select_related("refund", "provider_refund")
 
 
 def _entry(entry: Any) -> Remark:
     name = entry.refund or entry.provider_refund.provider_id
-    text, at = f"{entry.kind.capitalize()} of {entry.money}: {name}.", entry.created_at
+    text, at = f"{spoken(entry.kind).capitalize()} of {entry.money}: {name}.", entry.created_at
     return Remark(at=at, text=text, refund_id=entry.refund_id, points_back_to=entry.began_on)
 
 
@@ -76,6 +90,12 @@ def _retraction(retraction: Retraction) -> Remark:
     text = f"That {_claim(retraction.finding)}: retracted by {people}."
     at = retraction.confirmed_at or retraction.proposed_at
     return Remark(at=at, text=text, refund_id=retraction.finding.refund_id)
+
+
+def _adjustment(each: Adjustment) -> Remark:
+    people = f"{each.recorded_by} and {each.confirmed_by}"
+    text = f"{each.refund}: {each.money} {spoken(each.kind)}, by {people}."
+    return Remark(at=each.confirmed_at or each.recorded_at, text=text, refund_id=each.refund_id)
 
 
 def _claim(finding: Finding) -> str:

@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet, Sum
 
 from reconciliation.close.period import Period
 from refunds.domain.money import Money
+from refunds.domain.states import spoken
 from refunds.models import JournalEntry
 from refunds.spreadsheets.writing import Cell
 
@@ -36,17 +37,18 @@ class Balance:
 
 def entries(period: Period, account: str = "") -> QuerySet[JournalEntry]:
     posted = _of(account).filter(posted_on__range=(period.first_day, period.last_day))
-    return posted.select_related("refund", "provider_refund")
+    return posted.select_related("refund", "provider_refund", "adjustment")
 
 
 def rows(period: Period, account: str = "") -> Iterator[list[Cell]]:
     """Two lines an entry, under one number."""
     for entry in entries(period, account).order_by("posted_on", "pk").iterator():
         provider_id = entry.provider_refund.provider_id if entry.provider_refund else ""
+        external = entry.adjustment.external_reference if entry.adjustment else ""
         head: list[Cell] = [f"RD{entry.pk.hex[-18:]}", entry.posted_on]
         tail: list[Cell] = [
             entry.currency,
-            f"{entry.kind.capitalize()} {provider_id}",
+            f"{spoken(entry.kind).capitalize()} {provider_id or external}".strip(),
             entry.refund.reference if entry.refund else "",
             entry.account_id,
             entry.happened_on,

@@ -15,7 +15,7 @@ from refunds.domain.cases import AWAITING_PROVIDER, STILL_OWED, CaseKind, Step
 from refunds.domain.money import Money
 from refunds.domain.sending import replay_window
 from refunds.domain.states import State
-from refunds.models import Attempt, Case, CaseNote, Refund
+from refunds.models import Attempt, Balance, Case, CaseNote, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions
 
 MAX_COUNTED = 1000  # Of refunds with no case: a large batch is not counted to its end.
@@ -84,9 +84,19 @@ def closed_rows(filters: Filters, *, limit: int, skip: int = 0) -> list[Row]:
 def risk(filters: Filters, now: datetime) -> Risk:
     """Money that two cases are about, such as a refund both unknown and held, counts once."""
     cases = _cases(filters).filter(closed_at=None)
-    about = Coalesce("provider_refund", "refund", "pk", output_field=models.UUIDField())
+    disputed = cases.filter(kind=CaseKind.DISPUTE, payment=OuterRef("payment"))
+    about = models.Case(
+        # A dispute's amount is all of its payment's refunds that stand.
+        When(Exists(disputed) & ~Q(kind__in=(*STILL_OWED, CaseKind.HELD)), then="payment"),
+        When(kind=CaseKind.MISMATCH, refund__isnull=False, then="refund"),
+        default=Coalesce("provider_refund", "refund", "pk"),
+        output_field=models.UUIDField(),
+    )
+    # A request that the payment could never take has a case, and nothing is owed.
+    no_debt = Balance.objects.filter(folded_reference=OuterRef("refund__folded_reference"))
+    priced = cases.exclude(Exists(no_debt.filter(owed_minor=0)), kind=CaseKind.FAILED)
     place = models.Window(RowNumber(), partition_by=about, order_by="-amount_minor")
-    largest = cases.exclude(amount_minor=None).annotate(place=place).filter(place=1)
+    largest = priced.filter(amount_minor__gt=0).annotate(place=place).filter(place=1)
     at_risk = Case.objects.filter(pk__in=largest.values("pk"))
     totals = at_risk.values_list("currency").annotate(Sum("amount_minor")).order_by("currency")
     at_least = {

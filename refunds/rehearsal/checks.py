@@ -7,6 +7,7 @@ from itertools import pairwise
 from uuid import UUID
 
 from reconciliation.verify.invariants import find_breaches
+from refunds.domain.journal import AT_PROVIDER
 from refunds.domain.rows import Capabilities
 from refunds.domain.states import State
 from refunds.models import Event, JournalEntry
@@ -49,7 +50,7 @@ def replay(
 
 def journal(capabilities: Capabilities, refund_id: UUID) -> Check:
     """For a refund that has succeeded."""
-    booked = JournalEntry.objects.filter(refund=refund_id).count()
+    booked = JournalEntry.objects.filter(refund=refund_id, kind__in=AT_PROVIDER).count()
     return Check("Entries in the desk's journal", 0 if capabilities.keeps_own_ledger else 1, booked)
 
 

@@ -181,7 +181,7 @@ def test_each_kind_of_tampering_is_found_and_each_check_can_fail(history, subtes
 
 def test_the_command_says_what_it_found(history, capsys):
     call_command("verify")
-    assert "All seven promises hold" in capsys.readouterr().out
+    assert "All eight promises hold" in capsys.readouterr().out
 
     tamper(TAMPERING["an audit entry edited"][0])
     with pytest.raises(CommandError, match="Found 1 breach"):

@@ -5,7 +5,7 @@ from refunds.project.management.base import DeskCommand
 
 
 class Command(DeskCommand):
-    help = "Check the seven promises and the audit chain. Exits with 1 if any is broken."
+    help = "Check the eight promises and the audit chain. Exits with 1 if any is broken."
     adds_accounts = False
 
     def handle(self, **_: object) -> None:
@@ -15,4 +15,4 @@ class Command(DeskCommand):
             count += 1
         if count:
             raise CommandError(f"Found {count} {'breach' if count == 1 else 'breaches'}.")
-        self.stdout.write("All seven promises hold, and the audit chain is whole.")
+        self.stdout.write("All eight promises hold, and the audit chain is whole.")
