@@ -14,17 +14,21 @@ from refunds import clients, clock
 from refunds.admin import cases, payments, tasks
 from refunds.admin.base import MenuItem, ReadOnlyAdmin, choice_filter
 from refunds.admin.refund_admin import ACCOUNT_FILTER
-from refunds.admin.site import DeskRequest, back, site
+from refunds.admin.site import DeskRequest, back, ids_from, site, tell
 from refunds.admin.tags import STATE_LABELS, column, link, noted, state_badge, when
 from refunds.domain import rights
+from refunds.domain.adjustments import Method, settled_by
+from refunds.domain.balance import AdjustmentKind
 from refunds.domain.evidence import Status
 from refunds.domain.outside import is_booked_unasked, why_not_acceptable
 from refunds.models import ProviderRefund
 from refunds.queries.outside import outside_refunds, search
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import outside_timeline, readable_by
-from refunds.services import outside
+from refunds.services import adjustments, outside
+from refunds.spreadsheets.amounts import read_amount
 from refunds.store.journal import books_begin
+from refunds.store.payment_aggregate import read_payments
 
 
 def outside_page(request: DeskRequest, outside_id: UUID) -> HttpResponse:
@@ -40,10 +44,16 @@ def _show(request: DeskRequest, outside_id: UUID, template: str) -> HttpResponse
     if owner := get_or_refuse(ProviderRefund, pk=outside_id).refund_id:
         return redirect("admin:refund", owner)
     row = get_or_refuse(outside_refunds(), pk=outside_id)
+    payment = read_payments([row.payment_id])[row.payment_id]
+    applied = row.adjustments.filter(dismissed_at=None).order_by("pk")
+    applied = applied.select_related("refund", "recorded_by", "confirmed_by")
+    is_waiting = any(each.is_waiting for each in applied)
     context = {
         "outside": row,
+        "applied": applied,
+        "settles": [] if is_waiting else list(settled_by(payment, row)),
         "now": clock.now(),
-        "paid": payments.view_of(payments.aggregate_from(row.payment)),
+        "paid": payments.view_of(payment),
         "provider_link": _provider_link(row),
         "why_no_lookup": outside.why_no_lookup(row),
         "entries": readable_by(request.user, outside_timeline(row)),
@@ -98,6 +108,23 @@ def accept(request: DeskRequest, outside_id: UUID) -> HttpResponse:
     return back(request, "It is accepted into the books.")
 
 
+def apply(request: DeskRequest, outside_id: UUID) -> HttpResponse:
+    row = get_or_refuse(outside_refunds(), pk=outside_id)
+    [refund_id] = ids_from([request.POST.get("refund", "")], limit=1)
+    recorded = adjustments.record_adjustment(
+        refund_id=refund_id,
+        actor=request.user,
+        kind=AdjustmentKind.PAID_ANOTHER_WAY,
+        method=Method.OUTSIDE_REFUND,
+        external_reference=row.provider_id,
+        amount=read_amount(request.POST.get("amount", ""), row.currency).decimal,
+        note=request.POST.get("note", ""),
+    )
+    is_waiting = recorded.adjustment.is_waiting
+    tell(request, "A second person must confirm it." if is_waiting else "It was applied already.")
+    return redirect("admin:refund", refund_id)
+
+
 def _name(row: ProviderRefund) -> str:
     return noted(link(row.provider_id, "outside_refund", row.pk), row.payment.provider_id)
 
@@ -126,6 +153,7 @@ class OutsideRefundAdmin(ReadOnlyAdmin):
             self.page(one, outside_page, "outside_refund"),
             self.page(f"{one}evidence/", evidence_page, "outside_evidence"),
             self.button(f"{one}lookup/", look_up, "outside_lookup", rights.LOOK_UP.roles),
+            self.button(f"{one}apply/", apply, "outside_apply", rights.RECORD_ADJUSTMENT.roles),
             self.button(f"{one}accept/", accept, "outside_accept", rights.PROPOSE_CLOSING.roles),
         ]
 

@@ -50,7 +50,7 @@ def deliver(subscriber: SubscriberSettings) -> None:
 def _due_by_record(name: str) -> list[list[Letter]]:
     due = list(deliveries.due(name).select_related("event")[:BATCH])
     due.sort(key=lambda delivery: delivery.event.position or 0)
-    bodies = EventReply(changes(delivery.event for delivery in due), many=True).data
+    bodies = map(EventReply().to_representation, changes(delivery.event for delivery in due))
     letters: dict[UUID | None, list[Letter]] = defaultdict(list)
     for delivery, body in zip(due, bodies, strict=True):
         record = delivery.event.refund_id or delivery.event.record_id

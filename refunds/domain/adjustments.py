@@ -121,6 +121,17 @@ def why_not_applicable(payment: Payment, row: ProviderRefund, money: Money) -> s
     return None
 
 
+def settled_by(payment: Payment, row: ProviderRefund) -> Iterator[tuple[Refund, Money]]:
+    """The newest try of each reference that this outside refund could settle, and by how much."""
+    newest = {each.debt: each for each in payment.refunds if not each.rest_of}
+    for refund in newest.values():
+        balance = balance_of(payment, refund)
+        if why_not_adjustable(payment, refund, AdjustmentKind.PAID_ANOTHER_WAY) is None:
+            money = balance.money(min(balance.outstanding, row.amount_minor))
+            if why_not_applicable(payment, row, money) is None:
+                yield refund, money
+
+
 def why_waiting(payment: Payment, refund: Refund) -> str | None:
     """Somebody says that the debt is settled, and a second person has yet to answer."""
     for each in adjustments_of(payment, refund):

@@ -44,8 +44,12 @@ def changes(events: Iterable[Event]) -> list[Change]:
         if event.refund_id:
             return _as_at(event, refunds[event.refund_id])
         account = payments[event.payment_id].account_id  # As it is named now.
-        identity = {"object": event.topic, "id": event.record_id, "account": account}
-        return identity | event.snapshot | {"state": event.state}
+        identity: dict[str, Any] = {
+            "object": event.topic,
+            "id": event.record_id,
+            "account": account,
+        }
+        return {**identity, **event.snapshot, "state": event.state}
 
     return [
         Change(str(event.position), event.type, event.created_at, data(event)) for event in events

@@ -9,16 +9,18 @@ from datetime import timedelta
 import pytest
 
 from reconciliation.close.period import Period
+from refunds.domain.errors import Conflict, NotAllowed
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.money import Money
 from refunds.jobs import all_jobs
-from refunds.models import Event, JournalEntry, ProviderRefund
+from refunds.models import Adjustment, Balance, Event, JournalEntry, ProviderRefund
+from refunds.services.adjustments import confirm_adjustment
 from refunds.services.lookups import look_up_payment
 from refunds.services.observing import observe
 from refunds.store import journal as journal_store
 from refunds.store import outside as outside_store
 from tests.admin.conftest import as_
-from tests.admin.scenes import run_tasks
+from tests.admin.scenes import failed, run_tasks
 from tests.api.conftest import api, new_receiver, receiver
 from tests.api.support import refusal, run_deliveries, subscribe
 from tests.books.test_close import bring_report, figures, totals
@@ -252,3 +254,58 @@ def test_a_failed_one_offers_a_filled_in_request_unless_the_account_is_watched(d
     assert asked.items() <= requester.get("request", **asked).context["form"].initial.items()
     desk.configure_account(mode="watch")
     assert link not in requester.get("outside_refund", row.pk).text
+
+
+def apply(visitor, row, refund, amount):
+    return visitor.post("outside_apply", row.pk, refund=refund.pk, amount=amount, note="By support")
+
+
+def outstanding(refund):
+    return Balance.objects.get(reference=refund.reference).outstanding_minor
+
+
+def test_two_people_apply_it_and_its_return_reopens_the_balance(desk, as_):
+    desk.configure_account(mode="shared")
+    owed, operator = failed(desk, "56.00"), as_("operator")
+    row = outside(desk, 50_00, payment=owed.payment_reference)
+    offered = operator.get("outside_refund", row.pk).context["settles"]
+    assert offered == [(owed, Money(50_00, "USD"))]
+    apply(operator, row, owed, "50.01")
+    assert not Adjustment.objects.exists()
+
+    apply(operator, row, owed, "50"), apply(operator, row, owed, "50")
+    adjustment = Adjustment.objects.get()
+    assert outstanding(owed) == 56_00
+    with pytest.raises(NotAllowed):
+        confirm_adjustment(adjustment_id=adjustment.pk, actor=desk.cast.operator)
+    confirm_adjustment(adjustment_id=adjustment.pk, actor=desk.cast.approver)
+
+    assert outstanding(owed) == 6_00
+    assert (
+        JournalEntry.objects.filter(credit_account="stripe clearing").get().provider_refund == row
+    )
+    page = operator.get("outside_refund", row.pk)
+    assert "applied by operator and approver" in page.words and not page.context["settles"]
+
+    desk.provider.fail(row.provider_id)
+    desk.clock.advance(seconds=1)
+    operator.post("outside_lookup", row.pk)
+
+    assert outstanding(owed) == 56_00
+    assert "failed" in desk.open_cases(owed)
+    assert "no longer counts" in operator.get("outside_refund", row.pk).words
+
+
+def test_it_settles_one_reference_only(desk, as_):
+    desk.configure_account(mode="shared")
+    first = failed(desk, "20.00")
+    second = failed(desk, "25.00", payment=first.payment_reference)
+    row = outside(desk, 50_00, payment=first.payment_reference)
+    apply(as_("operator"), row, first, "20"), apply(as_("second_operator"), row, second, "25")
+    one, other = Adjustment.objects.order_by("pk")
+
+    confirm_adjustment(adjustment_id=one.pk, actor=desk.cast.approver)
+    with pytest.raises(Conflict, match="applied to a reference already"):
+        confirm_adjustment(adjustment_id=other.pk, actor=desk.cast.approver)
+
+    assert (outstanding(first), outstanding(second)) == (0, 25_00)

@@ -15,5 +15,6 @@ RULES = {
     "outside_refund": Rule(EVERYONE, arguments=outside),
     "outside_evidence": Rule(EVERYONE, arguments=outside),
     "outside_lookup": Rule("operator", "POST", outside),
+    "outside_apply": Rule("operator", "POST", outside),
     "outside_accept": Rule("operator", "POST", outside),
 }
