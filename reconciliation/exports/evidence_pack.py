@@ -118,6 +118,7 @@ def _record(refund: Refund) -> dict[str, object]:
         "observations": list(Observation.objects.filter(refund=refund).order_by("pk").values()),
         "findings": list(refund.findings.order_by("pk").values()),
         "retractions": list(retractions.values()),
+        "adjustments": list(refund.adjustments.order_by("pk").values()),
         "journal_entries": list(refund.journal_entries.order_by("pk").values()),
         "audit_entries": list(audited.values()),
     }

@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 
 from reconciliation.close import closing
 from reconciliation.models import MonthClose
-from refunds.models import Account, Case, JournalEntry, Refund
+from refunds.models import Account, Case, Refund
 from refunds.services.lookups import look_up_payment
 from tests.admin.scenes import case_of, failed, finding_on
+from tests.support.books import movements
 
 
 def seen_on(page):
@@ -63,7 +64,7 @@ def test_closing_needs_a_note_and_a_second_closers_note_is_kept(desk, as_):
     case = Case.objects.get()
 
     assert "The note is required" in first.post("case_close", case.pk, note=" ").words
-    assert JournalEntry.objects.count() == 0
+    assert movements().count() == 0
     first.post("case_close", case.pk, note="Goodwill.")
     reply = second.post("case_close", case.pk, note="Made by mistake.", seen=case.version)
 

@@ -6,10 +6,11 @@ from reconciliation.close import closing
 from reconciliation.close.period import Period
 from reconciliation.reports.importing import import_report
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
-from refunds.models import Account, Case, JournalEntry
+from refunds.models import Account, Case
 from refunds.services.cases import close_case
 from refunds.services.lookups import look_up
 from tests.services.test_retractions import agree, found_made, propose
+from tests.support.books import movements
 from tests.support.inbound import deliver
 
 MARCH = Period.month_of(date(2026, 3, 1))
@@ -111,7 +112,7 @@ def test_the_month_is_the_desks_and_not_utcs(desk):
     desk.clock.set(datetime(2026, 3, 31, 16, tzinfo=UTC))
     desk.sent()
 
-    assert JournalEntry.objects.get().posted_on == date(2026, 4, 1)
+    assert movements().get().posted_on == date(2026, 4, 1)
     assert (totals(MARCH), totals(APRIL)) == ([], [(100_00, 100_00, 0)])
 
 
@@ -129,7 +130,7 @@ def test_a_closed_month_never_changes_and_later_evidence_points_back(desk, bring
     bring_report(APRIL)
 
     assert figures(MARCH) == closed
-    march_entries = JournalEntry.objects.filter(posted_on__lte=MARCH.last_day)
+    march_entries = movements().filter(posted_on__lte=MARCH.last_day)
     assert [entry.amount_minor for entry in march_entries] == [10_00]
     assert totals(APRIL) == [(-10_00, -3_00, 7_00)]
     late = figures(APRIL).listings[0].first

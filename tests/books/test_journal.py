@@ -5,11 +5,11 @@ import pytest
 
 from reconciliation.reports.importing import import_report
 from refunds import clients
-from refunds.models import JournalEntry
 from refunds.services import lookups
 from refunds.store import attempts
 from refunds.store.commit import commit_on
 from refunds.worker import resolver
+from tests.support.books import movements
 from tests.support.inbound import deliver
 
 
@@ -25,14 +25,12 @@ def test_the_journal_equals_the_providers_books_after_evidence_in_any_order(desk
             arrive()
 
         (made,) = desk.at_provider(refund)
-        kinds = list(JournalEntry.objects.filter(refund=refund).values_list("kind", flat=True))
+        kinds = list(movements().filter(refund=refund).values_list("kind", flat=True))
         expected = [["refund"]] if made.status == "succeeded" else [[], ["refund", "reversal"]]
         assert sorted(kinds) in expected, f"seed {seed}"
         assert desk.state(refund) == made.status, f"seed {seed}"
 
-    signed = (
-        e.amount_minor * (1 if e.kind == "refund" else -1) for e in JournalEntry.objects.all()
-    )
+    signed = (e.amount_minor * (1 if e.kind == "refund" else -1) for e in movements())
     paid = [made.amount_minor for made in desk.provider.all_refunds() if made.status == "succeeded"]
     assert sum(signed) == sum(paid) > 0
 

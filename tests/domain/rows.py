@@ -48,6 +48,11 @@ def provider_refund(of=None, status="succeeded", **fields):
     return models.ProviderRefund(status=status, **defaults | fields)
 
 
+def adjustment(of, kind="waived", **fields):
+    defaults = {"amount_minor": of.amount_minor, "currency": "USD", "confirmed_at": NOW}
+    return models.Adjustment(refund_id=of.id, kind=kind, **defaults | fields)
+
+
 def case(kind, **fields):
     return models.Case(kind=kind, **{"id": UUID(int=next(_numbers)), "opened_at": NOW} | fields)
 
@@ -67,7 +72,7 @@ class Account(SimpleNamespace):
 class Payment(BasePayment):
     """Of 100.00 USD, read just now. `account`, `settings` and `capabilities` are dicts."""
 
-    settings = capabilities = tiers = None
+    settings = capabilities = tiers = adjustments = None
 
     def __init__(self, *rows, account=(), settings=(), capabilities=(), tiers=(), **record):
         self.tiers = tiers
@@ -83,4 +88,5 @@ class Payment(BasePayment):
         self.record = models.Payment(**read | record)
         self.refunds = [row for row in rows if isinstance(row, models.Refund)]
         self.provider_refunds = [row for row in rows if isinstance(row, models.ProviderRefund)]
+        self.adjustments = [row for row in rows if isinstance(row, models.Adjustment)]
         self.cases = [row for row in rows if isinstance(row, models.Case)]

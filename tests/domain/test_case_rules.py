@@ -7,7 +7,7 @@ from refunds.admin import cases, refund_admin
 from refunds.domain import case_rules
 from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind, Step, SyncHeading
 from refunds.domain.states import State
-from tests.domain.rows import NOW, Payment, case, provider_refund, refund
+from tests.domain.rows import NOW, Payment, adjustment, case, provider_refund, refund
 
 LATER = NOW + timedelta(days=4)
 SHARED = {"mode": "shared"}
@@ -72,15 +72,17 @@ def test_a_kind_can_end_and_offers_closing_only_where_one_person_may(kind):
     ],
 )
 def test_the_cases_of_one_refund(state, fields, at_once, days_later):
-    payment = Payment(refund(state, **fields))
+    ours = refund(state, **fields)
+    payment = Payment(ours, *([provider_refund(ours)] if state == "succeeded" else []))
     assert (kinds(payment), kinds(payment, LATER)) == (at_once, days_later)
 
 
 @pytest.mark.parametrize("state", State)
-def test_a_customer_is_owed_until_a_replacement_is_under_way(state):
+def test_a_customer_is_owed_until_a_replacement_is_approved(state):
     tries = refund("failed", reference="a"), refund(state, reference="a", generation=2)
-    is_owed = state in ("failed", "rejected", "cancelled")
-    assert kinds(Payment(*tries)).count("failed") == is_owed
+    paid = [provider_refund(tries[1])] if state == "succeeded" else []
+    is_owed = state in ("failed", "rejected", "cancelled", "awaiting_approval")
+    assert kinds(Payment(*tries, *paid)).count("failed") == is_owed
 
 
 def test_a_duplicate_ends_when_one_of_the_two_fails():
@@ -98,7 +100,9 @@ def test_a_duplicate_ends_when_one_of_the_two_fails():
 def test_a_refund_that_appears_after_its_write_off_is_a_duplicate():
     ours = refund("succeeded")
     written_off = case("failed", refund_id=ours.id, closed_at=NOW, closed_by_id=1)
-    assert kinds(Payment(ours, provider_refund(ours), written_off)) == ["duplicate"]
+    assert kinds(Payment(ours, provider_refund(ours), written_off, adjustment(ours))) == [
+        "duplicate"
+    ]
 
 
 @pytest.mark.parametrize(("state", "expected"), [("sending", ["dispute"]), ("cancelled", [])])

@@ -10,11 +10,12 @@ from django.db import connection
 
 from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import DeskError
-from refunds.models import Account, JournalEntry
+from refunds.models import Account
 from refunds.services import findings, replaying
 from refunds.store.commit import commit_on
 from refunds.worker import resolver
 from refunds.worker.dispatcher import Dispatcher
+from tests.support.books import movements
 from tests.support.inbound import deliver
 from tests.support.providers import ADAPTERS
 
@@ -93,7 +94,7 @@ def assert_made_once(desk, refund):
 
 
 def journal(refund):
-    entries = JournalEntry.objects.filter(refund=refund).order_by("pk")
+    entries = movements().filter(refund=refund).order_by("pk")
     return list(entries.values_list("kind", flat=True))
 
 

@@ -5,8 +5,9 @@ import pytest
 from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import Conflict
 from refunds.domain.identity import derive_key
-from refunds.models import JournalEntry, Refund
+from refunds.models import Refund
 from refunds.services import accounts, approving, replaying
+from tests.support.books import movements
 from tests.support.inbound import deliver, listen, post, sweep
 from tests.support.providers import ADAPTERS
 
@@ -26,7 +27,7 @@ def hear(desk, way):
 
 def assert_journal(desk, *kinds):
     keeps_own = ADAPTERS[desk.account].capabilities.keeps_own_ledger
-    posted = JournalEntry.objects.order_by("pk").values_list("kind", flat=True)
+    posted = movements().order_by("pk").values_list("kind", flat=True)
     assert list(posted) == ([] if keeps_own else list(kinds))
 
 
@@ -115,12 +116,12 @@ def test_f23_an_old_webhook_does_not_undo_a_failure(each_desk):
     old = desk.provider.take_webhooks()
     desk.provider.fail(desk.at_provider(refund)[0].id)
     deliver(desk)
-    entries = JournalEntry.objects.count()
+    entries = movements().count()
     assert desk.state(refund) == "failed"
 
     deliver(desk, old)
 
-    assert (desk.state(refund), JournalEntry.objects.count()) == ("failed", entries)
+    assert (desk.state(refund), movements().count()) == ("failed", entries)
     assert len(desk.at_provider(refund)) == 1
 
 

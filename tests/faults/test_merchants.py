@@ -7,9 +7,10 @@ from reconciliation import processing
 from reconciliation.verify.invariants import find_breaches
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.jobs import TIME_BOX
-from refunds.models import Account, Case, JournalEntry, ProviderRefund
+from refunds.models import Account, Case, ProviderRefund
 from refunds.services import accounts, cases
 from refunds.services.observing import observe
+from tests.support.books import movements
 
 
 def account_case(name):
@@ -130,6 +131,6 @@ def test_f44_one_provider_refund_is_booked_once_across_accounts(desk, outside_fi
     desk.work(minutes=1)
 
     signs = {"refund": 1, "reversal": -1}
-    booked = sum(signs[each.kind] * each.amount_minor for each in JournalEntry.objects.all())
+    booked = sum(signs[each.kind] * each.amount_minor for each in movements())
     assert (desk.state(refund), booked) == ("succeeded", made.amount_minor)
     assert list(find_breaches()) == []

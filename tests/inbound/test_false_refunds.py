@@ -3,7 +3,8 @@
 import pytest
 
 from reconciliation.models import StoredNotice
-from refunds.models import JournalEntry, ProviderRefund
+from refunds.models import ProviderRefund
+from tests.support.books import movements
 from tests.support.inbound import deliver, sweep
 
 KINDS = {
@@ -57,11 +58,11 @@ def test_a_release_that_an_earlier_version_recorded_stops_counting(desk):
     payment = desk.payment("250.00")
     release = desk.provider.add_outside_refund(payment, 100_00)
     sweep(desk)
-    assert JournalEntry.objects.count() == 1
+    assert movements().count() == 1
     release.details["release"] = True  # The copy shares this with the simulator's books.
     refund = desk.sent("150.00", payment=payment, reference="the-rest")
 
     assert not ProviderRefund.objects.get(provider_id=release.id).is_live
-    assert JournalEntry.objects.filter(kind="reversal").count() == 1
+    assert movements().filter(kind="reversal").count() == 1
     assert not any(token.startswith("outside_refund") for token in refund.concerns)
     assert "outside_refund" not in desk.open_cases()

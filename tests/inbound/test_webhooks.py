@@ -10,9 +10,10 @@ from django.test import Client
 from reconciliation.inbound import provider_events
 from reconciliation.inbound.webhooks import MAX_BYTES
 from reconciliation.models import StoredNotice
-from refunds.models import Case, JournalEntry, Payment
+from refunds.models import Case, Payment
 from refunds.services import approving, cases, requesting
 from refunds.store import lookup_results
+from tests.support.books import movements
 from tests.support.inbound import deliver, listen, post
 
 
@@ -185,7 +186,7 @@ class TestWhereTheWebhookIsTheEvidence:
         hooks = desk.provider.take_webhooks()
         deliver(desk, [hooks[number] for number in order])
 
-        kinds = list(JournalEntry.objects.values_list("kind", flat=True))
+        kinds = list(movements().values_list("kind", flat=True))
         assert hooks[1].type == ("REFUNDED_REVERSED" if reason else "REFUND_FAILED")
         assert (desk.state(refund), kinds.count("refund")) == ("failed", kinds.count("reversal"))
         assert desk.open_cases() in (["failed"], ["late_failure"])
@@ -217,7 +218,7 @@ class TestWhereTheWebhookIsTheEvidence:
         approving.release_refund(refund_id=refund.pk, actor=desk.cast.approver)
         desk.work(minutes=1)
         assert (desk.state(refund), desk.open_cases()) == ("succeeded", [])
-        assert (len(desk.at_provider(refund)), JournalEntry.objects.count()) == (1, 1)
+        assert (len(desk.at_provider(refund)), movements().count()) == (1, 1)
 
 
 def resigned(desk, hook, **changes):

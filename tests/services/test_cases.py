@@ -1,14 +1,15 @@
 import pytest
 
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
-from refunds.models import Case, JournalEntry
+from refunds.models import Case
 from refunds.services.cases import add_note, assign_case, close_case, withdraw_closing
 from refunds.services.lookups import look_up, look_up_payment
 from refunds.services.requesting import replace_refund
+from tests.support.books import movements
 
 
 def journal():
-    return list(JournalEntry.objects.order_by("pk").values_list("kind", "amount_minor"))
+    return list(movements().order_by("pk").values_list("kind", "amount_minor"))
 
 
 def test_an_unknown_case_is_never_closed_by_hand(desk):

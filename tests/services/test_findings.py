@@ -2,10 +2,10 @@ import pytest
 
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
 from refunds.domain.evidence import ObservedRefund, Source, Status
-from refunds.models import JournalEntry
 from refunds.queries.timeline import timeline
 from refunds.services.findings import confirm_finding, dismiss_finding, record_finding
 from refunds.services.observing import observe
+from tests.support.books import movements
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_made_needs_the_lookup_to_show_that_refund(desk, unknown):
         confirm(desk, finding)
 
     assert (desk.state(unknown), desk.at_provider(unknown)) == ("unknown", [])
-    assert JournalEntry.objects.count() == 0
+    assert movements().count() == 0
 
 
 @pytest.mark.parametrize("provider_name", ["adyen"])
@@ -60,7 +60,7 @@ def test_with_no_lookup_made_succeeds_and_is_booked(desk, unknown):
     desk.work(hours=1)
 
     assert (desk.state(unknown), unknown.provider_refund_id) == ("succeeded", "BYPHONE")
-    assert JournalEntry.objects.count() == 1
+    assert movements().count() == 1
 
 
 @pytest.mark.parametrize(

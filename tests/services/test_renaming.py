@@ -4,10 +4,11 @@ from django.conf import settings
 from reconciliation.verify.invariants import find_breaches
 from refunds import configuration
 from refunds.domain.errors import Conflict, InvalidInput
-from refunds.models import Account, Case, JournalEntry, Refund
+from refunds.models import Account, Case, Refund
 from refunds.queries.account_names import former_names, names_of
 from refunds.services import accounts, configuring
 from refunds.services.renaming import rename_account
+from tests.support.books import movements
 
 KEPT_BOOKS = {"clearing_account": "stripe clearing"}
 
@@ -38,7 +39,7 @@ def test_a_renamed_account_keeps_its_refunds_cases_and_books(desk):
     desk.work(minutes=1)
     assert [len(desk.at_provider(refund)) for refund in (unknown, unsent)] == [1, 1]
     assert set(Refund.objects.values_list("account", "state")) == {("us", "succeeded")}
-    assert set(JournalEntry.objects.values_list("credit_account")) == {("stripe clearing",)}
+    assert set(movements().values_list("credit_account")) == {("stripe clearing",)}
     assert not Case.objects.filter(closed_at=None).exists()
     assert list(find_breaches()) == []
 

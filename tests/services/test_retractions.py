@@ -3,12 +3,13 @@ from unittest.mock import patch
 import pytest
 
 from refunds.domain.errors import Conflict, NotAllowed
-from refunds.models import Case, JournalEntry, Refund
+from refunds.models import Case, Refund
 from refunds.services import approving, cases, requesting
 from refunds.services.findings import confirm_retraction, dismiss_retraction, propose_retraction
 from refunds.store.payment_aggregate import payment_of
 from tests.faults.matrix import finish, hear
 from tests.services.test_findings import confirm, find
+from tests.support.books import movements
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def agree(desk, retraction):
 
 
 def journal():
-    return list(JournalEntry.objects.order_by("pk").values_list("kind", flat=True))
+    return list(movements().order_by("pk").values_list("kind", flat=True))
 
 
 def found_made(desk, fault="lost_request"):

@@ -1,9 +1,9 @@
 import pytest
 
 from refunds.domain.evidence import ObservedRefund, Source, Status
-from refunds.models import JournalEntry
 from refunds.services import replaying
 from refunds.services.observing import observe
+from tests.support.books import movements
 
 
 def test_an_approved_refund_is_made_once(each_desk):
@@ -45,7 +45,7 @@ def test_a_lost_call_is_unknown_until_it_is_recovered(each_desk, fault):
     assert desk.state(refund) in ("succeeded", "pending")
     assert len(desk.at_provider(refund)) == 1
     assert desk.open_cases() == []
-    assert JournalEntry.objects.count() <= 1
+    assert movements().count() <= 1
 
 
 @pytest.mark.parametrize(

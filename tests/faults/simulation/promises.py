@@ -31,7 +31,8 @@ _COLUMNS = {
     "dismissed_findings": """ARRAY(SELECT id FROM refunds_finding
         WHERE refund_id = r.id AND dismissed_at IS NOT NULL)""",
     "journal": """ARRAY(SELECT CASE kind WHEN 'refund' THEN amount_minor ELSE -amount_minor END
-        FROM refunds_journalentry WHERE refund_id = r.id ORDER BY id)""",
+        FROM refunds_journalentry WHERE refund_id = r.id AND kind IN ('refund', 'reversal')
+        ORDER BY id)""",
     "events": "ARRAY(SELECT state FROM refunds_event WHERE refund_id = r.id ORDER BY id)",
     "audited": """ARRAY(SELECT after->>'state' FROM refunds_auditentry
         WHERE subject = r.id::text AND after->>'state' IS NOT NULL ORDER BY number)""",
