@@ -22,7 +22,7 @@ from refunds.domain import rights
 from refunds.domain.concerns import Concern
 from refunds.domain.states import REPLACEABLE, UNSENT, State
 from refunds.models import Batch, Refund
-from refunds.queries import batches
+from refunds.queries import batch_outcomes, batches
 from refunds.queries.rows import keyset_page
 from refunds.services.batches import deciding
 
@@ -71,6 +71,7 @@ def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
     ids = refunds.order_by("pk").values("pk")[: REFUNDS_SHOWN + 1]
     found = Refund.objects.filter(pk__in=ids)
     shown, next_after = keyset_page(found, after=None, size=REFUNDS_SHOWN, order="pk")
+    outcomes = batch_outcomes.of_rows([each.pk for each in shown if each.state in REPLACEABLE])
     own = batches.awaiting_approver(request.user, pk=batch.pk)
     awaiting = own[0] if own else batches.awaiting(batch)
     context = {
@@ -84,7 +85,8 @@ def batch_page(request: DeskRequest, batch_id: UUID) -> HttpResponse:
         "may_cancel": rights.CANCEL.allows(request.user)
         and not rights.CANCEL.why_not_theirs(request.user, [batch.requested_by_id], "cancel"),
         "show": show,
-        "refunds": shown,
+        "shares": batch_outcomes.of_batches([batch.pk])[batch.pk],
+        "rows": [(refund, outcomes.get(refund.pk)) for refund in shown],
         "next": next_after,
     }
     return render(request, "desk/batches/batch.html", context)
@@ -156,6 +158,11 @@ class BatchAdmin(ReadOnlyAdmin):
         shown = changelist.result_list
         for batch, progress in zip(shown, _progress_of(shown), strict=True):
             batch.progress = progress
+        # Only where a row's own state does not tell what became of it.
+        stopped = [batch for batch in shown if REPLACEABLE & batch.progress.counts.keys()]
+        shares = batch_outcomes.of_batches([batch.pk for batch in stopped])
+        for batch in stopped:
+            batch.shares = shares[batch.pk]
         return {}
 
     def get_urls(self) -> list[URLPattern]:

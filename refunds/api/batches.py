@@ -10,7 +10,7 @@ from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment
 from refunds.domain import rights
 from refunds.models import Batch
-from refunds.queries import batches
+from refunds.queries import batch_outcomes, batches
 from refunds.services.batches import deciding
 
 
@@ -29,6 +29,13 @@ class BatchApprovalBody(BatchNoteBody):
 class BatchTotalReply(Reply):
     amount = serializers.CharField(source="decimal")
     currency = serializers.CharField()
+
+
+class BatchShareReply(Reply):
+    count = serializers.IntegerField(
+        help_text="A row counts once, although its money may be split."
+    )
+    totals = BatchTotalReply(many=True)
 
 
 class BatchExceptionReply(Reply):
@@ -54,6 +61,11 @@ class BatchReply(Reply):
     )
     states = serializers.DictField(
         child=serializers.IntegerField(), help_text="How many of its refunds are in each state."
+    )
+    outcomes = serializers.DictField(
+        child=BatchShareReply(),
+        help_text="What became of its rows, with their replacements and adjustments: "
+        f"{', '.join(batch_outcomes.Outcome)}.",
     )
     working = serializers.BooleanField(help_text="A decision has yet to reach all its refunds.")
     requested_by = serializers.CharField(source="batch.requested_by")
@@ -85,10 +97,12 @@ def _shown(found: Sequence[Batch]) -> list[dict[str, Any]]:
     due = deciding.due_decisions().filter(batch__in=found)
     working = set(due.values_list("batch", flat=True))  # First: false must mean final counts.
     states = batches.states_of(found)
+    outcomes = batch_outcomes.of_batches([batch.pk for batch in found])
     return [
         {
             "batch": batch,
             "states": states[batch.pk],
+            "outcomes": outcomes[batch.pk],
             "working": batch.pk in working,
             "awaiting": batches.awaiting(batch),
         }

@@ -3,16 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
+from more_itertools import chunked
 
 from refunds.domain import rights
 from refunds.domain.customers import are_same, describe
 from refunds.domain.money import Money
 from refunds.domain.states import REPLACEABLE, State
 from refunds.models import Batch, BatchDecision, Decision, Refund, User
+from refunds.queries import batch_outcomes
 from refunds.queries.approvals import is_own, unapproved_by
+from refunds.queries.batch_outcomes import Outcome
 from refunds.queries.rows import get_or_refuse
 from refunds.spreadsheets.writing import Cell
 
@@ -20,10 +24,13 @@ MAX_EXCEPTIONS_SHOWN = 500  # Refunds with exceptions, on one page or in one ans
 # In `seen`, it accepts the rejection of each row's own earlier tries, however many rows there are.
 EARLIER_REJECTIONS = "earlier_rejections"
 _COPIED = ("reason", "order", "customer", "state", "hold", "failure", "provider_refund_id")
+_FIGURES = (Outcome.PAID, Outcome.KNOWINGLY_UNPAID, Outcome.STILL_OWED)
 RESULT_COLUMNS = (
     *("reference", "account", "payment", "amount", "currency"),
     *_COPIED,
-    *("exceptions", "replacement_state"),
+    *("exceptions", "replacement_state", "outcome"),
+    *(str(each) for each in _FIGURES),
+    "outcome_currency",
 )
 
 
@@ -149,13 +156,13 @@ def awaiting_approver(person: User, **which: object) -> list[Awaiting]:
 
 
 def results(batch: Batch) -> Iterator[list[Cell]]:
-    """With each replacement's state, so that nobody pays a "failed" row that was made good."""
+    """With what became of each reference, so that nobody pays a "failed" row that was made good."""
     later = Refund.objects.filter(
         folded_reference=OuterRef("folded_reference"), generation__gt=OuterRef("generation")
     )
     newest_state = Subquery(later.order_by("-generation").values("state")[:1])
     refunds = batch.refunds.annotate(replacement_state=newest_state)
-    for refund in refunds.defer("metadata").order_by("pk").iterator():
+    for refund, row in _with_outcomes(refunds.defer("metadata").order_by("pk")):
         is_awaiting = refund.state == State.AWAITING_APPROVAL
         yield [
             *(refund.reference, refund.account_id, refund.payment_reference),
@@ -163,4 +170,13 @@ def results(batch: Batch) -> Iterator[list[Cell]]:
             *(getattr(refund, column) for column in _COPIED),
             " ".join(refund.concerns.values()) if is_awaiting else "",
             refund.replacement_state if refund.state in REPLACEABLE else "",
+            row.outcome,
+            *(row.money[each].major for each in _FIGURES),
+            row.money[Outcome.PAID].currency,
         ]
+
+
+def _with_outcomes(refunds: QuerySet[Any]) -> Iterator[tuple[Any, batch_outcomes.RowOutcome]]:
+    for chunk in chunked(refunds.iterator(), 2000):
+        outcomes = batch_outcomes.of_rows([refund.pk for refund in chunk])
+        yield from ((refund, outcomes[refund.pk]) for refund in chunk)
