@@ -102,7 +102,8 @@ def cancel_ticked(request: DeskRequest) -> HttpResponse:
             approving.cancel_refund(refund_id=pk, actor=request.user, note=note)
             cancelled += 1
         except DeskError as error:
-            messages.error(request, f"{names.get(pk, pk)} was not cancelled. {error.message}")
+            step = " Leave it unreleased, and see its page." if error.code == "wrong_state" else ""
+            messages.error(request, f"{names.get(pk, pk)} was not cancelled. {error.message}{step}")
     return back(request, f"Cancelled: {cancelled:,}." if cancelled else "")
 
 

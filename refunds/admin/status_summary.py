@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from refunds import clock
 from refunds.admin.tags import cause, when
 from refunds.domain.cases import KINDS, STILL_OWED
+from refunds.domain.refusals import why_failure_is_doubted
 from refunds.domain.schedule import why_unsent
 from refunds.domain.states import REPLACEABLE, State, spoken
 from refunds.models import Refund
@@ -24,6 +25,8 @@ def status_summary_of(payment: PaymentAggregate, refund: Refund) -> StatusSummar
     family = payment.generations_of(refund)
     ids = {each.pk for each in family}
     cases = [case for case in payment.cases if case.refund_id in ids]
+    if doubt := why_failure_is_doubted(payment, refund):
+        return StatusSummary("The money may have moved.", doubt, _CONFIRMING)
     summary = _by_state(payment, refund)
     if refund.state in REPLACEABLE:
         why = cause(refund.failure)

@@ -9,7 +9,7 @@ from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, existin
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
 from refunds.domain import rights
-from refunds.domain.cases import CaseKind
+from refunds.domain.cases import CaseKind, Resolution
 from refunds.domain.errors import InvalidInput
 from refunds.models import Account, Case, CaseNote, User
 from refunds.queries.rows import get_or_refuse
@@ -123,7 +123,15 @@ class Cases(Endpoints):
         send `seen`. 409: this kind closes by itself, or the case is not as you take it to be.
         """
         resolution = "_".join(resolution.lower().split())
-        cases.close_case(case_id=id, actor=self.actor, resolution=resolution, note=note, seen=seen)
+        cases.close_case(
+            case_id=id,
+            actor=self.actor,
+            resolution=resolution,
+            note=note,
+            seen=seen,
+            # The payment's later approvers are shown this note.
+            needs_note=resolution in (Resolution.NOT_OWED, Resolution.PAID_ANOTHER_WAY),
+        )
         return get_or_refuse(_SHOWN, pk=id)
 
     @endpoint(rights.DISMISS, body=SeenCaseBody, reply=CaseReply)

@@ -28,7 +28,13 @@ def tier_of(payment: Payment, refund: Refund) -> Tier:
 def approvals_needed(payment: Payment, refund: Refund) -> int:
     needed = max(tier_of(payment, refund).approvers, least_approvals(payment, refund))
     # Automatic approval sets the count to 0 itself. Until it does, a person must approve.
-    return max(needed, 1) if refund.state == State.AWAITING_APPROVAL else needed
+    if refund.state == State.AWAITING_APPROVAL or refund.void_approvals:
+        return max(needed, 1) + refund.void_approvals
+    return needed
+
+
+def valid_approvals(refund: Refund) -> int:
+    return refund.approvals_given - refund.void_approvals
 
 
 def least_approvals(payment: Payment, refund: Refund) -> int:
@@ -39,9 +45,11 @@ def least_approvals(payment: Payment, refund: Refund) -> int:
 
 def approvals_to_replace(earlier: Iterable[Refund]) -> int:
     """A replacement never needs fewer approvers than any try before it, or than their batch."""
-    return max(
-        (max(r.least_approvals, r.approvals_needed, r.approvals_given) for r in earlier), default=0
+    counts = (
+        max(r.least_approvals, r.approvals_needed - r.void_approvals, valid_approvals(r))
+        for r in earlier
     )
+    return max(counts, default=0)
 
 
 def daily_total_change(refund: Refund, *, state_before: str) -> int:

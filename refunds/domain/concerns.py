@@ -6,12 +6,13 @@ from itertools import islice
 
 from refunds.domain import approval, customers
 from refunds.domain.approval import is_ahead, siblings
-from refunds.domain.cases import CaseKind, Resolution
+from refunds.domain.cases import CaseKind
 from refunds.domain.identity import stem_of
 from refunds.domain.money import Money
 from refunds.domain.payment import Payment, is_as_asked
+from refunds.domain.refusals import refusals_on
 from refunds.domain.rows import Refund
-from refunds.domain.states import IN_DOUBT, UNSENT, State, spoken
+from refunds.domain.states import IN_DOUBT, UNSENT, State
 
 
 class Concern(StrEnum):
@@ -34,8 +35,8 @@ class Concern(StrEnum):
 
 
 MAX_LOOK_ALIKES = 3
-MAX_NOTE_SHOWN = 300
-MAX_REJECTIONS_SHOWN = 10  # The newest. Each is copied to every unsent refund of the payment.
+MAX_RIVALS = 5
+MAX_IN_A_HOLD = 5
 NEVER_RELEASED = (Concern.OTHER_GENERATION, Concern.MISMATCH, Concern.CHOICE)
 NEVER_AUTOMATIC = (*NEVER_RELEASED, Concern.REFUSED, Concern.OTHER_CUSTOMER, Concern.DOES_NOT_FIT)
 ACCEPTED_BY_APPROVING = (
@@ -51,15 +52,18 @@ ACCEPTED_BY_RELEASING = (*ACCEPTED_BY_APPROVING, Concern.DISPUTE)
 def why_hold(refund: Refund, concerns: Mapping[str, str]) -> str:
     """Empty once enough approvers have accepted each of `concerns`, which `find` gives."""
     tokens = unaccepted(refund, concerns)
-    sentences = [concerns[token] for token in tokens[:5]]
-    if refund.approvals_given > 1 and any(t.startswith(ACCEPTED_BY_RELEASING) for t in tokens):
-        sentences.append(f"{refund.approvals_given} approvers must accept this.")
+    sentences = [concerns[token] for token in tokens[:MAX_IN_A_HOLD]]
+    if more := len(tokens[MAX_IN_A_HOLD:]):
+        sentences.append(f"Its page lists {more} more.")
+    people = approval.valid_approvals(refund)
+    if people > 1 and any(t.startswith(ACCEPTED_BY_RELEASING) for t in tokens):
+        sentences.append(f"{people} approvers must accept this.")
     return " ".join(sentences)
 
 
 def unaccepted(refund: Refund, tokens: Collection[str]) -> list[str]:
     """A concern takes as many people as the refund did, and at least one."""
-    needed = max(refund.approvals_given, 1)
+    needed = max(approval.valid_approvals(refund), 1)
     return [token for token in tokens if len(refund.accepted_by.get(token, ())) < needed]
 
 
@@ -130,6 +134,16 @@ def find(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
         yield f"{Concern.DISPUTE}:", "The payment is disputed, so the customer may be paid twice."
     if refund.state in UNSENT:
         yield from _before_sending(payment, refund)
+    elif refund.state == State.UNKNOWN:  # Its replay can make the refund.
+        yield from _refusals(payment, refund)
+
+
+def _refusals(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
+    named = {each.payment_id for each in payment.generations_of(refund)}
+    for each in payment.with_linked():  # Correcting the payment sheds no refusal.
+        if each is payment or each.record.id in named:
+            for refusal_id, sentence in refusals_on(each):
+                yield f"{Concern.REFUSED}:{refusal_id}", sentence
 
 
 def _before_sending(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
@@ -138,10 +152,7 @@ def _before_sending(payment: Payment, refund: Refund) -> Iterator[tuple[str, str
     if earlier and is_awaiting:
         before = f"{earlier[-1].payment_reference} in {earlier[-1].account_id}"
         yield f"{Concern.CORRECTED}:", f"Its payment was corrected. An earlier try named {before}."
-    for each in payment.with_linked():  # Correcting the payment sheds no refusal.
-        if each is payment or any(r.payment_id == each.record.id for r in earlier):
-            for refusal_id, sentence in refusals_on(each):
-                yield f"{Concern.REFUSED}:{refusal_id}", sentence
+    yield from _refusals(payment, refund)
     is_explained = payment.unseen_in_doubt() or any(r.is_live for r in payment.provider_refunds)
     if payment.record.has_unlisted_refunds and not is_explained:
         label = payment.capabilities.label
@@ -162,12 +173,7 @@ def _before_sending(payment: Payment, refund: Refund) -> Iterator[tuple[str, str
             sentence = f"It looks like {other.reference}: the same payment and amount."
             yield f"{Concern.LOOK_ALIKE}:{other.id}", sentence
     waiting = _waiting(payment, refund)
-    unlike = (other for other in waiting if other.money != refund.money)
-    # A rival does not hold an automatically approved refund, whose tier already counted it.
-    rivals = (o for o in unlike if is_awaiting or (refund.approvals_given and is_ahead(o, refund)))
-    if rival := next(rivals, None):
-        sentence = f"{rival.reference} ({rival.money}) is also waiting on this payment."
-        yield f"{Concern.ALSO_WAITING}:", sentence
+    yield from _also_waiting(payment, refund)
     if is_awaiting:
         if why := why_it_cannot_fit(payment, refund):
             yield f"{Concern.DOES_NOT_FIT}:", why
@@ -175,7 +181,30 @@ def _before_sending(payment: Payment, refund: Refund) -> Iterator[tuple[str, str
             yield f"{Concern.TOO_MUCH_TOGETHER}:", why
     elif (needed := approval.approvals_needed(payment, refund)) > refund.approvals_given:
         sentence = f"With the payment's other refunds, it needs {needed} approver(s)."
+        if refund.void_approvals:
+            sentence = "Someone who approved it may no longer approve. It needs another approver."
         yield f"{Concern.MORE_APPROVERS}:", sentence
+
+
+def _also_waiting(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
+    """Only the oldest few are named. One that is sent keeps its place, so no new name appears."""
+    is_awaiting = refund.state == State.AWAITING_APPROVAL
+    unlike = (
+        other
+        for other in siblings(payment, refund)
+        if other.money != refund.money
+        and (other.first_sent_at is None or other.first_sent_at >= refund.created_at)
+    )
+    for place, other in enumerate(unlike):
+        # A rival does not hold an automatically approved refund, whose tier already counted it.
+        is_rival = is_awaiting or (refund.approvals_given and is_ahead(other, refund))
+        if not is_rival or other.state not in UNSENT:
+            continue
+        if place >= MAX_RIVALS:
+            yield f"{Concern.ALSO_WAITING}:more", "Still more refunds are waiting on this payment."
+            return
+        sentence = f"{other.reference} ({other.money}) is also waiting on this payment."
+        yield f"{Concern.ALSO_WAITING}:{other.id}", sentence
 
 
 def why_it_cannot_fit(payment: Payment, refund: Refund) -> str | None:
@@ -214,29 +243,3 @@ def _look_alikes(payment: Payment, refund: Refund) -> list[Refund]:
 
 def _waiting(payment: Payment, refund: Refund) -> list[Refund]:
     return [other for other in siblings(payment, refund) if other.state in UNSENT]
-
-
-def refusals_on(payment: Payment) -> Iterator[tuple[str, str]]:
-    """The id and sentence of each rejection, "not owed" or "paid another way", under any reference.
-
-    A proposal counts until it is withdrawn.
-    """
-    for case in payment.cases:
-        if case.resolution in (Resolution.PAID_ANOTHER_WAY, Resolution.NOT_OWED):
-            name = owed.reference if (owed := payment.refund_of(case)) else "a refund"
-            who = " and ".join(str(each) for each in (case.closed_by, case.seconded_by) if each)
-            verb, suffix = ("closed", "") if case.closed_at else ("proposes to close", "-proposed")
-            what = f"{who} {verb} {name} ({case.money}) as {spoken(case.resolution)}"
-            yield f"{case.id}-{case.resolution}{suffix}", _with_note(what, case.closing_note)
-    rejected = [refund for refund in payment.refunds if refund.rejected_by]
-    rejected.sort(key=lambda refund: (refund.state_since, refund.id))
-    for refund in rejected[-MAX_REJECTIONS_SHOWN:]:
-        what = f"{refund.rejected_by} rejected {refund.reference} ({refund.money})"
-        yield str(refund.id), _with_note(what, refund.rejection_note)
-
-
-def _with_note(what: str, note: str) -> str:
-    note = " ".join(note.split())
-    if len(note) > MAX_NOTE_SHOWN:
-        note = f"{note[:MAX_NOTE_SHOWN]}…"
-    return f"{what}: “{note}”" if note else f"{what}, and gave no reason."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from refunds.domain import adjustments, approval, concerns, restores, rights
+from refunds.domain import adjustments, approval, concerns, refusals, restores, rights
 from refunds.domain.balance import balance_of
 from refunds.domain.cases import STILL_OWED
 from refunds.domain.concerns import Concern
@@ -86,6 +86,8 @@ def why_not_replaceable(payment: Payment, refund: Refund) -> str | None:
     for other in family:
         if other.state not in REPLACEABLE:
             return f"An earlier try at this refund is {spoken(other.state)}."
+        if doubt := refusals.why_failure_is_doubted(payment, other):
+            return f"Confirm or dismiss this first. {doubt}"
     if why := adjustments.why_waiting(payment, refund):
         return why
     balance = balance_of(payment, refund)

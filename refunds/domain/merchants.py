@@ -35,6 +35,19 @@ def why_second_name(*, merchant: str, first_name: str) -> str:
     )
 
 
+def why_new_name(*, merchant: str, former_name: str, name: str) -> str:
+    return (
+        f"The merchant {merchant} is already the account {former_name}, which has left the config "
+        f"with all that was paid and refused. Stop the desk, and run: refund-desk rename_account "
+        f"{former_name} {name}"
+    )
+
+
+def is_another_accounts(problem: str) -> bool:
+    """For the two problems above. A request there would keep its reference from the right one."""
+    return " is already the account " in problem
+
+
 def suggests_another_merchant(*, was_read_before: bool, missing_in_a_row: int) -> bool:
     """Whether "no such payment" is more likely a wrong key than a mistyped id."""
     return was_read_before or missing_in_a_row >= MISSING_PAYMENTS_IN_A_ROW

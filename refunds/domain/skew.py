@@ -34,6 +34,10 @@ def quiet_from(account: Account, since: datetime) -> datetime:
     return max(since, account.clock_stepped_at or since) + ahead
 
 
+def provider_now(account: Account, now: datetime) -> datetime:
+    return now - timedelta(seconds=account.clock_skew_seconds)
+
+
 def problem_of(account: Account) -> str | None:
     if not account.clock_skew_seconds:
         return None

@@ -42,7 +42,7 @@ def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -
         refuse_newer("The database", executor.loader.applied_migrations, executor.loader)
         if not is_restoring:  # A backup brings its secrets, and gets this home's as the next.
             secret.refuse_unknown_secret(may_replace=starts_desk)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if is_upgrade := bool(executor.migration_plan(executor.loader.graph.leaf_nodes())):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         with transaction.atomic():
             copied_after = None if is_restoring else copies.copied_after()
@@ -59,6 +59,8 @@ def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -
             if copied_after:
                 copies.pause_copy(copied_after=copied_after)
             copies.record_fingerprint()
+        if is_upgrade:
+            configuring.refresh_concerns()
 
 
 def refuse_newer(what: str, applied: Iterable[tuple[str, str]], loader: MigrationLoader) -> None:

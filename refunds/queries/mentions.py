@@ -59,6 +59,16 @@ def payments_of_the_same_customers(name: Name, payment_pks: Collection[UUID]) ->
         # A request with a stranger's payment does not make the stranger's other payments theirs.
         if name.is_in(*payer) or not clearly_differ(asked_for or "", describe(*payer))
     }
+    # Nor where the id's requests name different people: only its own requests say whose it is.
+    named = Refund.objects.filter(payment__customer__in=ids).exclude(customer="")
+    pairs = set(named.values_list("payment__customer", "customer"))
+    ours = {(payer, person) for payer, person in pairs if name.is_in(person)}
+    ids -= {
+        payer
+        for payer, person in ours
+        if not name.is_in(payer)
+        and any(each == payer and clearly_differ(person, other) for each, other in pairs - ours)
+    }
     return {
         *Payment.objects.filter(customer__in=ids).values_list(Coalesce("same_as", "pk"), flat=True),
         *Refund.objects.filter(customer__in=ids).values_list("payment", flat=True),

@@ -51,6 +51,16 @@ def releases_by_person() -> dict[int, int]:
     return dict(releases.values_list("approver").annotate(Count("pk")))
 
 
+def decided_by_former_approvers(account: Account) -> QuerySet[Approval]:
+    """During this wait, on refunds that may still be sent or replayed."""
+    return Approval.objects.filter(
+        created_at__gte=account.restored_at,
+        approver__isnull=False,
+        refund__account=account,
+        refund__state__in=_OPEN,
+    ).exclude(approver__in=approvers().values("pk"))
+
+
 def released_by_former_approvers(account: Account) -> QuerySet[Refund]:
     """Released during this wait, but by nobody who may still approve."""
     releases = Approval.objects.filter(

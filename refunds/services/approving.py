@@ -4,8 +4,9 @@ from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
+from refunds import clock
 from refunds.audit import DESK
-from refunds.domain import approval, concerns, decisions, rights
+from refunds.domain import approval, concerns, decisions, refusals, rights, skew
 from refunds.domain.concerns import ACCEPTED_BY_APPROVING, ACCEPTED_BY_RELEASING, Concern
 from refunds.domain.errors import Conflict
 from refunds.domain.money import Money
@@ -80,6 +81,9 @@ def approve_by_policy(unit: UnitOfWork, refund: Refund) -> None:
     room = concerns.room_for_automatic_approval(unit.payment_of(refund), refund)
     if room is None:
         return
+    theirs = skew.provider_now(unit.account(refund.account_id), unit.now)
+    if clock.local_date(theirs) != clock.local_date(unit.now):
+        return  # A wrong date would open a second day's total.
     today = unit.lock_daily_total(refund.currency, unit.now)
     if today.amount_minor > room:
         return
@@ -104,10 +108,21 @@ def add_rejection(unit: UnitOfWork, refund: Refund, *, actor: User, note: str) -
     rights.REJECT.require(actor)
     if refund.state != State.REJECTED:
         moves.move(unit, refund, Trigger.REJECTED, actor=actor)
-        refund.rejected_by, refund.rejection_note = str(actor), note
         _record(unit, refund, Decision.REJECTED, actor, note)
-        if unit.payment_of(refund).record.read_at is None:
-            evidence.join_aliases(unit, unit.payment_of(refund))
+        _say_no(unit, refund, actor, note)
+
+
+def add_cancellation(unit: UnitOfWork, refund: Refund, *, actor: User, note: str) -> None:
+    is_a_no = refusals.cancelling_is_a_no(refund, actor)
+    moves.move(unit, refund, Trigger.CANCELLED, actor=actor, detail={"note": note})
+    if is_a_no:
+        _say_no(unit, refund, actor, note)
+
+
+def _say_no(unit: UnitOfWork, refund: Refund, actor: User, note: str) -> None:
+    refund.rejected_by, refund.rejection_note = str(actor), note
+    if unit.payment_of(refund).record.read_at is None:
+        evidence.join_aliases(unit, unit.payment_of(refund))
 
 
 def cancel_refund(*, refund_id: UUID, actor: User, note: str = "") -> Refund:
@@ -119,7 +134,7 @@ def cancel_refund(*, refund_id: UUID, actor: User, note: str = "") -> Refund:
         if refusal := decisions.why_not_canceller(unit.payment_of(refund), refund, actor):
             raise refusal
         if refund.state != State.CANCELLED:
-            moves.move(unit, refund, Trigger.CANCELLED, actor=actor, detail={"note": note})
+            add_cancellation(unit, refund, actor=actor, note=note)
         return refund
 
     return commit_on(refund_id, step)
@@ -136,6 +151,9 @@ def release_refund(
         payment = unit.payment_of(refund)
         _require_approver(payment, refund, actor)
         if refund.restore_hold and not refund.hold:
+            token = f"{Concern.RESTORE}:"
+            if seen is not None and token in refund.concerns and token not in seen:
+                raise Conflict("changed", f"Read this before you release it. {refund.restore_hold}")
             add_restore_release(unit, refund, actor=actor, note=note)
             return refund
         if not refund.hold:

@@ -5,12 +5,14 @@ from functools import partial
 from typing import Any
 
 import orjson
+from django.db.models import Max, Q
 from more_itertools import chunked
 
 from refunds import clock, configuration
+from refunds.domain.cases import STILL_OWED
 from refunds.domain.errors import InvalidInput
 from refunds.domain.states import UNRESOLVED, UNSENT, State
-from refunds.models import Account, AuditEntry, Heartbeat, Refund, SystemTrail
+from refunds.models import Account, AuditEntry, Case, Heartbeat, Refund, SystemTrail
 from refunds.queries.account_names import former_names
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -94,13 +96,29 @@ def _recorded_config() -> dict[str, str]:
 
 def _add_new(unit: UnitOfWork) -> list[Account]:
     taken = {*Account.objects.values_list("pk", flat=True), *former_names()}
+    shared = _restore_to_share()
     return [
         Account.objects.create(
-            name=name, provider=settings.provider, mode=settings.mode, created_at=unit.now
+            name=name, provider=settings.provider, mode=settings.mode, created_at=unit.now, **shared
         )
         for name, settings in configuration.current().accounts.items()
         if name not in taken
     ]
+
+
+def _restore_to_share() -> dict[str, Any]:
+    """An account that is new to a restored database may not have been new to the lost one."""
+    waiting = Account.objects.filter(is_configured=True, restored_at__isnull=False)
+    fields = ("restored_at", "backup_taken_at", "paused_at", "paused_by", "pause_reason")
+    wait: dict[str, Any] = dict(waiting.values(*fields).order_by("backup_taken_at").first() or {})
+    return wait | Account.objects.aggregate(last_restored_at=Max("last_restored_at"))
+
+
+def refresh_concerns() -> None:
+    """After an upgrade, so that approvers see what this version warns of."""
+    waiting = Refund.objects.filter(state=State.AWAITING_APPROVAL).values_list("pk", flat=True)
+    for some in chunked(list(waiting), 500):
+        commit(partial(UnitOfWork.lock_refunds, refund_ids=some))
 
 
 def _refuse_former_names() -> None:
@@ -114,13 +132,29 @@ def _refuse_former_names() -> None:
 
 
 def _refuse_stranding(account: Account) -> None:
-    if count := account.refund_set.filter(state__in=UNSENT | UNRESOLVED).count():
+    owed = Case.objects.filter(account=account, kind__in=STILL_OWED, closed_at=None)
+    is_open = Q(state__in=UNSENT | UNRESOLVED) | Q(pk__in=owed.values("refund"))
+    if count := account.refund_set.filter(is_open).count():
         raise InvalidInput(
             "bad_config",
             f"config.toml has no [accounts.{account.name}], which has {count:,} open "
             f"{'refund' if count == 1 else 'refunds'}. If you renamed it, run: refund-desk "
             f"rename_account {account.name} NEW_NAME. Otherwise put it back until its refunds "
             'have ended; with mode = "watch" it sends none.',
+        )
+    # Where the merchant is known, `merchants.find_problem` tells whether it was renamed.
+    unused = Account.objects.filter(
+        pk__in=configuration.current().accounts,
+        provider=account.provider,
+        created_at__gte=account.created_at,
+        refund=None,
+    )
+    if not account.merchant and account.refund_set.exists() and (new := unused.first()):
+        raise InvalidInput(
+            "bad_config",
+            f"config.toml has no [accounts.{account.name}], and {new} may be the same merchant. If "
+            f"so, run: refund-desk rename_account {account.name} {new}. Otherwise put it back "
+            f"until {new} has a refund of its own.",
         )
 
 

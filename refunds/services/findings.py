@@ -6,6 +6,8 @@ from functools import partial
 from typing import TypeVar
 from uuid import UUID
 
+from django.db.models import Q
+
 from refunds import clock
 from refunds.domain import rights
 from refunds.domain.decisions import require_second_person
@@ -16,9 +18,19 @@ from refunds.domain.findings import (
     why_not_made,
     why_not_retractable,
 )
+from refunds.domain.refusals import with_note
 from refunds.domain.states import spoken
 from refunds.domain.text import clean_identifier, clean_text
-from refunds.models import Attachment, Claim, Finding, ProviderRefund, Refund, Retraction, User
+from refunds.models import (
+    Attachment,
+    Claim,
+    Finding,
+    Payment,
+    ProviderRefund,
+    Refund,
+    Retraction,
+    User,
+)
 from refunds.queries.findings import waiting_findings
 from refunds.queries.rows import get_or_refuse
 from refunds.services import lookups, provider_time
@@ -129,6 +141,8 @@ def propose_retraction(*, finding_id: UUID, actor: User, note: str) -> Retractio
             message = f"{earlier.proposed_by} has proposed that already. Confirm or dismiss it."
             raise Conflict("changed", message)
         after = {"finding": finding_id, "note": note}
+        what = f"{actor} proposes to retract the finding that {refund.reference} ({refund.money})"
+        refund.proposed_retraction = with_note(f"{what} was {spoken(finding.outcome)}", note)
         unit.audit(refund, "retraction_proposed", actor=actor, after=after)
         return unit.add(
             Retraction(
@@ -174,7 +188,7 @@ def waiting_finding(refund: Refund) -> Finding | None:
 
 def _confirm(unit: UnitOfWork, refund: Refund, row: Proposal, actor: User) -> None:
     row.confirmed_by_id, row.confirmed_at = actor.pk, unit.now
-    _audit(unit, refund, row, "confirmed", actor)
+    _conclude(unit, refund, row, "confirmed", actor)
 
 
 def _dismiss(unit: UnitOfWork, refund: Refund, found: Proposal, actor: User) -> Proposal:
@@ -183,11 +197,13 @@ def _dismiss(unit: UnitOfWork, refund: Refund, found: Proposal, actor: User) -> 
         raise Conflict("wrong_state", f"This {row._meta.model_name} has been confirmed.")
     if row.dismissed_at is None:
         row.dismissed_at = unit.now
-        _audit(unit, refund, row, "dismissed", actor)
+        _conclude(unit, refund, row, "dismissed", actor)
     return row
 
 
-def _audit(unit: UnitOfWork, refund: Refund, row: Proposal, verb: str, actor: User) -> None:
+def _conclude(unit: UnitOfWork, refund: Refund, row: Proposal, verb: str, actor: User) -> None:
+    if isinstance(row, Retraction):
+        refund.proposed_retraction = ""
     after = {"finding": row.finding_id if isinstance(row, Retraction) else row.pk}
     unit.audit(refund, f"{row._meta.model_name}_{verb}", actor=actor, after=after)
 
@@ -213,6 +229,11 @@ def _refuse_a_payments_id(payment: PaymentAggregate, refund: Refund, provider_id
     record = payment.record
     if provider_id in (refund.payment_reference, record.provider_id, record.other_id):
         message = f"{provider_id} is the payment's id. Give the id of its refund."
+        raise InvalidInput("invalid", message, field="provider_refund_id")
+    # Where a refund is known by that id too, the payment is only somebody's mistyped request.
+    others = Payment.objects.filter(Q(provider_id=provider_id) | Q(other_id=provider_id))
+    if others.filter(is_missing=False).exists() and not payment.provider_refund(provider_id):
+        message = f"{provider_id} is another payment's id. Give the id of this payment's refund."
         raise InvalidInput("invalid", message, field="provider_refund_id")
 
 

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from refunds import clients, clock
 from refunds.domain.evidence import FailedLookup
-from refunds.domain.merchants import Merchant, why_merchant_is_wrong, why_second_name
+from refunds.domain.merchants import Merchant, why_merchant_is_wrong, why_new_name, why_second_name
 from refunds.domain.states import LIVE
 from refunds.models import Account
 from refunds.providers.base import Adapter
@@ -45,9 +45,20 @@ def find_problem(account: Account, merchant: Merchant) -> str | None:
     if wrong:
         return wrong
     first = _names_of(account, str(merchant))[0]
-    if first == account.name:
-        return None
-    return why_second_name(merchant=str(merchant), first_name=first)
+    if first != account.name:
+        return why_second_name(merchant=str(merchant), first_name=first)
+    if former := _former_name(account, str(merchant)):
+        return why_new_name(merchant=str(merchant), former_name=former, name=account.name)
+    return None
+
+
+def _former_name(account: Account, merchant: str) -> str | None:
+    """None once this one has sent a refund, since two accounts with records cannot be merged."""
+    gone = Account.objects.filter(provider=account.provider, merchant=merchant, is_configured=False)
+    for other in gone.filter(created_at__lte=account.created_at).exclude(pk=account.name):
+        if other.refund_set.exists() and not account.refund_set.exclude(attempts_made=0).exists():
+            return other.name
+    return None
 
 
 def _record(unit: UnitOfWork, name: str, answer: Merchant | FailedLookup | None) -> None:

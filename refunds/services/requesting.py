@@ -13,6 +13,7 @@ from refunds.domain.balance import balance_of, tries_at
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.identity import derive_key, fold_reference, next_key
 from refunds.domain.intent import Intent, make_intent
+from refunds.domain.merchants import is_another_accounts
 from refunds.domain.money import Money
 from refunds.domain.restores import why_held
 from refunds.domain.states import UNSENT, State
@@ -260,6 +261,8 @@ def _add(
     replaces: Refund | None = None,
     **origin: Any,
 ) -> Refund:
+    if is_another_accounts(problem := payment.account.merchant_problem):
+        raise Conflict("second_name", f"{intent.account} is stopped. {problem}", field="account")
     if len(payment.refunds) >= MAX_REFUNDS_OF_A_PAYMENT:
         message = (
             f"This payment has {MAX_REFUNDS_OF_A_PAYMENT} requests already, which is the limit."

@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from more_itertools import chunked
 
 from refunds.domain import decisions, rights
 from refunds.domain.restores import IN_THE_BACKUP, is_unsettled
 from refunds.domain.text import clean_text
-from refunds.models import Account, Refund, User
+from refunds.models import Account, Approval, Decision, Refund, User
 from refunds.queries import restores as queries
 from refunds.services import approving
 from refunds.store import restores
@@ -83,3 +83,18 @@ def void_releases_of_former_approvers(name: str) -> None:
         doubtful = queries.released_by_former_approvers(account)
         for some in chunked(list(doubtful.values_list("pk", flat=True)), IN_ONE_COMMIT):
             commit(partial(step, ids=some))
+        decided = queries.decided_by_former_approvers(account)
+        for some in chunked(set(decided.values_list("refund", flat=True)), IN_ONE_COMMIT):
+            commit(partial(_void_approvals, ids=some, decided=decided))
+
+
+def _void_approvals(unit: UnitOfWork, ids: Sequence[UUID], decided: QuerySet[Approval]) -> None:
+    unit.lock_refunds(ids)
+    for refund in map(unit.refund, ids):
+        rows = list(decided.filter(refund=refund.pk))
+        former = {str(row.approver_id) for row in rows}
+        refund.accepted_by = {t: sorted(set(by) - former) for t, by in refund.accepted_by.items()}
+        void = sum(row.decision == Decision.APPROVED for row in rows)
+        if void > refund.void_approvals:
+            refund.void_approvals = void
+            unit.audit(refund, "approval_voided", after={"void_approvals": void})

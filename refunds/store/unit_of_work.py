@@ -118,6 +118,7 @@ class UnitOfWork:
         into.provider_refunds += alias.provider_refunds
         into.cases += alias.cases
         into.record.disputed |= alias.record.disputed
+        into.record.lost_refusals = alias.record.lost_refusals | into.record.lost_refusals
         into.record.customer_erased |= alias.record.customer_erased
         alias.record.same_as_id = into.record.pk
         into.record.is_linked |= alias.record.is_linked

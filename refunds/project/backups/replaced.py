@@ -13,6 +13,8 @@ from pydantic import BaseModel
 from refunds.domain.money import Money
 from refunds.domain.states import spoken
 from refunds.models import Account, ApiToken, LostReference, User
+from refunds.project.backups import lost_refusals
+from refunds.queries.account_names import former_names
 from refunds.services import erasure
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -98,6 +100,13 @@ class Replaced(BaseModel):
     people: list[Person]
     revoked_tokens: list[str]
     erased: list[ErasedPayment]
+    refusals: list[lost_refusals.Refusal] = []
+    former_names: dict[str, str] = {}
+
+    def accounts(self) -> dict[str, str]:
+        """Its name for each of our accounts. It may have renamed one since the backup."""
+        ours = Account.objects.order_by("-created_at").values_list("pk", flat=True)
+        return {self.former_names.get(name, name): name for name in ours}
 
 
 Row = TypeVar("Row", bound=BaseModel)
@@ -114,9 +123,20 @@ def read(*, backup_taken_at: datetime) -> Replaced | None:
             people=_rows(Person, _PEOPLE),
             revoked_tokens=[row["digest"] for row in _select(_REVOKED)],
             erased=_rows(ErasedPayment, _ERASED, since),
+            refusals=_refusals(since),
+            former_names=former_names(),
         )
     except ProgrammingError:
         return None
+
+
+def _refusals(since: datetime) -> list[lost_refusals.Refusal]:
+    found = [each.refusal() for each in _rows(lost_refusals.Said, lost_refusals.SQL, since, since)]
+    with connection.cursor() as cursor:
+        columns = connection.introspection.get_table_description(cursor, "refunds_payment")
+    if any(column.name == "lost_refusals" for column in columns):
+        found += _rows(lost_refusals.Refusal, lost_refusals.EARLIER_SQL)
+    return found
 
 
 def keep_references(replaced: Replaced) -> set[str]:
@@ -128,6 +148,8 @@ def keep_references(replaced: Replaced) -> set[str]:
     for each in replaced.references:
         if each != in_backup.get(each.name) and each.summary() not in lost.get(each.name, ""):
             lost[each.name] = f"{lost.get(each.name, '')} {each.summary()}".strip()
+    beside = commit(lambda unit: lost_refusals.keep(unit, replaced.refusals, replaced.accounts()))
+    lost = beside | lost
     LostReference.objects.bulk_create(
         [LostReference(name, summary) for name, summary in lost.items()],
         update_conflicts=True,
@@ -180,8 +202,8 @@ def keep_erasures(replaced: Replaced) -> list[str]:
 
     def step(unit: UnitOfWork) -> int:
         unit.lock_payments([each.id for each in erased])  # Their account may have been renamed.
-        for account in Account.objects.values_list("pk", flat=True):
-            ids = [each.provider_id for each in erased if each.account == account]
+        for its_name, account in replaced.accounts().items():
+            ids = [each.provider_id for each in erased if each.account == its_name]
             unit.payments_named(account, ids)
         erasure.discard_unconfirmed_uploads()
         erasure.erase_locked_payments(unit, actor=users.COMMAND_LINE)

@@ -1,6 +1,7 @@
 """Child processes that stop gracefully when asked, and die at once with their parent."""
 
 import logging
+import mmap
 import os
 import select
 import signal
@@ -17,6 +18,7 @@ from django.db import connections
 logger = logging.getLogger(__name__)
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+FROZEN_AFTER_CHECKS = 20  # Counted, not timed: the parent may have been suspended too.
 _lifelines: set[int] = set()
 
 
@@ -138,3 +140,22 @@ class Child:
                 os.killpg(self.pid, signal.SIGKILL)
         _lifelines.remove(self._lifeline)
         os.close(self._lifeline)
+
+
+class WatchedChild(Child):
+    """Its `main` gets a function to call often. One that stops calling it is killed."""
+
+    def __init__(self, name: str, main: Callable[[Callable[[], None]], object]) -> None:
+        self._silent_checks = mmap.mmap(-1, 1)  # One byte, shared with the child.
+        super().__init__(name, lambda: main(self._beat), own_group=True)
+
+    def _beat(self) -> None:
+        self._silent_checks[0] = 0
+
+    def revive(self) -> None:
+        self._silent_checks[0] += 1
+        if self._silent_checks[0] >= FROZEN_AFTER_CHECKS:
+            logger.error("The %s process has frozen", self.name, extra={"pid": self.pid})
+            self.join(0)
+            self._beat()
+        super().revive()

@@ -8,7 +8,7 @@ import logging
 import resource
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.core.handlers.wsgi import WSGIHandler
@@ -54,7 +54,7 @@ class _Channel(HTTPChannel):  # type: ignore[misc]
     task_class = _Task
 
 
-def run(listener: socket.socket) -> None:
+def run(listener: socket.socket, beat: Callable[[], None]) -> None:
     stop = Stop()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A line for each waiting request.
     if hasattr(socket, "TCP_USER_TIMEOUT"):  # waitress never drops a client that stops reading.
@@ -79,6 +79,7 @@ def run(listener: socket.socket) -> None:
     )
     server.channel_class = _Channel
     while not stop.is_set():
+        beat()
         _turn(sockets)
     _finish_requests(server, sockets)
 

@@ -12,14 +12,13 @@ from refunds.domain import rights
 from refunds.domain.concerns import Concern
 from refunds.domain.decisions import require_batch_approver
 from refunds.domain.errors import Conflict, NotAllowed
-from refunds.domain.states import UNSENT, State, Trigger
+from refunds.domain.states import UNSENT, State
 from refunds.domain.text import clean_identifier, clean_text
 from refunds.models import Batch, BatchDecision, Refund, User
 from refunds.models.batch import Verdict
 from refunds.queries import batches
 from refunds.services import approving
 from refunds.services.batches.rows import in_chunks
-from refunds.store import moves
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -130,7 +129,7 @@ def _apply(unit: UnitOfWork, *, decision: BatchDecision, ids: list[UUID]) -> boo
     for pk in _remaining(decision).filter(pk__in=ids).values_list("pk", flat=True):
         refund = unit.refund(pk)
         if decision.verdict == Verdict.CANCELLED:
-            moves.move(unit, refund, Trigger.CANCELLED, actor=actor, detail={"note": note})
+            approving.add_cancellation(unit, refund, actor=actor, note=note)
         elif decision.verdict == Verdict.REJECTED:
             approving.add_rejection(unit, refund, actor=actor, note=note)
         else:

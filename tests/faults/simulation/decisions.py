@@ -66,7 +66,9 @@ class DecisionJudge:
         if len(approvers) < needed:
             yield f"Approved first: {len(approvers)} approved what takes {needed}"
 
-        fits_a_page = len(self._refusals_on(row)) <= MOST_REFUSALS_SHOWN
+        here = [r for r in rows if self._payment_of(r) == self._payment_of(row)]
+        cancelled = sum(other.state == "cancelled" for other in here)
+        fits_a_page = len(self._refusals_on(row)) + cancelled <= MOST_REFUSALS_SHOWN
         concerns = [(NO_STICKS, refusal) for refusal in refusals if fits_a_page]
         if alike := [other for other in earlier if other.amount == row.amount]:
             # A page names only a few look-alikes, and one is warning enough.

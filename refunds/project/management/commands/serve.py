@@ -8,7 +8,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from refunds.project.management.base import DeskCommand
 from refunds.project.running import web, worker
-from refunds.project.running.processes import Child, Stop, limit_idle_transactions
+from refunds.project.running.processes import Child, Stop, WatchedChild, limit_idle_transactions
 from refunds.project.schema import prepare_database
 
 EVERY_ADDRESS = ("", "0.0.0.0", "::")
@@ -48,8 +48,8 @@ class Command(DeskCommand):
             worker.run()
 
         stop = Stop()
-        children = [
-            Child("web", lambda: web.run(listener), own_group=True) for _ in range(web_processes)
+        children: list[Child] = [
+            WatchedChild("web", lambda beat: web.run(listener, beat)) for _ in range(web_processes)
         ]
         if not no_worker:
             children.append(Child("worker", work, own_group=False))
