@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from reconciliation.models.reports import ReportRow, RowOutcome
 from reconciliation.reports import differences
 from reconciliation.reports.formats import formats_of
+from refunds.clients import capabilities_of
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.models import Account, Case, Payment, ProviderRefund
@@ -45,7 +46,7 @@ def match_waiting(account: Account) -> Iterator[int]:
     """Yields how many rows each step dealt with. It may be dropped, or killed, at any point."""
     format_ = formats_of(account.provider)[0]
     for page in pages_of(waiting_rows(account.name)):
-        left = mark_agreeing(page, format_)
+        left = mark_agreeing(page, account)
         yield len(page) - len(left)
         while left:
             count = len(left)
@@ -53,17 +54,16 @@ def match_waiting(account: Account) -> Iterator[int]:
             ids, left = left[:COMMIT_ROWS], left[COMMIT_ROWS:]
             if ids:
                 commit(partial(_apply, account=account.name, ids=ids, format_=format_))
-            if differing := mark_agreeing(ids, format_):
+            if differing := mark_agreeing(ids, account):
                 commit(partial(differences.open_cases, account=account.name, ids=differing))
             yield count - len(left)
 
 
 def review_unmatched(account: Account, rows: QuerySet[ReportRow]) -> None:
     """The desk may have learned more since these rows were matched."""
-    format_ = formats_of(account.provider)[0]
     rows = rows.filter(account=account, case__isnull=False, outcome=RowOutcome.UNMATCHED)
     for page in pages_of(rows.filter(_is_known())):
-        left = ReportRow.objects.filter(pk__in=mark_agreeing(page, format_))
+        left = ReportRow.objects.filter(pk__in=mark_agreeing(page, account))
         left.filter(provider_refund=None).update(outcome=RowOutcome.WAITING)
 
 
@@ -171,8 +171,20 @@ _TIMES_PAID = """(
     WHERE other.provider_id = r.provider_id AND other.account_id = r.account_id
 )"""
 
+# A failure that the provider can repair goes by dates, as in `domain.repairs`.
+_SETTLES_A_FAILURE = """
+known.status = 'failed' AND known.provider_status = ANY(%(repairable)s::text[]) AND CASE
+    WHEN r.kind IN ('refund', 'not_cleared') THEN r.happened_at > known.changed_at AND NOT EXISTS (
+        SELECT FROM reconciliation_reportrow back
+        WHERE back.provider_id = r.provider_id AND back.account_id = r.account_id
+            AND back.kind = 'return' AND back.happened_at >= r.happened_at
+    )
+    ELSE r.kind = 'return' AND r.label <> ALL(%(repairable)s::text[])
+END"""
+_WAS_REPAIRED = "r.label = ANY(%(repairable)s::text[]) AND r.happened_at < known.last_success_at"
+
 _HAS_THAT_STATUS = f"""
-CASE r.kind
+NOT ({_SETTLES_A_FAILURE}) AND CASE r.kind
     WHEN 'pending' THEN true
     WHEN 'refund' THEN CASE
         WHEN known.has_succeeded THEN {_TIMES_PAID} <= 1
@@ -180,7 +192,7 @@ CASE r.kind
         ELSE {_TIMES_PAID} <= 0
     END
     WHEN 'return' THEN CASE
-        WHEN known.status = 'succeeded' THEN {_TIMES_PAID} > 0
+        WHEN known.status = 'succeeded' THEN {_TIMES_PAID} > 0 OR ({_WAS_REPAIRED})
         ELSE known.has_succeeded OR (known.status = 'failed' AND NOT EXISTS (
             SELECT FROM refunds_providerrefund twin
             WHERE twin.refund_id = known.refund_id AND twin.status = 'succeeded'
@@ -231,11 +243,15 @@ WHERE r.id = ANY(%(ids)s::bigint[]) AND r.may_be_converted AND r.currency <> the
     AND stored.id = r.id"""
 
 
-def mark_agreeing(ids: Sequence[int], format_: type[Format]) -> list[int]:
+def mark_agreeing(ids: Sequence[int], account: Account) -> list[int]:
     """Mark as matched those of these rows that agree with the desk, and give the others."""
     if not ids:
         return []
-    values: dict[str, Any] = {"ids": list(ids), "lists_pending": format_.lists_pending}
+    values: dict[str, Any] = {
+        "ids": list(ids),
+        "lists_pending": formats_of(account.provider)[0].lists_pending,
+        "repairable": list(capabilities_of(account.provider).repairable_failures),
+    }
     with connection.cursor() as cursor:
         cursor.execute(_TAKE_OTHER_SCALE, values)
         cursor.execute(_TAKE_CUSTOMERS_AMOUNT, values)

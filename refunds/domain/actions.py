@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from refunds.domain import decisions, findings, rights, sending
+from refunds.domain import decisions, findings, repairs, rights, sending
 from refunds.domain.cases import CaseKind
 from refunds.domain.concerns import Concern
 from refunds.domain.errors import NotAllowed
@@ -59,6 +59,8 @@ def available_actions(
         found["replace"] = "Not while the money may have moved."
     elif refund.state in REPLACEABLE:
         found["replace"] = decisions.why_not_replaceable(payment, refund)
+        if repairs.awaited_by(payment, refund):
+            found["finding"] = None
     elif refund.state in UNSENT:
         found["cancel"] = None
     best = _recommended(payment, refund, found, history, now)
@@ -75,7 +77,7 @@ def available_actions(
 def _recommended(
     payment: Payment, refund: Refund, found: dict[str, WhyNot], history: History, now: datetime
 ) -> str | None:
-    if refund.state in UNRESOLVED and history.finding_is_waiting:
+    if "finding" in found and history.finding_is_waiting:
         return None  # Confirming or dismissing that finding comes next.
     is_overdue = any(
         not case.closed_at and (case.kind, case.refund_id) == (CaseKind.OVERDUE, refund.id)

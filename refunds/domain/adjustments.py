@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from enum import StrEnum
 
+from refunds.domain import repairs
 from refunds.domain.balance import (
     SETTLES_DEBT,
     AdjustmentKind,
@@ -98,6 +99,8 @@ def why_money_may_move(payment: Payment, refund: Refund) -> str | None:
     for each in tries:
         if each.state in UNRESOLVED:
             return f"A try at this refund is {spoken(each.state)}, so the customer may yet get it."
+        if why := repairs.why_wait(payment, each):
+            return why
         for row in payment.provider_refunds_for(each):
             if row.is_live and row.status == Status.PENDING:
                 return f"{row.provider_id} is pending, so the customer may yet get it."

@@ -22,7 +22,9 @@ def tier_of(payment: Payment, refund: Refund) -> Tier:
     """By the payment's refunds together, so that splitting a refund dodges no approver."""
     ours = sum(other.amount_minor for other in siblings(payment, refund) if is_ahead(other, refund))
     outside = sum(r.amount_minor for r in payment.provider_refunds if r.is_live and not r.refund_id)
-    return tier_for(payment.tiers, Money(refund.amount_minor + ours + outside, refund.currency))
+    reserved = sum(r.amount_minor for r in payment.provider_refunds if payment.awaits_repair(r))
+    total = refund.amount_minor + ours + outside + reserved
+    return tier_for(payment.tiers, Money(total, refund.currency))
 
 
 def approvals_needed(payment: Payment, refund: Refund) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import islice
 
-from refunds.domain import approval, customers
+from refunds.domain import approval, customers, repairs
 from refunds.domain.approval import is_ahead, siblings
 from refunds.domain.cases import CaseKind
 from refunds.domain.identity import stem_of
@@ -24,6 +24,7 @@ class Concern(StrEnum):
     CHOICE = "choice"
     DISPUTE = "dispute"
     OUTSIDE_REFUND = "outside_refund"
+    MAY_BE_REPAIRED = "may_be_repaired"
     LOOK_ALIKE = "look_alike"
     ALSO_WAITING = "also_waiting"
     REFUSED = "refused"
@@ -41,6 +42,7 @@ NEVER_RELEASED = (Concern.OTHER_GENERATION, Concern.MISMATCH, Concern.CHOICE)
 NEVER_AUTOMATIC = (*NEVER_RELEASED, Concern.REFUSED, Concern.OTHER_CUSTOMER, Concern.DOES_NOT_FIT)
 ACCEPTED_BY_APPROVING = (
     Concern.OUTSIDE_REFUND,
+    Concern.MAY_BE_REPAIRED,
     Concern.LOOK_ALIKE,
     Concern.ALSO_WAITING,
     Concern.REFUSED,
@@ -119,6 +121,11 @@ def find(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
         elif row.refund_id is None and is_here:
             sentence = f"The payment has a refund made outside the desk: {about}."
             yield f"{Concern.OUTSIDE_REFUND}:{row.id}", sentence
+    for row in filter(payment.awaits_repair, payment.provider_refunds_and_linked()):
+        # A restored database may know an earlier try only by its key.
+        is_same_debt = row.refund_id in family or stem_of(row.marker) == refund.stem
+        concern = Concern.OTHER_GENERATION if is_same_debt else Concern.MAY_BE_REPAIRED
+        yield f"{concern}:{row.id}", repairs.warning(payment, row)
     for other in family.values():
         if other is not refund and other.state in IN_DOUBT:
             sentence = "Another try at this same refund may have been made."

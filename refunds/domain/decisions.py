@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from refunds.domain import adjustments, approval, concerns, refusals, restores, rights
+from refunds.domain import adjustments, approval, concerns, refusals, repairs, restores, rights
 from refunds.domain.balance import balance_of
 from refunds.domain.cases import STILL_OWED
 from refunds.domain.concerns import Concern
@@ -97,7 +97,7 @@ def why_not_replaceable(payment: Payment, refund: Refund) -> str | None:
                 return f"Its case was closed as {spoken(case.resolution)}."
         if balance.settled:
             return f"Nothing is outstanding on {refund.reference}."
-    return restores.why_held(payment, refund)
+    return repairs.why_wait(payment, refund) or restores.why_held(payment, refund)
 
 
 def why_not_correctable(payment: Payment, refund: Refund) -> str | None:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Protocol
 
-from refunds.domain import skew
+from refunds.domain import repairs, skew
 from refunds.domain.evidence import FailedLookup, ObservedPayment, Status
 from refunds.domain.identity import stem_of
 from refunds.domain.payment import Payment, is_as_asked
@@ -33,13 +33,15 @@ class Finding(Protocol):
 
 def why_no_finding(payment: Payment, refund: Refund) -> str | None:
     cannot_be_followed = refund.state == State.PENDING and not payment.capabilities.has_lookup
-    if refund.state == State.UNKNOWN or cannot_be_followed:
+    if refund.state == State.UNKNOWN or cannot_be_followed or repairs.awaited_by(payment, refund):
         return None
     return f"The refund is {spoken(refund.state)}, so it takes no finding."
 
 
 def not_made_confirmable_at(payment: Payment, refund: Refund) -> datetime:
     """When absence starts to mean something: the refund has had time to show, also in a report."""
+    if repairs.awaited_by(payment, refund):
+        return refund.quiet_since or refund.created_at  # No wait tells whether a repair will come.
     account, since = payment.account, refund.quiet_since or refund.state_since
     start = skew.quiet_from(account, since)
     seconds = max(payment.settings.quiet_period_seconds, payment.capabilities.report_lag_seconds)
@@ -78,7 +80,8 @@ def why_not_made(
     if isinstance(lookup, FailedLookup):
         return "The lookup failed, so nothing shows that the refund was made. Try again later."
     answers = payment.provider_refunds_for(refund)
-    acknowledged = {row.provider_id for row in answers if row.is_live and is_as_asked(row, refund)}
+    standing = (row for row in answers if row.is_live or payment.awaits_repair(row))
+    acknowledged = {row.provider_id for row in standing if is_as_asked(row, refund)}
     if acknowledged and provider_id not in acknowledged:
         return f"The provider knows this refund as {min(acknowledged)}, not {provider_id}."
     if named and named.is_retracted:
@@ -94,7 +97,7 @@ def why_not_made(
         return f"{provider_id} belongs to another of the desk's refunds."
     if named.money != refund.money:
         return f"{provider_id} is for {named.money}, not {refund.money}."
-    if named.status == Status.FAILED:
+    if named.status == Status.FAILED and not payment.awaits_repair(named):
         return f"The provider shows that {provider_id} failed."
     if refund.first_sent_at and named.created_at < refund.first_sent_at - CLOCK_SKEW:
         return f"{provider_id} was made before the desk sent this refund."
@@ -115,6 +118,8 @@ def _rests_on(payment: Payment, refund: Refund, finding: Finding) -> bool:
     """Whether only this finding, and no word of the provider's, gives the refund its state."""
     proof = payment.proof_of(refund)
     if finding.outcome == Claim.NOT_MADE:
+        if proof and proof.failure_is_final:  # On this finding's word, or the provider's since.
+            return proof.learned_at <= finding.recorded_at
         return refund.state == State.FAILED and proof is None
     if proof is None or proof.provider_id != finding.provider_refund_id:
         return False

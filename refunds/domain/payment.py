@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from refunds.domain.evidence import Status
+from refunds.domain.cases import STILL_OWED
+from refunds.domain.evidence import ObservedRefund, Status
 from refunds.domain.rows import (
     Account,
     AccountSettings,
@@ -118,6 +119,18 @@ class BasePayment(ABC, Generic[_R, _P]):
             default=None,
         )
 
+    def is_repairable(self, row: ProviderRefund | ObservedRefund) -> bool:
+        is_that_kind = row.provider_status in self.capabilities.repairable_failures
+        return row.status == Status.FAILED and is_that_kind
+
+    def awaits_repair(self, row: ProviderRefund) -> bool:
+        """It failed, but may yet be paid. See `repairs`."""
+        if not self.is_repairable(row) or row.failure_is_final or row.overruled:
+            return False
+        # An outside refund takes no finding, so closing its case stands for one.
+        closed = (c for c in self.cases if c.kind in STILL_OWED and c.was_closed_by_hand)
+        return row.refund_id is not None or all(c.provider_refund_id != row.id for c in closed)
+
     def unseen_in_doubt(self: "BasePayment[R, P]") -> list[R]:
         """Ours that may have been made, although no provider refund shows it yet."""
         return [r for r in self.refunds if r.state in IN_DOUBT and not self.provider_refunds_for(r)]
@@ -131,7 +144,8 @@ class BasePayment(ABC, Generic[_R, _P]):
         settled, in_doubt = 0, self.unexplained_minor()
         own = self.proof_of(refund)
         for row in self.provider_refunds:
-            if row.is_live and row is not own and not row.other_payment:
+            is_reserved = row.is_live or self.awaits_repair(row)
+            if is_reserved and row is not own and not row.other_payment:
                 if row.status == Status.SUCCEEDED:
                     settled += row.amount_minor
                 else:

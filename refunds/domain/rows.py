@@ -71,8 +71,12 @@ class ProviderRefund(Priced, Protocol):
     marker: str
     other_payment: str
     learned_at: datetime
+    changed_at: datetime
     status: str
+    provider_status: str
     has_succeeded: bool
+    last_success_at: datetime | None
+    failure_is_final: bool
     by_finding: bool
     overruled: bool
     payment_id: UUID
@@ -236,6 +240,8 @@ class Capabilities:
     listing_misses_changes: bool = False  # It goes by a refund's own date: look back daily.
     sub_account_option: str = ""  # The provider option that names an account with its own lists.
     merchant_setting: str = ""  # The setting that a report's rows must name as their merchant.
+    # Its own words, in events and reports, for a failure after which it may still pay the refund.
+    repairable_failures: tuple[str, ...] = ()
     takes_postings: bool = False  # Whether `ledger` gives one.
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from refunds.domain import proof
+from refunds.domain import proof, repairs
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.journal import EntryKind, entry_for_move
@@ -131,10 +131,12 @@ def _take_one(
         _set_terms(payment, row, observed)
         row.created_at = observed.created_at or unit.now
     row.is_swept |= source == Source.SWEEP
+    if payment.capabilities.repairable_failures:
+        row.last_success_at = repairs.last_success_at(row, observed)
     if not is_new and not _accepts(unit, row, observed, origin):
         return row
     row.status, row.provider_status = observed.status, observed.provider_status
-    row.failure = observed.failure
+    row.failure, row.failure_is_final = observed.failure, observed.failure_is_final
     row.has_succeeded |= observed.status == Status.SUCCEEDED
     row.by_finding, row.overruled = source == Source.FINDING, False
     row.learned_at = unit.now
@@ -186,6 +188,8 @@ def _accepts(
         journal.set_booked(unit, row, False)
         _set_terms(payment, row, observed)
     row.trace_number = observed.trace_number or row.trace_number
+    if (replaces := repairs.replaces_status(payment, row, observed, source)) is not None:
+        return replaces
     if proof.contradicts_failure(row, observed, is_fresh=is_fresh):
         open_mismatch(unit, row, "had failed, and is now shown as succeeded", about="status")
     return proof.replaces_status(row, observed, is_fresh=is_fresh)

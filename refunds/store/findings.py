@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from refunds.domain import repairs
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.payment import is_as_asked
 from refunds.domain.states import State, Trigger, spoken
@@ -19,6 +20,10 @@ def apply(unit: UnitOfWork, refund: Refund, finding: Finding, *, actor: User) ->
     observation = moves.observe(unit, refund, Source.FINDING, outcome, summary, finding.recorded_at)
     observation.body = {"finding": finding.pk}
     refund.follow_until = unit.now + FOLLOWED_FOR
+    if not is_made and (awaited := repairs.awaited_by(payment, refund)):
+        for row in awaited:
+            row.failure_is_final = True  # The refund has failed already, so its state stays.
+        return
     named = payment.provider_refund(finding.provider_refund_id)
     for row in payment.provider_refunds_for(refund):
         row.overruled |= row is not named and is_as_asked(row, refund)
@@ -36,18 +41,23 @@ def apply(unit: UnitOfWork, refund: Refund, finding: Finding, *, actor: User) ->
             marker=refund.key,
             money=refund.money,
             status=Status.SUCCEEDED,
+            # The provider's last word stays, for a retraction to go back to.
+            provider_status=named.provider_status if named and payment.awaits_repair(named) else "",
         )
         origin = evidence.Origin(Source.FINDING, unit.now, payment, observation)
         evidence.take(unit, refund.account_id, [observed], origin)
 
 
 def undo(unit: UnitOfWork, refund: Refund, retraction: Retraction, *, actor: User) -> None:
-    """The refund is unknown again, or pending if the provider had said that much."""
+    """The refund is unknown again, or as the provider had last shown it."""
     payment = unit.payment_of(refund)
     summary, asked_at = "Two people retracted the finding.", retraction.proposed_at
     observation = moves.observe(unit, refund, Source.FINDING, Sighting.NO_ANSWER, summary, asked_at)
     observation.body = {"finding": retraction.finding_id, "retraction": retraction.pk}
     proof = payment.proof_of(refund)
+    if proof and proof.failure_is_final:
+        proof.failure_is_final = False
+        return
     if proof and proof.by_finding:
         proof.changed_at, proof.observation_id = unit.now, observation.pk
     if proof and refund.state == State.SUCCEEDED:
@@ -55,6 +65,8 @@ def undo(unit: UnitOfWork, refund: Refund, retraction: Retraction, *, actor: Use
     was_pending = Event.objects.filter(refund=refund.pk, state=State.PENDING)
     acknowledged = set(was_pending.values_list("snapshot__provider_refund_id", flat=True))
     for row in payment.provider_refunds_for(refund):
+        if row.by_finding and row.provider_status in payment.capabilities.repairable_failures:
+            row.status, row.by_finding = Status.FAILED, False
         if row.by_finding and row.provider_id in acknowledged:
             row.status, row.by_finding, row.has_succeeded = Status.PENDING, False, False
         if row.by_finding:  # The provider never showed it, so it now counts for nothing.

@@ -259,7 +259,7 @@ def test_f27_an_hours_outage_leaves_a_handful_unknown(desk, transactional_db, mo
             return not Refund.objects.filter(state__in=["approved", "sending"]).exists()
 
         eventually(is_all_sent)
-    desk.work(hours=7)
+    desk.work(minutes=61)  # The longest wait so far, and still inside PayPal's replay window.
     for refund in doubtful:
         replay(desk, refund)
     hear(desk)

@@ -18,7 +18,7 @@ COLUMNS = {
 }
 PAID_THEN_RETURNED = {
     "stripe": (["refund", "-25.00"], ["refund_failure", "25.00"]),
-    "adyen": (["Refunded", "25.00", ""], ["RefundedReversed", "", "25.00"]),
+    "adyen": (["Refunded", "25.00", ""], ["RefundFailed", "", "25.00"]),
     "paypal": (["DR", "2500"], ["CR", "2500"]),
 }
 

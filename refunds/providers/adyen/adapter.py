@@ -82,6 +82,7 @@ class AdyenAdapter(Adapter):
         report_lag_seconds=3 * 86400,
         replay_window_seconds=7 * 86400 - 6 * 3600,
         documents_key_retention=True,
+        repairable_failures=("REFUND_FAILED", "RefundFailed"),
         merchant_setting="merchant_account",
     )
 

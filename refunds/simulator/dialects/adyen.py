@@ -222,10 +222,12 @@ def _row(merchant: str, movement: Movement) -> list[object]:
     payment, refund, subject = movement.payment, movement.refund, movement.subject
     amount = major(subject.amount_minor, subject.currency)
     money = (subject.currency, amount, "") if movement.is_debit else (subject.currency, "", amount)
+    is_failure = movement.kind == "return" and refund and refund.reason != "reversed"
+    row_type = "RefundFailed" if is_failure else ROW_TYPES[movement.kind]
     local = movement.at.astimezone(ZoneInfo(REPORT_ZONE))
     return [
         *("SimulatedCompany", merchant, payment.id, payment.other_id, "visa"),
-        *(f"{local:%Y-%m-%d %H:%M:%S}", local.tzname(), ROW_TYPES[movement.kind]),
+        *(f"{local:%Y-%m-%d %H:%M:%S}", local.tzname(), row_type),
         refund.id if refund else f"M{movement.position[1]:015}",
         *(*money, 1, *money, "", "", "", "", "visacredit"),
         refund.marker if refund else "",

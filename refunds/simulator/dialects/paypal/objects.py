@@ -93,7 +93,7 @@ def _payer(payment: Payment) -> Json:
 
 def sale(payment: Payment, url: str) -> Json:
     """A capture that no order made."""
-    shown = capture(payment, url) | {"links": []}
+    shown: Json = capture(payment, url) | {"links": []}
     del shown["supplementary_data"]
     return shown
 

@@ -1,0 +1,65 @@
+"""A failure that is not final: the provider may still pay the refund, as Adyen often does.
+
+Paying the customer again meanwhile can pay twice. So the amount stays reserved until the provider,
+a report or two people settle it. Time alone never does.
+"""
+
+from datetime import datetime
+
+from refunds.domain.evidence import ObservedRefund, Source, Status
+from refunds.domain.payment import Payment
+from refunds.domain.rows import ProviderRefund, Refund
+
+
+def awaited_by(payment: Payment, refund: Refund) -> list[ProviderRefund]:
+    """The failed provider refunds of this one try that may yet be paid."""
+    return [row for row in payment.provider_refunds_for(refund) if payment.awaits_repair(row)]
+
+
+def why_wait(payment: Payment, refund: Refund) -> str | None:
+    """Why nothing else may pay what this refund, in any generation, was to pay."""
+    rows = (row for each in payment.generations_of(refund) for row in awaited_by(payment, each))
+    if (row := next(rows, None)) is None:
+        return None
+    label = payment.capabilities.label
+    return f"{warning(payment, row)} Wait for {label}, or ask it and record a finding."
+
+
+def warning(payment: Payment, row: ProviderRefund) -> str:
+    return (
+        f"{payment.capabilities.label} may still repair {row.provider_id} ({row.money}), "
+        "which failed. The customer would then be paid twice."
+    )
+
+
+def replaces_status(
+    payment: Payment, known: ProviderRefund, observed: ObservedRefund, source: Source
+) -> bool | None:
+    """The provider's dates decide, in whatever order news arrives. None where no repair is in it.
+
+    A repair can equal the first success in all but its date.
+    """
+    if known.by_finding or known.overruled:
+        return None
+    if known.status == Status.SUCCEEDED and payment.is_repairable(observed):
+        return not _is_after(known.last_success_at, observed.changed_at)
+    if not payment.is_repairable(known):
+        return None
+    if source == Source.FINDING:
+        return payment.awaits_repair(known)
+    if observed.status == Status.FAILED and not payment.is_repairable(observed):
+        return True  # The money came back, which outranks all else.
+    if observed.failure_is_final:
+        return not _is_after(known.changed_at, observed.changed_at)
+    return observed.status != Status.PENDING and _is_after(observed.changed_at, known.changed_at)
+
+
+def last_success_at(known: ProviderRefund, observed: ObservedRefund) -> datetime | None:
+    """Kept even if the status stays, since the failure between two successes may come last."""
+    is_success = observed.status == Status.SUCCEEDED and observed.money == known.money
+    dates = (known.last_success_at, observed.changed_at if is_success else None)
+    return max(filter(None, dates), default=None)
+
+
+def _is_after(one: datetime | None, other: datetime | None) -> bool:
+    return one is not None and other is not None and one > other
