@@ -1,11 +1,12 @@
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 
 from reconciliation.posting import post_due
 from refunds.domain.errors import InvalidInput
 from refunds.models import LedgerPosting
-from refunds.services.lookups import look_up
+from refunds.services.lookups import look_up, look_up_payment
 
 SECTION = {"to": "books", "refund_type": "refund_out", "reversal_type": "refund_back"}
 
@@ -80,3 +81,17 @@ def test_refused_postings_open_one_case_and_follow_a_corrected_config(desk, ledg
 def test_only_an_account_with_a_ledger_takes_postings(desk):
     with pytest.raises(InvalidInput, match="ledger_posting: to must name"):
         desk.configure(ledger_posting={**SECTION, "to": "stripe"})
+
+
+def test_a_refund_that_a_restore_lost_is_not_posted_again_as_an_outside_one(desk, ledger):
+    backup = transaction.savepoint()
+    payment = desk.sent().payment_reference
+    post(desk)
+    transaction.savepoint_rollback(backup)
+
+    look_up_payment(account="stripe", payment_id=payment, options={})
+    post(desk)
+
+    posting = LedgerPosting.objects.get()
+    assert (posting.entry.refund, posting.next_try_at) == (None, None)
+    assert len(ours(ledger)) == 1

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from reconciliation.sweep import sync
-from refunds.models import Case
+from refunds.models import Adjustment, Case, ProviderRefund
+from refunds.services.lookups import look_up_payment
 from tests.browser.checks import check_accessibility
 
 
@@ -53,3 +54,18 @@ def test_the_cases_of_a_watched_account_offer_what_they_advise(desk, visit, made
     page.get_by_label("Id, customer or amount").fill("75.50")
     page.get_by_role("button", name="Filter").click()
     expect(page.get_by_role("row")).to_have_count(3)
+
+
+def test_an_operator_applies_one_to_the_reference_that_it_paid(desk, visit):
+    owed = desk.sent("56.00", fault="fail_at_once")
+    made = desk.provider.add_outside_refund(owed.payment_reference, 56_00)
+    look_up_payment(account=desk.account, payment_id=made.payment_id, options={})
+
+    page = visit(desk.cast.operator, f"/refunds/{owed.pk}/")
+    page.get_by_role("link", name=made.id).click()
+    page.get_by_label("How do you know?").fill("Support refunded it by hand")
+    check_accessibility(page)
+    page.get_by_role("button", name=f"Apply to {owed.reference}").click()
+
+    expect(page.get_by_text("A second person must confirm it.").first).to_be_visible()
+    assert Adjustment.objects.get().provider_refund == ProviderRefund.objects.get(refund=None)

@@ -151,7 +151,8 @@ def test_a_wrongly_claimed_refund_is_an_outside_refund_again(desk):
     agree(desk, propose(desk, finding))
     desk.work(hours=1)
 
-    assert (desk.state(refund), journal()) == ("unknown", ["refund", "reversal"])
+    assert (desk.state(refund), journal()) == ("unknown", ["refund", "reversal", "refund"])
+    assert movements().filter(refund=None).get().provider_refund.provider_id == made.id
     assert "outside_refund" in desk.open_cases()
     assert len(desk.at_provider(refund)) == 1
 
