@@ -11,9 +11,10 @@ from django.utils import timezone
 from refunds import configuration
 from refunds.domain.cases import AWAITING_PROVIDER, QUEUE_GROUPS, CaseKind, Step
 from refunds.domain.sending import window_closes_at
-from refunds.domain.states import State
+from refunds.domain.states import State, spoken
 from refunds.models import Account, Batch, Case, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions
+from refunds.queries.owed import waiting_adjustments
 from refunds.queries.queue import Filters, open_cases
 from refunds.store.payment_aggregate import payment_of
 
@@ -29,6 +30,7 @@ HEADINGS = {
     "closing": ("case needs a second person to close", "cases need a second person to close"),
     "finding": ("finding needs a second person", "findings need a second person"),
     "retraction": ("retraction needs a second person", "retractions need a second person"),
+    "adjustment": ("adjustment needs a second person", "adjustments need a second person"),
     "approval": ("refund is waiting for approval", "refunds are waiting for approval"),
     "batch": ("batch is waiting for approval", "batches are waiting for approval"),
 }
@@ -84,6 +86,13 @@ def topics(now: datetime) -> list[Topic]:
             waiting_retractions(),
             since="proposed_at",
             describe=lambda retraction: _refund(retraction.finding.refund),
+        ),
+        Topic(
+            "adjustment",
+            waiting_adjustments(),
+            since="recorded_at",
+            describe=lambda each: f"{each.refund.reference}: {each.money} {spoken(each.kind)}",
+            path="/?tab=second",
         ),
         Topic(
             "approval",

@@ -7,11 +7,19 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from refunds.admin import payments, tasks
+from refunds.admin import balance, payments, tasks
 from refunds.admin.actions import Action, for_each
 from refunds.admin.site import DeskRequest, back
 from refunds.domain import rights
-from refunds.domain.cases import KINDS, STEP_GROUPS, STILL_OWED, ByHand, CaseKind, Step
+from refunds.domain.cases import (
+    KINDS,
+    QUEUE_GROUPS,
+    STEP_GROUPS,
+    STILL_OWED,
+    ByHand,
+    CaseKind,
+    Step,
+)
 from refunds.domain.errors import InvalidInput
 from refunds.domain.outside import is_outside
 from refunds.domain.states import spoken
@@ -19,6 +27,7 @@ from refunds.models import Case, User
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import case_timeline
 from refunds.services import cases, outside
+from refunds.store.payment_aggregate import payment_of
 
 WITH_PEOPLE = ("owner", "closed_by", "seconded_by")
 
@@ -32,11 +41,13 @@ class CaseView:
     by_hand: ByHand | None
 
 
-def view_of(case: Case) -> CaseView:
+def view_of(case: Case, figures: balance.BalanceView | None = None) -> CaseView:
     row = KINDS[case.kind]
     advice = "" if case.kind == CaseKind.UNKNOWN else row.advice
     if case.kind in STILL_OWED and case.refund_id is None:
         advice = STEP_GROUPS[Step.OUTSIDE_FAILED].advice
+    elif figures and (step := figures.step_of(case)):
+        advice = QUEUE_GROUPS[step].advice
     return CaseView(case, row.label, row.tone, advice, row.by_hand)
 
 
@@ -49,8 +60,11 @@ def possible_owners() -> QuerySet[User]:
 def case_page(request: DeskRequest, case_id: UUID) -> HttpResponse:
     related = ("refund", "payment__account", *WITH_PEOPLE)
     case = get_or_refuse(Case.objects.select_related(*related), pk=case_id)
+    refund = case.refund
+    figures = balance.view_of(payment_of(refund), refund, request.user) if refund else None
     context: dict[str, object] = {
-        "view": view_of(case),
+        "view": view_of(case, figures),
+        "balance": figures,
         "owners": possible_owners(),
         "entries": case_timeline(case),
         "paid": case.payment and payments.view_of(payments.aggregate_from(case.payment)),

@@ -22,7 +22,7 @@ from refunds.admin.tags import span
 from refunds.domain import rights
 from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS, Step, Tab
 from refunds.domain.sending import window_closes_at
-from refunds.domain.states import State
+from refunds.domain.states import State, spoken
 from refunds.models import Case, Refund
 from refunds.queries import queue as queries
 from refunds.queries.queue import Filters, Row
@@ -171,6 +171,9 @@ def _cells(row: Row, now: datetime, step: str = "") -> dict[str, Any]:
         cells |= {"money": case.money, "since": case.opened_at, "kind": KINDS[case.kind].label}
         if case.kind not in AWAITING_PROVIDER or not refund or refund.state == State.APPROVED:
             cells |= {"evidence": case.summary, "evidence_at": None, "deadline": ""}
+    if row.adjustments:
+        said = (f"{a.recorded_by} recorded {a.money} as {spoken(a.kind)}." for a in row.adjustments)
+        cells |= {"evidence": " ".join(said), "evidence_at": row.adjustments[0].recorded_at}
     return cells
 
 

@@ -11,7 +11,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from refunds import clients, clock
-from refunds.admin import cases, payments
+from refunds.admin import balance, cases, payments
 from refunds.admin.site import DeskRequest
 from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
@@ -48,9 +48,10 @@ def get_refund(refund_id: UUID) -> Refund:
 def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund, now = get_refund(refund_id), clock.now()
     payment, story = payment_of(refund), timeline(refund)
-    context = _facts(payment, refund)
+    context = _facts(payment, refund, request.user)
     open_cases = Case.objects.filter(refund__in=context["family"], closed_at=None).order_by("pk")
-    views = [cases.view_of(case) for case in open_cases.select_related(*cases.WITH_PEOPLE)]
+    open_cases = open_cases.select_related(*cases.WITH_PEOPLE)
+    views = [cases.view_of(case, context["balance"]) for case in open_cases]
     actions = _actions_for(payment, refund, request.user, story=story, now=now)
     context |= {
         "entries": condensed(readable_by(request.user, story)),
@@ -71,15 +72,17 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
 def evidence_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = get_refund(refund_id)
     entries = readable_by(request.user, timeline(refund))
-    context = _facts(payment_of(refund), refund) | {"entries": entries, "now": clock.now()}
+    context = _facts(payment_of(refund), refund, request.user)
+    context |= {"entries": entries, "now": clock.now(), "is_for_print": True}
     return render(request, "desk/refund/evidence.html", context)
 
 
-def _facts(payment: PaymentAggregate, refund: Refund) -> dict[str, Any]:
+def _facts(payment: PaymentAggregate, refund: Refund, user: User) -> dict[str, Any]:
     family = payment.generations_of(refund)
     return {
         "refund": refund,
         "family": family,
+        "balance": balance.view_of(payment, refund, user),
         "customer": payee(refund),
         "provider": payment.capabilities,
         "summary": status_summary_of(payment, refund),

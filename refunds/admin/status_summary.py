@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from refunds import clock
+from refunds.admin.balance import adjustments_on
 from refunds.admin.tags import cause, when
+from refunds.domain.balance import balance_of
 from refunds.domain.cases import KINDS, STILL_OWED
 from refunds.domain.refusals import why_failure_is_doubted
 from refunds.domain.schedule import why_unsent
@@ -22,6 +24,34 @@ class StatusSummary:
 
 
 def status_summary_of(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
+    """The try's own story, and then what the balance adds to it."""
+    summary, balance = _of_the_try(payment, refund), balance_of(payment, refund)
+    family = payment.generations_of(refund)
+    is_last_word = family[-1] == refund and all(each.state in REPLACEABLE for each in family)
+    if summary.tell_customer == _CONFIRMING or not (
+        is_last_word or refund.state == State.SUCCEEDED
+    ):
+        return summary
+    told = [each.customer_message for each in adjustments_on(payment, refund)]
+    headline, size = summary.headline, balance.money(abs(balance.outstanding))
+    if refund.state == State.SUCCEEDED:
+        told.insert(0, summary.tell_customer)
+    elif balance.settled:
+        headline = "This refund moved no money."
+    elif balance.outstanding <= 0 or refund.state == State.FAILED:
+        return summary
+    if balance.outstanding > 0:
+        headline += f" The customer is still owed {size}."
+        told.append(f"We still owe you {size}, and will be in touch.")
+    elif balance.outstanding < 0:
+        headline += f" The customer has had {size} too much."
+        told.append(f"You have had {size} too much, and we will be in touch.")
+    elif refund.state != State.SUCCEEDED:
+        headline += " Nothing is outstanding."
+    return StatusSummary(headline, summary.detail, " ".join(filter(None, told)))
+
+
+def _of_the_try(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
     family = payment.generations_of(refund)
     ids = {each.pk for each in family}
     cases = [case for case in payment.cases if case.refund_id in ids]
@@ -89,6 +119,7 @@ def _by_state(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
         case State.SUCCEEDED:
             proof = payment.proof_of(refund)
             witness = "Two people found" if proof and proof.by_finding else f"{provider} confirmed"
+            money = proof.money if proof else money
             trace = proof.trace_number if proof else ""
             return StatusSummary(
                 "The money has moved.",

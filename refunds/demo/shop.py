@@ -11,10 +11,11 @@ from reconciliation import processing
 from reconciliation.sweep import sync
 from refunds.demo import faults
 from refunds.demo.stage import Stage
+from refunds.domain.cases import CaseKind
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Case, Refund
-from refunds.services import approving, cases, requesting
+from refunds.services import accounts, approving, cases, requesting
 from refunds.services.batches.importing import import_file
 from refunds.worker.inline import work_until_idle
 
@@ -63,6 +64,7 @@ class Shop:
 
     def play(self) -> None:
         self._ordinary_days()
+        self._unsettled_balances()
         self._older_trouble()
         self._watched_account()
         self.clock.go_back(hours=1)
@@ -108,12 +110,29 @@ class Shop:
         work_until_idle()
 
     def _ordinary_days(self) -> None:
-        accounts = ("stripe-us", "fragment", "stripe-us", "adyen", "paypal")
-        for days, account in zip(range(14, 4, -1), itertools.cycle(accounts)):
+        names = ("stripe-us", "fragment", "stripe-us", "adyen", "paypal")
+        for days, account in zip(range(14, 4, -1), itertools.cycle(names)):
             self.clock.go_back(days=days, minutes=self._dice.randrange(600))
             self.send(account, self._dice.randrange(12, 240) * 100 - self._dice.choice((0, 1, 50)))
             faults.relay_webhooks(self.stage)
             processing.drain(account, time_box=timedelta(seconds=20))
+
+    def _unsettled_balances(self) -> None:
+        """One customer is paid $79 of $80, and another is paid twice."""
+        self.clock.go_back(days=4, hours=20)
+        short = self.send("stripe-us", 80_00, "wrong_amount")
+        self._close(short, CaseKind.MISMATCH, "Stripe confirms that it paid $79.00.")
+        self.clock.go_back(days=4, hours=8)
+        twice = self.send("stripe-us", 35_00)
+        self.stripe.add_outside_refund(twice.payment_reference, 35_00, marker=twice.key)
+        self.work()
+        self._close(twice, CaseKind.DUPLICATE, "Stripe can stop neither refund.")
+        accounts.resume_account(name="stripe-us", actor=self.cast.operator)
+
+    def _close(self, refund: Refund, kind: CaseKind, note: str) -> None:
+        case = Case.objects.get(refund=refund, kind=kind)
+        cases.close_case(case_id=case.pk, actor=self.cast.operator, note=note)
+        cases.close_case(case_id=case.pk, actor=self.cast.second_operator)
 
     def _older_trouble(self) -> None:
         self.clock.go_back(days=4)
@@ -194,5 +213,6 @@ class Shop:
         self.send("stripe-us", 249_00, "lost_reply")
         self.stage.providers["fragment"].start_refunds_as("pending", settle_after=RECHECK_SECONDS)
         self.send("fragment", 100_00, "lost_reply")
+        self.stage.providers[WATCHED].settle_pending()  # Unheard, so that Look up has news.
         for provider in self.stage.providers.values():
             provider.take_webhooks()

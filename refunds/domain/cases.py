@@ -36,6 +36,8 @@ class Step(StrEnum):
     ASK_PROVIDER = "ask_provider"
     CONFIRM_FINDING = "confirm_finding"
     CONFIRM_RETRACTION = "confirm_retraction"
+    CONFIRM_ADJUSTMENT = "confirm_adjustment"
+    APPROVE_NEW_TRY = "approve_new_try"
     AGREE_TO_CLOSE = "agree_to_close"
     OUTSIDE_FAILED = "outside_failed"
     OUTSIDE_PENDING = "outside_pending"
@@ -84,6 +86,21 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         advice="Somebody holds that a confirmed finding is wrong. "
         "Read why, then agree or turn it down.",
         tab=Tab.SECOND,
+    ),
+    Step.CONFIRM_ADJUSTMENT: QueueGroup(
+        urgency=145,
+        title="Confirm an adjustment",
+        advice="A second person checks the adjustment, then confirms or dismisses it.",
+        tab=Tab.SECOND,
+        tone="info",
+        alerts=False,
+    ),
+    Step.APPROVE_NEW_TRY: QueueGroup(
+        urgency=165,
+        title="Customer still owed: a new try awaits approval",
+        advice="An approver approves or rejects the new try.",
+        tab=Tab.SECOND,
+        alerts=False,
     ),
     Step.AGREE_TO_CLOSE: QueueGroup(
         urgency=150,
@@ -212,7 +229,7 @@ class CaseKind(StrEnum):
     UNDERPAID = "underpaid", KindRow(
         label="Paid in part",
         title="Customer still owed: part is unpaid",
-        advice="Pay the rest, or close the case if it was paid another way or is not owed.",
+        advice="Pay the rest, or record that it was paid another way or is waived.",
         urgency=62,
         tone="bad",
         by_hand=_WRITE_OFF,
@@ -324,6 +341,7 @@ class CaseKind(StrEnum):
 KINDS: dict[str, KindRow] = {kind: kind.row for kind in CaseKind}
 QUEUE_GROUPS = dict(sorted((STEP_GROUPS | KINDS).items(), key=lambda item: item[1].urgency))
 STILL_OWED = tuple(kind for kind in CaseKind if kind.row.by_hand is _WRITE_OFF)
+ABOUT_BALANCE = (*STILL_OWED, CaseKind.OVERPAID)
 AWAITING_PROVIDER = tuple(kind for kind in CaseKind if kind.row.awaits_provider)
 
 

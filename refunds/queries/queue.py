@@ -1,22 +1,38 @@
 """The review queue. Its cost follows what is open, never how many refunds there have been."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import models
-from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Sum, Value, When
-from django.db.models.functions import Coalesce, Least, RowNumber
+from django.db.models import (
+    Count,
+    Exists,
+    ExpressionWrapper,
+    F,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Value,
+    When,
+)
+from django.db.models.functions import Cast, Least, RowNumber
 
 from refunds import configuration
 from refunds.clients import capabilities_of
-from refunds.domain.cases import AWAITING_PROVIDER, STILL_OWED, CaseKind, Step
+from refunds.domain.cases import ABOUT_BALANCE, AWAITING_PROVIDER, STILL_OWED, CaseKind, Step
+from refunds.domain.evidence import Status
 from refunds.domain.money import Money
+from refunds.domain.risk import OpenCase, at_risk
 from refunds.domain.sending import replay_window
-from refunds.domain.states import State
-from refunds.models import Attempt, Balance, Case, CaseNote, Refund
+from refunds.domain.states import LIVE, State
+from refunds.models import Adjustment, Attempt, Balance, Case, CaseNote, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions
+from refunds.queries.owed import debt_of, refunds_with_debt, waiting_adjustments
 
 MAX_COUNTED = 1000  # Of refunds with no case: a large batch is not counted to its end.
 AGE_BANDS = {
@@ -41,6 +57,7 @@ class Row:
     case: Case | None
     refund: Refund | None
     note: str = ""  # The case's newest.
+    adjustments: Sequence[Adjustment] = ()  # Those that wait, in the step that confirms them.
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +90,18 @@ def rows_by_step(
         if step in steps:
             page = refunds.select_related("payment", "account")[skip : skip + limit]
             rows[step] += [Row(None, refund) for refund in page]
+    if waiting := rows.get(Step.CONFIRM_ADJUSTMENT):
+        rows[Step.CONFIRM_ADJUSTMENT] = _with_adjustments(waiting)
     return rows
+
+
+def _with_adjustments(rows: list[Row]) -> list[Row]:
+    debts = [row.refund.debt if row.refund else "" for row in rows]
+    found = waiting_adjustments().filter(debt__in=debts).select_related("recorded_by")
+    by_debt = defaultdict(list)
+    for adjustment in found.order_by("pk"):
+        by_debt[adjustment.debt].append(adjustment)
+    return [replace(row, adjustments=by_debt[debt]) for row, debt in zip(rows, debts, strict=True)]
 
 
 def closed_rows(filters: Filters, *, limit: int, skip: int = 0) -> list[Row]:
@@ -82,23 +110,7 @@ def closed_rows(filters: Filters, *, limit: int, skip: int = 0) -> list[Row]:
 
 
 def risk(filters: Filters, now: datetime) -> Risk:
-    """Money that two cases are about, such as a refund both unknown and held, counts once."""
     cases = _cases(filters).filter(closed_at=None)
-    disputed = cases.filter(kind=CaseKind.DISPUTE, payment=OuterRef("payment"))
-    about = models.Case(
-        # A dispute's amount is all of its payment's refunds that stand.
-        When(Exists(disputed) & ~Q(kind__in=(*STILL_OWED, CaseKind.HELD)), then="payment"),
-        When(kind=CaseKind.MISMATCH, refund__isnull=False, then="refund"),
-        default=Coalesce("provider_refund", "refund", "pk"),
-        output_field=models.UUIDField(),
-    )
-    # A request that the payment could never take has a case, and nothing is owed.
-    no_debt = Balance.objects.filter(folded_reference=OuterRef("refund__folded_reference"))
-    priced = cases.exclude(Exists(no_debt.filter(owed_minor=0)), kind=CaseKind.FAILED)
-    place = models.Window(RowNumber(), partition_by=about, order_by="-amount_minor")
-    largest = priced.filter(amount_minor__gt=0).annotate(place=place).filter(place=1)
-    at_risk = Case.objects.filter(pk__in=largest.values("pk"))
-    totals = at_risk.values_list("currency").annotate(Sum("amount_minor")).order_by("currency")
     at_least = {
         f"band{number}": Count("pk", filter=Q(opened_at__lte=now - age) if age else None)
         for number, age in enumerate(AGE_BANDS.values())
@@ -106,10 +118,28 @@ def risk(filters: Filters, now: datetime) -> Risk:
     found = cases.aggregate(oldest=Min("opened_at"), **at_least)
     older = [*(found[name] for name in at_least), 0]
     return Risk(
-        totals=[Money(int(minor), currency) for currency, minor in totals],
+        totals=at_risk(map(OpenCase._make, _with_money(cases))),
         cases=older[0],
         oldest=found["oldest"],
         by_age={label: older[n] - older[n + 1] for n, label in enumerate(AGE_BANDS)},
+    )
+
+
+def _with_money(cases: QuerySet[Case]) -> QuerySet[Any]:
+    """The fields of `OpenCase`. Ids come as text, which is much quicker to read."""
+    ids = (Cast(name, models.TextField()) for name in ("payment", "provider_refund"))
+    balance = Balance.objects.filter(
+        folded_reference=OuterRef("debt"), currency=OuterRef("currency")
+    )
+    has_paid = Q(provider_refund__status__in=[Status.PENDING, Status.SUCCEEDED])
+    with_debt = cases.exclude(amount_minor=None).annotate(debt=debt_of("refund__"))
+    return with_debt.values_list(
+        Cast("pk", models.TextField()),
+        *("kind", "amount_minor", "currency"),
+        *ids,
+        "debt",
+        Subquery(balance.values("outstanding_minor")),
+        ExpressionWrapper(has_paid | Q(refund__state__in=LIVE), models.BooleanField()),
     )
 
 
@@ -129,6 +159,12 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
         for name, account in configuration.current().accounts.items()
         if capabilities_of(account.provider).documents_key_retention
     ]
+    is_adjusted = Q(kind__in=ABOUT_BALANCE, debt__in=waiting_adjustments().values("debt"))
+    owed = Q(kind__in=STILL_OWED)
+    new_try = refunds_with_debt().filter(
+        payment=OuterRef("payment"), debt=OuterRef("debt"), state=State.AWAITING_APPROVAL
+    )
+    part_paid = Balance.objects.filter(folded_reference=OuterRef("debt"), paid_minor__gt=0)
     step = models.Case(
         When(closed_by__isnull=False, then=Value(Step.AGREE_TO_CLOSE.value)),
         When(has_finding, then=Value(Step.CONFIRM_FINDING.value)),
@@ -136,10 +172,15 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
         When(unknown & ~Q(account__in=replays_itself), then=Value(Step.REPLAY.value)),
         When(outside & Q(kind__in=STILL_OWED), then=Value(Step.OUTSIDE_FAILED.value)),
         When(outside & Q(kind=CaseKind.OVERDUE), then=Value(Step.OUTSIDE_PENDING.value)),
+        When(is_adjusted, then=Value(Step.CONFIRM_ADJUSTMENT.value)),
+        When(owed & Exists(new_try), then=Value(Step.APPROVE_NEW_TRY.value)),
+        When(owed & Exists(part_paid), then=Value(CaseKind.UNDERPAID.value)),
         default="kind",
         output_field=models.TextField(),
     )
-    return _cases(filters).filter(closed_at=None).annotate(step=step)
+    return (
+        _cases(filters).filter(closed_at=None).alias(debt=debt_of("refund__")).annotate(step=step)
+    )
 
 
 def _replayable(now: datetime) -> QuerySet[Refund]:
@@ -168,11 +209,22 @@ def _without_a_case(filters: Filters) -> dict[str, QuerySet[Refund]]:
     if filters.account:
         refunds = refunds.filter(account=filters.account)
     retracted = refunds.filter(pk__in=waiting_retractions().values("finding__refund"))
+    carrier = Case.objects.alias(debt=debt_of("refund__")).filter(
+        payment=OuterRef("refund__payment"),
+        debt=OuterRef("debt"),
+        kind__in=ABOUT_BALANCE,
+        closed_at=None,
+        closed_by=None,
+    )
+    adjusted = refunds.filter(
+        pk__in=waiting_adjustments().exclude(Exists(carrier)).values("refund")
+    )
     refunds = refunds.filter(~Exists(own_case))
     pending, with_finding = refunds.filter(state=State.PENDING), waiting_findings().values("refund")
     return {
         Step.CONFIRM_FINDING: pending.filter(pk__in=with_finding),
         Step.CONFIRM_RETRACTION: retracted,
+        Step.CONFIRM_ADJUSTMENT: adjusted,
         Step.FOLLOW: pending.exclude(pk__in=with_finding),
         Step.SEND: refunds.filter(state__in=[State.APPROVED, State.SENDING]),
     }

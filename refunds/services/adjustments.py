@@ -80,7 +80,8 @@ def record_adjustment(
     return commit_on(refund_id, step)
 
 
-def confirm_adjustment(*, adjustment_id: UUID, actor: User) -> Adjustment:
+def confirm_adjustment(*, adjustment_id: UUID, actor: User, seen: str | None = None) -> Adjustment:
+    """`seen` is what was outstanding on the person's page, in minor units."""
     rights.CONFIRM.require(actor)
 
     def step(unit: UnitOfWork, adjustment: Adjustment) -> None:
@@ -90,6 +91,9 @@ def confirm_adjustment(*, adjustment_id: UUID, actor: User) -> Adjustment:
         if adjustment.is_waiting:
             refund = unit.refund(adjustment.refund_id)
             _require_possible(unit.payment_of(refund), refund, adjustment)
+            if seen not in (None, str(balance_of(unit.payment_of(refund), refund).outstanding)):
+                message = "The balance has changed since you opened the page. Check it again."
+                raise Conflict("wrong_state", message)
             store.confirm(unit, adjustment, actor=actor)
 
     return _commit_on_adjustment(adjustment_id, step)

@@ -93,7 +93,9 @@ def check_the_opening_scene(visitor, approver):
         cases = visitor.results("cases", approver, open="true", account=account)
         return Counter(case["kind"] for case in cases)
 
-    assert kinds("stripe-us") == {"unknown": 3, "late_failure": 1, "held": 1}
+    assert kinds("stripe-us") == {"unknown": 3} | dict.fromkeys(
+        ("late_failure", "held", "underpaid", "overpaid"), 1
+    )
     assert kinds("fragment") == {"unknown": 1}
     assert set(kinds("stripe-legacy")) == {"outside_refund", "failed", "overdue", "dispute"}
     refunded = {each["account"] for each in visitor.results("refunds", state="succeeded")}

@@ -1,0 +1,148 @@
+"""A reference's balance as its pages show it: the figures, the adjustments and the steps."""
+
+from dataclasses import dataclass
+from typing import cast
+
+from django.db.models import prefetch_related_objects
+from django.urls import reverse
+
+from refunds.domain import adjustments, decisions, restores, rights
+from refunds.domain.balance import (
+    SETTLES_DEBT,
+    AdjustmentKind,
+    adjustments_of,
+    balance_of,
+    tries_at,
+)
+from refunds.domain.cases import ABOUT_BALANCE, STILL_OWED, CaseKind, Step
+from refunds.domain.money import Money
+from refunds.domain.states import UNSENT, State, spoken
+from refunds.models import Adjustment, Case, Refund, User
+from refunds.store.payment_aggregate import PaymentAggregate
+
+BUTTONS: dict[str, str] = {
+    AdjustmentKind.PAID_ANOTHER_WAY: "Paid another way",
+    AdjustmentKind.WAIVED: "Waive",
+    AdjustmentKind.RECOVERED: "Recovered",
+    AdjustmentKind.WRITTEN_OFF: "Write off",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    label: str
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class AdjustmentCard:
+    adjustment: Adjustment
+    effect: str  # What confirming it does.
+    why_not: str | None  # Why it cannot be confirmed now.
+
+
+@dataclass(frozen=True, slots=True)
+class BalanceView:
+    owed: Money
+    paid: Money
+    adjusted: list[tuple[str, Money]]
+    outstanding: Money  # Below zero, the customer was overpaid.
+    size: Money  # The same, with no sign.
+    linked: list[Refund]  # Tries at the same debt under another reference.
+    steps: list[Link]
+    why_no_steps: str | None
+    cards: list[AdjustmentCard]
+    awaits_approval: bool
+
+    def step_of(self, case: Case) -> str | None:
+        """The queue's step for a case about this balance, where its kind does not say it."""
+        if case.kind in ABOUT_BALANCE and any(card.adjustment.is_waiting for card in self.cards):
+            return Step.CONFIRM_ADJUSTMENT
+        if case.kind in STILL_OWED and self.awaits_approval:
+            return Step.APPROVE_NEW_TRY
+        return CaseKind.UNDERPAID if case.kind in STILL_OWED and self.paid.minor else None
+
+
+def view_of(payment: PaymentAggregate, refund: Refund, user: User) -> BalanceView:
+    balance, tries = balance_of(payment, refund), tries_at(payment, refund)
+    cards = _cards(payment, refund)
+    kinds = kinds_for(balance.outstanding)
+    why_not = adjustments.why_not_adjustable(payment, refund, kinds[0]) if kinds else None
+    if why := why_not or (kinds and _why_all_waits(cards, balance.outstanding)):
+        steps, why_not = [], why
+    else:
+        may_pay = not why_no_rest(payment, refund, user)
+        steps = steps_for(refund, balance.outstanding, user, may_pay_rest=may_pay)
+    return BalanceView(
+        owed=balance.money(balance.owed),
+        paid=balance.money(balance.paid),
+        adjusted=[
+            (spoken(kind).capitalize(), balance.money(minor))
+            for kind in AdjustmentKind
+            if (minor := getattr(balance, kind))
+        ],
+        outstanding=balance.money(balance.outstanding),
+        size=balance.money(abs(balance.outstanding)),
+        linked=[each for each in tries if each.folded_reference != refund.folded_reference],
+        steps=steps,
+        why_no_steps=why_not if rights.RECORD_ADJUSTMENT.allows(user) else None,
+        cards=cards,
+        awaits_approval=any(each.state == State.AWAITING_APPROVAL for each in tries),
+    )
+
+
+def kinds_for(outstanding: int) -> list[AdjustmentKind]:
+    is_owed = outstanding > 0
+    return [kind for kind in AdjustmentKind if outstanding and (kind in SETTLES_DEBT) == is_owed]
+
+
+def steps_for(refund: Refund, outstanding: int, user: User, *, may_pay_rest: bool) -> list[Link]:
+    steps = [Link("Pay the rest", reverse("admin:pay_rest", args=[refund.pk]))] * may_pay_rest
+    if rights.RECORD_ADJUSTMENT.allows(user):
+        steps += [
+            Link(BUTTONS[kind], reverse("admin:adjust", args=[refund.pk, kind.value]))
+            for kind in kinds_for(outstanding)
+        ]
+    return steps
+
+
+def why_no_rest(payment: PaymentAggregate, refund: Refund, user: User) -> str | None:
+    first = [each for each in tries_at(payment, refund) if not each.rest_of][-1]
+    refusal = rights.REPLACE.why_not(user) or decisions.why_not_replacer(payment, first, user)
+    why = adjustments.why_no_rest(payment, first) or restores.why_held(payment, first)
+    return why or (refusal.message if refusal else None)
+
+
+def adjustments_on(payment: PaymentAggregate, refund: Refund) -> list[Adjustment]:
+    """Oldest first."""
+    known = cast("list[Adjustment]", adjustments_of(payment, refund))
+    return sorted(known, key=lambda row: row.pk)
+
+
+def _why_all_waits(cards: list[AdjustmentCard], outstanding: int) -> str | None:
+    waiting = sum(card.adjustment.amount_minor for card in cards if card.adjustment.is_waiting)
+    return "An adjustment is waiting for a second person." if waiting >= abs(outstanding) else None
+
+
+def _cards(payment: PaymentAggregate, refund: Refund) -> list[AdjustmentCard]:
+    """Newest first."""
+    rows = adjustments_on(payment, refund)[::-1]
+    prefetch_related_objects(rows, "recorded_by", "confirmed_by")
+    return [
+        AdjustmentCard(
+            row,
+            _effect(payment, refund, row),
+            adjustments.why_not_adjustable(payment, refund, row.kind, row.money),
+        )
+        for row in rows
+    ]
+
+
+def _effect(payment: PaymentAggregate, refund: Refund, row: Adjustment) -> str:
+    balance, settles = balance_of(payment, refund), row.kind in SETTLES_DEBT
+    left = balance.money(abs(balance.outstanding) - row.amount_minor)
+    effect = f"{row.money} counts as {spoken(row.kind)}, which cannot be undone. "
+    effect += f"{left if left.minor else 'Nothing'} is then {'owed' if settles else 'overpaid'}."
+    if settles and any(each.state in UNSENT for each in tries_at(payment, refund)):
+        effect += " The refund that has not been sent is cancelled."
+    return effect
