@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import islice
 
-from refunds.domain import approval, customers, repairs
+from refunds.domain import adjustments, approval, customers, repairs
 from refunds.domain.approval import is_ahead, siblings
+from refunds.domain.balance import SETTLES_DEBT
 from refunds.domain.cases import CaseKind
 from refunds.domain.identity import stem_of
 from refunds.domain.money import Money
@@ -21,6 +22,7 @@ class Concern(StrEnum):
     RESTORE = "restore"
     OTHER_GENERATION = "other_generation"
     MISMATCH = "mismatch"
+    SETTLED = "settled"
     CHOICE = "choice"
     DISPUTE = "dispute"
     OUTSIDE_REFUND = "outside_refund"
@@ -38,7 +40,7 @@ class Concern(StrEnum):
 MAX_LOOK_ALIKES = 3
 MAX_RIVALS = 5
 MAX_IN_A_HOLD = 5
-NEVER_RELEASED = (Concern.OTHER_GENERATION, Concern.MISMATCH, Concern.CHOICE)
+NEVER_RELEASED = (Concern.OTHER_GENERATION, Concern.SETTLED, Concern.MISMATCH, Concern.CHOICE)
 NEVER_AUTOMATIC = (*NEVER_RELEASED, Concern.REFUSED, Concern.OTHER_CUSTOMER, Concern.DOES_NOT_FIT)
 ACCEPTED_BY_APPROVING = (
     Concern.OUTSIDE_REFUND,
@@ -133,6 +135,8 @@ def find(payment: Payment, refund: Refund) -> Iterator[tuple[str, str]]:
     for case in payment.cases_of(refund):
         if case.kind == CaseKind.MISMATCH and not case.closed_at:
             yield f"{Concern.MISMATCH}:{case.id}", "Its mismatch case is still open."
+    if why := adjustments.why_held(payment, refund):
+        yield f"{Concern.SETTLED}:", why
     if unexplained := payment.unexplained_minor():
         amount = Money(unexplained, record.currency)
         sentence = f"{label} counts {amount} as refunded that it does not list yet."

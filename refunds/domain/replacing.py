@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from refunds.domain import decisions
+from refunds.domain import adjustments, decisions
 from refunds.domain.errors import Conflict, DeskError
 from refunds.domain.intent import Intent
 from refunds.domain.payment import Payment
@@ -20,6 +20,10 @@ def refusal_of(
         return refusal
     if why := decisions.why_not_replaceable(payment, old):
         return Conflict("not_replaceable", why)
+    if why := adjustments.why_more_than_owed(payment, old, intent.money, is_new=True):
+        return Conflict("more_than_owed", why, field="amount")
+    if payment_pk != old.payment_id and old.rest_of:
+        return Conflict("not_correctable", "It pays the rest of a refund, so it keeps its payment.")
     if payment_pk != old.payment_id and (why := decisions.why_not_correctable(payment, old)):
         return Conflict("not_correctable", why)
     return None

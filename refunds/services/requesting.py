@@ -238,8 +238,6 @@ def _add_replacement(
     **origin: Any,
 ) -> Refund:
     before = unit.payment_of(old)
-    if why := adjustments.why_more_than_owed(before, old, intent.money, is_new=True):
-        raise Conflict("more_than_owed", why, field="amount")
     validate(intent)
     payment = unit.payments_named(intent.account, [intent.payment])[intent.payment]
     if refusal := replacing.refusal_of(before, old, intent, actor, payment_pk=payment.record.pk):
