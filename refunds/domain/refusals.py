@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from refunds.domain.balance import SETTLES_DEBT
 from refunds.domain.cases import Resolution
 from refunds.domain.payment import Payment
 from refunds.domain.rights import Actor, Role
@@ -29,6 +30,14 @@ def refusals_on(payment: Payment) -> Iterator[tuple[str, str]]:
             verb, suffix = ("closed", "") if case.closed_at else ("proposes to close", "-proposed")
             what = f"{who} {verb} {name} ({case.money}) as {spoken(case.resolution)}"
             yield f"{case.id}-{case.resolution}{suffix}", with_note(what, case.closing_note)
+    names = {refund.id: refund.reference for refund in payment.refunds}
+    for each in payment.adjustments:
+        if each.kind in SETTLES_DEBT and not each.case_id:  # Its case has said it, above.
+            what = f"{each.money} of {names[each.refund_id]} was {spoken(each.kind)}"
+            if each.is_waiting:
+                yield f"{each.id}-proposed", with_note(f"Somebody says that {what}", each.note)
+            elif each.standing_minor:
+                yield str(each.id), with_note(what, each.note)
     for refund in payment.refunds:
         if doubt := why_failure_is_doubted(payment, refund):
             yield f"{refund.id}-retraction-proposed", doubt
