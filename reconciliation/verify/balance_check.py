@@ -21,7 +21,8 @@ QUERIES = [
         SELECT {_DEBT} AS folded_reference, r.currency, sum(pr.amount_minor) AS minor
         FROM refunds_providerrefund pr JOIN refunds_refund r ON r.id = pr.refund_id
         WHERE pr.status = 'succeeded' AND NOT pr.overruled AND pr.other_payment = ''
-        AND pr.currency = r.currency AND (pr.amount_minor = r.amount_minor OR pr.is_accepted)
+        AND pr.currency = r.currency AND (pr.amount_minor = r.amount_minor
+            OR pr.is_accepted AND (r.provider_refund_id = pr.provider_id OR r.has_succeeded))
         GROUP BY 1, 2
     ), adjusted AS (
         SELECT {_DEBT} AS folded_reference, a.currency, sum((a.amount_minor - a.undone_minor)

@@ -30,9 +30,10 @@ _BEST_FIRST: list[str] = [Status.SUCCEEDED, Status.PENDING, Status.FAILED]
 
 def is_as_asked(provider_refund: ProviderRefund, refund: Refund) -> bool:
     """Another amount counts too, once two people have closed its mismatch."""
-    if provider_refund.other_payment or provider_refund.currency != refund.currency:
-        return False
-    return provider_refund.amount_minor == refund.amount_minor or provider_refund.is_accepted
+    row = provider_refund
+    is_linked = refund.provider_refund_id == row.provider_id or refund.has_succeeded
+    is_agreed = row.amount_minor == refund.amount_minor or (row.is_accepted and is_linked)
+    return is_agreed and row.currency == refund.currency and not row.other_payment
 
 
 @dataclass(frozen=True, slots=True)

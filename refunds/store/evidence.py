@@ -55,6 +55,11 @@ def settle(unit: UnitOfWork, payment: PaymentAggregate) -> None:
 def _settle_one(unit: UnitOfWork, refund: Refund, rows: list[ProviderRefund]) -> None:
     payment = unit.payment_of(refund)
     for row in rows:
+        is_comparable = row.currency == refund.currency and not row.other_payment
+        if row.is_accepted and row.is_live and is_comparable:
+            proof_now = payment.proof_of(refund)
+            if not (proof_now and proof_now.is_live):  # People agree that this is what was made.
+                refund.provider_refund_id = row.provider_id
         if not is_as_asked(row, refund):
             terms = _terms(row.money, row.other_payment)
             open_mismatch(unit, row, f"has our key, but is for {terms}, not {refund.money}")

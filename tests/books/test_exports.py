@@ -29,7 +29,9 @@ def table(response):
 
 
 def test_the_journal_file_has_two_lines_an_entry_under_the_configured_accounts(desk, auditor):
-    desk.configure_account(refunds_account="4900 Returns", clearing_account="1210 Stripe")
+    desk.configure_account(
+        refunds_account="4900 Returns", clearing_account="1210 Stripe", payable_account="2300 Owed"
+    )
     refund = desk.sent("12.50")
     desk.provider.fail(refund.provider_refund_id)
     look_up(refund_id=refund.pk, actor=desk.cast.operator)
@@ -39,15 +41,19 @@ def test_the_journal_file_has_two_lines_an_entry_under_the_configured_accounts(d
 
     assert [(each["Account"], each["Debits"], each["Credits"]) for each in lines] == [
         ("4900 Returns", "12.50", ""),
+        ("2300 Owed", "", "12.50"),
+        ("2300 Owed", "12.50", ""),
         ("1210 Stripe", "", "12.50"),
         ("1210 Stripe", "12.50", ""),
-        ("4900 Returns", "", "12.50"),
+        ("2300 Owed", "", "12.50"),
         ("4900 Returns", "500", ""),
+        ("2300 Owed", "", "500"),
+        ("2300 Owed", "500", ""),
         ("1210 Stripe", "", "500"),
     ]
-    assert len({each["Journal No"] for each in lines}) == 3
+    assert len({each["Journal No"] for each in lines}) == 5
     april = auditor.get("/journal/?first_day=2026-04-01&last_day=2026-04-30").context["balances"]
-    assert [each.opening.minor for each in april] == [-500, 500, 0, 0]
+    assert [each.opening.minor for each in april] == [-500, 0, 500, 0, -1250, 1250]
 
 
 def test_a_periods_refunds_come_with_their_approvers_evidence_and_entries(desk, auditor):
@@ -62,7 +68,7 @@ def test_a_periods_refunds_come_with_their_approvers_evidence_and_entries(desk, 
     assert "approved by approver" in row["decisions"]
     assert "1 approval(s) needed" in row["policy"]
     assert "The lookup found it" in row["evidence"]
-    assert "refund 100.00: debit Refunds" in row["journal_entries"]
+    assert "refund 100.00: debit Refunds payable" in row["journal_entries"]
 
 
 def test_no_exported_cell_runs_as_a_formula(desk, auditor):

@@ -20,12 +20,13 @@ from reconciliation.verify.invariants import find_breaches
 from refunds import clients, configuration
 from refunds.domain.errors import Conflict
 from refunds.domain.states import UNRESOLVED, UNSENT, State
-from refunds.models import Batch, Case, Refund, User
+from refunds.models import Adjustment, Balance, Batch, Case, JournalEntry, Refund, User
 from refunds.project.backups.archive import DUMP
 from refunds.project.home import secret_keys
 from refunds.project.postgres import embedded, supervisor
 from refunds.project.postgres.programs import installed
 from refunds.project.schema import prepare_database
+from refunds.services.lookups import look_up
 from refunds.services.requesting import replace_refund
 from refunds.simulator import Simulator
 from refunds.worker.inline import work_until_idle
@@ -174,6 +175,20 @@ def assert_people_can_work(client):
         assert client.get(f"/cases/{case.pk}/", follow=True).status_code == 200
 
 
+def assert_balances_are_open():
+    assert {each.refund.reference: each.kind for each in Adjustment.objects.all()}.items() >= {
+        "paid_another_way": "paid_another_way",
+        "returned_then_paid_another_way": "paid_another_way",
+    }.items()
+    assert not JournalEntry.objects.filter(adjustment__isnull=False).exists()
+    assert Case.objects.get(kind="overpaid", closed_at=None).refund == refund("duplicate")
+    opened = JournalEntry.objects.filter(kind="opening")
+    assert {each.refund.reference: each.amount_minor for each in opened} == {
+        each.reference: abs(each.outstanding_minor)
+        for each in Balance.objects.exclude(outstanding_minor=0).exclude(account="fragment")
+    }
+
+
 def work(clock):
     for _ in range(3):
         clock.advance(minutes=5)
@@ -190,6 +205,7 @@ def test_a_home_opens_whole_and_finishes_its_work(release, old, opened, clock, c
     assert_kept(before, values_in(address), but=CHANGED_BY_OPENING)
     with opened(old.desk.home):
         as_it_was(old.stripe)
+        assert_balances_are_open()
         assert_people_can_work(client)
         work(clock)
         assert paid_since(old.stripe) == Counter(
@@ -197,6 +213,8 @@ def test_a_home_opens_whole_and_finishes_its_work(release, old, opened, clock, c
         )
         assert refund("sending").state == refund("unknown").state == "succeeded"
         assert refund("held").hold
+        look_up(refund_id=refund("mismatch").pk, actor=User.objects.get(username="operator"))
+        assert refund("mismatch").state == "succeeded"
         assert list(find_breaches()) == []
 
 
