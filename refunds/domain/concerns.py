@@ -6,7 +6,6 @@ from itertools import islice
 
 from refunds.domain import adjustments, approval, customers, repairs
 from refunds.domain.approval import is_ahead, siblings
-from refunds.domain.balance import SETTLES_DEBT
 from refunds.domain.cases import CaseKind
 from refunds.domain.identity import stem_of
 from refunds.domain.money import Money
