@@ -55,7 +55,8 @@ def test_writing_off_takes_two_people(api, failed):
 
     assert refusal(close("operator"))[::2] == (400, "resolution")
     assert close("approver", resolution="not_owed").status_code == 403
-    assert close("operator", resolution="not_owed").json()["open"]
+    assert refusal(close("operator", resolution="not_owed"))[::2] == (400, "note")
+    assert close("operator", resolution="not_owed", note="Returned late").json()["open"]
     assert api.post("approver", f"{failed}withdraw-closing/").json()["resolution"] is None
     for _ in range(2):
         assert close("operator", resolution="Paid another way", note="By transfer").json()["open"]
