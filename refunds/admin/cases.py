@@ -10,7 +10,7 @@ from django.shortcuts import render
 from refunds.admin import balance, payments, tasks
 from refunds.admin.actions import Action, for_each
 from refunds.admin.site import DeskRequest, back
-from refunds.domain import rights
+from refunds.domain import repairs, rights
 from refunds.domain.cases import (
     KINDS,
     QUEUE_GROUPS,
@@ -48,6 +48,10 @@ def view_of(case: Case, figures: balance.BalanceView | None = None) -> CaseView:
         advice = STEP_GROUPS[Step.OUTSIDE_FAILED].advice
     elif figures and (step := figures.step_of(case)):
         advice = QUEUE_GROUPS[step].advice
+    owed = case.refund if case.kind in STILL_OWED and case.is_open else None
+    if owed and repairs.why_wait(payment_of(owed), owed):
+        advice = STEP_GROUPS[Step.AWAIT_REPAIR].advice
+        return CaseView(case, "May still be paid", "warn", advice, by_hand=None)
     return CaseView(case, row.label, row.tone, advice, row.by_hand)
 
 

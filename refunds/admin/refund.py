@@ -15,6 +15,7 @@ from refunds.admin import balance, cases, payments
 from refunds.admin.site import DeskRequest
 from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
+from refunds.domain import repairs
 from refunds.domain.actions import RIGHTS, History, WhyNot, available_actions
 from refunds.domain.cases import KINDS
 from refunds.domain.decisions import is_mistake
@@ -61,7 +62,7 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "cases": views,
         "warnings": [view for view in views if not KINDS[view.case.kind].repeats_state],
         "owners": cases.possible_owners(),
-        "is_unresolved": refund.state in UNRESOLVED,
+        "is_unresolved": refund.state in UNRESOLVED or bool(repairs.awaited_by(payment, refund)),
         "replay_until": window_closes_at(payment, refund),
         "quiet_until": until if (until := not_made_confirmable_at(payment, refund)) > now else None,
         "refresh_seconds": 2 if refund.state in (State.APPROVED, State.SENDING) else 10,

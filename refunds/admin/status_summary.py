@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from refunds import clock
 from refunds.admin.balance import adjustments_on
 from refunds.admin.tags import cause, when
+from refunds.domain import repairs
 from refunds.domain.balance import balance_of
 from refunds.domain.cases import KINDS, STILL_OWED
 from refunds.domain.refusals import why_failure_is_doubted
@@ -60,6 +61,9 @@ def _of_the_try(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
     summary = _by_state(payment, refund)
     if refund.state in REPLACEABLE:
         why = cause(refund.failure)
+        if repairs.why_wait(payment, refund):
+            headline = "It failed, but may still be paid. Do not refund it again."
+            return StatusSummary(headline, why, _CONFIRMING)
         if any(each.state not in REPLACEABLE for each in family) or family[-1] != refund:
             return StatusSummary("This try moved no money. There is another.", why)
         for case in cases:

@@ -34,6 +34,7 @@ class Step(StrEnum):
 
     REPLAY = "replay"
     ASK_PROVIDER = "ask_provider"
+    AWAIT_REPAIR = "await_repair"
     CONFIRM_FINDING = "confirm_finding"
     CONFIRM_RETRACTION = "confirm_retraction"
     CONFIRM_ADJUSTMENT = "confirm_adjustment"
@@ -71,6 +72,12 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         title="An outside refund is taking too long",
         advice="Look it up, and ask the provider if it has not moved. Do not refund it again.",
         actions=("look_up_outside",),
+    ),
+    Step.AWAIT_REPAIR: QueueGroup(
+        urgency=67,
+        title="Failed, but the provider may still pay it",
+        advice="Do not pay the customer another way. If nothing has changed after 10 days, "
+        "ask the provider, and record its answer as a finding on the refund.",
     ),
     Step.CONFIRM_FINDING: QueueGroup(
         urgency=130,

@@ -30,7 +30,7 @@ from refunds.domain.money import Money
 from refunds.domain.risk import OpenCase, at_risk
 from refunds.domain.sending import replay_window
 from refunds.domain.states import LIVE, State
-from refunds.models import Adjustment, Attempt, Balance, Case, CaseNote, Refund
+from refunds.models import Adjustment, Attempt, Balance, Case, CaseNote, ProviderRefund, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions
 from refunds.queries.owed import debt_of, refunds_with_debt, waiting_adjustments
 
@@ -153,7 +153,9 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
     """Each with its next `step`."""
     unknown = Q(kind=CaseKind.UNKNOWN)
     outside = Q(refund=None, provider_refund__isnull=False)
-    has_finding = Q(kind__in=AWAITING_PROVIDER, refund__in=waiting_findings().values("refund"))
+    awaits_repair = Q(Exists(_awaiting_repair()), kind__in=STILL_OWED)
+    takes_finding = Q(kind__in=AWAITING_PROVIDER) | awaits_repair
+    has_finding = takes_finding & Q(refund__in=waiting_findings().values("refund"))
     replays_itself = [
         name
         for name, account in configuration.current().accounts.items()
@@ -168,6 +170,7 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
     step = models.Case(
         When(closed_by__isnull=False, then=Value(Step.AGREE_TO_CLOSE.value)),
         When(has_finding, then=Value(Step.CONFIRM_FINDING.value)),
+        When(awaits_repair, then=Value(Step.AWAIT_REPAIR.value)),
         When(unknown & ~Exists(_replayable(now)), then=Value(Step.ASK_PROVIDER.value)),
         When(unknown & ~Q(account__in=replays_itself), then=Value(Step.REPLAY.value)),
         When(outside & Q(kind__in=STILL_OWED), then=Value(Step.OUTSIDE_FAILED.value)),
@@ -180,6 +183,22 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
     )
     return (
         _cases(filters).filter(closed_at=None).alias(debt=debt_of("refund__")).annotate(step=step)
+    )
+
+
+def _awaiting_repair() -> QuerySet[ProviderRefund]:
+    """In SQL, `repairs.why_wait` for a case's refund."""
+    repairable = Q(pk__in=[])
+    for name, account in configuration.current().accounts.items():
+        words = capabilities_of(account.provider).repairable_failures
+        repairable |= Q(account=name, provider_status__in=words)
+    return ProviderRefund.objects.filter(
+        repairable,
+        payment=OuterRef("payment"),
+        refund__folded_reference=OuterRef("refund__folded_reference"),
+        status=Status.FAILED,
+        failure_is_final=False,
+        overruled=False,
     )
 
 
