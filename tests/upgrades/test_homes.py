@@ -103,6 +103,11 @@ def values_in(address):
 def assert_kept(before, after, *, but):
     before = {place: value for place, value in before.items() if place[0] not in MOVED}
     assert {column for column, _ in before.keys() - after.keys()} == set(), "rows are gone"
+    # Opening the balances gives cases to some refunds, and books what was paid beside them.
+    new_cases = (p for p in after.keys() - before.keys() if p[0] == "refunds_case.refund_id")
+    for place in new_cases:
+        before.pop(("refunds_refund.updated_at", after[place]), None)
+    before = {p: v for p, v in before.items() if v or p[0] != "refunds_providerrefund.is_booked"}
     changed = {column for (column, key), value in before.items() if after[column, key] != value}
     assert {column for column in changed if not any(fnmatch(column, b) for b in but)} == set()
     states = {value for (column, _), value in before.items() if column == "refunds_refund.state"}
