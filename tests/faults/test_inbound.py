@@ -155,7 +155,8 @@ def test_f24_an_outside_refund_is_not_taken_for_ours_that_is_unknown(desk, way):
 
     assert (desk.state(refund), refund.provider_refund_id) == ("unknown", "")
     assert [made.outside for made in desk.at_provider(refund)] == [True]
-    assert_journal(desk)
+    assert_journal(desk, "refund")
+    assert not movements().filter(refund=refund).exists()
 
 
 def restored_without_generation_two(desk):

@@ -218,7 +218,9 @@ class TestWhereTheWebhookIsTheEvidence:
         approving.release_refund(refund_id=refund.pk, actor=desk.cast.approver)
         desk.work(minutes=1)
         assert (desk.state(refund), desk.open_cases()) == ("succeeded", [])
-        assert (len(desk.at_provider(refund)), movements().count()) == (1, 1)
+        assert (len(desk.at_provider(refund)), movements().filter(refund=refund).count()) == (1, 1)
+        as_outside = movements().filter(refund=None).order_by("pk")
+        assert [entry.kind for entry in as_outside] == ["refund", "reversal"]
 
 
 def resigned(desk, hook, **changes):
