@@ -104,11 +104,14 @@ def _duplicates(payment: Payment) -> Iterator[CaseSpec]:
         stem = ours[row.refund_id].stem if row.refund_id else stem_of(row.marker)
         if stem and row.is_live:
             by_stem[stem].append(row)
-    for rows in by_stem.values():
+    newest = {r.stem: r for r in sorted(ours.values(), key=lambda refund: refund.generation)}
+    for stem, rows in by_stem.items():
         first, *extras = sorted(rows, key=lambda row: (row not in proofs, row.id))
         for extra in extras:
-            if max(first, extra, key=lambda row: row.id) not in payment.provider_refunds:
-                continue  # The payment of the one that was seen last has the case.
+            # One payment has the case: the one with the reference's balance, if it is ours.
+            home = newest.get(stem) or max(first, extra, key=lambda row: row.id)
+            if payment.linked and home.payment_id != payment.record.id:
+                continue
             pair = sorted([first.provider_id, extra.provider_id])
             summary = f"One refund was made twice: {' and '.join(pair)}."
             subject = ":".join(sorted([str(first.id), str(extra.id)]))

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from refunds.domain import proof, sending, states
+from refunds.domain import balance_cases, proof, sending, states
 from refunds.domain.evidence import Outcome
 from refunds.providers.stripe.adapter import StripeAdapter
 from refunds.services import lookups
@@ -14,7 +14,7 @@ from refunds.store import attempts, moves, unit_of_work
 from tests.faults import test_crashes as crashes
 from tests.faults import test_lost_calls as lost_calls
 from tests.faults import test_races as races
-from tests.faults.simulation.episode import Broken, play
+from tests.faults.simulation.episode import Broken, is_about_people, play
 
 
 def without_a_stable_key(monkeypatch):
@@ -130,4 +130,17 @@ def test_the_simulation_sees_a_missing_guard_and_names_its_seed(db, monkeypatch)
     without_the_deadline_sweep(monkeypatch)
     with pytest.raises(Broken, match=r"(?s)Nothing stuck unseen.*soak --seed \d+"):
         for seed in range(20):
+            play(seed)
+
+
+def test_the_simulation_sees_a_debt_that_a_smaller_replacement_hides(db, monkeypatch):
+    still_owed = balance_cases._still_owed
+
+    def covered_by_any_try(payment, balance, tries, closed):
+        has_ended = all(each.state in states.REPLACEABLE for each in tries)
+        return still_owed(payment, balance, tries, closed) if has_ended else ()
+
+    monkeypatch.setattr(balance_cases, "_still_owed", covered_by_any_try)
+    with pytest.raises(Broken, match=r"Owed until settled: .* it has no case"):
+        for seed in filter(is_about_people, range(40)):
             play(seed)

@@ -12,9 +12,10 @@ from django.db import connection, transaction
 from reconciliation.verify.invariants import find_breaches
 from refunds import clients
 from refunds import clock as desk_clock
-from refunds.models import Attempt, Case, Finding
+from refunds.models import Adjustment, Attempt, Case, Finding
 from refunds.simulator import Simulator
 from tests.faults.simulation import people  # noqa: F401 (it adds its moves)
+from tests.faults.simulation.debts import DebtJudge
 from tests.faults.simulation.decisions import DecisionJudge
 from tests.faults.simulation.moves import DECISIONS, WEIGHTS
 from tests.faults.simulation.promises import Judge, read_rows
@@ -44,15 +45,18 @@ def play(seed, *, steps=STEPS, stops_at_commits=True, at_the_end=lambda world: N
     story = []
     with fresh_world(seed, stops_at_commits) as world:
         try:
-            judge, decisions = Judge(world), DecisionJudge(world)
+            judge, decisions, debts = Judge(world), DecisionJudge(world), DebtJudge(world)
             world.restore = RestoreJudge()
             for told in _steps(world, steps):
                 world.rows = read_rows()
                 story.append(f"{told}  [{' '.join(row.state for row in world.rows)}]")
                 judge.after_step(world.rows)
                 world.restore.after_step(world.rows)
-                decisions.after_step(world.rows, world.provider.all_refunds())
+                books = world.provider.all_refunds()
+                decisions.after_step(world.rows, books)
+                debts.after_step(world.rows, books)
             judge.at_rest(world.rows)
+            debts.at_rest(world.rows, world.provider.all_refunds())
             assert list(find_breaches()) == []
             connection.check_constraints()
         except Exception as error:
@@ -72,6 +76,7 @@ def play(seed, *, steps=STEPS, stops_at_commits=True, at_the_end=lambda world: N
             unknown=sum("unknown" in row.events for row in world.rows),
             replays=Attempt.objects.filter(is_replay=True).count(),
             findings=Finding.objects.exclude(confirmed_at=None).count(),
+            adjustments=Adjustment.objects.exclude(confirmed_at=None).count(),
             replaced=sum(not row.key.endswith("-1") for row in world.rows),
             rejected=sum(row.state == "rejected" for row in world.rows),
             in_batches=sum(row.batch is not None for row in world.rows),

@@ -1,4 +1,4 @@
-"""The seven promises, judged by the provider's own books. It shares no code with `verify`."""
+"""Promises 1 to 7, judged by the provider's own books. It shares no code with `verify`."""
 
 from collections import Counter, defaultdict, namedtuple
 
@@ -25,6 +25,8 @@ _COLUMNS = {
     "closed_by_hand": """ARRAY(SELECT kind FROM refunds_case
         WHERE refund_id = r.id AND closed_at IS NOT NULL AND closed_by_id IS NOT NULL)""",
     "batch": "batch_id",
+    "is_adjusted": """EXISTS(SELECT FROM refunds_adjustment
+        WHERE refund_id = r.id AND confirmed_at IS NOT NULL)""",
     "closings": """ARRAY(SELECT ARRAY[id::text, closed_by_id::text, resolution, closing_note,
         seconded_by_id::text] FROM refunds_case
         WHERE refund_id = r.id AND closed_by_id IS NOT NULL ORDER BY id)""",
@@ -125,7 +127,8 @@ class Judge:
         assert ("held" in row.cases) == bool(row.hold), breach
         if row.state == "failed" and all(each.state in ENDED[1:] for each in family):
             kinds = {kind for each in family for kind in each.cases + each.closed_by_hand}
-            assert kinds & {"failed", "late_failure"}, breach
+            # Whether adjustments settled all of it is for `DebtJudge` to say.
+            assert kinds & {"failed", "late_failure"} or any(r.is_adjusted for r in family), breach
 
     def _within_the_payment(self, row, rows, books):
         world, payment = self.world, self.world.canonical[row.payment]

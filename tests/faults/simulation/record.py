@@ -12,4 +12,6 @@ class Record:
         self.batch_totals = {}  # By reference.
         self.proposals = set()  # (case, person's id, resolution, note).
         self.agreements = set()  # (the proposal on the screen, person's id).
+        self.adjustments = set()  # (kind, amount, note, person's id).
+        self.confirmations = set()  # (adjustment, person's id).
         self.findings_given_up = set()  # By someone who had them on the screen.
