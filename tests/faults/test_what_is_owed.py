@@ -96,6 +96,7 @@ class Story:
             self.desk.approve(refund)
             self.debt.approved[refund.key] = refund.amount_minor
             return "approved"
+        return None
 
     def release(self):
         if Account.objects.get(pk=self.desk.account).paused:
@@ -104,12 +105,14 @@ class Story:
         if (refund := self.pick("approved")) and refund.hold:
             approving.release_refund(refund_id=refund.pk, actor=self.cast.approver)
             return "released"
+        return None
 
     def cancel(self):
         if refund := self.pick("awaiting_approval", "approved"):
             approving.cancel_refund(refund_id=refund.pk, actor=self.cast.operator)
             self.debt.approved.pop(refund.key, None)
             return "cancelled"
+        return None
 
     def send(self):
         if (refund := self.pick("approved")) and not refund.hold:
@@ -125,6 +128,7 @@ class Story:
             self.work()
             self.provider.clear_faults()
             return "sent"
+        return None
 
     def work(self):
         before = self.provider.all_refunds()
@@ -137,6 +141,8 @@ class Story:
             sent = debt.made(new, "pending", "succeeded", "failed")
             room = debt.outstanding(before) - debt.made(before, "pending")
             assert not sent or sent <= room, f"paid past what is owed: {sent} of {room}"
+            proposed = [agreed for _, of, agreed in self.waiting if of is debt]
+            assert not sent or all(SIGNS[a.kind] > 0 for a in proposed), f"paid past {proposed}"
 
     def find_not_made(self):
         if refund := self.pick("unknown"):
@@ -145,6 +151,7 @@ class Story:
             self.desk.clock.advance(hours=26)
             findings.confirm_finding(finding_id=found.pk, actor=self.cast.approver)
             return "found not made"
+        return None
 
     def replace(self):
         if (last := self.tries()[-1]).state in ENDED:
@@ -158,6 +165,7 @@ class Story:
                 payment=None if keeps else self.dice.choice(self.payments),
             ).refund
             return "replaced" if new.payment_id == last.payment_id else "corrected"
+        return None
 
     def record(self):
         books, last = self.provider.all_refunds(), self.tries()[-1]
@@ -202,6 +210,7 @@ class Story:
             assert agreed.minor <= -SIGNS[agreed.kind] * left, "adjusted past the balance"
             debt.agreed.append(agreed)
             return "applied" if agreed.external_reference else agreed.kind
+        return None
 
     def settle_or_return(self):
         if live := [each for each in self.provider.all_refunds() if each.status != "failed"]:
@@ -211,6 +220,7 @@ class Story:
                 return "settled"
             self.provider.fail(made.id)
             return "returned"
+        return None
 
     def late_original(self):
         """The provider makes a try that it seemed not to. The worker may come before any news."""
@@ -224,6 +234,7 @@ class Story:
             if name == self.tries()[-1].payment_reference:
                 self.work()
             return "late original"
+        return None
 
     def refund_outside(self):
         self.provider.add_outside_refund(self.dice.choice(self.payments), self.dice.choice(AMOUNTS))
