@@ -8,7 +8,6 @@ from reconciliation.models import MonthClose
 from refunds.models import Account, Case, Refund
 from refunds.services.lookups import look_up_payment
 from tests.admin.scenes import case_of, failed, finding_on
-from tests.support.books import movements
 
 
 def seen_on(page):
@@ -64,7 +63,7 @@ def test_closing_needs_a_note_and_a_second_closers_note_is_kept(desk, as_):
     case = Case.objects.get()
 
     assert "The note is required" in first.post("case_close", case.pk, note=" ").words
-    assert movements().count() == 0
+    assert desk.open_cases() == ["outside_refund"]
     first.post("case_close", case.pk, note="Goodwill.")
     reply = second.post("case_close", case.pk, note="Made by mistake.", seen=case.version)
 
