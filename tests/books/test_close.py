@@ -158,7 +158,7 @@ def test_exceptions_to_the_controls_are_listed(desk):
         close_case(case_id=Case.objects.get().pk, actor=actor, resolution="not_owed")
 
     counted = {each.title: each.count for each in figures(MARCH).listings if each.count}
-    assert counted == {"Cases closed by hand": 1, "Automatic approvals": 1}
+    assert counted == {"Adjustments": 1, "Cases closed by hand": 1, "Automatic approvals": 1}
 
 
 @pytest.mark.parametrize("provider_name", ["adyen"])

@@ -26,9 +26,10 @@ from refunds.project.home import secret_keys
 from refunds.project.postgres import embedded, supervisor
 from refunds.project.postgres.programs import installed
 from refunds.project.schema import prepare_database
-from refunds.services.lookups import look_up
 from refunds.services.requesting import replace_refund
 from refunds.simulator import Simulator
+from refunds.store import evidence
+from refunds.store.commit import commit
 from refunds.worker.inline import work_until_idle
 from tests.project.installation import Installation
 from tests.support import restores, signin
@@ -218,7 +219,8 @@ def test_a_home_opens_whole_and_finishes_its_work(release, old, opened, clock, c
         )
         assert refund("sending").state == refund("unknown").state == "succeeded"
         assert refund("held").hold
-        look_up(refund_id=refund("mismatch").pk, actor=User.objects.get(username="operator"))
+        # What any evidence of its refund ends in. This run's simulator never made that refund.
+        commit(lambda unit: evidence.settle(unit, unit.payment_of(refund("mismatch"))))
         assert refund("mismatch").state == "succeeded"
         assert list(find_breaches()) == []
 
