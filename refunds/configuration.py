@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
 from django.conf import settings
-from pydantic import BeforeValidator, ValidationError, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 
 from refunds.config.account import AccountSettings
 from refunds.config.fields import BaseUrl, Section
@@ -21,6 +21,7 @@ from refunds.config.sections import (
     Subscribers,
 )
 from refunds.domain.errors import InvalidInput
+from refunds.domain.reasons import CODE_PATTERN, STANDARD_CODES
 from refunds.providers.registry import ProviderUnavailable, adapter_class, provider_names
 
 _ACCOUNT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
@@ -44,6 +45,7 @@ def _provider_settings(section: object) -> AccountSettings:
 class Config(Section):
     public_url: BaseUrl | None = None
     time_zone: str = "UTC"
+    reason_codes: tuple[Annotated[str, Field(pattern=CODE_PATTERN)], ...] = ()
     accounts: dict[str, Annotated[AccountSettings, BeforeValidator(_provider_settings)]] = {}
     approval: ApprovalSettings = ApprovalSettings()
     api: ApiSettings = ApiSettings()
@@ -51,6 +53,10 @@ class Config(Section):
     alerts: AlertSettings = AlertSettings()
     signin: SigninSettings = SigninSettings()
     ledger_posting: PostingSettings | None = None
+
+    @property
+    def all_reason_codes(self) -> list[str]:
+        return list(dict.fromkeys([*STANDARD_CODES, *self.reason_codes]))
 
     def link(self, path: str, *, origin: str | None = None) -> str:
         return (self.public_url or origin or "http://127.0.0.1:8000") + path

@@ -83,6 +83,11 @@ def _sending_accounts() -> list[tuple[str, str]]:
     return names if len(names) == 1 else [("", "Choose…"), *names]
 
 
+def _reason_codes() -> list[tuple[str, str]]:
+    codes = configuration.current().all_reason_codes
+    return [("", "None"), *((code, spoken(code).capitalize()) for code in codes)]
+
+
 class CorrectionForm(IntentForm):
     account = forms.ChoiceField(choices=_sending_accounts)
     payment = forms.CharField(
@@ -97,6 +102,7 @@ class RequestForm(IntentForm):
     account = forms.ChoiceField(choices=_sending_accounts)
     payment = forms.CharField(label="Payment id", max_length=MAX_NAME_LENGTH)
     currency = forms.CharField(max_length=3)
+    reason_code = forms.ChoiceField(choices=_reason_codes, required=False)
     order = forms.CharField(max_length=MAX_NAME_LENGTH, required=False)
     reference = forms.CharField(max_length=MAX_NAME_LENGTH)
     customer = forms.CharField(max_length=MAX_NAME_LENGTH, required=False)
@@ -111,6 +117,7 @@ class RequestForm(IntentForm):
         texts = ("reference", "account", "payment", "reason", "on_behalf_of", "customer", "order")
         return make_intent(
             money=read_amount(asked["amount"], asked["currency"]),
+            reason_code=asked["reason_code"],
             provider_options=self.options(),
             **{name: asked[name] for name in texts},
         )

@@ -19,6 +19,7 @@ _SUCCEEDED: dict[str, object] = {
     **REQUEST,
     "generation": 1,
     "key": "1e9c9c8784a48ed2b36ebc086be8e3d1-1",
+    "reason_code": None,
     "on_behalf_of": None,
     "customer": None,
     "order": None,

@@ -14,6 +14,7 @@ from refunds.domain import rights
 from refunds.domain.errors import InvalidInput
 from refunds.domain.intent import MAX_REASON_LENGTH, make_intent
 from refunds.domain.money import Money
+from refunds.domain.reasons import STANDARD_CODES
 from refunds.domain.states import State
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Account, Adjustment, Finding, Refund
@@ -27,6 +28,8 @@ from refunds.services.adjustments import record_adjustment
 _NAME = f"Up to {MAX_NAME_LENGTH} characters."
 _AMOUNT = 'A decimal string in major units, such as "12.50". It is never rounded.'
 _CORRECTION = "It can change only if every attempt so far was definitely refused."
+_CODES = f"One of {', '.join(STANDARD_CODES)}, or of the config's `reason_codes`."
+_MOMENT = "Inclusive. A whole day in the desk's time zone (YYYY-MM-DD), or an ISO 8601 time."
 _OPTIONS = "What only one provider takes: see its page in the docs."
 
 
@@ -38,6 +41,7 @@ class RefundBody(Input):
     amount = Text(help_text=_AMOUNT)
     currency = Text(help_text="An ISO 4217 code.")
     reason = Text(help_text=f"Up to {MAX_REASON_LENGTH} characters.")
+    reason_code = Text(**OPTIONAL, help_text=_CODES)
     on_behalf_of = Text(**OPTIONAL, help_text="The user who asked, and so cannot approve.")
     customer = Text(**OPTIONAL, help_text=_NAME)
     order = Text(**OPTIONAL, help_text=_NAME)
@@ -76,6 +80,9 @@ class RefundQuery(PageQuery):
     account = Text(required=False, validators=[existing(Account)])
     payment = Text(required=False, help_text="An id under which the desk knows the payment.")
     batch = serializers.UUIDField(required=False)
+    reason_code = Text(required=False)
+    created_from = Text(required=False, help_text=_MOMENT)
+    created_to = Text(required=False, help_text=_MOMENT)
     q = Text(
         required=False,
         max_length=MAX_NAME_LENGTH,

@@ -54,6 +54,7 @@ class RefundSnapshotReply(Reply):
     amount = serializers.CharField(source="money.decimal")
     currency = serializers.CharField()
     reason = serializers.CharField()
+    reason_code = TextOrNull()
     on_behalf_of = TextOrNull()
     customer = TextOrNull()
     order = TextOrNull()

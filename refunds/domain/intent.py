@@ -10,6 +10,7 @@ import orjson
 from refunds.domain.errors import InvalidInput
 from refunds.domain.identity import fold_reference
 from refunds.domain.money import Money
+from refunds.domain.reasons import clean_code
 from refunds.domain.text import MAX_NAME_LENGTH, clean_identifier, clean_text
 
 MAX_REASON_LENGTH = 1000
@@ -24,6 +25,7 @@ class Intent:
     payment: str
     money: Money
     reason: str
+    reason_code: str
     on_behalf_of: str
     customer: str
     order: str
@@ -42,6 +44,7 @@ def make_intent(
     payment: str,
     money: Money,
     reason: str,
+    reason_code: str = "",
     on_behalf_of: str = "",
     customer: str = "",
     order: str = "",
@@ -56,6 +59,7 @@ def make_intent(
         payment=clean_identifier(payment, field="payment"),
         money=money,
         reason=clean_text(reason, field="reason", limit=MAX_REASON_LENGTH, required=True),
+        reason_code=clean_code(reason_code),
         on_behalf_of=clean_text(on_behalf_of, field="on_behalf_of", limit=MAX_NAME_LENGTH),
         customer=clean_text(customer, field="customer", limit=MAX_NAME_LENGTH),
         order=clean_text(order, field="order", limit=MAX_NAME_LENGTH),

@@ -23,6 +23,7 @@ BUSINESS_FIELDS = (
     "amount_minor",
     "currency",
     "reason",
+    "reason_code",
     "order",
     "provider_options",
     "requested_by",
@@ -43,6 +44,7 @@ class Refund(Record, Amount, ChainHead):
     payment_reference = models.TextField()  # The payment's id as the caller gave it.
     payment = models.ForeignKey(Payment, models.PROTECT, related_name="refunds")
     reason = models.TextField()
+    reason_code = models.TextField(default="", db_default="")
     order = models.TextField(default="")
     provider_options = models.JSONField(default=dict)
     requested_by = models.ForeignKey(User, models.PROTECT, db_index=False, related_name="+")
@@ -116,6 +118,7 @@ class Refund(Record, Amount, ChainHead):
             # With the account, so that a list by both passes over other accounts in the index.
             models.Index(fields=["state", "id", "account"], name="refund_by_state"),
             models.Index(fields=["account", "id"], name="refund_by_account"),
+            models.Index(fields=["created_at"], name="refund_by_date"),
             models.Index(
                 fields=["batch", "state"],
                 condition=models.Q(batch__isnull=False),

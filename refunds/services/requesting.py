@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from refunds import audit, configuration
-from refunds.domain import adjustments, approval, decisions, replacing, rights
+from refunds.domain import adjustments, approval, decisions, reasons, replacing, rights
 from refunds.domain.balance import balance_of, tries_at
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.identity import derive_key, fold_reference, next_key
@@ -111,6 +111,12 @@ def _request_again(
 
 def validate(intent: Intent) -> None:
     """All that can be told with no database and no provider."""
+    reasons.require_known(intent.reason_code, configuration.current().all_reason_codes)
+    _validate_terms(intent)
+
+
+def _validate_terms(intent: Intent) -> None:
+    """Enough for another try, which keeps its reason code even if the config has dropped it."""
     settings = configuration.account_settings(intent.account)
     adapter_class(settings.provider).validate(
         payment_id=intent.payment, money=intent.money, options=intent.provider_options
@@ -158,6 +164,7 @@ def replace_refund(
             money=money
             or (model.money if later else adjustments.left_of(unit.payment_of(old), old)),
             reason=reason or old.reason,
+            reason_code=old.reason_code,
             customer=old.customer,
             order=old.order,
             metadata=old.metadata,
@@ -198,12 +205,13 @@ def pay_the_rest(*, refund_id: UUID, actor: User, money: Money | None = None) ->
             payment=paid.payment_reference,
             money=amount,
             reason=paid.reason,
+            reason_code=paid.reason_code,
             customer=paid.customer,
             order=paid.order,
             metadata=paid.metadata,
             provider_options=paid.provider_options,
         )
-        validate(intent)
+        _validate_terms(intent)
         unit.audit(paid, "rest_requested", actor=actor, after={"note": intent.reference})
         new = _add(
             unit,
@@ -238,7 +246,7 @@ def _add_replacement(
     **origin: Any,
 ) -> Refund:
     before = unit.payment_of(old)
-    validate(intent)
+    _validate_terms(intent)
     payment = unit.payments_named(intent.account, [intent.payment])[intent.payment]
     if refusal := replacing.refusal_of(before, old, intent, actor, payment_pk=payment.record.pk):
         raise refusal
@@ -280,6 +288,7 @@ def _add(
             amount_minor=intent.money.minor,
             currency=intent.money.currency,
             reason=intent.reason,
+            reason_code=intent.reason_code,
             order=intent.order,
             customer=intent.customer,
             metadata=intent.metadata,

@@ -14,7 +14,7 @@ from refunds.spreadsheets.reading import Layout, Limits, Row, Table, TableError
 
 LAYOUT = Layout(
     required=["reference", "account", "payment", "amount", "currency", "reason"],
-    optional=["on_behalf_of", "customer", "order", "metadata", "provider_options"],
+    optional=["reason_code", "on_behalf_of", "customer", "order", "metadata", "provider_options"],
     aliases={"payment id": "payment", "order id": "order"},
 )
 LIMITS = Limits()
@@ -33,6 +33,7 @@ def intent_of(row: Row) -> Intent:
         payment=row.identifier("payment"),
         money=read_amount(row["amount"], row["currency"]),
         reason=row["reason"],
+        reason_code=row["reason_code"],
         on_behalf_of=row["on_behalf_of"],
         customer=row["customer"],
         order=row["order"],
