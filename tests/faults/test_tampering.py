@@ -134,6 +134,11 @@ TAMPERING = {
         "UPDATE refunds_account SET provider = 'fragment'",
         "is booked beside its provider's own ledger",
     ),
+    "a balance removed": ("DELETE FROM refunds_balance", "paid has no balance"),
+    "a debt taken out of the books": (
+        f"DELETE FROM refunds_journalentry WHERE {of('failed')}",
+        "failed has a balance that the payable and receivable do not equal",
+    ),
     "an event removed": (
         f"DELETE FROM refunds_event WHERE {of('paid')} AND state = 'succeeded'",
         "paid has no event for its state",

@@ -2,11 +2,8 @@
 
 from datetime import timedelta
 
-import pgtrigger
 import pytest
-from django.db import connection, transaction
 
-from reconciliation.verify.invariants import find_breaches
 from refunds import clock
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
 from refunds.domain.money import Money
@@ -268,23 +265,3 @@ def test_an_outside_refund_settles_one_reference_until_it_comes_back(desk):
     desk.provider.fail(made.id)
     reread(desk, refund)
     assert (figures()[2], ledger()) == (100_00, {"Refunds": 100_00, PAYABLE: -100_00})
-
-
-@pytest.mark.parametrize(
-    ("tampering", "cause"),
-    [
-        ("UPDATE refunds_balance SET outstanding_minor = 0", "do not add up"),
-        ("UPDATE refunds_refund SET is_owed = false", "counts as owed"),
-        ("DELETE FROM refunds_balance", "has no balance"),
-        ("DELETE FROM refunds_journalentry WHERE kind = 'waived'", "payable and receivable"),
-        ("UPDATE refunds_case SET closed_at = now()", "no open case"),
-    ],
-)
-def test_verify_finds_a_balance_that_is_wrong_or_unseen(desk, tampering, cause):
-    adjust(desk, desk.sent(fault="refuse"), "10.00", kind="waived")
-    with transaction.atomic():
-        with pgtrigger.ignore(), connection.cursor() as cursor:
-            cursor.execute(tampering)
-        found = [each.detail for each in find_breaches() if each.promise == "Owed until settled"]
-        transaction.set_rollback(True)
-    assert any(cause in detail for detail in found)
