@@ -131,6 +131,12 @@ def _by_state(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
                 f"We have refunded {money} to the way you paid. It can take some days to show."
                 + (f" Your bank can find it by the number {trace}." if trace else ""),
             )
+        case State.FAILED if not balance_of(payment, refund).owed:
+            return StatusSummary(
+                "No money has moved. The payment cannot take this request.",
+                cause(refund.failure),
+                "Your refund did not go through. We are looking into it, and will be in touch.",
+            )
         case State.FAILED:
             what = "The money came back" if refund.has_succeeded else "No money has moved"
             return StatusSummary(

@@ -34,6 +34,7 @@ class Step(StrEnum):
 
     REPLAY = "replay"
     ASK_PROVIDER = "ask_provider"
+    CORRECT = "correct"
     AWAIT_REPAIR = "await_repair"
     CONFIRM_FINDING = "confirm_finding"
     CONFIRM_RETRACTION = "confirm_retraction"
@@ -58,6 +59,13 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         title="Check with the provider: safe retries have ended",
         advice="Look up once more. If nothing is found, ask the provider and record a finding.",
         actions=("look_up",),
+    ),
+    Step.CORRECT: QueueGroup(
+        urgency=63,
+        title="The payment cannot take the request",
+        advice="Open it and correct the request. "
+        "Or close its case, if the customer was paid another way or is not owed.",
+        tone="bad",
     ),
     Step.OUTSIDE_FAILED: QueueGroup(
         urgency=65,

@@ -167,6 +167,7 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
         payment=OuterRef("payment"), debt=OuterRef("debt"), state=State.AWAITING_APPROVAL
     )
     part_paid = Balance.objects.filter(folded_reference=OuterRef("debt"), paid_minor__gt=0)
+    no_debt = Balance.objects.filter(folded_reference=OuterRef("debt"), owed_minor=0)
     step = models.Case(
         When(closed_by__isnull=False, then=Value(Step.AGREE_TO_CLOSE.value)),
         When(has_finding, then=Value(Step.CONFIRM_FINDING.value)),
@@ -176,6 +177,7 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
         When(outside & Q(kind__in=STILL_OWED), then=Value(Step.OUTSIDE_FAILED.value)),
         When(outside & Q(kind=CaseKind.OVERDUE), then=Value(Step.OUTSIDE_PENDING.value)),
         When(is_adjusted, then=Value(Step.CONFIRM_ADJUSTMENT.value)),
+        When(owed & Exists(no_debt) & ~Exists(new_try), then=Value(Step.CORRECT.value)),
         When(owed & Exists(new_try), then=Value(Step.APPROVE_NEW_TRY.value)),
         When(owed & Exists(part_paid), then=Value(CaseKind.UNDERPAID.value)),
         default="kind",
