@@ -74,7 +74,6 @@ def delete_expired() -> None:
     SessionStore.clear_expired()
     CacheEntry.objects.filter(expires__lt=Now()).delete()
     PasswordLink.objects.filter(expires_at__lt=clock.now()).delete()
-    # django-q2's `save_limit` bounds only the results of tasks that succeeded.
     Task.objects.filter(stopped__lt=clock.now() - RESULTS_KEPT_FOR).delete()
 
 

@@ -43,6 +43,8 @@ def look_up_outside(outside_id: UUID, actor: User) -> tuple[str, str]:
 
 def call_in_turn(refund_id: UUID, label: str, actor_id: int, run_id: UUID) -> tuple[str, str]:
     """The task. The service checks the person's roles and the refund as they are by now."""
+    if result := _results(run_id).get(refund_id):
+        return result  # When a worker dies, the tasks of the others are queued again with its own.
     if not cache.get(f"action:{run_id}", {}).get("is_wanted"):
         return "Stopped before its turn. Nothing was done.", "plain"
     clock.follow_database()
@@ -53,6 +55,12 @@ def call_in_turn(refund_id: UUID, label: str, actor_id: int, run_id: UUID) -> tu
         return call(label, refund_id, actor)
     except DeskError as error:
         return error.message, "bad"
+
+
+def _results(run_id: UUID) -> dict[UUID, tuple[str, str]]:
+    """The first result of each row."""
+    tasks = Task.objects.filter(group=run_id.hex).order_by("-started")
+    return {task.args[0]: task.result if task.success else _CRASHED for task in tasks}
 
 
 def start_for_cases(request: DeskRequest, cases: list[Case]) -> HttpResponse:
@@ -81,8 +89,7 @@ def results_page(request: DeskRequest, run_id: UUID) -> HttpResponse:
     if request.method == "POST":
         cache.set(f"action:{run_id}", run | {"is_wanted": False}, _KEPT_FOR.total_seconds())
         return redirect(request.path)
-    tasks = Task.objects.filter(group=run_id.hex).order_by("-started")
-    results = {task.args[0]: task.result if task.success else _CRASHED for task in tasks}
+    results = _results(run_id)
     named: QuerySet[Any, tuple[UUID, str]]
     if run["label"] == LOOK_UP_OUTSIDE:
         page, named = (

@@ -121,7 +121,7 @@ Q_CLUSTER = {
     "timeout": 30 * 60,
     "retry": 31 * 60,
     "ack_failures": True,
-    "save_limit": 1000,
+    "save_limit": 0,  # No limit: a page shows the results, and a job deletes them by age.
     "catch_up": False,
     "cache": "none",  # No such cache: the default one would get two writes a second.
     "log_level": "WARNING",

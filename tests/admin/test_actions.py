@@ -5,6 +5,8 @@ import re
 import pytest
 from django.test import Client
 from django.urls import reverse
+from django.utils import timezone
+from django_q.models import OrmQ, Task
 
 from refunds.models import Case, Refund, User
 from tests.admin.scenes import case_of, failed, run_tasks
@@ -98,3 +100,29 @@ def test_approve_names_a_row_that_was_approved_before(desk, as_):
     words = as_("approver").act("approve", sent, waiting).words
     assert f"{sent.reference} was skipped." in words
     assert "You approved 1 refund:" in words
+
+
+def test_results_outlast_a_thousand_later_ones(desk, as_):
+    operator, refund = as_("operator"), desk.sent()
+    first = operator.act("look_up", refund)
+    run_tasks()
+    times = {"started": timezone.now(), "stopped": timezone.now()}
+    Task.objects.bulk_create(Task(id=str(n), success=True, **times) for n in range(1000))
+
+    operator.act("look_up", refund)
+    run_tasks()
+
+    assert results(operator, first)[0].startswith("Refunded.")
+
+
+def test_a_row_that_is_queued_again_does_not_call_the_provider_again(desk, as_):
+    as_("operator").act("look_up", desk.sent())
+    queued, before = OrmQ.objects.get(), desk.provider.call_count()
+    run_tasks()
+    calls = desk.provider.call_count()
+
+    queued.save()
+    run_tasks()
+
+    assert before < calls == desk.provider.call_count()
+    assert not OrmQ.objects.exists()

@@ -127,6 +127,22 @@ def test_jobs_go_on_after_lost_connections_and_a_frozen_cluster(start, runs):
     assert not any(map(is_running, frozen))
 
 
+def test_the_task_of_a_killed_worker_passes_to_one_that_lives(start, runs):
+    workers = [start(), start()]
+    eventually(lambda: all(len(family_of(worker)) == 7 for worker in workers) and runs("quick"))
+    runs_again(runs)
+    with transaction.atomic():
+        taken = async_task("math.factorial", 3)
+        row = OrmQ.objects.filter(pk__in=[q.pk for q in OrmQ.objects.all() if q.task_id() == taken])
+        row.update(lock=timezone.now() + timedelta(seconds=cluster.Conf.RETRY))
+    runs_again(runs)
+    assert result(taken) is None
+
+    workers[0].kill()
+
+    eventually(lambda: result(taken) == 6)
+
+
 def test_job_waiting_in_the_queue_is_not_queued_again(db, monkeypatch):
     job = Job("example", print, has_work=lambda: True)
     monkeypatch.setattr(jobs, "all_jobs", lambda: {job.name: job})

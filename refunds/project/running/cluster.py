@@ -26,6 +26,11 @@ logger = logging.getLogger(__name__)
 TICK_SECONDS = 1.0
 RESCUE_SECONDS = 10
 RUNNING_LOCK = int.from_bytes(b"clusters")  # Every running cluster shares this advisory lock.
+_RUNNING = """
+    SELECT pid FROM pg_locks JOIN pg_database ON database = pg_database.oid
+    WHERE datname = current_database() AND locktype = 'advisory' AND mode = 'ShareLock'
+        AND (classid::bigint << 32 | objid::bigint) = %s
+"""
 GRACE_SECONDS = jobs.TIME_BOX.total_seconds() + 5
 
 
@@ -48,6 +53,7 @@ def run() -> None:
     cluster: WatchedCluster | None = None
     check_at: dict[str, float] = defaultdict(float)
     rescue_at = 0.0
+    running: set[int] = set()
     while not stop.is_set():
         try:
             if cluster and cluster.is_broken():
@@ -64,6 +70,7 @@ def run() -> None:
                 cluster = WatchedCluster(stop)
             with connection.cursor() as cursor:  # On each tick, since the connection may be new.
                 cursor.execute("SELECT pg_advisory_lock_shared(%s)", [RUNNING_LOCK])
+            running = requeue_if_one_ended(running)
             enqueue_due(check_at)
         except DatabaseError as error:
             logger.warning("Jobs wait for the database: %s", error)
@@ -91,6 +98,17 @@ def requeue_if_alone() -> None:
         cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [RUNNING_LOCK])
         if cursor.fetchone()[0]:
             OrmQ.objects.update(lock=timezone.now())
+
+
+def requeue_if_one_ended(before: set[int]) -> set[int]:
+    """Takes and gives the connections of the running clusters. django-q2 does not record which
+    cluster took a task, so all are offered again: a task that is repeated does no harm."""
+    with connection.cursor() as cursor:
+        cursor.execute(_RUNNING, [RUNNING_LOCK])
+        running = {pid for (pid,) in cursor}
+    if before - running:
+        OrmQ.objects.update(lock=timezone.now())
+    return running
 
 
 def rescue_from_clock_step() -> None:
