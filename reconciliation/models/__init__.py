@@ -1,4 +1,5 @@
 from reconciliation.models.alerts import AlertChannel, Announcement
+from reconciliation.models.fetches import ReportFetch
 from reconciliation.models.inbound import StoredNotice, Sweep
 from reconciliation.models.reports import MonthClose, Report, ReportLine, ReportRow, UploadChunk
 
@@ -7,6 +8,7 @@ __all__ = [
     "Announcement",
     "MonthClose",
     "Report",
+    "ReportFetch",
     "ReportLine",
     "ReportRow",
     "StoredNotice",

@@ -28,9 +28,12 @@ class AccountSettings(Section):
     sweep_seconds: Seconds | None = None  # Default: by what the provider's lists cost.
     unsent_overdue_seconds: Seconds = 3600
     pending_overdue_seconds: Seconds = 3 * 86400
+    fetch_reports: Annotated[bool, Field(strict=True)] = True
     refunds_account: Label = "Refunds"
     clearing_account: Label | None = None  # Default: "NAME clearing".
     payable_account: Label = "Refunds payable"
     receivable_account: Label = "Refunds receivable"
+    fees_account: Label = "Payment fees"
+    exchange_account: Label = "Exchange differences"
     write_off_account: Label = "Bad debts"
     method_accounts: MethodAccounts = MethodAccounts()

@@ -28,6 +28,10 @@ class EntryKind(StrEnum):
     WRITTEN_OFF = "written_off"
     ADJUSTMENT_REVERSAL = "adjustment_reversal"
     OPENING = "opening"
+    # These follow the provider's own figures, and go either way: see `costs`.
+    FEE = "fee"
+    EXCHANGE = "exchange"
+    NOT_CLEARED = "not_cleared"
 
 
 AT_PROVIDER = (EntryKind.REFUND, EntryKind.REVERSAL)
@@ -41,6 +45,8 @@ class Ledger(StrEnum):
     PAYABLE = "payable"
     RECEIVABLE = "receivable"
     WRITE_OFF = "write_off"
+    FEES = "fees"
+    EXCHANGE = "exchange"
     BANK_TRANSFER = "bank_transfer"
     STORE_CREDIT = "store_credit"
     OTHER = "other"
@@ -53,6 +59,8 @@ def account_name(ledger: Ledger, settings: AccountSettings, account: str) -> str
         Ledger.PAYABLE: settings.payable_account,
         Ledger.RECEIVABLE: settings.receivable_account,
         Ledger.WRITE_OFF: settings.write_off_account,
+        Ledger.FEES: settings.fees_account,
+        Ledger.EXCHANGE: settings.exchange_account,
         Ledger.BANK_TRANSFER: settings.method_accounts.bank_transfer,
         Ledger.STORE_CREDIT: settings.method_accounts.store_credit,
         Ledger.OTHER: settings.method_accounts.other,
