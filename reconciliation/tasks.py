@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from django.db.models import QuerySet
@@ -10,7 +11,7 @@ from reconciliation import due_times, posting, processing
 from reconciliation.alerts import announcing, channels
 from reconciliation.inbound import provider_events
 from reconciliation.models.reports import Report, ReportRow, ReportState
-from reconciliation.reports import differences, importing
+from reconciliation.reports import differences, fetching, importing
 from reconciliation.reports.formats import providers_with_reports
 from refunds import configuration
 from refunds.domain.cases import CaseKind
@@ -33,6 +34,13 @@ def import_waiting() -> None:
         importing.finish(account.name, deadline=deadline)
         if time.monotonic() > deadline:
             return
+
+
+def fetch_due(name: str) -> None:
+    deadline = time.monotonic() + TIME_BOX.total_seconds()
+    for account in _turns(Account.objects.filter(pk=name)):
+        with suppress(fetching.FetchFailed):  # It is tried again, and has a case if it lasts.
+            fetching.fetch_reports(account.name, deadline=deadline)
 
 
 def end_agreed_cases() -> None:
@@ -84,6 +92,13 @@ JOBS = [
         has_work=lambda: posting.due().exists(),
     ),
     Job("alerts", send_alerts, has_work=lambda: bool(channels.configured()), check_seconds=15),
+    Job(
+        "fetch_reports:",
+        fetch_due,
+        parts=lambda: configuration.current().accounts,
+        has_work=fetching.accounts_due,
+        check_seconds=10,
+    ),
     Job("import_reports", import_waiting, has_work=lambda: _unfinished().exists()),
     Job(
         "end_report_cases",

@@ -10,6 +10,7 @@ from more_itertools import nth_or_last
 from pydantic import TypeAdapter
 
 from reconciliation.models import StoredNotice
+from reconciliation.reports import fetching
 from refunds import clients, clock, configuration
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import FailedLookup, Source, Status
@@ -87,6 +88,9 @@ def _act(stored: StoredNotice, event: ProviderEvent) -> None:
     account = stored.account_id
     if event.unreadable:
         commit(lambda unit: _hand_over(unit, stored, f"{event.kind}: {event.unreadable}"))
+    elif event.report_name:
+        fetching.announce(account, event.report_name)
+        commit(lambda unit: _finish(unit, stored))
     elif not clients.adapter_for(account).capabilities.has_lookup:
         commit(lambda unit: _take_as_evidence(unit, stored, event))
     elif is_known(account, event):

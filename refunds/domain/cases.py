@@ -350,6 +350,12 @@ class CaseKind(StrEnum):
         advice="Sending does not depend on it. The desk keeps trying, and then catches up.",
         urgency=25,
     )
+    REPORT_FETCH = "report_fetch", KindRow(
+        label="Reports not fetched",
+        title="An account's settlement data cannot be fetched",
+        advice="Refunds still go out, and the desk keeps trying. Reports can also be uploaded.",
+        urgency=115,
+    )
     # fmt: on
 
 

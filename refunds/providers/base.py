@@ -23,6 +23,7 @@ from refunds.domain.money import Money
 from refunds.domain.rows import Capabilities as Capabilities
 from refunds.providers.clock import ProviderClock
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
+from refunds.providers.fetching import FetchedReport
 from refunds.providers.http import Answer, CallFailed, Http
 from refunds.providers.ledger import Ledger
 from refunds.providers.permissions import Permission
@@ -56,6 +57,8 @@ class Adapter(ABC):
     capabilities: ClassVar[Capabilities]
     settings_class: ClassVar[type[AccountSettings]]
     report_formats: ClassVar[tuple[type[Format], ...]] = ()  # The first is the main one.
+    reports_need: ClassVar[str] = ""  # The permission that fetching takes. Empty: it fetches none.
+    announces_reports: ClassVar[bool] = False  # If so it has `fetch_file`, or else `fetch_period`.
     request_id_header: ClassVar[str]  # In lower case.
     webhook_acknowledgement: ClassVar[bytes] = b""  # The body of our 200, as text/plain.
 
@@ -133,6 +136,23 @@ class Adapter(ABC):
         `now` is the desk's time.
         """
         return FailedLookup(detail=f"{self.capabilities.label} has no call that lists refunds.")
+
+    def fetch_period(
+        self, *, since: datetime, until: datetime, earliest: datetime
+    ) -> FetchedReport | FailedLookup | None:
+        """Settlement data for at most 31 days. None if the provider has none that new yet.
+
+        Its period may end before `until`, and may begin before `since` but not before `earliest`.
+        """
+        return None
+
+    def fetch_file(self, file_name: str) -> FetchedReport | FailedLookup | None:
+        """A report by the name that an event gives. None if the provider has no such file."""
+        return None
+
+    def file_beside(self, file_name: str, step: int) -> str:
+        """The name of the next report (1) or of the one before (-1), where names follow a rule."""
+        return ""
 
     def ledger(self) -> Ledger | None:
         """The provider's ledger, if it takes postings for refunds made elsewhere."""

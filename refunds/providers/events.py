@@ -54,6 +54,7 @@ class ProviderEvent:
     dispute: ObservedDispute | None = None
     proves_dispute: bool = False  # No lookup shows disputes, so the event itself must count.
     options: Mapping[str, Any] = field(default_factory=dict)  # What a lookup needs to reach it.
+    report_name: str = ""  # A settlement report that `Adapter.fetch_file` can now get.
     not_ours: str = ""  # Why it is another merchant's, or another mode's. Nothing else is set.
     unreadable: str = ""  # Why an event that matters could not be read. It needs a person.
 

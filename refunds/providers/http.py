@@ -116,6 +116,7 @@ class Http:
         *,
         seconds_left: Callable[[], float] = no_deadline,
         paced: bool = True,
+        max_bytes: int | None = None,
     ) -> Answer:
         """Any whole HTTP reply, whatever its status. Otherwise raises CallFailed."""
         self._last_call.clock = None
@@ -140,7 +141,7 @@ class Http:
         try:
             response = connection.handle_request(request)
             self._last_call.clock = read_date_header(response.headers.get("date", ""))
-            return _read(response)
+            return _read(response, max_bytes or MAX_REPLY_BYTES)
         except httpx.TransportError as error:
             arrived = connection.network.wrote and not isinstance(error, httpx.ProxyError)
             detail = self._describe(error, arrived=arrived, seconds=seconds)
@@ -172,13 +173,13 @@ def _open(url: httpx.URL) -> Connection:
         raise CallFailed("HTTPS_PROXY or SSL_CERT_FILE cannot be used as it is set.") from None
 
 
-def _read(response: httpx.Response) -> Answer:
+def _read(response: httpx.Response, max_bytes: int) -> Answer:
     content = bytearray()
     try:
         for chunk in response.iter_raw():
             content += chunk
-            if len(content) > MAX_REPLY_BYTES:
-                detail = f"The answer is larger than {MAX_REPLY_BYTES // 2**20} MB."
+            if len(content) > max_bytes:
+                detail = f"The answer is larger than {max_bytes // 2**20} MB."
                 raise CallFailed(detail, may_have_arrived=True)
     finally:
         response.close()

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
@@ -63,6 +64,16 @@ class Payment:
         return sum(r.amount_minor for r in self.refunds if r.visible and r.status != "failed")
 
 
+@dataclass(frozen=True, slots=True)
+class Settled:
+    """A movement in the balance's currency."""
+
+    currency: str
+    gross_minor: int  # Without a sign.
+    fee_minor: int = 0  # Negative if a fee is given back.
+    rate: Decimal | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Change:
     """A refund as it was just after it changed or, with no refund, a new dispute."""
@@ -73,6 +84,7 @@ class Change:
     payment: Payment
     refund: Refund | None = None
     previous: Status | None = None
+    settled: Settled | None = None
 
 
 Record = TypeVar("Record", Refund, Change, Payment)
@@ -161,7 +173,8 @@ class Books:
                 kind = "return"
             else:
                 continue
-            found.append(Movement(kind, change.at, change.position, change.payment, change.refund))
+            place = change.at, change.position
+            found.append(Movement(kind, *place, change.payment, change.refund, change.settled))
         return (each for each in sorted(found, key=_position) if start <= each.at < end)
 
 
@@ -175,6 +188,11 @@ class Movement:
     position: Position
     payment: Payment
     refund: Refund | None = None
+    terms: Settled | None = None
+
+    @property
+    def settled(self) -> Settled:
+        return self.terms or Settled(self.subject.currency, self.subject.amount_minor)
 
     @property
     def subject(self) -> Refund | Payment:

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Collection
 from copy import copy
 from datetime import UTC, date, datetime, time
+from decimal import Decimal
 from functools import wraps
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
 
 from refunds.simulator.books import Payment, Refund, Status
+from refunds.simulator.dialects.adyen import Adyen
 from refunds.simulator.dialects.base import LedgerEntry, NotSupported, Webhook
 from refunds.simulator.dialects.paypal import PayPal
 from refunds.simulator.faults import CALL_FAULTS, CALL_KINDS, REFUND_FAULTS, Gate, Rule
@@ -178,6 +180,25 @@ class Provider:
         """CSV from `start` up to, but not including, `end`. A date means its midnight in UTC."""
         return self._dialect.report(_instant(start), _instant(end))
 
+    @locked
+    def convert(self, currency: str, *, to: str, rate: str) -> None:
+        """From now on, refunds and returns in `currency` settle in `to` at this rate."""
+        self._require("report")
+        self._processor.conversions[currency] = to, Decimal(rate)
+
+    @locked
+    def charge_for_refunds(self, fee_minor: int) -> None:
+        """From now on. In the settlement currency, but on PayPal in the refund's own."""
+        self._require("report")
+        self._processor.refund_fee_minor = fee_minor
+
+    @locked
+    def close_batch(self, day: date) -> Webhook:
+        """Adyen makes the report of this UTC day's batch, and gives its REPORT_AVAILABLE."""
+        if not isinstance(self._dialect, Adyen):
+            raise NotSupported(f"{self.name} announces no reports.")
+        return self._dialect.close_batch(_instant(day))
+
     # Faults
 
     @locked
@@ -254,6 +275,10 @@ class Provider:
 
     def read_only(self, on: bool = True) -> None:
         self._gateway.read_only = on
+
+    def hide_reports(self, on: bool = True) -> None:
+        """The key may not read settlement data."""
+        self._gateway.hides_reports = on
 
     def hide_merchant(self, on: bool = True) -> None:
         """The key may not read whose it is."""

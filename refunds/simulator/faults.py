@@ -34,7 +34,7 @@ REFUND_FAULTS = (
     "fail_at_once",
     "fail_later",
 )
-CALL_KINDS = ("identity", "send", "lookup", "list", "ledger", "token", "other")
+CALL_KINDS = ("identity", "send", "lookup", "list", "report", "ledger", "token", "other")
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

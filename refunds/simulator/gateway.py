@@ -71,6 +71,7 @@ class Gateway:
         self.refuses_credentials = False
         self.read_only = False
         self.hides_merchant = False
+        self.hides_reports = False
         self.rate_limit: int | None = None
         self.retry_after: float | None = None
         self.processor.faults.clear()
@@ -117,6 +118,8 @@ class Gateway:
         if self.read_only and call.kind in ("send", "ledger"):
             return self._refuse(call, 403)
         if self.hides_merchant and call.kind == "identity":
+            return self._refuse(call, 403)
+        if self.hides_reports and call.kind == "report":
             return self._refuse(call, 403)
         if self.rate_limit is not None:
             while self.admitted and self.admitted[0] <= now - 1:

@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Callable
 from copy import copy
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Protocol
 
-from refunds.simulator.amounts import iso_exponent
-from refunds.simulator.books import Agenda, Books, Change, Payment, Refund, Status
+from refunds.simulator.amounts import iso_exponent, major
+from refunds.simulator.books import Agenda, Books, Change, Payment, Refund, Settled, Status
 from refunds.simulator.faults import Faults, Rule
 
 
@@ -35,6 +36,8 @@ class Processor:
         self.start_status: Status = "succeeded"
         self.settle_after: float | None = None
         self.low_balance = False
+        self.conversions: dict[str, tuple[str, Decimal]] = {}  # By the refund's currency.
+        self.refund_fee_minor = 0
 
     def new_payment(self, amount_minor: int, currency: str, **fields: Any) -> Payment:
         """A payment that is not in the books yet."""
@@ -130,7 +133,17 @@ class Processor:
             payment=payment,
             refund=copy(refund),
             previous=previous,
+            settled=self._settled(refund) if refund else None,
         )
+
+    def _settled(self, refund: Refund) -> Settled:
+        """At the rate of the moment. A refund that comes back keeps its fee."""
+        fee = self.refund_fee_minor if refund.status == "succeeded" else 0
+        if refund.currency not in self.conversions:
+            return Settled(refund.currency, refund.amount_minor, fee)
+        currency, rate = self.conversions[refund.currency]
+        converted = major(refund.amount_minor, refund.currency) * rate
+        return Settled(currency, round(converted.scaleb(iso_exponent(currency))), fee, rate)
 
     def publish(self, change: Change) -> None:
         self.books.add_change(change)

@@ -16,13 +16,14 @@ from refunds.domain.evidence import ObservedRefund, Outcome, Reply, Status
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
-from refunds.providers.adyen import webhooks
+from refunds.providers.adyen import downloads, webhooks
 from refunds.providers.adyen.objects import REFERENCE, UNITS, Amount, Error, Receipt
 from refunds.providers.adyen.options import OPTIONS
 from refunds.providers.adyen.reports import AdyenAccounting, AdyenSettlement
-from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest
+from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
 from refunds.providers.checks import require_options, require_payment_id
 from refunds.providers.events import ProviderEvent, WebhookCheck
+from refunds.providers.fetching import FetchedReport
 from refunds.providers.http import Answer, no_deadline
 from refunds.providers.permissions import Permission
 from refunds.providers.wire import Unreadable
@@ -34,6 +35,7 @@ _JSON = {"Content-Type": "application/json"}
 
 class AdyenSettings(AccountSettings):
     api_key: Secret
+    report_api_key: Secret | None = None  # A Report user's. Default: api_key.
     merchant_account: Label
     live: StrictBool | None = None  # Default: whether base_url is one of Adyen's live hosts.
     webhook_user: Label | None = None
@@ -70,6 +72,8 @@ class AdyenAdapter(Adapter):
     settings: AdyenSettings
     settings_class = AdyenSettings
     report_formats = (AdyenSettlement, AdyenAccounting)
+    reports_need = "a Report user with the Merchant Report Download role, in report_api_key"
+    announces_reports = True
     request_id_header = "pspreference"
     webhook_acknowledgement = b"[accepted]"  # Only endpoints set up the older way need it.
     capabilities = Capabilities(
@@ -133,6 +137,25 @@ class AdyenAdapter(Adapter):
         return self._error_reply(
             outcome, answer, code=error.errorCode or "", message=error.message or ""
         )
+
+    @lookup
+    def fetch_file(self, file_name: str) -> FetchedReport | None:
+        settings = self.settings
+        url = downloads.address(
+            file_name,
+            base_url=settings.base_url,
+            merchant=settings.merchant_account,
+            live=settings.is_live,
+        )
+        key = (settings.report_api_key or settings.api_key).get_secret_value()
+        headers = {"X-API-Key": key, "Accept": "*/*"}
+        answer = self.http.call("GET", url, headers, max_bytes=downloads.MAX_BYTES)
+        if answer.status not in (200, 404):
+            raise self.read_failed(answer)
+        return FetchedReport(content=answer.content) if answer.status == 200 else None
+
+    def file_beside(self, file_name: str, step: int) -> str:
+        return downloads.name_beside(file_name, step)
 
     def _probe(self) -> None:
         body = orjson.dumps({"merchantAccount": self.settings.merchant_account}).decode()

@@ -9,6 +9,7 @@ from typing import Any
 from refunds.domain.evidence import ObservedRefund, Status
 from refunds.domain.identity import stem_of
 from refunds.providers import signatures
+from refunds.providers.adyen.downloads import is_settlement_report
 from refunds.providers.adyen.objects import Amount, PspReference
 from refunds.providers.events import ObservedDispute, ProviderEvent, WebhookCheck, refund_event
 from refunds.providers.wire import Instant, Text, Unreadable, Wire, plain
@@ -129,6 +130,8 @@ def read(body: bytes, *, merchant: str, live: bool) -> tuple[ProviderEvent, ...]
 
 
 def _matters(item: _Item) -> bool:
+    if item.eventCode == "REPORT_AVAILABLE":
+        return item.success == "true" and is_settlement_report(item.pspReference or "")
     if item.eventCode in _DISPUTE_EVENTS:
         # A dispute's later events may not name the payment. Its first ones did.
         return bool(item.originalReference)
@@ -139,6 +142,8 @@ def _matters(item: _Item) -> bool:
 
 def _event(item: _Item) -> ProviderEvent:
     kind = item.eventCode or ""
+    if kind == "REPORT_AVAILABLE":
+        return ProviderEvent(kind=kind, report_name=item.pspReference or "")
     event = _Modification.read(item.model_dump())
     if kind in _DISPUTE_EVENTS:
         dispute = ObservedDispute(

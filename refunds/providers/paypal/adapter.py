@@ -19,9 +19,10 @@ from refunds.providers import signatures
 from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
 from refunds.providers.checks import Option, require_currency, require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
+from refunds.providers.fetching import FetchedReport
 from refunds.providers.http import Answer, CallFailed
 from refunds.providers.oauth import OAuthClient, OAuthSettings
-from refunds.providers.paypal import changes, reading, webhooks
+from refunds.providers.paypal import balance, changes, reading, webhooks
 from refunds.providers.paypal.downloads import PayPalActivity, PayPalStatement
 from refunds.providers.paypal.objects import (
     CURRENCIES,
@@ -71,6 +72,7 @@ class PayPalAdapter(Adapter):
     settings: PayPalSettings
     settings_class = PayPalSettings
     report_formats = (PayPalSettlement, PayPalDetail, PayPalActivity, PayPalStatement)
+    reports_need = "the app's feature Transaction search"
     request_id_header = "paypal-debug-id"
     capabilities = Capabilities(
         label="PayPal",
@@ -165,6 +167,12 @@ class PayPalAdapter(Adapter):
         self, *, since: datetime, cursor: Cursor | None, options: Options, now: datetime
     ) -> Changes:
         return changes.read_page(self._get, since=since, cursor=cursor, now=now)
+
+    @lookup
+    def fetch_period(
+        self, *, since: datetime, until: datetime, earliest: datetime
+    ) -> FetchedReport | None:
+        return balance.fetch(self._get, since=since, until=until)
 
     def _probe(self) -> None:
         Disputes.read(self._get("/v1/customer/disputes?page_size=1"))

@@ -32,7 +32,7 @@ class _Transaction(Wire):
     transaction_info: _Info
 
 
-class _Search(Wire):
+class Search(Wire):
     transaction_details: list[_Transaction]
     total_pages: int
     last_refreshed_datetime: Instant | None = None  # How far PayPal's data reaches.
@@ -43,11 +43,11 @@ class _Owner(Wire):
     account_number: Id | None = None
 
 
-class _TooManyRows(CallFailed):
+class TooManyRows(CallFailed):
     """For the whole query, so paging does not help."""
 
 
-def _search(get: Get, start: int, end: int, **query: object) -> Any:
+def search(get: Get, start: int, end: int, **query: object) -> Any:
     """None if PayPal's data does not reach `start` yet."""
     span = {
         name: f"{datetime.fromtimestamp(second, UTC):%Y-%m-%dT%H:%M:%SZ}"
@@ -60,14 +60,14 @@ def _search(get: Get, start: int, end: int, **query: object) -> Any:
         if error and "start date is not available" in error.message:
             return None
         if error and "RESULTSET_TOO_LARGE" in (error.name, *error.issues):
-            raise _TooManyRows(failure.detail, answer=failure.answer) from None
+            raise TooManyRows(failure.detail, answer=failure.answer) from None
         raise
 
 
 def read_merchant_id(get: Get, *, now: datetime) -> str | None:
     """A search names its merchant. It asks about a past day, since the newest may be refused."""
     moment = int((now - timedelta(days=2)).timestamp())
-    return _Owner.read(_search(get, moment, moment, page_size=1) or {}).account_number
+    return _Owner.read(search(get, moment, moment, page_size=1) or {}).account_number
 
 
 def read_page(get: Get, *, since: datetime, cursor: Cursor | None, now: datetime) -> Changes:
@@ -90,26 +90,26 @@ def _refunds(get: Get, place: Cursor, now: int) -> Changes:
     span = place.get("span", int(SEARCH_SPAN.total_seconds()))
     end, until = place.get("end") or min(start + span, now), place.get("until", now)
     try:
-        found = _search(get, start, end, transaction_type=_REFUND, page_size=500, page=page)
-    except _TooManyRows:
+        found = search(get, start, end, transaction_type=_REFUND, page_size=500, page=page)
+    except TooManyRows:
         if end - start < 2:
             raise
         return Changes(cursor={"start": start, "page": 1, "span": (end - start) // 2})
     if found is None:
         return Changes(cursor={"token": "", "data_ends": start})
-    search = _Search.read(found)
-    served = filter(None, (search.last_refreshed_datetime, search.end_date))
+    result = Search.read(found)
+    served = filter(None, (result.last_refreshed_datetime, result.end_date))
     # The least of any page: rows that arrive meanwhile can shift those of the later pages.
     reached = min([place.get("reached", end), *(int(each.timestamp()) for each in served)])
     cursor: Cursor = {"token": ""}
-    if page < search.total_pages:
+    if page < result.total_pages:
         range_ = {"start": start, "end": end, "span": span, "until": until}
         cursor = {**range_, "page": page + 1, "reached": reached}
     elif reached < end:
         cursor = {"token": "", "data_ends": reached}
     elif end < until:
         cursor = {"start": end, "page": 1, "span": span}
-    rows = (transaction.transaction_info for transaction in search.transaction_details)
+    rows = (transaction.transaction_info for transaction in result.transaction_details)
     events = tuple(
         ProviderEvent(
             kind=_REFUND,

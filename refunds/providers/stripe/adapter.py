@@ -20,9 +20,10 @@ from refunds.providers import signatures
 from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
 from refunds.providers.checks import require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
+from refunds.providers.fetching import FetchedReport
 from refunds.providers.http import Answer, CallFailed
 from refunds.providers.permissions import Permission
-from refunds.providers.stripe import changes, events, reading
+from refunds.providers.stripe import balance, changes, events, reading
 from refunds.providers.stripe.objects import (
     MARKER,
     UNITS,
@@ -43,6 +44,7 @@ _READS = {
     "list events (event_read)": "events",
     "list disputes (dispute_read)": "disputes",
     "read balance transactions (balance_read)": "balance_transactions",
+    "list payouts (payout_read)": "payouts",
 }
 
 
@@ -62,6 +64,7 @@ class StripeAdapter(Adapter):
     settings: StripeSettings
     settings_class = StripeSettings
     report_formats = (StripeBalance, StripeHistory, StripeList)
+    reports_need = "read access to Balance, Balance transaction sources and Payouts"
     request_id_header = "request-id"
     capabilities = Capabilities(
         label="Stripe",
@@ -156,6 +159,15 @@ class StripeAdapter(Adapter):
             return Page.read(answer.json()), self.request_id(answer)
 
         return changes.read_page(fetch, since=since, cursor=cursor, options=options)
+
+    @lookup
+    def fetch_period(
+        self, *, since: datetime, until: datetime, earliest: datetime
+    ) -> FetchedReport:
+        def get(path: str, query: changes.Query) -> Any:
+            return self._get(path, query, {}).json()
+
+        return balance.fetch(get, since=since, until=until, earliest=earliest)
 
     def _probe(self) -> None:
         self._list_one("refunds")

@@ -23,6 +23,7 @@ from refunds.simulator.dialects.base import (
     refused,
     webhook_for,
 )
+from refunds.simulator.processor import Processor
 from refunds.simulator.wire import Request, Response, json_response
 
 DEFAULT_CODES = {400: "702", 401: "000", 403: "010", 409: "704", 500: "905", 503: "703"}
@@ -52,6 +53,10 @@ class Adyen(Dialect):
     keeps_500 = True
     units = Units({"CLP": 2, "ISK": 2, "CVE": 0, "IDR": 0})
     features = frozenset({"disputes", "report", "repair"})
+
+    def __init__(self, processor: Processor, *, url: str) -> None:
+        super().__init__(processor, url=url)
+        self.files: dict[str, bytes] = {}
 
     @property
     def merchant(self) -> str:
@@ -99,7 +104,40 @@ class Adyen(Dialect):
                 return Call("other", partial(self._pay, request.body))
             case "POST", ["v72", "paymentMethods"]:
                 return Call("other", partial(self._list_methods, request.body))
+            case "GET", ["reports", "download", "MerchantAccount", self.merchant, name]:
+                return Call("report", partial(self._download, name))
         return refused(Refusal(404, message="The simulator has no such URL."))
+
+    def close_batch(self, day: datetime) -> Webhook:
+        name = f"settlement_detail_report_batch_{int(day.timestamp()) // 86400}.csv"
+        self.files[name] = self.report(day, day + timedelta(days=1)).encode()
+        text = f"{name}::{self.merchant}::0:EUR:REPORT_AVAILABLE:true"
+        key = bytes.fromhex(self.account_config()["webhook_secret"])
+        signature = base64.b64encode(hmac.digest(key, text.encode(), "sha256")).decode()
+        item = {
+            "pspReference": name,
+            "merchantAccountCode": self.merchant,
+            "merchantReference": "",
+            "additionalData": {"hmacSignature": signature},
+            "amount": {"currency": "EUR", "value": 0},
+            "eventCode": "REPORT_AVAILABLE",
+            "eventDate": self.now().isoformat(timespec="seconds"),
+            "reason": f"{self.url}/reports/download/MerchantAccount/{self.merchant}/{name}",
+            "success": "true",
+        }
+        body = {"live": "false", "notificationItems": [{"NotificationRequestItem": item}]}
+        return Webhook(
+            headers={"Content-Type": "application/json"},
+            body=orjson.dumps(body),
+            type="REPORT_AVAILABLE",
+            payment_id="",
+            refund_id=None,
+        )
+
+    def _download(self, name: str) -> Response:
+        if name not in self.files:
+            raise Refusal(404, message="There is no such report.")
+        return Response(200, self.files[name], content_type="text/csv")
 
     def webhook(
         self, change: Change, *, other_merchant: bool = False, live: bool = False
@@ -224,12 +262,17 @@ def _row(merchant: str, movement: Movement) -> list[object]:
     money = (subject.currency, amount, "") if movement.is_debit else (subject.currency, "", amount)
     is_failure = movement.kind == "return" and refund and refund.reason != "reversed"
     row_type = "RefundFailed" if is_failure else ROW_TYPES[movement.kind]
+    settled = movement.settled
+    lost = settled.gross_minor * (1 if movement.is_debit else -1) + settled.fee_minor
+    net = major(abs(lost), settled.currency)
+    fee = major(settled.fee_minor, settled.currency) if settled.fee_minor else ""
     local = movement.at.astimezone(ZoneInfo(REPORT_ZONE))
     return [
         *("SimulatedCompany", merchant, payment.id, payment.other_id, "visa"),
         *(f"{local:%Y-%m-%d %H:%M:%S}", local.tzname(), row_type),
         refund.id if refund else f"M{movement.position[1]:015}",
-        *(*money, 1, *money, "", "", "", "", "visacredit"),
+        *(*money, settled.rate or 1, settled.currency, *((net, "") if lost > 0 else ("", net))),
+        *(fee, "", "", "", "visacredit"),
         refund.marker if refund else "",
         int(movement.at.astimezone(UTC).timestamp()) // 86400,  # One payout batch a day.
     ]

@@ -117,6 +117,7 @@ class PayPal(Dialect):
             case "GET", ["v1", "reporting", "transactions"]:
                 page = int(text) if re.fullmatch("[0-9]{1,9}", text := query.get("page", "")) else 1
                 kind = "identity" if query.get("start_date") == query.get("end_date") else "list"
+                kind = "report" if "balance_affecting_records_only" in query else kind
                 return Call(kind, partial(self._search, query, page), page=page)
             case "GET", ["v1", "customer", "disputes"]:
                 named = query.get("disputed_transaction_id", "")
@@ -214,10 +215,15 @@ class PayPal(Dialect):
             bisect_left(refunds, (second, 0), key=lambda each: each.position)
             for second in (start, end + 1)
         )
+        whole = "balance_affecting_records_only" in query
+        settled = self._settled_rows(start, end) if whole else []
+        if whole:
+            low, high = 0, len(settled)
         if high - low > self.most_rows:
             return self._reply({"name": "RESULTSET_TOO_LARGE", "message": "Too many rows."}, 400)
-        shown = refunds[low + (page - 1) * size : min(low + page * size, high)]
-        details = [objects.transaction(each) for each in shown if each.visible]
+        part = slice(low + (page - 1) * size, min(low + page * size, high))
+        shown = (objects.transaction(each) for each in refunds[part] if each.visible)
+        details = settled[part] if whole else list(shown)
         totals = {"total_items": high - low, "total_pages": -((low - high) // size)}
         owner = {"account_number": f"M{self.merchant_number}"}
         reach = {
@@ -225,6 +231,17 @@ class PayPal(Dialect):
             for name, second in (("end_date", end), ("last_refreshed_datetime", refreshed))
         }
         return self._reply({"transaction_details": details, "page": page} | totals | owner | reach)
+
+    def _settled_rows(self, start: int, end: int) -> list[dict[str, Any]]:
+        """Refunds with their fees, conversions and returns. Sales are left out."""
+        refunds = self.books.refunds
+        rows = [objects.transaction(each) for each in refunds.values() if not each.has_succeeded]
+        ever = datetime.fromtimestamp(0, UTC), self.now() + timedelta(seconds=1)
+        for movement in self.books.movements(*ever):
+            if movement.refund:
+                rows += objects.settled_transactions(movement, refunds[movement.refund.id])
+        dates = (_seconds(row["transaction_info"]["transaction_initiation_date"]) for row in rows)
+        return [row for row, at in zip(rows, dates, strict=True) if start <= at <= end]
 
     def _list_disputes(self, query: dict[str, str]) -> Response:
         disputes, size = self.books.disputes_by_time[""], _page_size(query, default=10, most=50)

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from refunds.simulator.amounts import Units, major
-from refunds.simulator.books import Change, Payment, Refund
+from refunds.simulator.amounts import Units, iso_exponent, major
+from refunds.simulator.books import Change, Movement, Payment, Refund
 from refunds.simulator.wire import Json
 
 UNITS = Units({"HUF": 0, "TWD": 0})
@@ -152,6 +152,46 @@ def transaction(record: Refund) -> Json:
     }
     markers = {"invoice_id": record.marker, "custom_field": record.marker} if record.marker else {}
     return {"transaction_info": info | markers}
+
+
+def conversion(movement: Movement) -> list[tuple[str, int, str]]:
+    """Its two sides: an id, what the balance gained, and the currency. The fee is converted too."""
+    subject, settled = movement.subject, movement.settled
+    if settled.rate is None:
+        return []
+    lost = subject.amount_minor * (1 if movement.is_debit else -1) + settled.fee_minor
+    cost = (major(lost, subject.currency) * settled.rate).scaleb(iso_exponent(settled.currency))
+    number = f"{movement.position[1]:016}"
+    return [(f"X{number}", lost, subject.currency), (f"Y{number}", -round(cost), settled.currency)]
+
+
+def settled_transactions(movement: Movement, record: Refund) -> list[Json]:
+    """A refund or its return, with its fee and its conversion."""
+
+    def amount(minor: int, currency: str) -> Json:
+        value = f"{major(minor, currency):.{UNITS.exponent(currency)}f}"
+        return {"currency_code": currency, "value": value}
+
+    at = timestamp(record.created_at if movement.is_debit else movement.at)
+    info = transaction(record)["transaction_info"] | {
+        "transaction_initiation_date": at,
+        "transaction_amount": money(record, -1 if movement.is_debit else 1),
+        "transaction_status": "V" if movement.is_debit and record.status == "failed" else "S",
+    }
+    if fee := movement.settled.fee_minor:
+        info["fee_amount"] = amount(-fee, record.currency)
+    sides = [
+        {
+            "transaction_id": name,
+            "paypal_reference_id": record.id,
+            "transaction_event_code": "T0200",
+            "transaction_initiation_date": at,
+            "transaction_amount": amount(minor, currency),
+            "transaction_status": "S",
+        }
+        for name, minor, currency in conversion(movement)
+    ]
+    return [{"transaction_info": each} for each in (info, *sides)]
 
 
 def event(change: Change, url: str) -> Json:

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from refunds.simulator.books import Books, Movement
 from refunds.simulator.dialects.base import csv_text
-from refunds.simulator.dialects.paypal.objects import MERCHANT_ID
+from refunds.simulator.dialects.paypal.objects import MERCHANT_ID, conversion
 
 COLUMNS = (
     "CH,Transaction ID,Invoice ID,PayPal Reference ID,PayPal Reference ID Type,"
@@ -21,6 +21,7 @@ def settlement_report(books: Books, start: datetime, end: datetime, now: datetim
     rows, totals = [], defaultdict[str, Counter[bool]](Counter)
     for movement in books.movements(start, end):
         rows.append(_row(movement))
+        rows += (_conversion_row(movement, *side) for side in conversion(movement))
         totals[movement.subject.currency][movement.is_debit] += movement.subject.amount_minor
     sums = [(currency, total[False], total[True], 0, 0) for currency, total in totals.items()]
     return csv_text(
@@ -47,10 +48,19 @@ def _row(movement: Movement) -> list[object]:
     subject, marker = movement.subject, movement.refund.marker if movement.refund else ""
     own_id = f"D{movement.position[1]:016}" if movement.kind == "dispute" else subject.id
     reference = ("", "") if movement.kind == "payment" else (movement.payment.id, "TXN")
+    fee = movement.settled.fee_minor
     begun = subject.created_at if movement.kind == "refund" else movement.at
     return [
         *("SB", own_id, marker, *reference, EVENT_CODES[movement.kind]),
         *(_time(begun), _time(movement.at), "DR" if movement.is_debit else "CR"),
-        *(subject.amount_minor, subject.currency, "CR", 0, subject.currency),
+        *(subject.amount_minor, subject.currency),
+        *("DR" if fee > 0 else "CR", abs(fee), subject.currency),
         *(marker, movement.payment.customer),
+    ]
+
+
+def _conversion_row(movement: Movement, name: str, minor: int, currency: str) -> list[object]:
+    return [
+        *("SB", name, "", movement.subject.id, "TXN", "T0200", *[_time(movement.at)] * 2),
+        *("DR" if minor < 0 else "CR", abs(minor), currency, "CR", 0, currency, "", ""),
     ]

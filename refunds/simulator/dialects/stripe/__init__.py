@@ -25,7 +25,7 @@ from refunds.simulator.dialects.base import (
     webhook_for,
     whole_number,
 )
-from refunds.simulator.dialects.stripe import objects
+from refunds.simulator.dialects.stripe import balance, objects
 from refunds.simulator.wire import Json, Request, Response, json_response
 
 MARKER = "metadata[refund_desk_key]"
@@ -105,8 +105,12 @@ class Stripe(Dialect):
                 return Call("list", partial(self._list_events, request, scope))
             case "GET", ["v1", "charges" | "payment_intents" as kind]:
                 return Call("list", partial(self._list_payments, kind, query, scope))
-            case "GET", ["v1", "balance_transactions"]:  # Only to try a key's permission.
-                return Call("list", partial(self._reply, {"data": [], "has_more": False}))
+            case "GET", ["v1", "balance_transactions"]:
+                read = partial(balance.transactions, expand="data.source" in expand)
+                return Call("report", lambda: self._reply(read(self.books, query, self.now())))
+            case "GET", ["v1", "payouts"]:
+                payouts = partial(balance.payouts, self.books, query, self.now())
+                return Call("report", lambda: self._reply(payouts()))
             case "GET", ["v1", "account"]:
                 account = {"object": "account", "id": f"acct_{self.merchant_number}"}
                 return Call("identity", partial(self._reply, account))

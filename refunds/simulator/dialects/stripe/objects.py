@@ -208,16 +208,27 @@ def page_number(refunds: Sequence[Refund], after: Refund | None, limit: str) -> 
     return passed // max(int(limit), 1) + 1
 
 
+def transaction_id(movement: Movement) -> str:
+    return f"txn_{movement.subject.id[3:]}{movement.position[1]}"
+
+
+def category_of(movement: Movement) -> str:
+    refund = movement.refund
+    return _category(refund) if refund and movement.kind == "refund" else CATEGORIES[movement.kind]
+
+
 def report_row(movement: Movement) -> list[object]:
     payment, refund, subject = movement.payment, movement.refund, movement.subject
-    gross = major(subject.amount_minor * (-1 if movement.is_debit else 1), subject.currency)
-    currency = subject.currency.lower()
+    settled, sign = movement.settled, -1 if movement.is_debit else 1
+    gross, fee = sign * settled.gross_minor, settled.fee_minor
     return [
-        f"txn_{subject.id[3:]}{movement.position[1]}",
+        transaction_id(movement),
         f"{movement.at.astimezone(UTC):%Y-%m-%d %H:%M:%S}",
-        *(currency, gross, major(0, subject.currency), gross),
-        _category(refund) if refund and movement.kind == "refund" else CATEGORIES[movement.kind],
+        settled.currency.lower(),
+        *(major(minor, settled.currency) for minor in (gross, fee, gross - fee)),
+        category_of(movement),
         refund.id if refund else payment.other_id,
-        *(payment.other_id, payment.id, gross, currency),
+        *(payment.other_id, payment.id),
+        *(major(sign * subject.amount_minor, subject.currency), subject.currency.lower()),
         refund.marker if refund else "",
     ]
