@@ -25,7 +25,7 @@ _COLUMNS: dict[str, Callable[[Refund], Cell]] = {
     "provider_refund_id": lambda r: r.provider_refund_id,
     "requested_at": lambda r: spell(r.created_at),
     "requested_by": lambda r: str(r.requested_by),
-    "on_behalf_of": lambda r: str(r.on_behalf_of or ""),
+    "on_behalf_of": lambda r: r.asked_for,
     "decisions": lambda r: _cell(map(_decision, r.approvals.all())),
     "policy": lambda r: _cell(dict.fromkeys(map(_policy, r.approvals.all()))),
     "evidence": lambda r: evidence_cell(r.observations.all()),

@@ -52,7 +52,8 @@ def _problem(
         return "has an audit chain that was cut short or added to"
     if isinstance(head, Refund):
         stored = {**audit.business_fields(head), "state": head.state}
-        audited.setdefault("reason_code", "")  # Chains begun by 0.1.0 have none.
+        for name in ("reason_code", "on_behalf_of_email"):  # Chains begun by 0.1.0 have neither.
+            audited.setdefault(name, "")
         if renamed.get(str(audited.get("account_id"))) == head.account_id:
             audited["account_id"] = head.account_id
         if head.approved_at:

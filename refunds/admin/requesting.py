@@ -106,8 +106,9 @@ class RequestForm(IntentForm):
     order = forms.CharField(max_length=MAX_NAME_LENGTH, required=False)
     reference = forms.CharField(max_length=MAX_NAME_LENGTH)
     customer = forms.CharField(max_length=MAX_NAME_LENGTH, required=False)
+    customer_email = forms.CharField(max_length=MAX_NAME_LENGTH, required=False)
     on_behalf_of = forms.CharField(
-        help_text="A colleague's user name. They cannot approve it.",
+        help_text="A colleague's user name or email address. They cannot approve it.",
         max_length=MAX_NAME_LENGTH,
         required=False,
     )
@@ -117,6 +118,7 @@ class RequestForm(IntentForm):
         texts = ("reference", "account", "payment", "reason", "on_behalf_of", "customer", "order")
         return make_intent(
             money=read_amount(asked["amount"], asked["currency"]),
+            customer_email=asked["customer_email"],
             reason_code=asked["reason_code"],
             provider_options=self.options(),
             **{name: asked[name] for name in texts},

@@ -22,6 +22,7 @@ _SUCCEEDED: dict[str, object] = {
     "reason_code": None,
     "on_behalf_of": None,
     "customer": None,
+    "customer_email": None,
     "order": None,
     "metadata": {},
     "provider_options": {},

@@ -42,8 +42,12 @@ class RefundBody(Input):
     currency = Text(help_text="An ISO 4217 code.")
     reason = Text(help_text=f"Up to {MAX_REASON_LENGTH} characters.")
     reason_code = Text(**OPTIONAL, help_text=_CODES)
-    on_behalf_of = Text(**OPTIONAL, help_text="The user who asked, and so cannot approve.")
+    on_behalf_of = Text(
+        **OPTIONAL,
+        help_text="Who asked, and so cannot approve: a user's name, or anyone's email address.",
+    )
     customer = Text(**OPTIONAL, help_text=_NAME)
+    customer_email = Text(**OPTIONAL, help_text="One address. It is kept in lower case.")
     order = Text(**OPTIONAL, help_text=_NAME)
     metadata = serializers.DictField(**OPTIONAL, help_text="Yours. It never goes to the provider.")
     provider_options = serializers.DictField(**OPTIONAL, help_text=_OPTIONS)

@@ -22,7 +22,9 @@ def requesters_of(payment: Payment, refund: Refund) -> set[int | None]:
 
 
 def why_not_approver(payment: Payment, refund: Refund, actor: Actor) -> NotAllowed | None:
-    if actor.pk not in requesters_of(payment, refund):
+    # By address too, since its owner may have become a user after the request.
+    addresses = {each.on_behalf_of_email for each in payment.generations_of(refund)} - {""}
+    if actor.pk not in requesters_of(payment, refund) and actor.email.lower() not in addresses:
         return None
     message = "You cannot approve a refund that was requested by you or for you."
     return NotAllowed("own_request", message)

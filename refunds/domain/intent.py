@@ -11,7 +11,7 @@ from refunds.domain.errors import InvalidInput
 from refunds.domain.identity import fold_reference
 from refunds.domain.money import Money
 from refunds.domain.reasons import clean_code
-from refunds.domain.text import MAX_NAME_LENGTH, clean_identifier, clean_text
+from refunds.domain.text import MAX_NAME_LENGTH, clean_email, clean_identifier, clean_text
 
 MAX_REASON_LENGTH = 1000
 MAX_METADATA_BYTES = 16 * 1024
@@ -28,6 +28,7 @@ class Intent:
     reason_code: str
     on_behalf_of: str
     customer: str
+    customer_email: str
     order: str
     metadata: dict[str, Any]
     provider_options: dict[str, Any]
@@ -47,6 +48,7 @@ def make_intent(
     reason_code: str = "",
     on_behalf_of: str = "",
     customer: str = "",
+    customer_email: str = "",
     order: str = "",
     metadata: Mapping[str, Any] | None = None,
     provider_options: Mapping[str, Any] | None = None,
@@ -62,6 +64,7 @@ def make_intent(
         reason_code=clean_code(reason_code),
         on_behalf_of=clean_text(on_behalf_of, field="on_behalf_of", limit=MAX_NAME_LENGTH),
         customer=clean_text(customer, field="customer", limit=MAX_NAME_LENGTH),
+        customer_email=clean_email(customer_email, field="customer_email"),
         order=clean_text(order, field="order", limit=MAX_NAME_LENGTH),
         metadata=_clean_object(metadata or {}, field="metadata"),
         provider_options=_clean_object(provider_options or {}, field="provider_options"),

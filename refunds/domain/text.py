@@ -9,6 +9,7 @@ from refunds.domain.identity import fold_reference
 MAX_NAME_LENGTH = 200
 MAX_NOTE_LENGTH = 4000
 _UNSTORABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
+_ADDRESS = re.compile(r"[^\s<>(),;:@]+@[^\s<>(),;:@.]+(\.[^\s<>(),;:@.]+)+")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -33,6 +34,21 @@ def clean_identifier(text: str, *, field: str) -> str:
         message = f"The {field.replace('_', ' ')} holds a line break or an invisible character."
         raise InvalidInput("invalid_text", message, field=field)
     return unicodedata.normalize("NFC", text)
+
+
+def email_in(text: str) -> str:
+    """The address in lower case, also from "Ann Lee <ann@shop.example>". Empty if it is none."""
+    named = re.fullmatch(r"[^<>]*<([^<>]+)>", text)
+    address = (named[1] if named else text).strip().lower().removeprefix("mailto:")
+    return address if _ADDRESS.fullmatch(address) and address.isprintable() else ""
+
+
+def clean_email(text: str, *, field: str) -> str:
+    text = clean_text(text, field=field, limit=MAX_NAME_LENGTH)
+    if text and not email_in(text):
+        message = f"The {field.replace('_', ' ')} must be one address, such as ann@shop.example."
+        raise InvalidInput("bad_email", message, field=field)
+    return email_in(text)
 
 
 def search_words(*texts: str) -> list[str]:

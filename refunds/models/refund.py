@@ -28,6 +28,7 @@ BUSINESS_FIELDS = (
     "provider_options",
     "requested_by",
     "on_behalf_of",
+    "on_behalf_of_email",
     "batch",
     "least_approvals",
 )
@@ -51,6 +52,8 @@ class Refund(Record, Amount, ChainHead):
     on_behalf_of = models.ForeignKey(
         User, models.PROTECT, null=True, db_index=False, related_name="+"
     )
+    # In lower case, where the request gave an address. It need not be any user's.
+    on_behalf_of_email = models.TextField(default="", db_default="")
     batch = models.ForeignKey(
         Batch, models.PROTECT, null=True, db_index=False, related_name="refunds"
     )
@@ -61,6 +64,7 @@ class Refund(Record, Amount, ChainHead):
 
     # Erasable, so never copied into a record that is kept for ever.
     customer = models.TextField(default="")
+    customer_email = models.TextField(default="", db_default="")  # In lower case.
     metadata = models.JSONField(default=dict)
 
     state = models.TextField()
@@ -143,6 +147,11 @@ class Refund(Record, Amount, ChainHead):
 
     def __str__(self) -> str:
         return self.reference
+
+    @property
+    def asked_for(self) -> str:
+        """Whom it was requested on behalf of, as the request named them."""
+        return self.on_behalf_of_email or str(self.on_behalf_of or "")
 
     @property
     def debt(self) -> str:

@@ -7,10 +7,15 @@ from refunds.domain.states import State
 from refunds.models import Approval, Case, Decision, Refund, User
 
 
+def by_or_for(person: User) -> Q:
+    party = Q(requested_by=person) | Q(on_behalf_of=person)
+    return party | Q(on_behalf_of_email=person.email.lower()) if person.email else party
+
+
 def is_own(person: User) -> Exists:
     """For a query of refunds: the SQL form of `decisions.why_not_approver`."""
-    party = Q(requested_by=person) | Q(on_behalf_of=person)
-    return Exists(Refund.objects.filter(party, folded_reference=OuterRef("folded_reference")))
+    family = Refund.objects.filter(folded_reference=OuterRef("folded_reference"))
+    return Exists(family.filter(by_or_for(person)))
 
 
 def unapproved_by(person: User) -> QuerySet[Refund]:

@@ -15,7 +15,7 @@ from refunds.domain.money import Money
 from refunds.domain.states import REPLACEABLE, State
 from refunds.models import Batch, BatchDecision, Decision, Refund, User
 from refunds.queries import batch_outcomes
-from refunds.queries.approvals import is_own, unapproved_by
+from refunds.queries.approvals import by_or_for, is_own, unapproved_by
 from refunds.queries.batch_outcomes import Outcome
 from refunds.queries.rows import get_or_refuse
 from refunds.spreadsheets.writing import Cell
@@ -49,7 +49,7 @@ def states_of(batches: Sequence[Batch]) -> dict[UUID, dict[str, int]]:
 
 def approvable_by(person: User) -> QuerySet[Refund]:
     """For a batch's refunds. It only ever shrinks, so an approval covers no more than was shown."""
-    others = unapproved_by(person).exclude(requested_by=person).exclude(on_behalf_of=person)
+    others = unapproved_by(person).exclude(by_or_for(person))
     return others.filter(Q(generation=1) | ~is_own(person))
 
 

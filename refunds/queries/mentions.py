@@ -44,8 +44,9 @@ def payments_naming(name: Name) -> set[UUID]:
     read = _candidates(Payment.objects.exclude(**dict.fromkeys(_PAYER, "")), _PAYER, longest)
     payers = read.values_list(Coalesce("same_as", "pk"), *_PAYER).iterator()
     found = {pk for pk, *payer in payers if name.is_in(*payer)}
-    columns = ["customer", "metadata", *(f"payment__{each}" for each in _PAYER)]
-    asked = _candidates(Refund.objects.exclude(customer="", metadata={}), columns, longest)
+    columns = ["customer", "customer_email", "metadata", *(f"payment__{each}" for each in _PAYER)]
+    named = Refund.objects.exclude(customer="", customer_email="", metadata={})
+    asked = _candidates(named, columns, longest)
     rows = asked.values_list("payment", *columns).iterator()
     return found | {pk for pk, *values in rows if name.is_in(*values)}
 

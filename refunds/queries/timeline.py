@@ -183,7 +183,7 @@ def _audited(family: dict[UUID, Refund], provider: Capabilities) -> Iterator[Ent
         refund = family[UUID(audited.subject)]
         entry = replace(_entry(audited, provider.label, notes), refund_id=refund.pk)
         if entry.kind == Kind.REQUEST:
-            person = f" for {refund.on_behalf_of}" if refund.on_behalf_of else ""
+            person = f" for {refund.asked_for}" if refund.asked_for else ""
             entry = replace(entry, summary=f"{refund.money} requested by {audited.actor}{person}")
         elif attempt := attempts.get((refund.pk, audited.after.get("attempt"))):
             request = {"url": attempt.url, "headers": attempt.headers, "body": attempt.body}

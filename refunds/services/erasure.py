@@ -39,7 +39,7 @@ def find_customer(*, text: str, actor: users.Manager) -> Found:
     theirs = _within_limit(mentions.payments_naming(name))
     theirs |= mentions.payments_of_the_same_customers(name, theirs)
     searched = search(text, capped=False).exclude(
-        payment__customer_erased=True, customer="", metadata={}
+        payment__customer_erased=True, customer="", customer_email="", metadata={}
     )
     others = searched.exclude(payment__in=theirs).order_by().values_list("payment", flat=True)
     offered = _within_limit(theirs | set(others.distinct()[: MAX_PAYMENTS + 1]))
@@ -80,7 +80,7 @@ def erase_locked_payments(unit: UnitOfWork, *, actor: users.Manager) -> int:
         payment.record.customer_name = payment.record.customer_email = ""
         unit.audit(f"payment:{payment.record.pk}", "customer_erased", actor=actor)
         for refund in payment.refunds:
-            refund.customer, refund.metadata = "", {}
+            refund.customer, refund.customer_email, refund.metadata = "", "", {}
             unit.audit(refund, "customer_erased", actor=actor)
     return sum(len(payment.refunds) for payment in unit.payments)
 

@@ -17,7 +17,7 @@ from refunds.domain.merchants import is_another_accounts
 from refunds.domain.money import Money
 from refunds.domain.restores import why_held
 from refunds.domain.states import UNSENT, State
-from refunds.domain.text import MAX_NAME_LENGTH, search_words
+from refunds.domain.text import MAX_NAME_LENGTH, email_in, search_words
 from refunds.models import Refund, SearchEntry, User
 from refunds.providers.registry import adapter_class
 from refunds.services import approving
@@ -72,6 +72,7 @@ def add_intents(
         person = people.get(intent.on_behalf_of)
         origin: dict[str, Any] = {
             "on_behalf_of_id": person.pk if person else None,
+            "on_behalf_of_email": email_in(intent.on_behalf_of),
             "batch_id": batch_id,
             "least_approvals": least_approvals,
         }
@@ -129,10 +130,15 @@ def _validate_terms(intent: Intent) -> None:
         )
 
 
-def find_person(name: str) -> User:
-    person = User.objects.filter(username__iexact=name).first()
+def find_person(name: str) -> User | None:
+    """By user name or email address. None for the address of someone who is no user."""
+    address = email_in(name)
+    person = User.objects.filter(username__iexact=address or name).first()
+    if person is None and address:
+        return User.objects.filter(email__iexact=address).first()
     if person is None:
-        raise InvalidInput("unknown_user", f"There is no user {name!r}.", field="on_behalf_of")
+        message = f"There is no user {name!r}. For someone who is no user, give an email address."
+        raise InvalidInput("unknown_user", message, field="on_behalf_of")
     return person
 
 
@@ -166,6 +172,7 @@ def replace_refund(
             reason=reason or old.reason,
             reason_code=old.reason_code,
             customer=old.customer,
+            customer_email=old.customer_email,
             order=old.order,
             metadata=old.metadata,
             provider_options=options,
@@ -173,7 +180,7 @@ def replace_refund(
         if later:
             decisions.require_same_request(intent, later[:1])
             return Requested(later[0], is_new=False)
-        new = _add_replacement(unit, old, intent, actor, on_behalf_of_id=old.on_behalf_of_id)
+        new = _add_replacement(unit, old, intent, actor, **_asked_for(old))
         restores.after_requests(unit, [new])
         return Requested(new, is_new=True)
 
@@ -207,6 +214,7 @@ def pay_the_rest(*, refund_id: UUID, actor: User, money: Money | None = None) ->
             reason=paid.reason,
             reason_code=paid.reason_code,
             customer=paid.customer,
+            customer_email=paid.customer_email,
             order=paid.order,
             metadata=paid.metadata,
             provider_options=paid.provider_options,
@@ -219,13 +227,17 @@ def pay_the_rest(*, refund_id: UUID, actor: User, money: Money | None = None) ->
             intent,
             actor,
             rest_of=paid.folded_reference,
-            on_behalf_of_id=paid.on_behalf_of_id,
+            **_asked_for(paid),
             least_approvals=max(1, approval.approvals_to_replace(tries)),
         )
         restores.after_requests(unit, [new])
         return Requested(new, is_new=True)
 
     return commit(step)
+
+
+def _asked_for(refund: Refund) -> dict[str, Any]:
+    return {name: getattr(refund, name) for name in ("on_behalf_of_id", "on_behalf_of_email")}
 
 
 def _name_for_rest(refund: Refund) -> str:
@@ -291,6 +303,7 @@ def _add(
             reason_code=intent.reason_code,
             order=intent.order,
             customer=intent.customer,
+            customer_email=intent.customer_email,
             metadata=intent.metadata,
             provider_options=intent.provider_options,
             requested_by_id=actor.pk,
@@ -307,7 +320,7 @@ def _add(
     moves.announce(unit, refund)
     words = search_words(intent.reference, intent.order, intent.payment)
     unit.add(SearchEntry(refund_id=refund.pk, words=words))
-    if names := search_words(intent.customer, payment.record.payer):
+    if names := search_words(intent.customer, intent.customer_email, payment.record.payer):
         unit.add(SearchEntry(refund_id=refund.pk, words=names, is_personal=True))
     # An import is one long transaction. Were it to approve, it would keep the day's total locked.
     is_left_to_worker = payment.capabilities.has_lookup or refund.batch_id is not None

@@ -14,7 +14,15 @@ from refunds.spreadsheets.reading import Layout, Limits, Row, Table, TableError
 
 LAYOUT = Layout(
     required=["reference", "account", "payment", "amount", "currency", "reason"],
-    optional=["reason_code", "on_behalf_of", "customer", "order", "metadata", "provider_options"],
+    optional=[
+        "reason_code",
+        "on_behalf_of",
+        "customer",
+        "customer_email",
+        "order",
+        "metadata",
+        "provider_options",
+    ],
     aliases={"payment id": "payment", "order id": "order"},
 )
 LIMITS = Limits()
@@ -36,6 +44,7 @@ def intent_of(row: Row) -> Intent:
         reason_code=row["reason_code"],
         on_behalf_of=row["on_behalf_of"],
         customer=row["customer"],
+        customer_email=row["customer_email"],
         order=row["order"],
         metadata=_json_object(row, "metadata"),
         provider_options=_json_object(row, "provider_options"),

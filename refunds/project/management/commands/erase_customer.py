@@ -3,6 +3,7 @@ from functools import partial
 
 from django.core.management.base import CommandError
 
+from refunds.domain.customers import describe
 from refunds.models import Payment
 from refunds.project.management.base import DeskCommand
 from refunds.services import erasure
@@ -52,9 +53,9 @@ class Command(DeskCommand):
         for payment in payments:
             self.stdout.write(f"  {payment.account_id} {payment.provider_id} {payment.payer!r}")
             for refund in payment.refunds.all():
-                self.stdout.write(
-                    f"    {refund.reference} {refund.customer!r} {refund.metadata or ''}".rstrip()
-                )
+                named = describe(refund.customer, refund.customer_email, "")
+                line = f"    {refund.reference} {named!r} {refund.metadata or ''}"
+                self.stdout.write(line.rstrip())
 
     def _list_kept(self, found: erasure.Found) -> None:
         if found.kept:
