@@ -28,9 +28,11 @@ class Refund(Priced, Protocol):
     payment_reference: str
     payment_id: UUID
     customer: str
+    customer_email: str
     provider_options: dict[str, Any]
     requested_by_id: int
     on_behalf_of_id: int | None
+    on_behalf_of_email: str
     least_approvals: int
     approvals_needed: int
     approvals_given: int
