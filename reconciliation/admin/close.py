@@ -51,6 +51,7 @@ def accounts_page(request: DeskRequest) -> HttpResponse:
 
 def month_page(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:
     row, period = _which(account, year, month)
+    closing.check_clock_again()
     figures, close = closing.figures_of(row, period), closing.close_of(row, period)
     context = {
         "account": row,

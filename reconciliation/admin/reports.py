@@ -16,9 +16,10 @@ from reconciliation.models.reports import Report, ReportState, RowOutcome
 from reconciliation.reports import queries
 from reconciliation.reports.formats import download_hints, formats_of
 from reconciliation.reports.importing import upload_report
+from reconciliation.reports.withdrawing import withdraw_report
 from refunds import configuration
 from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, download, errors_shown_on, site
+from refunds.admin.site import DeskRequest, back, download, errors_shown_on, site
 from refunds.admin.tags import cell, column, link, when
 from refunds.domain import rights
 from refunds.queries.rows import get_or_refuse, keyset_page
@@ -82,11 +83,15 @@ class ReportAdmin(ReadOnlyAdmin):
     )
 
     def get_urls(self) -> list[URLPattern]:
+        operators = rights.IMPORT_REPORT.roles
         return [
             self.page("reports/", self.changelist_view, "reports"),
-            self.form_page("reports/new/", upload, "report_upload", rights.IMPORT_REPORT.roles),
+            self.form_page("reports/new/", upload, "report_upload", operators),
             self.page("reports/<uuid:report_id>/", report_page, "report"),
             self.page("reports/<uuid:report_id>/rows.csv", download_rows, "report_rows"),
+            self.button(
+                "reports/<uuid:report_id>/withdraw/", withdraw, "report_withdraw", operators
+            ),
         ]
 
     def list_context(self, request: DeskRequest, changelist: Any) -> dict[str, Any]:
@@ -131,6 +136,11 @@ def report_page(request: DeskRequest, report_id: UUID) -> HttpResponse:
             "next_after": next_after,
         }
     return render(request, "desk/reports/report.html", context)
+
+
+def withdraw(request: DeskRequest, report_id: UUID) -> HttpResponse:
+    withdraw_report(report_id=report_id, actor=request.user, reason=request.POST.get("reason", ""))
+    return back(request)
 
 
 def download_rows(request: DeskRequest, report_id: UUID) -> StreamingHttpResponse:

@@ -1,10 +1,12 @@
 """Works out a month's figures, and fixes them for good."""
 
 import hashlib
-from datetime import timedelta
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
-from django.db import OperationalError, connection
+from django.db import OperationalError, connection, transaction
+from django.db.backends.utils import CursorWrapper
 from django.db.models import Max, QuerySet
 from psycopg.errors import LockNotAvailable
 
@@ -12,13 +14,16 @@ from reconciliation.close import controls, roll_forward
 from reconciliation.close.figures import Figures
 from reconciliation.close.period import Period
 from reconciliation.close.tie_out import TieOutReader
-from reconciliation.models import MonthClose, Report, ReportRow
+from reconciliation.models.reports import MonthClose, Report, ReportMovement
+from reconciliation.reports.importing import IMPORT_LOCK
 from reconciliation.reports.queries import uncovered_days
-from refunds import clock
-from refunds.domain import rights
+from refunds import clock, configuration
+from refunds.domain import rights, skew
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.text import clean_text
 from refunds.models import Account, AuditEntry, User
+from refunds.services import provider_time
+from refunds.store import clock_check
 from refunds.store.commit import BOOKS_LOCK, commit
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -30,10 +35,27 @@ def close_of(account: Account, month: Period) -> MonthClose | None:
 def figures_of(account: Account, month: Period) -> Figures:
     if close := close_of(account, month):
         return Figures.model_validate(close.figures)
-    return _work_out(account, month, last_row_id=_last_row_id())
+    # For a month before the first close, what has come since counts in the open month.
+    later = account.closes.filter(first_day__gt=month.first_day).order_by("first_day").first()
+    return _work_out(account, month, last_movement_id=later.last_movement_id if later else None)
+
+
+def check_clock_again() -> None:
+    """With no lookups, an idle account would go on showing a clock that has been set right."""
+    for name in _with_wrong_clock().values_list("pk", flat=True):
+        if theirs := provider_time.ask(name):
+            commit(partial(clock_check.compare, name=name, theirs=theirs))
+
+
+def _with_wrong_clock() -> QuerySet[Account]:
+    """The desk has one clock, whichever account's provider showed it to be wrong."""
+    names = list(configuration.current().accounts)
+    return Account.objects.filter(pk__in=names).exclude(clock_skew_seconds=0).order_by("pk")
 
 
 def why_not_closable(account: Account, month: Period) -> str | None:
+    if wrong := _with_wrong_clock().first():
+        return f"No month closes on a wrong clock ({wrong.name}). {skew.problem_of(wrong)}"
     if clock.now() < month.end:
         return "The month has not ended."
     last = MonthClose.objects.filter(account=account).order_by("first_day").last()
@@ -42,7 +64,7 @@ def why_not_closable(account: Account, month: Period) -> str | None:
     if last and last.first_day != month.month_before.first_day:
         return f"Close {Period.month_of(last.first_day).month_after.first_day:%B %Y} first."
     if Report.objects.filter(account=account, finished_at=None).exists():
-        return "A report of this account is still being imported."
+        return "A report of this account is still being imported or withdrawn."
     return None
 
 
@@ -65,12 +87,12 @@ def close_month(
         return commit(partial(_keep_note, close=close, actor=actor, note=note))
     if why := why_not_closable(account, month):
         raise Conflict("not_closable", why)
-    last_row_id = _last_row_id()
+    last_movement_id = _last_movement_id(account)
     # Refuse before the journal is shut, not after.
-    _require_consent(_work_out(account, month, last_row_id=last_row_id), note, seen)
+    _require_consent(_work_out(account, month, last_movement_id=last_movement_id), note, seen)
     # Two commits, so that refunds wait only for the first, and not while we add up.
     _stop_posting_to(account.name, month)
-    figures = _work_out(account, month, last_row_id=last_row_id)
+    figures = _work_out(account, month, last_movement_id=last_movement_id)
     _require_consent(figures, note, seen)
 
     def step(unit: UnitOfWork) -> MonthClose:
@@ -85,7 +107,7 @@ def close_month(
             account_id=account.name,
             first_day=month.first_day,
             figures=figures.model_dump(mode="json"),
-            last_report_row_id=last_row_id,
+            last_movement_id=last_movement_id,
             note=note,
             closed_by_id=actor.pk,
             closed_at=unit.now,
@@ -109,21 +131,26 @@ def _keep_note(unit: UnitOfWork, *, close: MonthClose, actor: User, note: str) -
     return close
 
 
-def _stop_posting_to(name: str, month: Period) -> None:
-    def step(unit: UnitOfWork) -> None:
-        with connection.cursor() as cursor:
-            # Waits out every commit that could still be posting to the month.
-            cursor.execute("SET LOCAL lock_timeout = '3s'")
-            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [BOOKS_LOCK])
-        account = unit.lock_account(name)
-        account.closed_through = max(month.last_day, account.closed_through or month.last_day)
-
+@contextmanager
+def _waiting_briefly() -> Iterator[CursorWrapper]:
     try:
-        commit(step)
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL lock_timeout = '3s'")
+            yield cursor
     except OperationalError as error:
         if isinstance(error.__cause__, LockNotAvailable):
             raise Conflict("busy", "A long import is running. Try again in a minute.") from None
         raise
+
+
+def _stop_posting_to(name: str, month: Period) -> None:
+    def step(unit: UnitOfWork) -> None:
+        with _waiting_briefly() as cursor:  # For every commit that could still post to the month.
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [BOOKS_LOCK])
+        account = unit.lock_account(name)
+        account.closed_through = max(month.last_day, account.closed_through or month.last_day)
+
+    commit(step)
 
 
 def _require_consent(figures: Figures, note: str, seen: str | None) -> None:
@@ -138,26 +165,28 @@ def _require_consent(figures: Figures, note: str, seen: str | None) -> None:
         raise InvalidInput("required", message, field="note")
 
 
-def _last_row_id() -> int:
-    last: int = ReportRow.objects.aggregate(last=Max("pk", default=0))["last"]
+def _last_movement_id(account: Account) -> int:
+    """Waits for an import, which may hold lower ids that it has yet to commit."""
+    with _waiting_briefly() as cursor:
+        lock = (IMPORT_LOCK, account.name)
+        cursor.execute("SELECT pg_advisory_xact_lock(%s, hashtext(%s))", lock)
+        last: int = ReportMovement.objects.aggregate(last=Max("pk", default=0))["last"]
     return last
 
 
-def _work_out(account: Account, month: Period, *, last_row_id: int) -> Figures:
-    reader = TieOutReader(account, month, last_row_id=last_row_id)
+def _work_out(account: Account, month: Period, *, last_movement_id: int | None) -> Figures:
+    reader = TieOutReader(account, month, last_movement_id=last_movement_id)
     differences = reader.read()
-    # Only days that are over, and on which the desk had this account, can lack a report.
-    first = max(month.first_day, clock.local_date(account.created_at))
-    last = min(month.last_day, clock.local_date(clock.now()) - timedelta(days=1))
+    days = month.first_day, month.last_day
     return Figures(
         has_reports=reader.has_reports,
         has_journal=reader.has_journal,
-        uncovered_days=uncovered_days(account.name, first, last) if reader.has_reports else [],
+        uncovered_days=uncovered_days(account.name, *days) if reader.has_reports else [],
         roll_forward=roll_forward.roll_forward(account.name, month),
         tie_out=reader.totals,
         differences=differences,
         difference_count=reader.counts.total(),
         open_count=reader.counts[False],
         days=roll_forward.outcomes_by_day(account.name, month),
-        listings=controls.listings(account.name, month),
+        listings=controls.listings(account.name, month, explaining=reader.closed_by_hand),
     )

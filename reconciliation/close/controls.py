@@ -1,13 +1,15 @@
 """Where a month departed from the usual controls, and what it holds of earlier months."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.db.models import F, Min, Model, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from reconciliation.close.figures import Listing, Remark
 from reconciliation.close.period import Period
+from reconciliation.models import Report
 from refunds.domain.states import spoken
 from refunds.models import (
     Adjustment,
@@ -25,7 +27,7 @@ MAX_LISTED = 100
 Row = TypeVar("Row", bound=Model)
 
 
-def listings(account: str, month: Period) -> list[Listing]:
+def listings(account: str, month: Period, *, explaining: Collection[UUID]) -> list[Listing]:
     decisions = Approval.objects.filter(refund__account=account, **month.of("created_at"))
     decisions = decisions.select_related("refund", "approver")
     confirmed = month.of("confirmed_at")
@@ -35,7 +37,8 @@ def listings(account: str, month: Period) -> list[Listing]:
     retractions = retractions.select_related("finding__refund", "proposed_by", "confirmed_by")
     adjustments = Adjustment.objects.filter(refund__account=account, **confirmed)
     adjustments = adjustments.select_related("refund", "recorded_by", "confirmed_by")
-    closed = Case.objects.filter(account=account, closed_by__isnull=False, **month.of("closed_at"))
+    closed = [_case(case) for case in _closed_by_hand(account, month, explaining)]
+    withdrawn = Report.objects.filter(account=account, **month.of("withdrawn_at"))
     system = AuditEntry.objects.filter(subject__contains=":", **month.of("created_at"))
     subjects = [f"account:{name}" for name in names_of(str(account))]
     ended_early = system.filter(subject__in=subjects, action="resumed_early")
@@ -45,7 +48,8 @@ def listings(account: str, month: Period) -> list[Listing]:
         _listing("Findings", findings, _finding),
         _listing("Findings retracted", retractions, _retraction),
         _listing("Adjustments", adjustments, _adjustment),
-        _listing("Cases closed by hand", closed.select_related("closed_by", "seconded_by"), _case),
+        Listing(title="Cases closed by hand", count=len(closed), first=closed),
+        _listing("Reports withdrawn", withdrawn.select_related("withdrawn_by"), _withdrawal),
         _listing("Holds released", decisions.filter(decision=Decision.RELEASED), _decision),
         _listing("Automatic approvals", decisions.filter(approver=None), _decision),
         _listing("Waits after a restore that were ended early", ended_early, _early_end),
@@ -57,6 +61,28 @@ def _listing(title: str, rows: QuerySet[Row], remark: Callable[[Row], Remark]) -
     first = [remark(row) for row in rows.order_by("pk")[:MAX_LISTED]]
     count = rows.count() if len(first) == MAX_LISTED else len(first)
     return Listing(title=title, count=count, first=first)
+
+
+def _closed_by_hand(account: str, month: Period, explaining: Collection[UUID]) -> QuerySet[Case]:
+    """Most of a month's cases are closed after it has ended, and still change its figures."""
+    days = month.first_day, month.last_day
+    posted = JournalEntry.objects.filter(account=account, posted_on__range=days)
+    is_booked = Q(provider_refund__in=posted.values("provider_refund"))
+    is_of_month = is_booked | Q(**month.of("provider_refund__created_at"))
+    cases = Case.objects.filter(
+        Q(**month.of("closed_at"))
+        | Q(is_of_month, closed_at__gte=month.end)
+        | Q(pk__in=explaining),
+        account=account,
+        closed_by__isnull=False,
+    )
+    return cases.select_related("closed_by", "seconded_by").order_by("closed_at", "pk")
+
+
+def _withdrawal(report: Report) -> Remark:
+    by = report.withdrawn_by or "the command line"
+    text = f"{report.file_name}, by {by}: {report.withdrawal_reason}"
+    return Remark(at=report.withdrawn_at or report.created_at, text=text)
 
 
 def _late_entries(account: str, month: Period) -> QuerySet[JournalEntry]:

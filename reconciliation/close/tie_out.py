@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+from uuid import UUID
 
 from django.db import connection
 
@@ -34,12 +35,11 @@ _MOVEMENTS = f"""
         SELECT provider_id, currency, amount_minor * CASE state WHEN 'succeeded' THEN 1 ELSE -1 END
             AS desk, 0 AS provider, 0 AS journal
         FROM moves WHERE 'succeeded' IN (state, was)
-        UNION ALL SELECT provider_id, currency,
-            0, amount_minor * CASE kind WHEN 'refund' THEN 1 ELSE -1 END, 0
-        FROM reconciliation_reportrow
-        WHERE account_id = %(account)s AND kind IN ('refund', 'return', 'not_cleared')
-            AND happened_at < %(end)s
-            AND (happened_at >= %(start)s OR id > %(last_closed_row)s) AND id <= %(last_row)s
+        UNION ALL SELECT provider_id, currency, 0, amount_minor, 0
+        FROM reconciliation_reportmovement
+        WHERE account_id = %(account)s AND happened_at < %(end)s
+            AND id <= coalesce(%(last_movement)s::bigint, id)
+            AND (happened_at >= %(start)s OR id > %(last_closed_movement)s)
         UNION ALL SELECT pr.provider_id, j.currency,
             0, 0, j.amount_minor * CASE j.kind WHEN 'refund' THEN 1 ELSE -1 END
         FROM refunds_journalentry j
@@ -77,13 +77,14 @@ class _History:
 
 
 class TieOutReader:
-    def __init__(self, account: Account, month: Period, *, last_row_id: int) -> None:
+    def __init__(self, account: Account, month: Period, *, last_movement_id: int | None) -> None:
         self.account, self.month = account, month
         self.formats = formats_of(account.provider)
         self.has_reports = bool(self.formats)
         self.has_journal = not capabilities_of(account.provider).keeps_own_ledger
         self._spans = coverage(account.name)
-        self._last_row_id = last_row_id
+        self._last_movement_id = last_movement_id
+        self.closed_by_hand: set[UUID] = set()  # The cases behind any of the differences.
         self.totals: list[TieOut] = []
         self.counts: Counter[bool] = Counter()  # By whether the difference is explained.
 
@@ -110,6 +111,7 @@ class TieOutReader:
             why, is_explained, case = self._explain(history)
             gaps[is_explained] += provider.minor - journal.minor if self.has_reports else 0
             self.counts[is_explained] += 1
+            self.closed_by_hand |= {each.pk for each in history.cases if each.was_closed_by_hand}
             refund = history.provider_refund.refund if history.provider_refund else None
             if len(listed[is_explained]) < MAX_LISTED:
                 difference = Difference(
@@ -134,8 +136,8 @@ class TieOutReader:
             "end": self.month.end,
             "first_day": self.month.first_day,
             "last_day": self.month.last_day,
-            "last_closed_row": closed.last_report_row_id if closed else None,
-            "last_row": self._last_row_id,
+            "last_closed_movement": closed.last_movement_id if closed else None,
+            "last_movement": self._last_movement_id,
             "kinds": list(_CAUSES),
             "has_reports": self.has_reports,
             "has_journal": self.has_journal,
@@ -150,7 +152,7 @@ class TieOutReader:
     def _histories(self, provider_ids: list[str]) -> dict[str, _History]:
         histories: dict[str, _History] = defaultdict(_History)
         wanted = {"account": self.account, "provider_id__in": provider_ids}
-        for row in ReportRow.objects.filter(**wanted).select_related("case"):
+        for row in ReportRow.objects.standing().filter(**wanted).select_related("case"):
             histories[row.provider_id].rows.append(row)
             histories[row.provider_id].cases += [row.case] if row.case else []
         on_record = ProviderRefund.objects.filter(**wanted).select_related("refund")
@@ -185,6 +187,8 @@ class TieOutReader:
 
     def _explain_without_a_case(self, history: _History) -> tuple[str, bool]:
         known = history.provider_refund
+        if not history.rows and (known is None or (known.is_retracted and known.without_reports)):
+            return "The report that showed it was withdrawn.", True
         if known is None:
             return "A report row that is still being matched.", False
         if known.by_finding and known.overruled:

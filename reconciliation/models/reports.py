@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
+import pgtrigger
 from django.db import models
 
 from refunds.models import Account, Case, ProviderRefund, User
@@ -14,12 +15,15 @@ class ReportState(StrEnum):
     MATCHING = "matching"  # Its rows are stored. Any worker can finish it.
     IMPORTED = "imported"
     REFUSED = "refused"
+    WITHDRAWING = "withdrawing"  # Any worker can finish this too.
+    WITHDRAWN = "withdrawn"
 
 
 class RowOutcome(StrEnum):
     WAITING = "waiting"
     MATCHED = "matched"
     UNMATCHED = "unmatched"
+    WITHDRAWN = "withdrawn"  # No report that stands has it. Its kind is "withdrawn" too.
 
 
 class Report(Record):
@@ -36,7 +40,7 @@ class Report(Record):
     refusal = models.TextField(default="")
     finished_at = models.DateTimeField(null=True)
 
-    # The time that it covers: what the file or the person states, widened to its rows.
+    # The time that it covers: what the file or the person states, or else that of its rows.
     starts_at = models.DateTimeField(null=True)
     ends_at = models.DateTimeField(null=True)
     has_markers = models.BooleanField(default=False)
@@ -45,6 +49,10 @@ class Report(Record):
     refund_rows = models.IntegerField(default=0)
     new_rows = models.IntegerField(default=0)  # Refund rows that no earlier file had like this.
     percent = models.IntegerField(default=0)  # Of reading, and then of matching.
+
+    withdrawn_at = models.DateTimeField(null=True)
+    withdrawn_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    withdrawal_reason = models.TextField(default="", db_default="")
 
     class Meta:
         constraints = [one_of("state", ReportState, name="report_state")]
@@ -66,18 +74,14 @@ class UploadChunk(Record):
     content = models.BinaryField()
 
 
-# The next two tables are filled a million rows at a time, from tables whose rows are never
+# The tables below are filled a million rows at a time, from tables whose rows are never
 # deleted, so their references go unchecked.
 _UNCHECKED: dict[str, Any] = {"db_index": False, "db_constraint": False}
 
 
-class ReportRow(Amount):
-    """A row about a refund, once however many files hold it. The amount has no sign."""
+class RowContent(Amount):
+    """What a report says about a refund. The amount has no sign."""
 
-    id = models.BigAutoField(primary_key=True)
-    account = models.ForeignKey(Account, models.PROTECT, **_UNCHECKED)
-    provider_id = models.TextField()  # The refund's.
-    identity = models.TextField()
     kind = models.TextField()  # A refunds.providers.reports.Kind.
     label = models.TextField()
     happened_at = models.DateTimeField()
@@ -94,6 +98,38 @@ class ReportRow(Amount):
     exchange_rate = models.DecimalField(max_digits=30, decimal_places=20, null=True)
     payout = models.TextField(db_default="")
 
+    class Meta:
+        abstract = True
+
+
+class ReportRows(models.QuerySet["ReportRow"]):
+    def standing(self) -> "ReportRows":
+        return self.exclude(outcome=RowOutcome.WITHDRAWN)
+
+
+# A trigger, so that no way of changing a row can leave the months' totals behind.
+_RECORD_MOVEMENTS = """
+INSERT INTO reconciliation_reportmovement
+    (account_id, provider_id, happened_at, currency, amount_minor)
+SELECT NEW.account_id, NEW.provider_id, happened_at, currency, sum(minor)
+FROM (VALUES
+    (OLD.kind, OLD.happened_at, OLD.currency, -OLD.amount_minor),
+    (NEW.kind, NEW.happened_at, NEW.currency, NEW.amount_minor)
+) AS sides (kind, happened_at, currency, amount),
+    LATERAL (SELECT amount * CASE kind WHEN 'refund' THEN 1 ELSE -1 END AS minor) signed
+WHERE kind IN ('refund', 'return', 'not_cleared')
+GROUP BY happened_at, currency HAVING sum(minor) <> 0;
+RETURN NULL;"""
+
+
+class ReportRow(RowContent):
+    """A row once, however many files hold it. It is worked out from their `ReportLine`s."""
+
+    id = models.BigAutoField(primary_key=True)
+    account = models.ForeignKey(Account, models.PROTECT, **_UNCHECKED)
+    provider_id = models.TextField()  # The refund's.
+    identity = models.TextField()
+
     outcome = models.TextField()
     provider_refund = models.ForeignKey(
         ProviderRefund, models.PROTECT, null=True, related_name="+", **_UNCHECKED
@@ -102,6 +138,8 @@ class ReportRow(Amount):
     case = models.ForeignKey(
         Case, models.PROTECT, null=True, related_name="report_rows", **_UNCHECKED
     )
+
+    objects = ReportRows.as_manager()
 
     class Meta:
         constraints = [
@@ -121,21 +159,46 @@ class ReportRow(Amount):
                 fields=["case"], condition=models.Q(case__isnull=False), name="report_row_by_case"
             ),
         ]
-        triggers = [never_deleted()]
+        triggers = [
+            never_deleted(),
+            pgtrigger.Trigger(
+                name="record_movements",
+                when=pgtrigger.After,
+                operation=pgtrigger.Insert
+                | pgtrigger.UpdateOf("kind", "happened_at", "currency", "amount_minor"),
+                func=_RECORD_MOVEMENTS,
+            ),
+        ]
 
 
-class ReportLine(models.Model):
-    """Where a file holds a refund row."""
+class ReportLine(RowContent):
+    """A refund row as one file gave it. This is the evidence, so it never changes."""
 
     id = models.BigAutoField(primary_key=True)
     report = models.ForeignKey(Report, models.PROTECT, related_name="lines", **_UNCHECKED)
     number = models.IntegerField()
     row = models.ForeignKey(ReportRow, models.PROTECT, related_name="+", **_UNCHECKED)
+    repeats = models.BigIntegerField(null=True)  # The id of an earlier line that said the same.
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["report", "number"], name="report_line_once")
         ]
+        indexes = [models.Index(fields=["row"], name="report_line_by_row")]
+        triggers = [append_only()]
+
+
+class ReportMovement(Amount):
+    """A change in what the reports show as refunded: a new row, a correction or a withdrawal."""
+
+    id = models.BigAutoField(primary_key=True)
+    account = models.ForeignKey(Account, models.PROTECT, related_name="+", **_UNCHECKED)
+    provider_id = models.TextField()
+    happened_at = models.DateTimeField()  # The row's.
+
+    class Meta:
+        indexes = [models.Index(fields=["happened_at"], name="report_movement_by_date")]
+        triggers = [append_only()]
 
 
 class MonthClose(Record):
@@ -144,8 +207,8 @@ class MonthClose(Record):
     account = models.ForeignKey(Account, models.PROTECT, db_index=False, related_name="closes")
     first_day = models.DateField()
     figures = models.JSONField()
-    # A later report row that is dated in this month counts in the open one.
-    last_report_row_id = models.BigIntegerField()
+    # A later `ReportMovement` that is dated in this month counts in the open one.
+    last_movement_id = models.BigIntegerField()
     note = models.TextField(default="")
     closed_by = models.ForeignKey(User, models.PROTECT, db_index=False, related_name="+")
     closed_at = models.DateTimeField()

@@ -9,7 +9,7 @@ from more_itertools import chunked
 
 from reconciliation.models.reports import ReportRow, RowOutcome
 from reconciliation.reports.formats import formats_of
-from reconciliation.reports.queries import coverage
+from reconciliation.reports.queries import coverage, missing_cases
 from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Status
@@ -154,6 +154,18 @@ def open_missing(account: Account) -> None:
         _open_where_absent(paid, Kind.REFUND)
         if format_.lists_returns:
             _open_where_absent(paid.filter(status=Status.FAILED), Kind.RETURN)
+
+
+def end_uncovered(account: Account) -> None:
+    """No row is missing from days whose report has been withdrawn."""
+    lag = formats_of(account.provider)[0].booking_lag
+    uncovered = missing_cases(account.name)
+    for span in coverage(account.name, with_unfinished=True):
+        uncovered = uncovered.exclude(
+            provider_refund__created_at__range=(span.start, span.end),
+            provider_refund__changed_at__lte=span.end - lag,
+        )
+    _end_cases(uncovered, why="The report that covered its time was withdrawn.")
 
 
 def _missing_cases(kind: Kind) -> QuerySet[Case]:

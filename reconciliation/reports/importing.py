@@ -15,8 +15,9 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from reconciliation.models.reports import Report, ReportRow, ReportState, UploadChunk
-from reconciliation.reports import differences, matching, queries, staging
+from reconciliation.reports import differences, matching, queries, staging, storing, withdrawing
 from reconciliation.reports.formats import require_formats
+from reconciliation.reports.withdrawing import COMMAND_LINE
 from refunds import clock, configuration, jobs
 from refunds.clients import capabilities_of
 from refunds.domain import rights
@@ -29,7 +30,6 @@ from refunds.store.unit_of_work import UnitOfWork
 
 Progress = Callable[[Report], None]
 
-COMMAND_LINE = "(command line)"
 OLDEST_DAY = timedelta(days=3660)
 IMPORT_LOCK = 0x52_50_52_54
 MAX_UPLOAD_BYTES = 512 * MEGABYTE
@@ -101,7 +101,7 @@ def turn_at(account: str, *, wait: bool = True) -> Iterator[bool]:
 def take_in(report: Report, path: Path, progress: Progress) -> None:
     """Store all of the file's rows, or raise and store none."""
     with staging.staged(report, path, progress), transaction.atomic():
-        staging.store(report)
+        storing.store(report)
         report.state, report.percent = ReportState.MATCHING, 0
         report.save()
         report.chunks.all().delete()
@@ -113,8 +113,11 @@ def take_in(report: Report, path: Path, progress: Progress) -> None:
 def finish(
     account_name: str, *, progress: Progress = lambda report: None, deadline: float = math.inf
 ) -> None:
-    """Match the stored rows of every unfinished import, also of one that was interrupted."""
+    """Carry out every unfinished withdrawal and import, also one that was interrupted."""
     account = Account.objects.get(pk=account_name)
+    withdrawn = list(account.reports.filter(state=ReportState.WITHDRAWING).order_by("pk"))
+    for report in withdrawn:
+        withdrawing.undo(account, report)
     unfinished = account.reports.filter(state=ReportState.MATCHING).order_by("pk")
     reports = list(unfinished)
     left = matching.waiting_rows(account_name).count()
@@ -126,13 +129,17 @@ def finish(
             unfinished.update(percent=percent)
             reports[-1].percent = percent
             progress(reports[-1])
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline and not withdrawn:  # It would start over each time.
             return
     settle_cases(account, ReportRow.objects.all())
+    if withdrawn:
+        differences.end_uncovered(account)
     differences.open_missing(account)
     _tell_restore_wait(account)
     for report in reports:  # Last, so that a crash above leaves it to be finished again.
         commit(partial(_conclude, report=report, counts=asdict(queries.tally(report))))
+    for report in withdrawn:
+        commit(partial(_conclude_withdrawal, report=report))
 
 
 def settle_cases(account: Account, rows: QuerySet[ReportRow]) -> None:
@@ -147,6 +154,11 @@ def _conclude(unit: UnitOfWork, *, report: Report, counts: dict[str, int]) -> No
     locked = unit.lock(Report, report.pk)
     locked.state, locked.finished_at, locked.percent = ReportState.IMPORTED, unit.now, 100
     unit.audit(f"report:{report.pk}", "report_imported", after=counts)
+
+
+def _conclude_withdrawal(unit: UnitOfWork, *, report: Report) -> None:
+    locked = unit.lock(Report, report.pk)
+    locked.state, locked.finished_at = ReportState.WITHDRAWN, unit.now
 
 
 def _tell_restore_wait(account: Account) -> None:

@@ -15,7 +15,7 @@ from refunds.clients import capabilities_of
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.models import Account, Case, Payment, ProviderRefund
-from refunds.providers.reports import Format, Kind
+from refunds.providers.reports import Kind
 from refunds.store import evidence
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -44,7 +44,6 @@ def waiting_rows(account: str) -> QuerySet[ReportRow]:
 
 def match_waiting(account: Account) -> Iterator[int]:
     """Yields how many rows each step dealt with. It may be dropped, or killed, at any point."""
-    format_ = formats_of(account.provider)[0]
     for page in pages_of(waiting_rows(account.name)):
         left = mark_agreeing(page, account)
         yield len(page) - len(left)
@@ -53,7 +52,7 @@ def match_waiting(account: Account) -> Iterator[int]:
             left = _set_unknown_payments_aside(account.name, left)
             ids, left = left[:COMMIT_ROWS], left[COMMIT_ROWS:]
             if ids:
-                commit(partial(_apply, account=account.name, ids=ids, format_=format_))
+                commit(partial(apply_rows, account=account.name, ids=ids))
             if differing := mark_agreeing(ids, account):
                 commit(partial(differences.open_cases, account=account.name, ids=differing))
             yield count - len(left)
@@ -94,7 +93,8 @@ def _set_unknown_payments_aside(account: str, ids: list[int]) -> list[int]:
     return [pk for pk in ids if pk not in unknown]
 
 
-def _apply(unit: UnitOfWork, *, account: str, ids: Sequence[int], format_: type[Format]) -> None:
+def apply_rows(unit: UnitOfWork, *, account: str, ids: Sequence[int]) -> None:
+    format_ = formats_of(unit.account(account).provider)[0]
     rows = list(ReportRow.objects.filter(pk__in=ids).order_by("pk"))
     of_rows = {"account": account, "provider_id__in": {row.provider_id for row in rows}}
     stored = differences.lock_provider_refunds(unit, **of_rows)

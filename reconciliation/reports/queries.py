@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from itertools import starmap
 from typing import Any
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, F, QuerySet, Value
 from django.db.models.functions import Least
 
 from reconciliation.models.reports import Report, ReportLine, ReportState
@@ -16,6 +16,7 @@ from refunds.domain.money import Money
 from refunds.models import Case
 from refunds.spreadsheets.writing import Cell
 
+_DAY = timedelta(days=1)
 _TOUCHING = timedelta(seconds=1)
 
 
@@ -46,7 +47,7 @@ class Tally:
 def coverage(account: str, *, with_unfinished: bool = False) -> list[Span]:
     """Oldest first. Reports join up unless a whole day lies between them."""
     reports = _stored(account) if with_unfinished else _stored(account).exclude(finished_at=None)
-    return _join(reports.values_list("starts_at", "ends_at"), by_day=True)
+    return _join(reports.values_list("starts_at", Least("ends_at", "created_at")), by_day=True)
 
 
 def unbroken_coverage(account: str) -> list[Span]:
@@ -56,7 +57,13 @@ def unbroken_coverage(account: str) -> list[Span]:
 
 
 def uncovered_days(account: str, first: date, last: date) -> list[date]:
-    spans = [(span.first_day, span.last_day) for span in coverage(account)]
+    """A report does not cover the day that it came in, since that day was not over."""
+    reports = _stored(account).filter(state=ReportState.IMPORTED)
+    spans = [
+        (clock.local_date(start), min(clock.local_date(end), clock.local_date(came) - _DAY))
+        for start, end, came in reports.values_list("starts_at", "ends_at", "created_at")
+        if start and end
+    ]
     days = (first + timedelta(days=n) for n in range((last - first).days + 1))
     return [day for day in days if not any(start <= day <= end for start, end in spans)]
 
@@ -73,9 +80,11 @@ def lines_of(report: Report) -> QuerySet[ReportLine]:
 
 
 def exported_rows(report: Report) -> Iterator[list[Cell]]:
-    columns = ("happened_at", "label", "provider_id", "payment_reference", "amount_minor")
-    columns_of_row = (*columns, "currency", "outcome", "provider_refund__refund__reference")
-    lines = lines_of(report).values_list("number", *(f"row__{name}" for name in columns_of_row))
+    columns = ("number", "happened_at", "label", "row__provider_id", "payment_reference")
+    fate = Value(ReportState.WITHDRAWN.value) if report.withdrawn_at else F("row__outcome")
+    lines = lines_of(report).values_list(
+        *columns, "amount_minor", "currency", fate, "row__provider_refund__refund__reference"
+    )
     for number, at, *names, minor, currency, outcome, reference in lines.iterator():
         amount = Money(minor, currency).major
         yield [number, clock.local_date(at), *names, amount, currency, outcome, reference]

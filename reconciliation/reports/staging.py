@@ -1,9 +1,9 @@
-"""Reads a whole file into a temporary table, and only then stores its rows, in one commit."""
+"""Reads a whole file into a temporary table and checks it, before any of it is stored."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,12 @@ from refunds import clock, configuration
 from refunds.clients import capabilities_of
 from refunds.domain.identity import stem_of
 from refunds.domain.money import Money
+from refunds.models import Account
 from refunds.providers.reports import Entry, Movement
 from refunds.spreadsheets.reading import TableError
 
 BATCH_ROWS = 10_000
+_ZONE_MARGIN = timedelta(days=1)  # The provider's days may be those of another time zone.
 
 _CREATE = """
 CREATE TEMPORARY TABLE staged (
@@ -27,7 +29,7 @@ CREATE TEMPORARY TABLE staged (
     payment_reference text, marker text, amount_minor bigint, currency text,
     other_scale_minor bigint, may_be_converted boolean, is_instalment boolean,
     created_at timestamptz, settled_minor bigint, settled_currency text, fee_minor bigint,
-    fee_currency text, exchange_rate numeric, payout text
+    fee_currency text, exchange_rate numeric(30, 20), payout text, repeats bigint
 )"""
 
 _ADD_UP_INSTALMENTS = """
@@ -47,79 +49,30 @@ WHERE is_instalment AND (staged.provider_id, staged.kind, staged.currency, stage
 # payout, or from release 0.1.0, which went by the day in the file's own time zone.
 _RECOGNISE = """
 UPDATE staged SET identity = old.identity FROM reconciliation_reportrow old
-WHERE old.account_id = %s AND old.provider_id = staged.provider_id
+WHERE old.account_id = %s AND old.provider_id = staged.provider_id AND old.kind <> 'withdrawn'
     AND lower(old.label) = lower(staged.label)
     AND (coalesce(old.created_at, old.happened_at) AT TIME ZONE 'UTC')::date
         = (staged.created_at AT TIME ZONE 'UTC')::date
     AND (old.payout = staged.payout OR '' IN (old.payout, staged.payout))"""
 
-# An amount in the balance's currency does not correct one in the customer's.
-_KEEP_CUSTOMERS_AMOUNT = """
-UPDATE staged SET amount_minor = old.amount_minor, currency = old.currency,
-    may_be_converted = old.may_be_converted
-FROM reconciliation_reportrow old
-WHERE staged.may_be_converted AND old.account_id = %s AND old.currency <> staged.currency
-    AND (old.provider_id, old.identity) = (staged.provider_id, staged.identity)"""
-
 _CONTRADICTION = """
 SELECT min(line), max(line) FROM staged GROUP BY provider_id, identity
 HAVING min(amount_minor) <> max(amount_minor) OR min(currency) <> max(currency) LIMIT 1"""
 
-_OTHER_ACCOUNT = """
-SELECT min(line), min(ours.account_id) FROM staged JOIN refunds_refund ours ON ours.key = marker
-WHERE marker <> '' HAVING NOT bool_or(ours.account_id = %s)"""
-
-# Ids follow time, so that a refund is matched before its return. A row that is already here
-# changes only if this file corrects its amount or adds what an earlier file lacked.
-_STORE_ROWS = """
-INSERT INTO reconciliation_reportrow AS old (
-    account_id, outcome, provider_id, identity, kind, label, happened_at, payment_reference, marker,
-    amount_minor, currency, other_scale_minor, may_be_converted, created_at, settled_minor,
-    settled_currency, fee_minor, fee_currency, exchange_rate, payout
-)
-SELECT %(account)s, 'waiting', provider_id, identity, kind, label, happened_at, payment_reference,
-    marker, amount_minor, currency, other_scale_minor, may_be_converted, created_at, settled_minor,
-    settled_currency, fee_minor, fee_currency, exchange_rate, payout
-FROM (SELECT DISTINCT ON (provider_id, identity) * FROM staged
-    ORDER BY provider_id, identity, marker DESC) once
-ORDER BY happened_at, kind
-ON CONFLICT (provider_id, account_id, identity) DO UPDATE SET
-    outcome = 'waiting',
-    amount_minor = excluded.amount_minor,
-    currency = excluded.currency,
-    other_scale_minor = excluded.other_scale_minor,
-    may_be_converted = excluded.may_be_converted,
-    marker = coalesce(nullif(old.marker, ''), excluded.marker),
-    payment_reference = coalesce(nullif(old.payment_reference, ''), excluded.payment_reference)
-WHERE old.currency <> excluded.currency
-    OR (old.may_be_converted AND NOT excluded.may_be_converted)
-    OR old.amount_minor NOT IN (excluded.amount_minor, coalesce(excluded.other_scale_minor, -1))
-    OR (old.marker = '' AND excluded.marker <> '')
-    OR (old.payment_reference = '' AND excluded.payment_reference <> '')"""
-
-# These do not bear on matching. A file that lacks one, or lacks the conversion, takes none away.
-_KEEPS_SETTLED = """new.settled_minor IS NULL
-    OR (new.settled_currency = new.currency AND old.settled_currency NOT IN ('', new.currency))"""
-_UPDATE_FIGURES = f"""
-UPDATE reconciliation_reportrow old SET
-    settled_minor = CASE WHEN {_KEEPS_SETTLED} THEN old.settled_minor ELSE new.settled_minor END,
-    settled_currency =
-        CASE WHEN {_KEEPS_SETTLED} THEN old.settled_currency ELSE new.settled_currency END,
-    fee_minor = coalesce(new.fee_minor, old.fee_minor),
-    fee_currency = coalesce(nullif(new.fee_currency, ''), old.fee_currency),
-    exchange_rate = coalesce(new.exchange_rate, old.exchange_rate),
-    payout = coalesce(nullif(new.payout, ''), old.payout)
-FROM staged new
-WHERE old.account_id = %(account)s
-    AND (old.provider_id, old.identity) = (new.provider_id, new.identity)
-    AND (old.settled_minor, old.fee_minor, old.exchange_rate, old.payout)
-        IS DISTINCT FROM (new.settled_minor, new.fee_minor, new.exchange_rate, new.payout)"""
-
-_STORE_LINES = """
-INSERT INTO reconciliation_reportline (report_id, number, row_id)
-SELECT %(report)s, line, stored.id
-FROM staged JOIN reconciliation_reportrow stored USING (provider_id, identity)
-WHERE stored.account_id = %(account)s ORDER BY line"""
+# Whose ids the file holds. The surer kind of sign decides: a mistaken import leaves the other.
+_OWNERS = """
+SELECT name, min(line), bool_or(is_sure) FROM (
+    SELECT account_id AS name, line, true AS is_sure
+    FROM staged JOIN refunds_refund ours ON ours.key = marker WHERE marker <> ''
+    UNION ALL SELECT account_id, line, refund_id IS NOT NULL OR is_swept
+    FROM staged JOIN refunds_providerrefund USING (provider_id) WHERE NOT overruled
+    UNION ALL SELECT known.account_id, line, known.read_at IS NOT NULL
+    FROM staged JOIN refunds_payment known ON known.provider_id = payment_reference
+    WHERE known.account_id = ANY(%(names)s) AND (known.read_at IS NOT NULL OR EXISTS (
+        SELECT FROM refunds_refund WHERE payment_id = known.id AND first_sent_at IS NOT NULL))
+    UNION ALL SELECT account_id, line, false
+    FROM staged JOIN reconciliation_reportrow old USING (provider_id) WHERE old.kind <> 'withdrawn'
+) signs WHERE name = ANY(%(names)s) GROUP BY name ORDER BY name"""
 
 
 @contextmanager
@@ -135,24 +88,27 @@ def staged(report: Report, path: Path, progress: Callable[[Report], None]) -> It
         cursor.execute(_CONTRADICTION)
         if lines := cursor.fetchone():
             raise TableError(f"It repeats line {lines[0]} with another amount.", line=lines[1])
-        cursor.execute(_OTHER_ACCOUNT, [report.account_id])
-        if other := cursor.fetchone():
-            problem = f"The file holds refunds of the account {other[1]}, and none of this one's."
-            raise TableError(problem, line=other[0])
+        _refuse_another_accounts(report.account)
         yield
         cursor.execute("DROP TABLE staged")
         if report.new_rows >= BATCH_ROWS:  # Matching is planned before autovacuum comes round.
             cursor.execute("ANALYZE reconciliation_reportrow, reconciliation_reportline")
 
 
-def store(report: Report) -> None:
-    names: dict[str, Any] = {"account": report.account_id, "report": report.pk}
+def _refuse_another_accounts(account: Account) -> None:
+    names = list(Account.objects.filter(provider=account.provider).values_list("pk", flat=True))
+    if len(names) < 2:
+        return
     with connection.cursor() as cursor:
-        cursor.execute(_KEEP_CUSTOMERS_AMOUNT, [report.account_id])
-        cursor.execute(_UPDATE_FIGURES, names)
-        cursor.execute(_STORE_ROWS, names)
-        report.new_rows = cursor.rowcount
-        cursor.execute(_STORE_LINES, names)
+        cursor.execute(_OWNERS, {"names": names})
+        signs = cursor.fetchall()
+    sure = {name: line for name, line, is_sure in signs if is_sure}
+    owners = sure or {name: line for name, line, _ in signs}
+    if owners and account.name not in owners:
+        other = min(owners)
+        problem = f"The file holds refunds of the account {other}, and none of this one's."
+        advice = "" if sure else " If a report was imported there by mistake, withdraw it first."
+        raise TableError(problem + advice, line=owners[other])
 
 
 def _read(report: Report, path: Path, progress: Callable[[Report], None]) -> None:
@@ -161,31 +117,52 @@ def _read(report: Report, path: Path, progress: Callable[[Report], None]) -> Non
     settings = configuration.account_settings(report.account_id)
     report.rows_read = report.refund_rows = 0
     start, end = report.starts_at, report.ends_at
+    stated = (start, end) if start and end else None
+    found: list[datetime] = []  # The times of the first row and the last.
+    has_stated_day = False
     with open_report(
         lambda: path.open("rb"),
         provider=settings.provider,
         zone=clock.zone(),
         merchant=getattr(settings, capabilities_of(settings.provider).merchant_setting, ""),
-        stated_period=(start, end) if start and end else None,
+        stated_period=stated,
     ) as source:
         report.format = source.label
         report.has_markers = source.marker_column in source.table.positions
         for batch in chunked(entries(source), BATCH_ROWS):
             rows = [_columns(entry, entry.movement) for entry in batch if entry.movement]
             _copy(rows)
-            _widen(report, [entry.at for entry in batch])
+            times = [entry.at for entry in batch]
+            found = [min(found + times), max(found + times)]
+            has_stated_day = has_stated_day or any(_overlap(stated, at, at) for at in times)
             report.rows_read += len(batch)
             report.refund_rows += len(rows)
             report.percent = source.table.percent_read
             progress(report)
-        _widen(report, list(source.period or ()))
-    if report.starts_at is None:
+        if source.period:
+            found, has_stated_day = list(source.period), _overlap(stated, *source.period)
+    if stated and found and not has_stated_day:
+        raise TableError(
+            f"The file runs from {_days(found)}, and has nothing in the days stated, "
+            f"{_days(stated)}. Check the file and the days."
+        )
+    # Rows outside the stated days still count, but say nothing of what else those days hold.
+    covered = source.period or stated or found
+    if not covered:
         raise TableError("The report has no rows. If that is right, state the days that it covers.")
+    if covered[0] > report.created_at + _ZONE_MARGIN:
+        raise TableError(f"The file runs from {_days(covered)}, which is in the future.")
+    report.starts_at, report.ends_at = (min(at, report.created_at) for at in covered)
 
 
-def _widen(report: Report, moments: list[datetime]) -> None:
-    if moments := [*moments, *filter(None, (report.starts_at, report.ends_at))]:
-        report.starts_at, report.ends_at = min(moments), max(moments)
+def _overlap(stated: tuple[datetime, datetime] | None, start: datetime, end: datetime) -> bool:
+    if stated is None:
+        return False
+    return stated[0] - _ZONE_MARGIN <= end and start <= stated[1] + _ZONE_MARGIN
+
+
+def _days(ends: Sequence[datetime]) -> str:
+    return " to ".join(str(clock.local_date(at)) for at in ends)
 
 
 def _copy(rows: list[tuple[Any, ...]]) -> None:
@@ -206,7 +183,7 @@ def _columns(entry: Entry, row: Movement) -> tuple[Any, ...]:
         *(row.payment_id, marker if stem_of(marker) else ""),
         *(row.money.minor, row.money.currency, row.other_scale_minor),
         *(row.may_be_converted, row.is_instalment, row.created_at),
-        *(*_parts(row.settled), *_parts(row.fee), row.exchange_rate, row.payout),
+        *(*_parts(row.settled), *_parts(row.fee), row.exchange_rate, row.payout, None),
     )
 
 

@@ -85,6 +85,8 @@ class ProviderRefund(Record, Amount):
     failure_is_final = models.BooleanField(default=False, db_default=False)
     by_finding = models.BooleanField(default=False)  # The status is people's word alone.
     overruled = models.BooleanField(default=False)  # It counts for nothing until seen again.
+    # Once a report has shown it: its fields as the other sources alone would have them.
+    without_reports = models.JSONField(default=dict, db_default={})
     is_recent = models.BooleanField(default=False)  # Made since the desk began to look.
     is_swept = models.BooleanField(default=False)
     # For one that no refund of the desk's accounts for. `domain.journal` says when it is booked.
@@ -116,6 +118,10 @@ class ProviderRefund(Record, Amount):
         return self.status != Status.FAILED and not self.overruled
 
     @property
+    def is_only_in_reports(self) -> bool:
+        return bool(self.without_reports) and not self.without_reports["status"]
+
+    @property
     def is_retracted(self) -> bool:
-        """Only a retracted finding ever named it, so its payment and amount were a guess."""
+        """Only a retracted finding or a withdrawn report named it, so its terms were a guess."""
         return self.by_finding and self.overruled and self.refund_id is None

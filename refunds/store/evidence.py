@@ -12,7 +12,7 @@ from refunds.domain.money import Money
 from refunds.domain.payment import is_as_asked
 from refunds.domain.states import SEEN, State
 from refunds.models import Observation, Payment, ProviderRefund, Refund, Sighting
-from refunds.store import cases, journal, moves
+from refunds.store import cases, journal, moves, report_evidence
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -132,13 +132,19 @@ def _take_one(
     row = payment.provider_refund(observed.id)
     is_new = row is None
     row = row or _add(unit, payment, observed)
+    if source == Source.REPORT:
+        report_evidence.before_report(row, is_new=is_new)
     if not is_new and row.is_retracted:
         _set_terms(payment, row, observed)
         row.created_at = observed.created_at or unit.now
     row.is_swept |= source == Source.SWEEP
     if payment.capabilities.repairable_failures:
         row.last_success_at = repairs.last_success_at(row, observed)
-    if not is_new and not _accepts(unit, row, observed, origin):
+    is_taken = is_new or _accepts(unit, row, observed, origin)
+    if source != Source.REPORT and row.without_reports:
+        other = proof.other_payment(payment, observed)
+        report_evidence.after_other_source(row, observed, source, other, is_taken=is_taken)
+    if not is_taken:
         return row
     row.status, row.provider_status = observed.status, observed.provider_status
     row.failure, row.failure_is_final = observed.failure, observed.failure_is_final

@@ -44,8 +44,9 @@ def tally(report):
     return astuple(queries.tally(report))
 
 
-def journal():
-    return list(JournalEntry.objects.order_by("pk").values_list("kind", "amount_minor"))
+def journal(figure="amount_minor"):
+    entries = JournalEntry.objects.filter(kind__in=("refund", "reversal")).order_by("pk")
+    return list(entries.values_list("kind", figure))
 
 
 def records():
@@ -104,8 +105,8 @@ def test_a_row_shows_a_late_failure_on_the_providers_date(desk, load):
     load()
 
     assert (desk.state(refund), desk.open_cases()) == ("failed", ["late_failure"])
-    entries = JournalEntry.objects.order_by("pk").values_list("kind", "happened_on")
-    assert list(entries) == [("refund", date(2026, 3, 10)), ("reversal", date(2026, 4, 4))]
+    entries = journal("happened_on")
+    assert entries == [("refund", date(2026, 3, 10)), ("reversal", date(2026, 4, 4))]
     assert reported(desk.account, "USD") == 10000
 
 
@@ -422,5 +423,5 @@ def test_the_command_accounts_for_every_row(desk, tmp_path, monkeypatch):
     call_command("import_report", "stripe", path, "--days", "2026-03-01", "2026-03-09", stdout=out)
 
     assert "Reading: 100%" in out.getvalue()
-    assert "2026-03-01 to 2026-03-10: 3 rows" in out.getvalue()
+    assert "2026-03-01 to 2026-03-09: 3 rows" in out.getvalue()
     assert "1 matched, 1 unmatched, 1 not a refund" in out.getvalue()

@@ -106,6 +106,7 @@ def test_a_denied_row_fails_a_refund_unless_it_has_succeeded(desk, load, fault, 
     ],
 )
 def test_rows_of_unknown_refunds_have_cases_and_their_statuses(desk, load, number, rows, statuses):
+    desk.clock.advance(days=30)
     report = load(next(SAMPLES.glob(f"{number}-*")).read_text(encoding="utf-8"))
     assert tally(report)[:3] == (0, rows, 0)
     assert [row.status for row in ProviderRefund.objects.order_by("provider_id")] == statuses

@@ -5,7 +5,7 @@ from django.db import connection
 
 from reconciliation.admin import reports as pages
 from reconciliation.models import Report, ReportRow, UploadChunk
-from reconciliation.reports import importing, staging
+from reconciliation.reports import importing, storing
 from reconciliation.tasks import import_waiting
 from tests.reports import files
 
@@ -66,7 +66,7 @@ def test_a_file_that_keeps_killing_its_worker_does_not_block_the_next(desk, uplo
     upload(strangers(desk, "re_1"))
     upload(strangers(desk, "re_2"))
     with monkeypatch.context() as patch:
-        patch.setattr(staging, "store", lambda report: 1 / 0)
+        patch.setattr(storing, "store", lambda report: 1 / 0)
         for _ in range(importing.MAX_TRIES):
             with pytest.raises(ZeroDivisionError):
                 import_waiting()

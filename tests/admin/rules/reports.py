@@ -18,5 +18,6 @@ RULES = {
     "reports": Rule(BACK_OFFICE),
     "report_upload": Rule("operator", "GET POST"),
     "report": Rule(BACK_OFFICE, "GET", imported),
+    "report_withdraw": Rule("operator", "POST", imported),
     "report_rows": Rule(BACK_OFFICE, "GET", imported),
 }

@@ -55,7 +55,8 @@ class Command(DeskCommand):
             f"{report.format}, {days[0]} to {days[1]}: {report.rows_read:,} rows.\n"
             f"  {tally.matched:,} matched, {tally.unmatched:,} unmatched, "
             f"{tally.not_refunds:,} not a refund\n"
-            f"  {report.new_rows:,} of the {report.refund_rows:,} refund rows are new"
+            f"  {report.new_rows:,} of the {report.refund_rows:,} refund rows are new\n"
+            f"  Its id is {report.pk}"
         )
         missing = queries.missing_cases(report.account_id).count()
         if missing:
