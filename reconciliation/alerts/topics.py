@@ -19,7 +19,7 @@ from refunds.queries.queue import Filters, open_cases
 from refunds.store.payment_aggregate import payment_of
 
 # The queue's step for an unknown refund is its case's kind while the desk replays it by itself.
-_IN_WINDOW = (CaseKind.UNKNOWN, Step.REPLAY)
+_IN_WINDOW = (CaseKind.UNKNOWN, Step.REPLAY, Step.REPLAY_BLOCKED)
 _ALERTING = [step for step, group in QUEUE_GROUPS.items() if group.alerts]
 # By topic: for one, and for several.
 HEADINGS = {

@@ -158,7 +158,7 @@ def _cells(row: Row, now: datetime, step: str = "") -> dict[str, Any]:
             "since": refund.state_since,
             "evidence": why_waiting or refund.last_evidence,
             "evidence_at": None if why_waiting else refund.last_evidence_at,
-            "deadline": "" if step == Step.ASK_PROVIDER else _deadline(refund, now),
+            "deadline": "" if step == Step.ASK_PROVIDER else _deadline(refund, now, step),
         }
     elif case:
         cells |= {
@@ -177,10 +177,12 @@ def _cells(row: Row, now: datetime, step: str = "") -> dict[str, Any]:
     return cells
 
 
-def _deadline(refund: Refund, now: datetime) -> str:
+def _deadline(refund: Refund, now: datetime, step: str) -> str:
     closes_at = window_closes_at(PaymentAggregate(refund.account, refund.payment), refund)
     if refund.state != State.UNKNOWN or closes_at is None or closes_at <= now:
         return ""
+    if step == Step.REPLAY_BLOCKED or refund.hold or not refund.account.may_send:
+        return f"The replay window closes in {span(closes_at - now)}"
     return f"Safe to retry for {span(closes_at - now)} more"
 
 

@@ -33,6 +33,7 @@ class Step(StrEnum):
     """What comes next, where a case's kind does not say or a refund has no case."""
 
     REPLAY = "replay"
+    REPLAY_BLOCKED = "replay_blocked"
     ASK_PROVIDER = "ask_provider"
     CORRECT = "correct"
     AWAIT_REPAIR = "await_repair"
@@ -53,6 +54,12 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         title="No answer: replay while it is still safe",
         advice="The desk does not replay by itself with this provider. Look up first, then replay.",
         actions=("look_up", "replay"),
+    ),
+    Step.REPLAY_BLOCKED: QueueGroup(
+        urgency=33,
+        title="No answer: a hold or a stopped account blocks the replay",
+        advice="Open the refund to see what blocks it. The time for a safe replay still runs out.",
+        actions=("look_up",),
     ),
     Step.ASK_PROVIDER: QueueGroup(
         urgency=40,

@@ -161,6 +161,7 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
         for name, account in configuration.current().accounts.items()
         if capabilities_of(account.provider).documents_key_retention
     ]
+    needs_replay = unknown & ~Q(account__in=replays_itself)
     is_adjusted = Q(kind__in=ABOUT_BALANCE, debt__in=waiting_adjustments().values("debt"))
     owed = Q(kind__in=STILL_OWED)
     new_try = refunds_with_debt().filter(
@@ -173,7 +174,8 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
         When(has_finding, then=Value(Step.CONFIRM_FINDING.value)),
         When(awaits_repair, then=Value(Step.AWAIT_REPAIR.value)),
         When(unknown & ~Exists(_replayable(now)), then=Value(Step.ASK_PROVIDER.value)),
-        When(unknown & ~Q(account__in=replays_itself), then=Value(Step.REPLAY.value)),
+        When(needs_replay & _replay_is_blocked(), then=Value(Step.REPLAY_BLOCKED.value)),
+        When(needs_replay, then=Value(Step.REPLAY.value)),
         When(outside & Q(kind__in=STILL_OWED), then=Value(Step.OUTSIDE_FAILED.value)),
         When(outside & Q(kind=CaseKind.OVERDUE), then=Value(Step.OUTSIDE_PENDING.value)),
         When(is_adjusted, then=Value(Step.CONFIRM_ADJUSTMENT.value)),
@@ -218,6 +220,20 @@ def _replayable(now: datetime) -> QuerySet[Refund]:
         unsafe |= Q(first_sent_at__lte=F("now") - window)
         refunds = refunds.exclude(unsafe, account=name)
     return refunds
+
+
+def _replay_is_blocked() -> Q:
+    """In SQL, the obstacles of `why_not_replayable` that people can lift, for a case's refund."""
+    accounts = configuration.current().accounts
+    watched = [name for name, account in accounts.items() if account.mode == "watch"]
+    generations = Refund.objects.filter(folded_reference=OuterRef("refund__folded_reference"))
+    return (
+        Q(refund__hold__gt="")
+        | Q(Exists(generations.exclude(restore_hold="")))
+        | Q(account__paused_at__isnull=False)
+        | Q(account__merchant_problem__gt="")
+        | Q(account__in=watched)
+    )
 
 
 def _without_a_case(filters: Filters) -> dict[str, QuerySet[Refund]]:
