@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from refunds.domain.balance import AdjustmentKind
 from refunds.domain.money import Money
 from refunds.domain.states import REPLACEABLE
 from refunds.models import Payment, ProviderRefund, Refund
@@ -17,6 +18,8 @@ class PaymentView:
     has_lookup: bool
     ours: list[Refund]
     others: list[ProviderRefund]  # Made outside the desk, or beyond what it asked for.
+    amounts: list[tuple[Refund, Money]]  # Each of `ours`, and what the provider made it for.
+    paid_another_way: list[Money]
     unlisted: Money | None
     left: Money | None  # If every refund in doubt was made. None if the capture is not known.
     excess: Money | None
@@ -25,14 +28,20 @@ class PaymentView:
 def view_of(payment: PaymentAggregate, *, beside: Refund | None = None) -> PaymentView:
     record, captured = payment.record, payment.record.captured
     proofs = {payment.proof_of(refund) for refund in payment.refunds}
-    taken = payment.taken_up_beside(Refund())
+    taken = payment.taken_up_beside(Refund(currency=record.currency))
     left = captured.minor - taken.total if captured else 0
     unlisted = payment.unexplained_minor()
+    ours = [each for each in payment.refunds if each == beside or each.state not in REPLACEABLE]
+    adjusted = (a for a in payment.adjustments if a.kind == AdjustmentKind.PAID_ANOTHER_WAY)
     return PaymentView(
         payment=record,
         provider=payment.capabilities.label,
         has_lookup=payment.capabilities.has_lookup,
-        ours=[each for each in payment.refunds if each == beside or each.state not in REPLACEABLE],
+        ours=ours,
+        amounts=[(each, (payment.proof_of(each) or each).money) for each in ours],
+        paid_another_way=[
+            a.money for a in adjusted if a.standing_minor and not a.provider_refund_id
+        ],
         others=[each for each in payment.provider_refunds if each.is_live and each not in proofs],
         unlisted=Money(unlisted, record.currency) if unlisted else None,
         left=Money(max(left, 0), record.currency) if captured else None,

@@ -79,15 +79,16 @@ def evidence_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
 
 
 def _facts(payment: PaymentAggregate, refund: Refund, user: User) -> dict[str, Any]:
-    family = payment.generations_of(refund)
+    family, figures = payment.generations_of(refund), balance.view_of(payment, refund, user)
+    is_unsettled = refund.state == State.SUCCEEDED and figures.outstanding.minor
     return {
         "refund": refund,
         "family": family,
-        "balance": balance.view_of(payment, refund, user),
+        "balance": figures,
         "customer": payee(refund),
         "provider": payment.capabilities,
         "summary": status_summary_of(payment, refund),
-        "tone": "warn" if refund.hold else STATE_LABELS[refund.state][1],
+        "tone": "warn" if refund.hold or is_unsettled else STATE_LABELS[refund.state][1],
         "paid": payments.view_of(payment, beside=refund),
         "proof": payment.proof_of(refund),
         "provider_link": _provider_link(payment, refund),

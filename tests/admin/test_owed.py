@@ -54,6 +54,7 @@ def test_the_rest_is_paid_once_and_counts_on_the_first_reference(desk, as_):
     words = page.get("refund", refund.pk).words
     assert "Owed $80.00 Paid $79.00 Outstanding $1.00 Pay the rest Paid another way Waive" in words
     assert "We have refunded $79.00" in words
+    assert "This refund Refunded $79.00 Left$171.00" in words
     assert "We still owe you $1.00" in words
     assert "only $1.00 is left" in page.post("pay_rest", refund.pk, amount="2").words
 
@@ -100,6 +101,7 @@ def test_a_waiting_adjustment_is_queued_announced_and_confirmed_by_another(desk,
 
     as_("approver").post("adjustment_confirm", waiting.pk, seen="10000")
     words = page.get("refund", refund.pk).words
+    assert "Paid another way$100.00 Left$150.00" in words
     assert "We paid you $100.00 by bank transfer on 10 March 2026." in words
     assert "still owed" not in words.partition("Timeline")[0]
     assert at_risk(as_) == "Nothing"
