@@ -1,6 +1,6 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models.functions import Left
+from django.db.models.functions import Left, Lower
 
 from refunds.domain import customers
 from refunds.domain.evidence import Status
@@ -46,7 +46,15 @@ class Payment(Record):
                 fields=["other_id"],
                 condition=models.Q(other_id__isnull=False),
                 name="payment_by_other_id",
-            )
+            ),
+            models.Index(
+                Lower("customer"), condition=~models.Q(customer=""), name="payment_by_customer"
+            ),
+            models.Index(
+                Lower("customer_email"),
+                condition=~models.Q(customer_email=""),
+                name="payment_by_customer_email",
+            ),
         ]
 
     @property

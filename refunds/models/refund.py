@@ -2,6 +2,7 @@ import pgtrigger
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
+from django.db.models.functions import Lower
 
 from refunds.domain.schedule import Work
 from refunds.domain.states import State
@@ -85,6 +86,9 @@ class Refund(Record, Amount, ChainHead):
     approvals_needed = models.IntegerField(default=1)
     approvals_given = models.IntegerField(default=0)
     approved_at = models.DateTimeField(null=True)
+    approved_by = models.JSONField(default=list, db_default=[])  # User names, in lower case.
+    past_limits = models.JSONField(default=list, db_default=[])  # Each `Limit.label`.
+    approval_rules = models.JSONField(default=list, db_default=[])  # A sentence for each.
     concerns = models.JSONField(default=dict)  # Token to sentence: what an approver should see.
     accepted_by = models.JSONField(default=dict)  # A concern's token to its acceptors' ids.
     rejected_by = models.TextField(default="")  # Or cancelled by, where that counts as a no.
@@ -123,6 +127,35 @@ class Refund(Record, Amount, ChainHead):
             models.Index(fields=["state", "id", "account"], name="refund_by_state"),
             models.Index(fields=["account", "id"], name="refund_by_account"),
             models.Index(fields=["created_at"], name="refund_by_date"),
+            models.Index(fields=["requested_by", "created_at"], name="refund_by_requester_date"),
+            models.Index(
+                fields=["on_behalf_of", "created_at"],
+                condition=models.Q(on_behalf_of__isnull=False),
+                name="refund_for_user",
+            ),
+            models.Index(
+                fields=["on_behalf_of_email", "created_at"],
+                condition=~models.Q(on_behalf_of_email=""),
+                name="refund_for_address",
+            ),
+            models.Index(
+                fields=["created_at"],
+                condition=models.Q(generation__gt=1) | ~models.Q(rest_of=""),
+                name="refund_later_try",
+            ),
+            models.Index(
+                fields=["state_since"],
+                condition=models.Q(state="failed") | ~models.Q(rejected_by=""),
+                name="refund_stopped",
+            ),
+            models.Index(
+                Lower("customer"), condition=~models.Q(customer=""), name="refund_by_customer"
+            ),
+            models.Index(
+                fields=["customer_email"],
+                condition=~models.Q(customer_email=""),
+                name="refund_by_customer_email",
+            ),
             models.Index(
                 fields=["batch", "state"],
                 condition=models.Q(batch__isnull=False),
