@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.urls import URLPattern
 
+from reconciliation.admin.overview import overview_csv, overview_page, refunds_csv
 from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
 from reconciliation.exports import journal
 from refunds.admin.base import MenuItem, ReadOnlyAdmin
@@ -26,7 +27,10 @@ class PostedFilter(PeriodFilter):
 @admin.register(JournalEntry, site=site)
 class JournalAdmin(ReadOnlyAdmin):
     roles = rights.READ_BACK_OFFICE.roles
-    menu = (MenuItem("journal", "Journal", "menu_book", 71),)
+    menu = (
+        MenuItem("journal", "Journal", "menu_book", 71),
+        MenuItem("overview", "Overview", "bar_chart", 55),
+    )
     change_list_template = "desk/books/journal.html"
     list_filter = (PostedFilter,)
     list_display = (
@@ -41,6 +45,9 @@ class JournalAdmin(ReadOnlyAdmin):
         return [
             self.page("journal/", self.changelist_view, "journal"),
             self.page("journal/entries.csv", journal_csv, "journal_csv"),
+            self.page("overview/", overview_page, "overview"),
+            self.page("overview/figures.csv", overview_csv, "overview_csv"),
+            self.page("overview/refunds.csv", refunds_csv, "refunds_csv"),
         ]
 
     def page_of(self, rows: QuerySet[Any], before: str | None) -> tuple[list[Any], Any]:

@@ -17,6 +17,7 @@ from refunds.admin.actions import Action, ActionAdmin, for_each
 from refunds.admin.approvals import approvals, count_waiting
 from refunds.admin.base import MenuItem, choice_filter
 from refunds.admin.refund import evidence_page, refund_page
+from refunds.admin.refund_filters import GroupFilter
 from refunds.admin.requesting import replace_page, request_page
 from refunds.admin.site import DeskRequest, View, back, site, tell
 from refunds.admin.tags import STATE_LABELS, column, link, state_badge, totals, when
@@ -24,7 +25,7 @@ from refunds.domain import rights
 from refunds.domain.errors import DeskError
 from refunds.domain.states import State
 from refunds.models import Account, Case, Payment, ProviderRefund, Refund, User
-from refunds.queries import outside
+from refunds.queries import groups, outside
 from refunds.queries.refunds import MAX_MATCHES, search
 from refunds.services import approving, requesting
 
@@ -170,7 +171,7 @@ class RefundAdmin(ActionAdmin):
         column("Account", lambda row: row.account_id, "muted"),
         column("Requested", lambda row: when(row.created_at), "muted nowrap"),
     )
-    list_filter = (STATE_FILTER, ACCOUNT_FILTER)
+    list_filter = (STATE_FILTER, ACCOUNT_FILTER, GroupFilter)
     list_select_related = ("payment",)
 
     def get_urls(self) -> list[URLPattern]:
@@ -214,7 +215,7 @@ class RefundAdmin(ActionAdmin):
             if rights.READ_BACK_OFFICE.allows(request.user):
                 context["cases"] = _cases_without_a_refund(text, limit=self.list_per_page)
             has_others = context.get("cases") or context["outside"]
-            is_narrowed = any(map(request.GET.get, ("state", "account", "before")))
+            is_narrowed = any(map(request.GET.get, ("state", "account", "before", *groups.NAMES)))
             if len(found.result_list) == 1 and not has_others and not is_narrowed:
                 return redirect("admin:refund", found.result_list[0].pk)
         return response  # type: ignore[no-any-return]
