@@ -256,6 +256,7 @@ class CaseKind(StrEnum):
         tone="bad",
         by_hand=_WRITE_OFF,
         ends_by_itself=True,
+        repeats_state=True,
     )
     OVERPAID = "overpaid", KindRow(
         label="Overpaid",
@@ -263,6 +264,7 @@ class CaseKind(StrEnum):
         advice="Recover it from the customer or write it off, and record that as an adjustment.",
         urgency=68,
         ends_by_itself=True,
+        repeats_state=True,
     )
     HELD = "held", KindRow(
         label="On hold",

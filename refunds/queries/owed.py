@@ -2,10 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
-from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Sum, TextField, Value
+from django.db.models import (
+    Count,
+    Exists,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Sum,
+    TextField,
+    Value,
+)
 from django.db.models.functions import Abs, Coalesce, NullIf
 
 from refunds.domain.cases import CaseKind
@@ -33,9 +44,14 @@ def debt_of(path: str = "") -> Coalesce:
     return Coalesce(rest_of, f"{path}folded_reference", output_field=TextField())
 
 
+def debt_of_case() -> Subquery:
+    """One lookup a case. Given a join or an EXISTS, PostgreSQL may read every refund instead."""
+    return Subquery(Refund.objects.filter(pk=OuterRef("refund")).values_list(debt_of()))
+
+
 def refunds_with_debt() -> QuerySet[Any]:
     refunds: QuerySet[Any] = Refund.objects.all()
-    return refunds.alias(debt=debt_of())
+    return cast("QuerySet[Any]", refunds.alias(debt=debt_of()))
 
 
 def waiting_adjustments() -> QuerySet[Any]:
@@ -82,7 +98,7 @@ def page(account: str, *, is_overpaid: bool, after: tuple[datetime, UUID] | None
         balances = balances.filter(open_since__gte=since).exclude(open_since=since, pk__lte=pk)
     ours = {"payment": OuterRef("payment"), "debt": OuterRef("folded_reference")}
     tries = refunds_with_debt().filter(**ours, state__in=[*UNSENT, *UNRESOLVED])
-    cases = Case.objects.alias(debt=debt_of("refund__")).filter(**ours, closed_at=None)
+    cases = Case.objects.alias(debt=debt_of_case()).filter(**ours, closed_at=None)
     return balances.select_related("refund", "payment").annotate(
         under_way=tries.order_by("-pk").values("state")[:1],
         is_held=Exists(tries.exclude(hold="")),

@@ -21,6 +21,7 @@ from django.db.models import (
     When,
 )
 from django.db.models.functions import Cast, Least, RowNumber
+from django.db.models.lookups import Exact, GreaterThan
 
 from refunds import configuration
 from refunds.clients import capabilities_of
@@ -32,7 +33,7 @@ from refunds.domain.sending import replay_window
 from refunds.domain.states import LIVE, State
 from refunds.models import Adjustment, Attempt, Balance, Case, CaseNote, ProviderRefund, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions
-from refunds.queries.owed import debt_of, refunds_with_debt, waiting_adjustments
+from refunds.queries.owed import debt_of, debt_of_case, refunds_with_debt, waiting_adjustments
 
 MAX_COUNTED = 1000  # Of refunds with no case: a large batch is not counted to its end.
 AGE_BANDS = {
@@ -131,15 +132,17 @@ def _with_money(cases: QuerySet[Case]) -> QuerySet[Any]:
     balance = Balance.objects.filter(
         folded_reference=OuterRef("debt"), currency=OuterRef("currency")
     )
-    has_paid = Q(provider_refund__status__in=[Status.PENDING, Status.SUCCEEDED])
-    with_debt = cases.exclude(amount_minor=None).annotate(debt=debt_of("refund__"))
-    return with_debt.values_list(
+    state = Refund.objects.filter(pk=OuterRef("refund")).values("state")
+    status = ProviderRefund.objects.filter(pk=OuterRef("provider_refund")).values("status")
+    is_live = Q(status__in=[Status.PENDING, Status.SUCCEEDED]) | Q(state__in=LIVE)
+    with_debt = cases.exclude(amount_minor=None).annotate(debt=debt_of_case())
+    return with_debt.alias(state=Subquery(state), status=Subquery(status)).values_list(
         Cast("pk", models.TextField()),
         *("kind", "amount_minor", "currency"),
         *ids,
         "debt",
         Subquery(balance.values("outstanding_minor")),
-        ExpressionWrapper(has_paid | Q(refund__state__in=LIVE), models.BooleanField()),
+        ExpressionWrapper(is_live, models.BooleanField()),
     )
 
 
@@ -162,13 +165,15 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
         if capabilities_of(account.provider).documents_key_retention
     ]
     needs_replay = unknown & ~Q(account__in=replays_itself)
-    is_adjusted = Q(kind__in=ABOUT_BALANCE, debt__in=waiting_adjustments().values("debt"))
+    waiting = waiting_adjustments()
+    is_adjusted = Q(Exists(waiting), kind__in=ABOUT_BALANCE, debt__in=waiting.values("debt"))
     owed = Q(kind__in=STILL_OWED)
     new_try = refunds_with_debt().filter(
         payment=OuterRef("payment"), debt=OuterRef("debt"), state=State.AWAITING_APPROVAL
     )
-    part_paid = Balance.objects.filter(folded_reference=OuterRef("debt"), paid_minor__gt=0)
-    no_debt = Balance.objects.filter(folded_reference=OuterRef("debt"), owed_minor=0)
+    balance = Balance.objects.filter(folded_reference=OuterRef("debt"))
+    is_part_paid = GreaterThan(Subquery(balance.values("paid_minor")), 0)
+    has_no_debt = Exact(Subquery(balance.values("owed_minor")), 0)
     step = models.Case(
         When(closed_by__isnull=False, then=Value(Step.AGREE_TO_CLOSE.value)),
         When(has_finding, then=Value(Step.CONFIRM_FINDING.value)),
@@ -179,15 +184,13 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
         When(outside & Q(kind__in=STILL_OWED), then=Value(Step.OUTSIDE_FAILED.value)),
         When(outside & Q(kind=CaseKind.OVERDUE), then=Value(Step.OUTSIDE_PENDING.value)),
         When(is_adjusted, then=Value(Step.CONFIRM_ADJUSTMENT.value)),
-        When(owed & Exists(no_debt) & ~Exists(new_try), then=Value(Step.CORRECT.value)),
         When(owed & Exists(new_try), then=Value(Step.APPROVE_NEW_TRY.value)),
-        When(owed & Exists(part_paid), then=Value(CaseKind.UNDERPAID.value)),
+        When(owed & has_no_debt, then=Value(Step.CORRECT.value)),
+        When(owed & is_part_paid, then=Value(CaseKind.UNDERPAID.value)),
         default="kind",
         output_field=models.TextField(),
     )
-    return (
-        _cases(filters).filter(closed_at=None).alias(debt=debt_of("refund__")).annotate(step=step)
-    )
+    return _cases(filters).filter(closed_at=None).alias(debt=debt_of_case()).annotate(step=step)
 
 
 def _awaiting_repair() -> QuerySet[ProviderRefund]:
