@@ -15,7 +15,9 @@ from django.utils.html import format_html
 
 from refunds import clock
 from refunds.domain import customers, states
+from refunds.domain.decisions import is_second_person
 from refunds.domain.money import Money
+from refunds.domain.rights import Actor
 from refunds.domain.states import State
 from refunds.models import Refund
 
@@ -76,6 +78,12 @@ def names_unchecked_customer(refund: Refund) -> bool:
     return (
         bool(refund.customer) and customers.are_same(refund.customer, refund.payment.payer) is None
     )
+
+
+@register.filter
+def may_second(user: Actor, proposer: int | None) -> bool:
+    """Whether the services would count this user as the second of two people."""
+    return is_second_person(user, proposer)
 
 
 @register.filter
