@@ -1,4 +1,4 @@
-"""The admins' pages: users, their roles and service tokens, and erasing a customer."""
+"""The admin of users, with their roles and service tokens."""
 
 from typing import Any
 from uuid import UUID
@@ -14,13 +14,13 @@ from django.urls import URLPattern
 from django.utils.html import format_html
 
 from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, back, errors_shown_on, ids_from, site, tell
+from refunds.admin.erasure import erase_customer, find_customer
+from refunds.admin.site import DeskRequest, back, errors_shown_on, site
 from refunds.admin.tags import cell, column, link, when
 from refunds.domain import rights
 from refunds.domain.rights import Role
 from refunds.models import AuditEntry, User
 from refunds.queries.rows import get_or_refuse
-from refunds.services import erasure
 from refunds.users import signins, tokens, users
 
 HISTORY_LENGTH = 30
@@ -111,30 +111,6 @@ def revoke_token(request: DeskRequest, user_id: int, token_id: UUID) -> HttpResp
 def _user_link(row: Any) -> str:
     you = " (you)" if row.is_you else ""
     return format_html('{}<span class="muted">{}</span>', link(row.username, "person", row.pk), you)
-
-
-class CustomerForm(forms.Form):
-    customer = forms.CharField(help_text="A name, an email address or the provider's id.")
-
-
-def find_customer(request: DeskRequest) -> HttpResponse:
-    """A POST, so that the name stays out of the browser's history and the proxy's log."""
-    form, found = CustomerForm(request.POST or None), None
-    if form.is_valid():
-        with errors_shown_on(form):
-            found = erasure.find_customer(text=form.cleaned_data["customer"], actor=request.user)
-    return render(request, "desk/people/erase.html", {"form": form, "found": found})
-
-
-def erase_customer(request: DeskRequest) -> HttpResponse:
-    if "uploads_alone" in request.POST:
-        erasure.erase_customer(payment_ids=[], actor=request.user)
-        tell(request, "The uploaded files are discarded.")
-        return redirect("admin:erasure")
-    ids = ids_from(request.POST.getlist("payment"), limit=erasure.MAX_PAYMENTS)
-    count = erasure.erase_customer(payment_ids=ids, actor=request.user)
-    tell(request, f"Erased from {count} {'refund' if count == 1 else 'refunds'}.")
-    return redirect("admin:erasure")
 
 
 @admin.register(User, site=site)
