@@ -84,33 +84,44 @@ class AuditAdmin(ReadOnlyAdmin):
 def audit_page(request: DeskRequest) -> HttpResponseBase:
     """The sample is posted only because it can be too long for an address. Nothing changes."""
     form = SampleForm(request.POST if request.method == "POST" else request.GET)
-    if request.method == "POST" and form.is_valid():
+    if "as" in request.POST:
+        days = PeriodForm(request.POST)
+        if days.is_valid():
+            return _refunds(days, request.POST["as"])
+    elif request.method == "POST" and form.is_valid():
         with errors_shown_on(form):
             return _pack(form)
     return render(request, "desk/books/audit.html", {"form": form})
 
 
 def refunds_file(request: DeskRequest) -> StreamingHttpResponse:
-    form = PeriodForm(request.GET)
+    return _refunds(PeriodForm(request.GET), request.GET.get("as"))
+
+
+def _refunds(form: PeriodForm, kind: object) -> StreamingHttpResponse:
     period, account = form.period(), form.cleaned_data["account"]
     ours, others = refunds.of_period(period, account), outside.of_period(period, account)
     rows = chain(refunds.rows(ours), outside.rows(others))
-    kind = "xlsx" if request.GET.get("as") == "xlsx" else "csv"
-    return download(file_name("refunds", period, kind), refunds.HEADER, rows, "refunds")
+    ending = "xlsx" if kind == "xlsx" else "csv"
+    return download(file_name("refunds", period, ending), refunds.HEADER, rows, "refunds")
 
 
 def _pack(form: SampleForm) -> FileResponse:
     asked = form.cleaned_data
     references = [line for line in asked["references"].splitlines() if line.strip()]
     sample = evidence_pack.named(references)
+    choice: dict[str, object] = {"named": sorted(sample)}
     if asked["size"]:
         days = form.period(), asked["account"]
         ours, others = refunds.of_period(*days), outside.of_period(*days)
-        sample |= evidence_pack.drawn(ours, others, size=asked["size"], seed=asked["seed"])
+        drawn = evidence_pack.drawn(ours, others, size=asked["size"], seed=asked["seed"])
+        terms = ("seed", "size", "first_day", "last_day", "account")
+        choice |= {**{name: asked[name] for name in terms}, "drawn": sorted(drawn)}
+        sample |= drawn
     if not sample:
         why = "These days have no refunds." if asked["size"] else "Give a number, or references."
         raise InvalidInput("required", why, field="size")
     file = tempfile.TemporaryFile()  # noqa: SIM115  The response closes it.
-    evidence_pack.write_pack(file, sample)
+    evidence_pack.write_pack(file, sample, choice=choice)
     file.seek(0)
     return FileResponse(file, as_attachment=True, filename="evidence-pack.zip")

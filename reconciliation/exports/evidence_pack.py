@@ -3,18 +3,19 @@
 import hashlib
 import heapq
 import zipfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import PurePosixPath
 from typing import IO
 
 import orjson
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.functions import Lower
 from django.utils.text import slugify
 
 from reconciliation.exports import outside as outside_rows
 from reconciliation.exports import refunds as refund_rows
+from reconciliation.models import ReportLine
 from refunds import audit
 from refunds.domain.errors import InvalidInput
 from refunds.domain.identity import fold_reference
@@ -22,6 +23,7 @@ from refunds.models import (
     Attachment,
     Attempt,
     AuditEntry,
+    Event,
     Observation,
     ProviderRefund,
     Refund,
@@ -66,10 +68,14 @@ def _outside_named(names: Collection[str]) -> QuerySet[ProviderRefund]:
     return outside_refunds().alias(name=Lower("provider_id")).filter(name__in=names)
 
 
-def write_pack(file: IO[bytes], folded_references: Collection[str]) -> None:
+def write_pack(
+    file: IO[bytes], folded_references: Collection[str], *, choice: Mapping[str, object]
+) -> None:
+    """`choice` says how the references were chosen."""
     sample, sums = Refund.objects.filter(folded_reference__in=folded_references), []
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as pack:
-        for name, content in _members(sample, _outside_named(folded_references)):
+        members = _members(sample, _outside_named(folded_references))
+        for name, content in chain([("sample.json", _json(choice))], members):
             pack.writestr(name, content)
             sums.append(f"{hashlib.sha256(content).hexdigest()}  {name}\n")
         pack.writestr("SHA256SUMS", "".join(sums))
@@ -83,19 +89,38 @@ def _members(
     for number, row in enumerate(outside.order_by("pk"), start=1):
         folder = f"outside-{number:03}-{slugify(row.provider_id)[:60]}"
         yield f"{folder}/timeline.csv", _timeline_csv(outside_timeline(row))
-        record = outside_rows.record(row)
-        yield f"{folder}/records.json", orjson.dumps([record], option=orjson.OPT_INDENT_2)
+        reported = _report_rows(row.account_id, [row.provider_id])
+        yield (
+            f"{folder}/records.json",
+            _json([{**outside_rows.record(row), "report_rows": reported}]),
+        )
     for number, first in enumerate(sample.filter(generation=1).order_by("pk"), start=1):
         folder = f"{number:03}-{slugify(first.reference)[:60]}"
         family = sample.filter(folded_reference=first.folded_reference).order_by("generation")
         yield f"{folder}/timeline.csv", _timeline_csv(timeline(first))
         records = [_record(refund) for refund in family]
-        yield f"{folder}/records.json", orjson.dumps(records, option=orjson.OPT_INDENT_2)
+        yield f"{folder}/records.json", _json(records)
         attachments = Attachment.objects.filter(finding__refund__in=family).order_by("pk")
         for index, each in enumerate(attachments.iterator(chunk_size=1), start=1):
             path = PurePosixPath(each.name)
             name = f"{index}-{slugify(path.stem)[:60]}.{slugify(path.suffix)[:10] or 'bin'}"
             yield f"{folder}/{name}", bytes(each.content)
+
+
+def _json(value: object) -> bytes:
+    return orjson.dumps(value, default=str, option=orjson.OPT_INDENT_2)
+
+
+def _report_rows(account: str, provider_ids: Collection[str]) -> list[object]:
+    """As each file gave them, also one that was corrected or withdrawn since."""
+    lines = ReportLine.objects.filter(row__account=account, row__provider_id__in=provider_ids)
+    lines = lines.annotate(
+        provider_id=F("row__provider_id"),
+        file_name=F("report__file_name"),
+        file_sha256=F("report__sha256"),
+        withdrawn_at=F("report__withdrawn_at"),
+    )
+    return list(lines.order_by("pk").values())
 
 
 def _timeline_csv(lines: Iterable[Entry]) -> bytes:
@@ -109,6 +134,9 @@ def _timeline_csv(lines: Iterable[Entry]) -> bytes:
 def _record(refund: Refund) -> dict[str, object]:
     audited = AuditEntry.objects.filter(subject=str(refund.pk)).order_by("number")
     retractions = Retraction.objects.filter(finding__refund=refund).order_by("pk")
+    # Its events also name a provider refund that only a withdrawn report had tied to it.
+    named = Event.objects.filter(refund=refund.pk).values_list("snapshot__provider_refund_id")
+    known = refund.provider_refunds.values_list("provider_id")
     return {
         "id": refund.pk,
         "state": refund.state,
@@ -116,6 +144,7 @@ def _record(refund: Refund) -> dict[str, object]:
         "approvals": list(refund.approvals.order_by("pk").values()),
         "attempts": list(Attempt.objects.filter(refund=refund).order_by("number").values()),
         "observations": list(Observation.objects.filter(refund=refund).order_by("pk").values()),
+        "report_rows": _report_rows(refund.account_id, [name for (name,) in (*named, *known)]),
         "findings": list(refund.findings.order_by("pk").values()),
         "retractions": list(retractions.values()),
         "adjustments": list(refund.adjustments.order_by("pk").values()),

@@ -1,7 +1,14 @@
 from reconciliation.models.alerts import AlertChannel, Announcement
 from reconciliation.models.fetches import ReportFetch
 from reconciliation.models.inbound import StoredNotice, Sweep
-from reconciliation.models.reports import MonthClose, Report, ReportLine, ReportRow, UploadChunk
+from reconciliation.models.reports import (
+    MonthClose,
+    Report,
+    ReportLine,
+    ReportMovement,
+    ReportRow,
+    UploadChunk,
+)
 
 __all__ = [
     "AlertChannel",
@@ -10,6 +17,7 @@ __all__ = [
     "Report",
     "ReportFetch",
     "ReportLine",
+    "ReportMovement",
     "ReportRow",
     "StoredNotice",
     "Sweep",

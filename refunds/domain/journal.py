@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from refunds.domain.balance import pays
 from refunds.domain.evidence import Status
-from refunds.domain.outside import is_booked_unasked
+from refunds.domain.outside import is_booked_unasked, may_be_ours
 from refunds.domain.payment import Payment
 from refunds.domain.rows import AccountSettings, ProviderRefund
 from refunds.domain.states import State
@@ -81,7 +81,8 @@ def books_as_accepted(payment: Payment, row: ProviderRefund, *, books_begin: dat
     """
     has_left = row.is_live and row.status == Status.SUCCEEDED
     is_booked_as_ours = any(payment.proof_of(refund) is row for refund in payment.refunds)
-    counts = row.is_accepted or is_booked_unasked(row, books_begin=books_begin)
+    is_unasked = is_booked_unasked(row, books_begin=books_begin) and not may_be_ours(payment, row)
+    counts = row.is_accepted or is_unasked
     counts |= any(row.refund_id == each.id and pays(row, each) for each in payment.refunds)
     return counts and has_left and not is_booked_as_ours
 

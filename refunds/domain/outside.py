@@ -4,6 +4,7 @@ from datetime import datetime
 
 from refunds.domain.errors import Conflict
 from refunds.domain.evidence import Status
+from refunds.domain.payment import Payment
 from refunds.domain.rows import ProviderRefund
 
 ADOPTED = "adopted"  # It was announced as an outside refund, and proved to be one of the desk's.
@@ -17,6 +18,12 @@ def is_outside(row: ProviderRefund) -> bool:
 def is_booked_unasked(row: ProviderRefund, *, books_begin: datetime) -> bool:
     """The merchant's own books are taken to hold what is older, so that waits for people."""
     return is_outside(row) and row.created_at >= books_begin
+
+
+def may_be_ours(payment: Payment, row: ProviderRefund) -> bool:
+    """A report can lack the markers, so its row may be a refund of ours whose reply was lost."""
+    alike = any(refund.money == row.money for refund in payment.unseen_in_doubt())
+    return alike and not row.marker and row.is_only_in_reports
 
 
 def state_to_announce(row: ProviderRefund, *, announced: str) -> str | None:

@@ -7,6 +7,9 @@ import zipfile
 import openpyxl
 import pytest
 
+from reconciliation.reports.importing import import_report
+from reconciliation.reports.withdrawing import withdraw_report
+from reconciliation.tasks import import_waiting
 from refunds.services.findings import record_finding
 from refunds.services.lookups import look_up
 
@@ -98,6 +101,26 @@ def test_an_evidence_pack_holds_the_named_refunds_whole(desk, auditor):
     assert pack.read("001-order-7/1-letter.pdf") == b"%PDF"
     sums = dict(line.split("  ")[::-1] for line in pack.read("SHA256SUMS").decode().splitlines())
     assert sums == {n: hashlib.sha256(pack.read(n)).hexdigest() for n in pack.namelist()[:-1]}
+
+
+def test_a_pack_holds_its_seed_and_each_files_rows(desk, auditor, tmp_path):
+    refund = desk.sent(fault="lost_reply")
+    (path := tmp_path / "march.csv").write_text(
+        desk.provider.settlement_report(desk.clock.now().date(), desk.clock.advance(hours=1))
+    )
+    report = import_report(account=desk.account, path=path, actor=None)
+    withdraw_report(report_id=report.pk, actor=None, reason="A draft")
+    import_waiting()
+
+    answer = auditor.post("/audit/", {"size": 1, "seed": "Q1"})
+    pack = zipfile.ZipFile(io.BytesIO(content(answer)))
+
+    choice = json.loads(pack.read("sample.json"))
+    assert (choice["seed"], choice["drawn"]) == ("Q1", [refund.reference])
+    [record] = json.loads(pack.read(f"001-{refund.reference}/records.json"))
+    [row] = record["report_rows"]
+    assert (row["file_sha256"], row["amount_minor"]) == (report.sha256, 100_00)
+    assert row["withdrawn_at"]
 
 
 def test_a_drawn_sample_depends_on_its_seed_alone(desk, auditor):

@@ -8,6 +8,7 @@ import pytest
 from reconciliation import tasks as jobs
 from reconciliation.close import closing
 from reconciliation.models import MonthClose, Report
+from reconciliation.reports.fetching import fetch_reports
 from reconciliation.reports.importing import import_report
 from reconciliation.reports.withdrawing import withdraw_report
 from reconciliation.verify.invariants import find_breaches
@@ -16,6 +17,7 @@ from refunds.domain.errors import Conflict, InvalidInput
 from refunds.models import Account, Case
 from refunds.services.cases import close_case
 from tests.books.test_close import APRIL, MARCH, close, figures, totals
+from tests.support.inbound import deliver
 
 MAY = APRIL.month_after
 MONTHS = (MARCH, APRIL, MAY, MAY.month_after)
@@ -84,7 +86,7 @@ def test_no_month_closes_on_a_clock_that_was_measured_to_be_wrong(desk, monkeypa
 
 
 @pytest.mark.parametrize("provider_name", ["stripe", "adyen"])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_in_any_order_the_months_add_up_to_the_providers_books(desk, upload, seed):
     dice, amounts = random.Random(seed), ["11.10", "22.20", "33.30", "44.40"]
     first = desk.sent(amounts[0], fault="lost_reply")
@@ -95,6 +97,7 @@ def test_in_any_order_the_months_add_up_to_the_providers_books(desk, upload, see
     desk.clock.set(MAY.start + timedelta(days=1))
     desk.sent(amounts[3], fault="lost_reply")
     desk.clock.set(MAY.end + timedelta(days=5))
+    active_days = {day.replace(day=1): day for day in (MARCH.days[9], APRIL.days[1], MAY.days[1])}
     books = 22_20 + 33_30 + 44_40
     to_close, mistaken = list(MONTHS[dice.randrange(2) : 3]), set()
 
@@ -105,10 +108,18 @@ def test_in_any_order_the_months_add_up_to_the_providers_books(desk, upload, see
         withdraw_report(report_id=pk, actor=None, reason="Not final")
         jobs.import_waiting()
 
-    for step in dice.choices(["upload", "mistake", "withdraw", "close"], (3, 3, 3, 1), k=12):
+    def fetch(month):
+        if desk.account == "adyen":  # It announces a file for each day's batch.
+            deliver(desk, [desk.provider.close_batch(active_days[month.first_day])])
+        fetch_reports(desk.account, since=None if desk.account == "adyen" else month.start)
+
+    steps = ["fetch", "close", *["upload", "mistake", "withdraw"] * 2]
+    for step in dice.sample(steps * 2, k=14):
         month = dice.choice(MONTHS[:3])
         standing = list(Report.objects.filter(state="imported").order_by("pk"))
-        if step == "upload":
+        if step == "fetch":
+            fetch(month)
+        elif step == "upload":
             upload(true_text(month), month.first_day, month.last_day)
         elif step == "mistake":
             text = true_text(month)

@@ -28,7 +28,7 @@ def test_the_close_shows_the_planted_differences_and_ties_out_once_they_are_deal
         ("€31.50", "Missing from the reports"),
     ]:
         expect(differences.filter(has_text=why)).to_contain_text(amount)
-    expect(open_total).to_contain_text("-€4.50")
+    expect(open_total).to_contain_text("-€49.50")
     check_accessibility(page)
 
     for _ in range(4):
@@ -58,6 +58,7 @@ def test_the_close_shows_the_planted_differences_and_ties_out_once_they_are_deal
     for name in ("Journal", "Audit log", "Audit"):
         auditor.get_by_role("link", name=name, exact=True).first.click()
         check_accessibility(auditor)
+    auditor.get_by_label("From").fill("2026-04-02")
     with auditor.expect_download() as download:
         auditor.get_by_role("button", name="Download XLSX").click()
-    assert download.value.suggested_filename == "refunds-2026-05-01-to-2026-05-31.xlsx"
+    assert download.value.suggested_filename == "refunds-2026-04-02-to-2026-05-31.xlsx"

@@ -21,3 +21,13 @@ def test_an_operator_uploads_a_report_and_watches_it_settle_a_refund(desk, visit
     expect(page.get_by_text("1 matched, 1 unmatched, 2 not a refund")).to_be_visible()
     check_accessibility(page)
     assert (desk.state(refund), len(desk.at_provider(refund))) == ("succeeded", 1)
+
+    page.get_by_label("Why?").fill("It was a draft.")
+    page.get_by_role("button", name="Withdraw the report").click()
+    page.get_by_role("dialog").get_by_role("button").last.click()
+    expect(page.get_by_text("Being withdrawn")).to_be_visible()
+    import_waiting()
+
+    expect(page.get_by_text("It counts for nothing.")).to_be_visible()
+    check_accessibility(page)
+    assert (desk.state(refund), desk.open_cases()) == ("unknown", ["unknown"])

@@ -132,14 +132,24 @@ def test_an_equal_amount_on_the_same_payment_is_no_match(desk, load):
     report = load(files.stripe(row_of(desk, refund, key="")))
 
     assert (desk.state(refund), tally(report)) == ("unknown", (0, 1, 0, 0))
-    assert not refund.journal_entries.filter(kind="refund").exists()
+    assert journal() == []
     assert "unmatched_report_row" in desk.open_cases()
 
     lookups.look_up(refund_id=refund.pk, actor=desk.cast.operator)
     jobs.end_agreed_cases()
 
     assert (desk.state(refund), tally(report)) == ("succeeded", (1, 0, 0, 0))
-    assert desk.open_cases() == []
+    assert (desk.open_cases(), journal()) == ([], [("refund", 10000)])
+
+
+def test_a_row_without_a_marker_is_booked_once_it_proves_not_to_be_ours(desk, load):
+    refund = desk.sent(fault="lost_reply")
+    load(files.stripe(row_of(desk, refund, id="re_theirs", key="")))
+    assert journal() == []
+
+    load(files.stripe(row_of(desk, refund)))
+
+    assert journal() == [("refund", 10000)] * 2
 
 
 def test_a_later_file_that_has_the_marker_completes_the_row(desk, load):
