@@ -9,9 +9,10 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 from more_itertools import nth_or_last
 
-from reconciliation.alerts import channels
-from reconciliation.alerts.channels import Part, Send, Undelivered
-from reconciliation.alerts.topics import HEADINGS, Topic, topics
+from reconciliation.alerts import audiences
+from reconciliation.alerts.audiences import Audience
+from reconciliation.alerts.channels import Part, Undelivered
+from reconciliation.alerts.topics import HEADINGS, Topic, for_requesters
 from reconciliation.models import AlertChannel, Announcement
 from refunds import clock, configuration
 from refunds.domain import skew
@@ -26,27 +27,38 @@ Unannounced = list[tuple[Topic, list[UUID]]]
 
 
 def announce() -> None:
-    for name, send in channels.configured().items():
-        AlertChannel.objects.get_or_create(name=name)
-        with transaction.atomic():
-            free = AlertChannel.objects.select_for_update(skip_locked=True).filter(name=name)
-            if channel := free.exclude(quiet_until__gt=clock.now()).first():
-                _announce_on(channel, send)
+    for audience in audiences.shared(clock.now()):
+        _take_turn(audience)
+    for audience in audiences.personal(clock.now()):
+        if not _take_turn(audience):
+            return  # The mail server may be down. The others go while this address waits.
+
+
+def _take_turn(audience: Audience) -> bool:
+    """False if a message was not accepted."""
+    AlertChannel.objects.get_or_create(name=audience.name)
+    with transaction.atomic():
+        free = AlertChannel.objects.select_for_update(skip_locked=True).filter(name=audience.name)
+        channel = free.exclude(quiet_until__gt=clock.now()).first()
+        return channel is None or _announce_on(channel, audience)
 
 
 def forget_decided() -> None:
     """Nearly every refund is announced once, and none awaits approval a second time."""
     awaiting = Refund.objects.filter(pk=OuterRef("subject"), state=State.AWAITING_APPROVAL)
-    Announcement.objects.filter(~Exists(awaiting), topic="approval").delete()
+    Announcement.objects.filter(~Exists(awaiting), topic__in=["approval", "reminder"]).delete()
+    for topic in for_requesters(clock.now()):
+        is_current = Exists(topic.rows.filter(pk=OuterRef("subject")))
+        Announcement.objects.filter(~is_current, topic=topic.name).delete()
 
 
-def _announce_on(channel: AlertChannel, send: Send) -> None:
+def _announce_on(channel: AlertChannel, audience: Audience) -> bool:
     """Recorded after it is sent: a crash between the two repeats a message, and loses none."""
     now, settings = clock.now(), configuration.current().alerts
-    if not (pending := _unannounced(channel, now)):
-        return
+    if not (pending := _unannounced(channel, audience.topics, now)):
+        return True
     try:
-        send([_part(topic, ids) for topic, ids in pending])
+        audience.send([_part(topic, ids) for topic, ids in pending])
     except Undelivered as failure:
         logger.warning("An alert by %s will be tried again. %s", channel.name, failure)
         wait: float = nth_or_last(RETRY_SECONDS, channel.failures)
@@ -61,13 +73,14 @@ def _announce_on(channel: AlertChannel, send: Send) -> None:
         Announcement.objects.bulk_create(announced, batch_size=5000)
     channel.quiet_until = now + timedelta(seconds=wait)
     channel.save()
+    return not channel.failures
 
 
-def _unannounced(channel: AlertChannel, now: datetime) -> Unannounced:
+def _unannounced(channel: AlertChannel, topics: Sequence[Topic], now: datetime) -> Unannounced:
     """Empty until the oldest item has had time to resolve itself, or to be sent with others."""
     gather = timedelta(seconds=configuration.current().alerts.gather_seconds)
     pending, is_due = Unannounced(), False
-    for topic in topics(now):
+    for topic in topics:
         announced = Announcement.objects.filter(
             channel=channel.name, topic=topic.name, subject=OuterRef("pk")
         )

@@ -44,7 +44,7 @@ Send = Callable[[Sequence[Part]], None]
 def configured() -> dict[str, Send]:
     alerts, channels = configuration.current().alerts, dict[str, Send]()
     if alerts.email:
-        channels["email"] = partial(_mail, alerts.email)
+        channels["email"] = partial(mail, alerts.email)
     if alerts.webhook:
         channels["webhook"] = partial(_post, alerts.webhook)
     return channels
@@ -55,15 +55,15 @@ def _one_line(text: str) -> str:
     return line if len(line) <= MAX_LINE_LENGTH else f"{line[:MAX_LINE_LENGTH]}…"
 
 
-def _mail(settings: EmailSettings, parts: Sequence[Part]) -> None:
-    mail = EmailMessage()
-    mail["Subject"] = f"Refund Desk: {'; '.join(part.heading for part in parts)}"
-    mail["From"], mail["To"] = settings.sender, ", ".join(settings.to)
-    mail["Date"] = format_datetime(clock.now())
-    mail["Message-ID"] = make_msgid(domain=settings.sender.rpartition("@")[2])
-    mail["Auto-Submitted"] = "auto-generated"
+def mail(settings: EmailSettings, parts: Sequence[Part]) -> None:
+    message = EmailMessage()
+    message["Subject"] = f"Refund Desk: {'; '.join(part.heading for part in parts)}"
+    message["From"], message["To"] = settings.sender, ", ".join(settings.to)
+    message["Date"] = format_datetime(clock.now())
+    message["Message-ID"] = make_msgid(domain=settings.sender.rpartition("@")[2])
+    message["Auto-Submitted"] = "auto-generated"
     blocks = ([p.heading, *(f"  {_one_line(line)}" for line in p.lines), p.link] for p in parts)
-    mail.set_content("\n\n".join(map("\n".join, blocks)), cte="quoted-printable")
+    message.set_content("\n\n".join(map("\n".join, blocks)), cte="quoted-printable")
     try:
         # Not `with server`: a fault in its goodbye would have a delivered mail sent again.
         with closing(_connect(settings)) as server:
@@ -71,7 +71,7 @@ def _mail(settings: EmailSettings, parts: Sequence[Part]) -> None:
                 server.starttls(context=ssl.create_default_context())
             if settings.username and settings.password:
                 server.login(settings.username, settings.password.get_secret_value())
-            refused = server.send_message(mail)
+            refused = server.send_message(message)
     except smtplib.SMTPAuthenticationError:
         raise Undelivered("The mail server refuses the user name or password.") from None
     except UnicodeError:

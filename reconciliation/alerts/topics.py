@@ -1,7 +1,7 @@
 """What is worth an alert, read from the present state, so that nothing stale is announced."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,17 +10,21 @@ from django.utils import timezone
 
 from refunds import configuration
 from refunds.domain.cases import AWAITING_PROVIDER, QUEUE_GROUPS, CaseKind, Step
+from refunds.domain.refusals import with_note
 from refunds.domain.sending import window_closes_at
 from refunds.domain.states import State, spoken
 from refunds.models import Account, Batch, Case, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions
 from refunds.queries.owed import waiting_adjustments
 from refunds.queries.queue import Filters, open_cases
+from refunds.queries.requesters import stopped_since
 from refunds.store.payment_aggregate import payment_of
 
 # The queue's step for an unknown refund is its case's kind while the desk replays it by itself.
 _IN_WINDOW = (CaseKind.UNKNOWN, Step.REPLAY, Step.REPLAY_BLOCKED)
 _ALERTING = [step for step, group in QUEUE_GROUPS.items() if group.alerts]
+# So that a channel that is set up late is not told of every old rejection.
+_NEWS_FOR = timedelta(days=3)
 # By topic: for one, and for several.
 HEADINGS = {
     "trouble": ("account is in trouble", "accounts are in trouble"),
@@ -33,6 +37,10 @@ HEADINGS = {
     "adjustment": ("adjustment needs a second person", "adjustments need a second person"),
     "approval": ("refund is waiting for approval", "refunds are waiting for approval"),
     "batch": ("batch is waiting for approval", "batches are waiting for approval"),
+    "reminder": ("refund has waited too long for approval", "refunds have waited too long"),
+    "batch_reminder": ("batch has waited too long for approval", "batches have waited too long"),
+    "failed": ("request failed", "requests failed"),
+    "refused": ("request was rejected or cancelled", "requests were rejected or cancelled"),
 }
 
 
@@ -110,6 +118,35 @@ def topics(now: datetime) -> list[Topic]:
             path="/approvals/",
         ),
     ]
+
+
+def reminders(now: datetime) -> list[Topic]:
+    """For refunds, and for batches."""
+    wait = timedelta(seconds=configuration.current().alerts.reminder_seconds)
+    names = {"approval": "reminder", "batch": "batch_reminder"}
+    return [
+        replace(topic, name=names[topic.name], rows=topic.rows.filter(created_at__lte=now - wait))
+        for topic in topics(now)
+        if topic.name in names
+    ]
+
+
+def for_requesters(now: datetime) -> list[Topic]:
+    """A program that asked for nobody is left out: it has the events."""
+    for_nobody = Q(requested_by__is_service=True, on_behalf_of=None, on_behalf_of_email="")
+    stopped = stopped_since(now - _NEWS_FOR).exclude(for_nobody)
+    failed, refused = stopped.filter(state=State.FAILED), stopped.exclude(state=State.FAILED)
+    return [
+        Topic(name, rows, describe=_stopped, since="state_since", path="/my-requests/")
+        for name, rows in (("failed", failed), ("refused", refused))
+    ]
+
+
+def _stopped(refund: Refund) -> str:
+    why = refund.failure
+    if refund.state != State.FAILED:
+        why = with_note(f"{refund.rejected_by} {refund.state} it", refund.rejection_note)
+    return f"{_refund(refund)}, for {refund.asked_for or refund.requested_by}: {why}"
 
 
 def _window(case: Case) -> str:

@@ -73,7 +73,7 @@ class QueueForm(forms.Form):
 
 def queue(request: DeskRequest) -> HttpResponse:
     if not rights.READ_BACK_OFFICE.allows(request.user):
-        return redirect("admin:refunds")
+        return redirect("admin:my_requests")
     now, accounts = clock.now(), account_statuses()
     form = QueueForm(request.GET, accounts=[each.account.name for each in accounts])
     filters = form.filters()

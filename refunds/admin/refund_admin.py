@@ -16,6 +16,7 @@ from refunds.admin import cases, tasks
 from refunds.admin.actions import Action, ActionAdmin, for_each
 from refunds.admin.approvals import approvals, count_waiting
 from refunds.admin.base import MenuItem, choice_filter
+from refunds.admin.my_requests import my_requests
 from refunds.admin.refund import evidence_page, refund_page
 from refunds.admin.refund_filters import GroupFilter
 from refunds.admin.requesting import replace_page, request_page
@@ -158,6 +159,7 @@ def _buttons(user: User) -> list[Action]:
 class RefundAdmin(ActionAdmin):
     menu = (
         MenuItem("refunds", "All refunds", "receipt_long", 40),
+        MenuItem("my_requests", "My requests", "person", 25, rights.REQUEST.roles),
         MenuItem("request", "Request a refund", "add_circle", 30, rights.REQUEST.roles),
         MenuItem("approvals", "Approvals", "task_alt", 20, rights.APPROVE.roles, count_waiting),
     )
@@ -182,6 +184,7 @@ class RefundAdmin(ActionAdmin):
             self.page(one, refund_page, "refund"),
             self.page(f"{one}evidence/", evidence_page, "evidence"),
             self.page("approvals/", approvals, "approvals", rights.APPROVE.roles),
+            self.page("my-requests/", my_requests, "my_requests", rights.REQUEST.roles),
             self.form_page("request/", request_page, "request", rights.REQUEST.roles),
             self.form_page(f"{one}replace/", replace_page, "replace", rights.REPLACE.roles),
             self.button(f"{one}approve/", approve, "approve", rights.APPROVE.roles),

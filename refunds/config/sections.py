@@ -135,8 +135,12 @@ def _each_once(subscribers: tuple[SubscriberSettings, ...]) -> tuple[SubscriberS
 Subscribers = Annotated[tuple[SubscriberSettings, ...], AfterValidator(_each_once)]
 
 
+def is_address(text: str) -> bool:
+    return bool(_ADDRESS.fullmatch(text))
+
+
 def _address(text: str) -> str:
-    if not _ADDRESS.fullmatch(text):
+    if not is_address(text):
         raise ValueError("must be one email address, such as finance@shop.example")
     return text
 
@@ -180,6 +184,7 @@ class AlertSettings(Section):
     gather_seconds: Seconds = 60  # A first thing waits this long, for others to join it.
     gap_seconds: Seconds = 300  # The least time between two messages.
     window_warning_seconds: Seconds = 4 * 3600
+    reminder_seconds: Seconds = 24 * 3600  # How long an approval may wait before a reminder.
 
 
 class PostingSettings(Section):

@@ -2,9 +2,15 @@
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from refunds.domain import rights
 from refunds.domain.cases import CaseKind
 from refunds.domain.states import State
 from refunds.models import Approval, Case, Decision, Refund, User
+
+
+def approvers() -> list[User]:
+    with_role = User.objects.filter(roles__overlap=list(rights.APPROVE.roles)).order_by("username")
+    return [person for person in with_role if rights.APPROVE.allows(person)]
 
 
 def by_or_for(person: User) -> Q:

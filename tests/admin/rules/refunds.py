@@ -39,6 +39,7 @@ RULES = {
     "refund": Rule(EVERYONE, "GET", refund),
     "evidence": Rule(EVERYONE, "GET", refund),
     "request": Rule("requester", "GET POST"),
+    "my_requests": Rule("requester"),
     "approvals": Rule("approver"),
     "refund_actions": Rule("requester operator approver", "POST"),
     "case_actions": Rule("operator approver", "POST"),
