@@ -180,5 +180,9 @@ def _costs(period: Period, account: str, scope: Filters) -> Chart:
         for (name, code), minor in net.items()
         if name == ledger
     ]
-    note = "From the settlement data so far. Below zero is a gain."
+    note = (
+        "From the settlement data so far. A converted refund shows under Exchange twice: what the "
+        "provider took, and below zero what the customer got. Their gap, at your own rate, is "
+        "its cost."
+    )
     return Chart("Fees and exchange", figures, note)
