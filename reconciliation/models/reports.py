@@ -107,6 +107,9 @@ class ReportRows(models.QuerySet["ReportRow"]):
         return self.exclude(outcome=RowOutcome.WITHDRAWN)
 
 
+_MONEY_CHANGES = pgtrigger.UpdateOf(  # type: ignore[no-untyped-call]
+    "kind", "happened_at", "currency", "amount_minor"
+)
 # A trigger, so that no way of changing a row can leave the months' totals behind.
 _RECORD_MOVEMENTS = """
 INSERT INTO reconciliation_reportmovement
@@ -164,8 +167,7 @@ class ReportRow(RowContent):
             pgtrigger.Trigger(
                 name="record_movements",
                 when=pgtrigger.After,
-                operation=pgtrigger.Insert
-                | pgtrigger.UpdateOf("kind", "happened_at", "currency", "amount_minor"),
+                operation=pgtrigger.Insert | _MONEY_CHANGES,
                 func=_RECORD_MOVEMENTS,
             ),
         ]
