@@ -11,7 +11,7 @@ from reconciliation import due_times, posting, processing
 from reconciliation.alerts import announcing, channels
 from reconciliation.inbound import provider_events
 from reconciliation.models.reports import Report, ReportRow, ReportState
-from reconciliation.reports import differences, fetching, importing
+from reconciliation.reports import costs, differences, fetching, importing
 from reconciliation.reports.formats import providers_with_reports
 from refunds import configuration
 from refunds.domain.cases import CaseKind
@@ -47,12 +47,16 @@ def end_agreed_cases() -> None:
     for account in _turns(_settled_accounts().filter(pk__in=_open_cases().values("account"))):
         shared = f"{differences.SHARED_SUBJECT}{account.name}"
         own_cases = _open_cases().filter(account=account).exclude(subject=shared)
-        importing.settle_cases(account, ReportRow.objects.filter(case__in=own_cases))
+        rows = ReportRow.objects.filter(case__in=own_cases)
+        provider_ids = set(rows.values_list("provider_id", flat=True))
+        importing.settle_cases(account, rows)
+        costs.book_costs(account.name, provider_ids)
 
 
 def review_everything() -> None:
     for account in _turns(_settled_accounts()):
         importing.settle_cases(account, ReportRow.objects.all())
+        costs.book_costs(account.name)
         differences.open_missing(account)
 
 

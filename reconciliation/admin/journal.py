@@ -5,15 +5,17 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpResponseBase
+from django.shortcuts import render
 from django.urls import URLPattern
 
 from reconciliation.admin.overview import overview_csv, overview_page, refunds_csv
 from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
-from reconciliation.exports import journal
+from reconciliation.exports import journal, payouts
 from refunds.admin.base import MenuItem, ReadOnlyAdmin
 from refunds.admin.site import DeskRequest, download, site
 from refunds.admin.tags import cell, column
 from refunds.domain import rights
+from refunds.domain.text import clean_text
 from refunds.models import JournalEntry
 from refunds.queries.rows import get_or_refuse
 
@@ -45,6 +47,8 @@ class JournalAdmin(ReadOnlyAdmin):
         return [
             self.page("journal/", self.changelist_view, "journal"),
             self.page("journal/entries.csv", journal_csv, "journal_csv"),
+            self.page("journal/payouts/", payouts_page, "payouts"),
+            self.page("journal/payouts.csv", payouts_csv, "payouts_csv"),
             self.page("overview/", overview_page, "overview"),
             self.page("overview/figures.csv", overview_csv, "overview_csv"),
             self.page("overview/refunds.csv", refunds_csv, "refunds_csv"),
@@ -69,3 +73,16 @@ def journal_csv(request: DeskRequest) -> HttpResponseBase:
     form = PeriodForm(request.GET)
     rows = journal.rows(form.period(), form.cleaned_data["account"])
     return download(file_name("journal", form.period()), journal.HEADER, rows)
+
+
+def payouts_page(request: DeskRequest) -> HttpResponseBase:
+    form = PeriodForm(request.GET)
+    found = form.is_valid() and payouts.payouts(form.period(), form.cleaned_data["account"])
+    return render(request, "desk/books/payouts.html", {"form": form, "payouts": found})
+
+
+def payouts_csv(request: DeskRequest) -> HttpResponseBase:
+    form = PeriodForm(request.GET)
+    payout = clean_text(request.GET["payout"], field="payout") if "payout" in request.GET else None
+    rows = payouts.rows(form.period(), form.cleaned_data["account"], payout)
+    return download(file_name("payouts", form.period()), payouts.HEADER, rows)

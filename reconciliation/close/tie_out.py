@@ -45,6 +45,7 @@ _MOVEMENTS = f"""
         FROM refunds_journalentry j
         JOIN refunds_providerrefund pr ON pr.id = j.provider_refund_id
         WHERE j.account_id = %(account)s AND j.posted_on BETWEEN %(first_day)s AND %(last_day)s
+            AND j.kind IN ('refund', 'reversal')
         UNION ALL SELECT pr.provider_id, pr.currency, 0, 0, 0
         FROM refunds_case c JOIN refunds_providerrefund pr ON pr.id = c.provider_refund_id
         WHERE c.account_id = %(account)s AND c.closed_at IS NULL AND c.kind = ANY(%(kinds)s)

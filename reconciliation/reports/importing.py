@@ -15,7 +15,15 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from reconciliation.models.reports import Report, ReportRow, ReportState, UploadChunk
-from reconciliation.reports import differences, matching, queries, staging, storing, withdrawing
+from reconciliation.reports import (
+    costs,
+    differences,
+    matching,
+    queries,
+    staging,
+    storing,
+    withdrawing,
+)
 from reconciliation.reports.formats import require_formats
 from reconciliation.reports.withdrawing import COMMAND_LINE
 from refunds import clock, configuration, jobs
@@ -132,6 +140,7 @@ def finish(
         if time.monotonic() > deadline and not withdrawn:  # It would start over each time.
             return
     settle_cases(account, ReportRow.objects.all())
+    costs.book_costs(account_name)
     if withdrawn:
         differences.end_uncovered(account)
     differences.open_missing(account)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db import connection, transaction
 
-from reconciliation.verify import audit_check, balance_check
+from reconciliation.verify import audit_check, balance_check, cost_check
 from refunds.clients import capabilities_of
 from refunds.models import Account
 
@@ -109,6 +109,7 @@ _QUERIES = {
         """SELECT pr.provider_id || ' has journal entries that do not add up to what was accepted'
         FROM refunds_providerrefund pr
         LEFT JOIN refunds_journalentry j ON j.provider_refund_id = pr.id AND j.refund_id IS NULL
+            AND j.kind IN ('refund', 'reversal')
         WHERE pr.account_id <> ALL(%(unbooked)s) GROUP BY pr.id
         HAVING coalesce(sum(CASE j.kind WHEN 'refund' THEN 1 ELSE -1 END * j.amount_minor), 0)
             <> CASE WHEN pr.is_booked THEN pr.amount_minor ELSE 0 END""",
@@ -119,6 +120,7 @@ _QUERIES = {
         LEFT JOIN refunds_refund r ON r.id = pr.refund_id
         WHERE pr.is_booked OR (r.state = 'succeeded' AND r.provider_refund_id = pr.provider_id)
         GROUP BY a.provider, pr.provider_id HAVING count(*) > 1 AND bool_or(pr.is_booked)""",
+        cost_check.QUERY,
     ],
     "On the record": [
         """SELECT r.reference || ' has no event for its state' FROM refunds_refund r

@@ -37,7 +37,13 @@ _SUCCEEDED: dict[str, object] = {
     "created_at": "2026-03-10T09:00:00Z",
     "updated_at": "2026-03-10T09:04:12Z",
 }
-REFUND = {**_SUCCEEDED, "approvals_needed": 1, "waiting_for": None, "concerns": []}
+REFUND = {
+    **_SUCCEEDED,
+    "approvals_needed": 1,
+    "waiting_for": None,
+    "concerns": [],
+    "settlement": None,
+}
 EVENT = {
     "id": "1773133452500001",
     "type": "refund.succeeded",

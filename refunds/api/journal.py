@@ -17,6 +17,7 @@ class JournalLineReply(Reply):
     account = serializers.CharField(help_text="An account of your books.")
     debit = serializers.CharField()
     credit = serializers.CharField()
+    currency = serializers.CharField()
 
 
 class JournalEntryReply(Reply):
@@ -41,10 +42,11 @@ class JournalEntryReply(Reply):
     @extend_schema_field(JournalLineReply(many=True))
     def get_lines(self, entry: JournalEntry) -> list[dict[str, str]]:
         amount, zero = entry.money.decimal, Money(0, entry.currency).decimal
-        return [
+        lines = [
             {"account": entry.debit_account, "debit": amount, "credit": zero},
             {"account": entry.credit_account, "debit": zero, "credit": amount},
         ]
+        return [line | {"currency": entry.currency} for line in lines]
 
 
 class JournalQuery(PageQuery):

@@ -12,6 +12,7 @@ from refunds.api.endpoints import Reply
 from refunds.domain.schedule import why_unsent
 from refunds.domain.states import UNSENT, State
 from refunds.models import Decision, Refund
+from refunds.queries.settlement import settlement_of
 from refunds.queries.timeline import Kind
 
 
@@ -40,6 +41,17 @@ class ApprovalReply(Reply):
 class ConcernReply(Reply):
     id = serializers.CharField(help_text="Pass it in `seen` when approving or releasing.")
     message = serializers.CharField()
+
+
+class SettlementReply(Reply):
+    amount = serializers.CharField(help_text="What left the account, before fees.")
+    currency = serializers.CharField()
+    fee = serializers.CharField(help_text="Negative if a fee came back.")
+    fee_currency = serializers.CharField(
+        help_text="If not `currency`, the fee was converted with the refund, and is in `amount`."
+    )
+    exchange_rate = serializers.CharField(allow_null=True)
+    payout = serializers.CharField(allow_null=True)
 
 
 class RefundSnapshotReply(Reply):
@@ -82,6 +94,12 @@ class RefundReply(RefundSnapshotReply):
         help_text="Why an approved refund has not been sent yet."
     )
     concerns = serializers.SerializerMethodField(help_text="What an approver should see first.")
+    settlement = serializers.SerializerMethodField(help_text="Null until a report shows it.")
+
+    @extend_schema_field(SettlementReply(allow_null=True))
+    def get_settlement(self, refund: Refund) -> dict[str, str | None] | None:
+        row = getattr(refund, "settled_row", None)
+        return settlement_of(row) if row else None
 
     def get_waiting_for(self, refund: Refund) -> str | None:
         if refund.state != State.APPROVED:

@@ -24,7 +24,10 @@ from refunds.users.tokens import issue_token
 
 PATIENCE_SECONDS = 20
 AMOUNT_MINOR = 100_00
-ACCOUNTS = {name: {"provider": name, "recheck_seconds": [0.5]} for name in ("fragment", "stripe")}
+ACCOUNTS = {
+    name: {"provider": name, "recheck_seconds": [0.5], "fetch_reports": False}
+    for name in ("fragment", "stripe")
+}
 _ID_IN_A_REPLY = {"fragment": ("data", "refundPayment", "refund", "id"), "stripe": ("id",)}
 _FINAL_STATUS = {"fragment": "settled", "stripe": "succeeded"}
 

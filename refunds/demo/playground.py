@@ -14,6 +14,7 @@ from django.conf import settings
 from django.core.management.base import CommandError
 
 from refunds.demo import faults, shop
+from refunds.demo.fetched_month import close_fetched_month
 from refunds.demo.month import plant_month
 from refunds.demo.stage import Stage
 from refunds.models import Subscriber
@@ -42,6 +43,7 @@ API token: {token}
     -d '{body}'
 
 Last month's close of {last_month} has four differences to find.
+That of {fetched} is closed from fetched data, with fees and exchange in its journal.
 What an account in watch mode shows, with nothing sent:
   REFUND_DESK_HOME={home} {program} sync {watched}
 {more}
@@ -59,6 +61,13 @@ def config(shop_port: int | None) -> str:
 
 
 def run(stage: Stage, *, shop_port: int | None, say: Callable[[str], None]) -> NoReturn:
+    close_fetched_month(
+        account=shop.FETCHED,
+        provider=stage.providers[shop.FETCHED],
+        cast=stage.cast,
+        clock=stage.clock,
+        present=stage.clock.present,
+    )
     plant_month(
         account=shop.LAST_MONTH,
         provider=stage.providers[shop.LAST_MONTH],
@@ -100,6 +109,7 @@ def _welcome(stage: Stage, **values: str) -> str:
         home=shlex.quote(str(settings.DESK_HOME)),
         program=shlex.quote(str(Path(sysconfig.get_path("scripts"), "refund-desk"))),
         last_month=shop.LAST_MONTH,
+        fetched=shop.FETCHED,
         watched=shop.WATCHED,
         **values,
     )

@@ -21,16 +21,19 @@ from refunds.worker.inline import work_until_idle
 
 WATCHED = "stripe-legacy"
 LAST_MONTH = "stripe-eu"
+FETCHED = "stripe-intl"
 RECHECK_SECONDS = 600
 _PATIENT = {
     "recheck_seconds": [RECHECK_SECONDS],
     "sweep_seconds": 3600,
     "quiet_period_seconds": 60,
     "requests_per_second": 500,
+    "fetch_reports": False,  # It would settle what is left for people to find.
 }
 ACCOUNTS: dict[str, dict[str, Any]] = {
     "stripe-us": {"provider": "stripe", **_PATIENT},
     LAST_MONTH: {"provider": "stripe", **_PATIENT},
+    FETCHED: {"provider": "stripe", **_PATIENT, "fetch_reports": True},
     "fragment": {"provider": "fragment", **_PATIENT},
     "adyen": {"provider": "adyen", **_PATIENT},
     "paypal": {"provider": "paypal", **_PATIENT},

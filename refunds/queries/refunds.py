@@ -11,6 +11,7 @@ from refunds.domain.identity import fold_reference
 from refunds.domain.reasons import clean_code
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text, search_words
 from refunds.models import Approval, Payment, ProviderRefund, Refund, SearchEntry
+from refunds.queries.settlement import settled_row
 
 MAX_MATCHES = 1000
 
@@ -20,6 +21,7 @@ def shown(refunds: QuerySet[Refund] | None = None) -> QuerySet[Refund]:
     decisions = Approval.objects.select_related("approver").order_by("pk")
     refunds = Refund.objects.all() if refunds is None else refunds
     detailed = refunds.select_related("requested_by", "on_behalf_of", "account")
+    detailed = detailed.annotate(settled_row=settled_row())
     return detailed.prefetch_related(Prefetch("approvals", decisions, to_attr="decisions"))
 
 

@@ -12,6 +12,8 @@ RULES = {
     "month": Rule(READERS, "GET", march),
     "close_month": Rule("operator", "POST", march),
     "journal": Rule(READERS),
+    "payouts": Rule(READERS),
+    "payouts_csv": Rule(READERS),
     "journal_csv": Rule(READERS),
     "overview": Rule(READERS),
     "overview_csv": Rule(READERS),

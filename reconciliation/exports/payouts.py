@@ -1,0 +1,70 @@
+"""Refunds by the payout that they were taken from, to explain a bank deposit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from django.db.models import Count, Max, Min, Q, QuerySet, Sum
+
+from reconciliation.close.period import Period
+from reconciliation.models import ReportRow
+from refunds import clock
+from refunds.domain.money import Money
+from refunds.providers.reports import Kind
+from refunds.spreadsheets.writing import Cell
+
+HEADER = [
+    *("account", "payout", "date", "kind", "reference", "provider_refund_id", "amount", "currency"),
+    *("deducted", "deducted_currency", "fee", "fee_currency"),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Payout:
+    account: str
+    name: str  # Empty: the rows that no payout is known for.
+    first_day: date
+    last_day: date
+    refunds: int
+    returns: int
+    deducted: Money  # With fees, less what came back.
+
+
+def payouts(period: Period, account: str = "") -> list[Payout]:
+    sums = _rows(period, account).values_list("account", "payout", "settled_currency")
+    sums = sums.annotate(
+        first=Min("happened_at"),
+        last=Max("happened_at"),
+        refunds=Count("pk", filter=Q(kind=Kind.REFUND)),
+        returns=Count("pk", filter=~Q(kind=Kind.REFUND)),
+        minor=Sum("settled_minor"),
+    )
+    day = clock.local_date
+    return [
+        Payout(owner, name, day(first), day(last), refunds, returns, Money(int(minor), currency))
+        for owner, name, currency, first, last, refunds, returns, minor in sums.order_by("-last")
+    ]
+
+
+def rows(period: Period, account: str = "", payout: str | None = None) -> Iterator[list[Cell]]:
+    found = _rows(period, account).select_related("provider_refund__refund")
+    found = found if payout is None else found.filter(payout=payout)
+    for row in found.order_by("account", "payout", "happened_at").iterator():
+        refund = row.provider_refund.refund if row.provider_refund else None
+        fee = None if row.fee_minor is None else Money(row.fee_minor, row.fee_currency).major
+        yield [
+            *(row.account_id, row.payout, clock.local_date(row.happened_at), row.kind),
+            *(refund.reference if refund else "", row.provider_id, row.money.major, row.currency),
+            *(Money(row.settled_minor or 0, row.settled_currency).major, row.settled_currency),
+            *(fee, row.fee_currency),
+        ]
+
+
+def _rows(period: Period, account: str) -> QuerySet[ReportRow]:
+    """A payout is shown whole, also where some of its rows are outside the period."""
+    kinds = (Kind.REFUND, Kind.RETURN, Kind.NOT_CLEARED)
+    moved = ReportRow.objects.filter(kind__in=kinds, settled_minor__isnull=False)
+    moved = moved.filter(account=account) if account else moved
+    within = Q(**period.of("happened_at"))
+    named = moved.filter(within).exclude(payout="").values("payout")
+    return moved.filter(within | Q(payout__in=named))
