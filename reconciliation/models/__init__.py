@@ -1,4 +1,5 @@
 from reconciliation.models.alerts import AlertChannel, Announcement
+from reconciliation.models.exports import JournalExport
 from reconciliation.models.fetches import ReportFetch
 from reconciliation.models.inbound import StoredNotice, Sweep
 from reconciliation.models.reports import (
@@ -13,6 +14,7 @@ from reconciliation.models.reports import (
 __all__ = [
     "AlertChannel",
     "Announcement",
+    "JournalExport",
     "MonthClose",
     "Report",
     "ReportFetch",
