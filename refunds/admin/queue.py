@@ -21,6 +21,7 @@ from refunds.admin.site import DeskRequest, View, back, site
 from refunds.admin.tags import span
 from refunds.domain import rights
 from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS, Step, Tab
+from refunds.domain.schedule import why_unsent
 from refunds.domain.sending import window_closes_at
 from refunds.domain.states import State, spoken
 from refunds.models import Case, Refund
@@ -120,7 +121,9 @@ def _action_names(step: str, rows: list[Row]) -> list[str]:
 
 
 def _is_cut_short(step: str, counts: dict[str, int]) -> bool:
-    return step in (Step.FOLLOW, Step.SEND) and counts[step] >= queries.MAX_COUNTED
+    return (
+        step in (Step.FOLLOW, Step.AWAIT_ACCOUNT, Step.SEND) and counts[step] >= queries.MAX_COUNTED
+    )
 
 
 def _count(steps: list[str], counts: dict[str, int]) -> str:
@@ -149,6 +152,8 @@ def _cells(row: Row, now: datetime, step: str = "") -> dict[str, Any]:
     if refund:
         hold = refund.hold if refund.state == State.APPROVED else ""
         why_waiting = hold or refund.waiting_for
+        if step == Step.AWAIT_ACCOUNT:
+            why_waiting = why_unsent(refund.account, refund, now=now)
         cells |= {
             "url": reverse("admin:refund", args=[refund.pk]),
             "name": refund.reference,

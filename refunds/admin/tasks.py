@@ -16,10 +16,9 @@ from refunds import clock
 from refunds.admin.site import DeskRequest, origin_of
 from refunds.admin.tags import STATE_LABELS
 from refunds.domain.errors import DeskError, NotFound
-from refunds.models import Case, ProviderRefund, Refund, User
+from refunds.models import Case, Observation, ProviderRefund, Refund, Sighting, User
 from refunds.services import lookups, outside, replaying
 
-_CALLS = {"Look up": lookups.look_up, "Replay": replaying.replay}
 LOOK_UP_OUTSIDE = "Look up outside refunds"
 _TASK = f"{__name__}.call_in_turn"
 _KEPT_FOR = timedelta(days=1)
@@ -27,9 +26,19 @@ _CRASHED = ("The desk could not finish this one. Open it to see its state.", "ba
 
 
 def call(label: str, refund_id: UUID, actor: User) -> tuple[str, str]:
-    refund = _CALLS[label](refund_id=refund_id, actor=actor)
+    """A call that got no answer is a warning, however well the refund stands."""
+    why_unsent = ""
+    if label == "Replay":
+        why_unsent = replaying.try_replay(refund_id=refund_id, actor=actor)
+    else:
+        lookups.look_up(refund_id=refund_id, actor=actor)
+    refund = Refund.objects.get(pk=refund_id)
     state, tone = STATE_LABELS[refund.state]
-    return f"{state}. {refund.last_evidence}", tone
+    message = f"{state}. {refund.last_evidence}"
+    last = Observation.objects.filter(refund=refund).order_by("pk").last()
+    if last and last.outcome == Sighting.NO_ANSWER:
+        message, tone = f"{last.summary} It still stands as: {state}.", "warn"
+    return (f"Nothing was sent. {why_unsent} {message}" if why_unsent else message), tone
 
 
 def look_up_outside(outside_id: UUID, actor: User) -> tuple[str, str]:

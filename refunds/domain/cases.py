@@ -46,6 +46,7 @@ class Step(StrEnum):
     OUTSIDE_PENDING = "outside_pending"
     FOLLOW = "follow"
     SEND = "send"
+    AWAIT_ACCOUNT = "await_account"
 
 
 STEP_GROUPS: dict[str, QueueGroup] = {
@@ -139,6 +140,12 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         tab=Tab.DESK,
         tone="info",
         actions=("look_up",),
+    ),
+    Step.AWAIT_ACCOUNT: QueueGroup(
+        urgency=185,
+        title="Not being sent: the account has stopped",
+        advice="They are approved, and go out when their account sends again.",
+        tab=Tab.DESK,
     ),
     Step.SEND: QueueGroup(
         urgency=190,

@@ -63,7 +63,8 @@ def seconds_to_probe(reply: Reply, *, failures: int, harmless_wait: float) -> fl
 def problems_of(account: Account, *, is_abandoned: bool) -> Iterator[str]:
     """What the account's case says. It has one while there is anything to say."""
     if account.paused:
-        yield f"Paused: {account.pause_reason or 'no reason given.'}"
+        who = account.paused_by.strip("()")
+        yield f"Paused by {who}: {account.pause_reason or 'no reason given.'}"
     if account.merchant_problem:
         yield f"Stopped. {account.merchant_problem}"
     if account.trouble:

@@ -173,6 +173,7 @@ class Account(Protocol):
     send_trouble: str
     probe_at: datetime | None
     calm_until: datetime | None
+    paused_by: str
     pause_reason: str
     trouble_detail: str
     mode: str

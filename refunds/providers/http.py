@@ -1,6 +1,7 @@
 """The HTTP that all adapters share: paced, bounded in time and size, and sent exactly once."""
 
 import math
+import re
 import threading
 import time
 from collections import deque
@@ -160,7 +161,8 @@ class Http:
             # A local protocol error quotes the offending header, which may be a credential.
             local = isinstance(error, httpx.LocalProtocolError)
             cause = "the request is not valid HTTP" if local else self.scrub(str(error))
-            return f"No connection, so nothing was sent ({cause})."
+            cause = re.sub(r"\[Errno -?\d+\] ", "", cause)
+            return f"The provider could not be reached ({cause})."
         if isinstance(error, httpx.TimeoutException):
             return f"No complete answer in {seconds:.3g} s."
         return "The connection broke before the answer was complete."

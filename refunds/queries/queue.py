@@ -34,6 +34,7 @@ from refunds.domain.states import LIVE, State
 from refunds.models import Adjustment, Attempt, Balance, Case, CaseNote, ProviderRefund, Refund
 from refunds.queries.findings import waiting_findings, waiting_retractions
 from refunds.queries.owed import debt_of, debt_of_case, refunds_with_debt, waiting_adjustments
+from refunds.queries.stopped_accounts import stopped_accounts
 
 MAX_COUNTED = 1000  # Of refunds with no case: a large batch is not counted to its end.
 AGE_BANDS = {
@@ -261,12 +262,14 @@ def _without_a_case(filters: Filters) -> dict[str, QuerySet[Refund]]:
     )
     refunds = refunds.filter(~Exists(own_case))
     pending, with_finding = refunds.filter(state=State.PENDING), waiting_findings().values("refund")
+    cannot_go = Q(state=State.APPROVED, account__in=stopped_accounts())
     return {
         Step.CONFIRM_FINDING: pending.filter(pk__in=with_finding),
         Step.CONFIRM_RETRACTION: retracted,
         Step.CONFIRM_ADJUSTMENT: adjusted,
         Step.FOLLOW: pending.exclude(pk__in=with_finding),
-        Step.SEND: refunds.filter(state__in=[State.APPROVED, State.SENDING]),
+        Step.AWAIT_ACCOUNT: refunds.filter(cannot_go),
+        Step.SEND: refunds.filter(~cannot_go, state__in=[State.APPROVED, State.SENDING]),
     }
 
 

@@ -67,6 +67,7 @@ _SENTENCES: dict[str, tuple[Kind, str]] = {
     "released": (Kind.APPROVAL, "Released by {actor}"),
     Trigger.SENT: (Kind.ATTEMPT, "Sent to {provider}"),
     "replayed": (Kind.ATTEMPT, "The same request was sent to {provider} again by {actor}"),
+    "replay_not_sent": (Kind.AUDIT, "A replay by {actor} sent nothing"),
     Trigger.CANCELLED: (Kind.STATE, "Cancelled by {actor}"),
     Trigger.CHECK_REFUSED: (Kind.STATE, "Failed the check before sending. Nothing was sent"),
     Trigger.NOT_SENT: (Kind.STATE, "It had no effect, so it will be sent later"),

@@ -6,13 +6,14 @@ from datetime import datetime
 from django.db import connection, transaction
 
 from refunds import clock
-from refunds.clients import capabilities_of
+from refunds.clients import adapter_for, capabilities_of
 from refunds.domain import rights
 from refunds.domain.decisions import is_second_person
 from refunds.domain.errors import Conflict
 from refunds.domain.restores import has_caught_up, wait_ends_at
 from refunds.domain.text import clean_text
-from refunds.models import Account, User
+from refunds.models import Account, Refund, User
+from refunds.queries.stopped_accounts import awaiting_recheck, ready_to_send
 from refunds.services import restores
 from refunds.store import circuit_breaker
 from refunds.store.commit import BOOKS_LOCK, commit
@@ -32,9 +33,11 @@ def pause_account(*, name: str, actor: User, reason: str = "") -> Account:
 
 
 def resume_account(*, name: str, actor: User) -> Account:
-    """It also ends the wait after an outage: if the outage goes on, sending stops again."""
+    """Ends a pause, and tries a failing account now. A fault stays until it is seen to be over."""
     rights.RESUME.require(actor)
     restores.void_releases_of_former_approvers(name)
+    known = Account.objects.filter(pk=name, is_configured=True).first()
+    failure = adapter_for(name).check_credentials() if known and known.trouble else None
 
     def step(unit: UnitOfWork) -> Account:
         account = unit.lock_account(name)
@@ -42,9 +45,16 @@ def resume_account(*, name: str, actor: User) -> Account:
             raise Conflict("restore_wait", why)
         if account.paused or account.trouble:
             _resume(unit, account, actor, "resumed")
+        if failure:
+            account.trouble_detail = failure
+        else:
+            account.read_trouble, account.failed_reads = "", 0
+            # A read says nothing of sends. If a refund waits, it goes first and shows that.
+            if not ready_to_send(name).exists():
+                circuit_breaker.note_recovery(unit, name)
         return account
 
-    return commit(step)
+    return _wake_refunds(commit(step))
 
 
 def end_restore_wait(*, name: str, actor: User) -> Account:
@@ -66,7 +76,7 @@ def end_restore_wait(*, name: str, actor: User) -> Account:
             unit.audit(f"account:{name}", "early_resume_proposed", actor=actor)
         return account
 
-    return commit(step)
+    return _wake_refunds(commit(step))
 
 
 def why_not_resumable(account: Account) -> str | None:
@@ -127,9 +137,18 @@ def _resume(unit: UnitOfWork, account: Account, actor: User, action: str) -> Non
     account.paused_at, account.paused_by, account.pause_reason = None, "", ""
     account.restored_at = account.backup_taken_at = account.caught_up_to = None
     account.early_resume_by_id = account.probe_at = account.calm_until = None
-    account.read_trouble = account.send_trouble = ""
-    account.failed_reads = account.failed_sends = 0
     unit.wake.add(account.name)
+
+
+def _wake_refunds(account: Account) -> Account:
+    """A refund that is locked is being looked at already."""
+    if not account.paused:
+        now = clock.now()
+        with transaction.atomic():
+            waiting = awaiting_recheck(account.name, now=now)
+            free = waiting.select_for_update(skip_locked=True, no_key=True)
+            Refund.objects.filter(pk__in=free.values("pk")).update(next_action_at=now)
+    return account
 
 
 def _how_to_catch_up(account: Account) -> str:

@@ -4,7 +4,9 @@ from uuid import UUID
 
 from refunds.domain import rights
 from refunds.domain.errors import Conflict
+from refunds.domain.evidence import FailedLookup
 from refunds.domain.sending import LookUpLater, Replay, next_action, why_not_replayable
+from refunds.domain.states import State
 from refunds.models import Refund, User
 from refunds.queries.refunds import last_sent_to
 from refunds.services import lookups, provider_time, sending
@@ -17,6 +19,12 @@ from refunds.store.unit_of_work import UnitOfWork
 
 def replay(*, refund_id: UUID, actor: User) -> Refund:
     """Look up first. If that fails or ends the doubt, nothing is sent and that is no error."""
+    try_replay(refund_id=refund_id, actor=actor)
+    return Refund.objects.get(pk=refund_id)
+
+
+def try_replay(*, refund_id: UUID, actor: User) -> str:
+    """Gives why nothing was sent, or nothing if the request went out."""
     rights.REPLAY.require(actor)
     provider_time.check(refund_id)
     commit_on(refund_id, _require_replayable)
@@ -24,7 +32,7 @@ def replay(*, refund_id: UUID, actor: User) -> Refund:
 
     def step(
         unit: UnitOfWork, refund: Refund, lookup: LookupResult | None
-    ) -> OpenAttempt | Conflict | None:
+    ) -> OpenAttempt | Conflict | str:
         payment, sent_to = unit.payment_of(refund), last_sent_to(refund)
         action = next_action(
             refund, payment, lookup=lookup, now=unit.now, sent_to=sent_to, by_operator=True
@@ -32,11 +40,23 @@ def replay(*, refund_id: UUID, actor: User) -> Refund:
         if isinstance(action, Replay):
             return sending.carry_out(unit, refund, action, actor=actor)
         why = action.why if isinstance(action, LookUpLater) else ""
-        return Conflict("unsafe_replay", why) if why else None
+        reason = why or _why_lookup_stopped_it(refund, lookup)
+        unit.audit(refund, "replay_not_sent", actor=actor, after={"reason": reason})
+        return Conflict("unsafe_replay", why) if why else reason
 
-    if attempt := lookups.commit_after_lookup(refund_id, step):
-        sending.call(claimed, attempt, commit_on)
-    return Refund.objects.get(pk=refund_id)
+    outcome: OpenAttempt | str = lookups.commit_after_lookup(refund_id, step)
+    if isinstance(outcome, str):
+        return outcome
+    sending.call(claimed, outcome, commit_on)
+    return ""
+
+
+def _why_lookup_stopped_it(refund: Refund, lookup: LookupResult | None) -> str:
+    if refund.state not in (State.UNKNOWN, State.PENDING):
+        return "The outcome is known by now."
+    if lookup and isinstance(lookup.result, FailedLookup):
+        return "A replay needs a lookup first, and that failed."
+    return "The lookup before it took too long to rely on."
 
 
 def _require_replayable(unit: UnitOfWork, refund: Refund) -> None:

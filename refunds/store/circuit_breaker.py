@@ -7,6 +7,7 @@ from refunds.domain import circuit_breaker as rules
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import AccountFault, FailedLookup, Reply
 from refunds.domain.merchants import suggests_another_merchant
+from refunds.domain.text import MAX_NOTE_LENGTH
 from refunds.models import Account, Payment
 from refunds.store import cases
 from refunds.store.payment_aggregate import settings_of
@@ -15,6 +16,7 @@ from refunds.store.unit_of_work import UnitOfWork
 _ANSWER_NOTED_EVERY = timedelta(seconds=2)
 _CASE_COLUMNS = {
     "paused_at",
+    "pause_reason",
     "read_trouble",
     "send_trouble",
     "is_configured",
@@ -24,10 +26,16 @@ _CASE_COLUMNS = {
 
 
 def pause(unit: UnitOfWork, name: str, *, reason: str, actor: object = DESK) -> None:
+    """A further pause adds its reason, so that whoever resumes knows of both."""
     account = unit.lock_account(name)
     if not account.paused:
         account.paused_at, account.paused_by, account.pause_reason = unit.now, str(actor), reason
-        unit.audit(f"account:{name}", "paused", actor=actor, after={"reason": reason})
+    elif reason in account.pause_reason:
+        return
+    elif len(account.pause_reason) < MAX_NOTE_LENGTH:
+        also = f"Also paused by {str(actor).strip('()')}: {reason}"
+        account.pause_reason = " · ".join(filter(None, [account.pause_reason, also]))
+    unit.audit(f"account:{name}", "paused", actor=actor, after={"reason": reason})
 
 
 def take_turn_to_send(unit: UnitOfWork, name: str, *, seconds: float) -> bool:
