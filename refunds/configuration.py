@@ -16,6 +16,7 @@ from refunds.config.sections import (
     AlertSettings,
     ApiSettings,
     ApprovalSettings,
+    JournalExportSettings,
     PostingSettings,
     SigninSettings,
     Subscribers,
@@ -52,6 +53,7 @@ class Config(Section):
     subscribers: Subscribers = ()
     alerts: AlertSettings = AlertSettings()
     signin: SigninSettings = SigninSettings()
+    journal_export: JournalExportSettings = JournalExportSettings()
     ledger_posting: PostingSettings | None = None
 
     @property

@@ -187,6 +187,12 @@ class AlertSettings(Section):
     reminder_seconds: Seconds = 24 * 3600  # How long an approval may wait before a reminder.
 
 
+class JournalExportSettings(Section):
+    account_codes: dict[Label, Label] = {}  # From an account's name in the journal.
+    xero_tax_rate: Label = "Tax Exempt"
+    netsuite_subsidiary: Label | None = None
+
+
 class PostingSettings(Section):
     to: Label  # The account whose ledger takes the entries.
     refund_type: Label

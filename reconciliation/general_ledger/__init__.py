@@ -1,0 +1,1 @@
+"""The journal as files that accounting packages import, and the record of each export."""
