@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from django.db.models import Count, Max, Min, Q, QuerySet, Sum
 
@@ -31,8 +32,8 @@ class Payout:
 
 
 def payouts(period: Period, account: str = "") -> list[Payout]:
-    sums = _rows(period, account).values_list("account", "payout", "settled_currency")
-    sums = sums.annotate(
+    groups = _rows(period, account).values_list("account", "payout", "settled_currency")
+    sums: QuerySet[ReportRow, Any] = groups.annotate(
         first=Min("happened_at"),
         last=Max("happened_at"),
         refunds=Count("pk", filter=Q(kind=Kind.REFUND)),

@@ -70,4 +70,5 @@ def test_each_permission_is_tried_by_a_read_of_its_own(scripted, server):
         server.reply(403, FORBIDDEN)
         assert "[secret] lacks it" in adapter.why_read_fails(each)
     lists = {request.path.partition("?")[0].removeprefix("/v1/") for request in server.received}
-    assert lists == {"charges", "payment_intents", "events", "disputes", "balance_transactions"}
+    for_settlement = {"balance_transactions", "payouts"}
+    assert lists == {"charges", "payment_intents", "events", "disputes", *for_settlement}

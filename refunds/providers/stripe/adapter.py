@@ -44,8 +44,8 @@ _READS = {
     "list events (event_read)": "events",
     "list disputes (dispute_read)": "disputes",
     "read balance transactions (balance_read)": "balance_transactions",
-    "list payouts (payout_read)": "payouts",
 }
+_READS_TO_FETCH = {"list payouts (payout_read)": "payouts"}
 
 
 class StripeSettings(AccountSettings):
@@ -173,7 +173,8 @@ class StripeAdapter(Adapter):
         self._list_one("refunds")
 
     def permissions(self) -> tuple[Permission, ...]:
-        reads = (Permission(name, partial(self._list_one, path)) for name, path in _READS.items())
+        needed = _READS | (_READS_TO_FETCH if self.settings.fetch_reports else {})
+        reads = (Permission(name, partial(self._list_one, path)) for name, path in needed.items())
         return (
             *reads,
             Permission("make refunds (charge_write)", why_untried="Only a real refund shows that."),
