@@ -37,7 +37,7 @@ def figures_of(account: Account, month: Period) -> Figures:
         return Figures.model_validate(close.figures)
     # For a month before the first close, what has come since counts in the open month.
     later = account.closes.filter(first_day__gt=month.first_day).order_by("first_day").first()
-    return _work_out(account, month, last_movement_id=later.last_movement_id if later else None)
+    return _work_out(account, month, last_movement_id=later.last_report_row_id if later else None)
 
 
 def check_clock_again() -> None:
@@ -107,7 +107,7 @@ def close_month(
             account_id=account.name,
             first_day=month.first_day,
             figures=figures.model_dump(mode="json"),
-            last_movement_id=last_movement_id,
+            last_report_row_id=last_movement_id,
             note=note,
             closed_by_id=actor.pk,
             closed_at=unit.now,

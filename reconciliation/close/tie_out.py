@@ -137,7 +137,7 @@ class TieOutReader:
             "end": self.month.end,
             "first_day": self.month.first_day,
             "last_day": self.month.last_day,
-            "last_closed_movement": closed.last_movement_id if closed else None,
+            "last_closed_movement": closed.last_report_row_id if closed else None,
             "last_movement": self._last_movement_id,
             "kinds": list(_CAUSES),
             "has_reports": self.has_reports,

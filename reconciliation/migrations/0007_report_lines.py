@@ -30,7 +30,6 @@ class Migration(migrations.Migration):
     dependencies = [("reconciliation", "0006_costs_and_fetches")]
 
     operations = [
-        migrations.RenameField("monthclose", "last_report_row_id", "last_movement_id"),
         *(
             migrations.AddField("reportline", name, field, preserve_default=False)
             for name, field in FIELDS.items()

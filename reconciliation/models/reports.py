@@ -209,8 +209,8 @@ class MonthClose(Record):
     account = models.ForeignKey(Account, models.PROTECT, db_index=False, related_name="closes")
     first_day = models.DateField()
     figures = models.JSONField()
-    # A later `ReportMovement` that is dated in this month counts in the open one.
-    last_movement_id = models.BigIntegerField()
+    # The id of a `ReportMovement`. A later one that is dated in this month counts in the open one.
+    last_report_row_id = models.BigIntegerField()
     note = models.TextField(default="")
     closed_by = models.ForeignKey(User, models.PROTECT, db_index=False, related_name="+")
     closed_at = models.DateTimeField()

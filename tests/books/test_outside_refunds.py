@@ -94,7 +94,7 @@ def test_one_that_proves_to_be_ours_is_booked_once_and_readers_are_told(desk, ap
     unmarked = ObservedRefund(
         id=made.id, payment_id=made.payment_id, money=refund.money, status=Status.SUCCEEDED
     )
-    observe(account="stripe", source=Source.REPORT, asked_at=desk.clock.now(), refunds=[unmarked])
+    observe(account="stripe", source=Source.SWEEP, asked_at=desk.clock.now(), refunds=[unmarked])
     desk.work(minutes=1)
 
     assert sorted(journal()) == [("refund", 100_00)] * 2 + [("reversal", 100_00)]
