@@ -71,7 +71,10 @@ def charts(period: Period, account: str = "") -> list[Chart]:
     def refunded(field: str, describe: Callable[[Any], tuple[str, Filters]]) -> list[Figure]:
         sums: dict[tuple[Any, str], list[int]] = defaultdict(lambda: [0, 0])
         for row in paid:
-            total = sums[getattr(row, field), row.currency]
+            key = getattr(row, field)
+            if field == "requester":
+                key = row.address or people[key].username
+            total = sums[key, row.currency]
             total[0] += int(row.minor)
             total[1] += row.number
         figures = []
@@ -90,16 +93,13 @@ def charts(period: Period, account: str = "") -> list[Chart]:
         label = spoken(code).capitalize() or "No reason code"
         return label, {"reason_code": code or groups.NO_CODE}
 
-    def requester(pk: int) -> tuple[str, Filters]:
-        return people[pk].username, {"requester": people[pk].username}
-
     totals = refunded("currency", lambda code: (code, {}))
     return [
         Chart("Refunded", sorted(totals, key=lambda each: each.label)),
         Chart("By month requested", refunded("month", month)),
         Chart("By account", refunded("account", lambda name: (name, {"account": name}))),
         Chart("By reason", refunded("reason_code", reason)),
-        Chart("By requester", refunded("requester", requester)),
+        Chart("By requester", refunded("requester", lambda name: (name, {"requester": name}))),
         _outcomes(rows, scope),
         _waits(paid, scope),
         *_balances(account),
@@ -124,6 +124,7 @@ def _count(period: Period, account: str, months: list[Period]) -> list[Any]:
         "month": Func("created_at", starts, function="width_bucket", output_field=IntegerField()),
         "wait": Func(groups.WAIT, waits, function="width_bucket", output_field=IntegerField()),
         "requester": groups.REQUESTER,
+        "address": groups.REQUESTER_ADDRESS,
     }
     fields = (*keys, "account", "reason_code", "currency", "state", "has_succeeded")
     grouped = refunds.annotate(**keys).values(*fields)

@@ -11,6 +11,7 @@ from django.urls import URLPattern
 from reconciliation.admin.overview import overview_csv, overview_page, refunds_csv
 from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
 from reconciliation.exports import journal, payouts
+from reconciliation.general_ledger import journals, layouts
 from refunds.admin.base import MenuItem, ReadOnlyAdmin
 from refunds.admin.site import DeskRequest, download, site
 from refunds.admin.tags import cell, column
@@ -71,8 +72,9 @@ class JournalAdmin(ReadOnlyAdmin):
 
 def journal_csv(request: DeskRequest) -> HttpResponseBase:
     form = PeriodForm(request.GET)
-    rows = journal.rows(form.period(), form.cleaned_data["account"])
-    return download(file_name("journal", form.period()), journal.HEADER, rows)
+    found = journals.in_detail(journals.posted(form.period(), form.cleaned_data["account"]))
+    rows = (row for each in found for row in layouts.rows(layouts.CSV, each))
+    return download(file_name("journal", form.period()), layouts.CSV.header, rows)
 
 
 def payouts_page(request: DeskRequest) -> HttpResponseBase:

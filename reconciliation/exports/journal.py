@@ -1,27 +1,12 @@
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet, Sum
 
 from reconciliation.close.period import Period
+from reconciliation.general_ledger import journals
 from refunds.domain.money import Money
-from refunds.domain.states import spoken
 from refunds.models import JournalEntry
-from refunds.spreadsheets.writing import Cell
-
-HEADER = [
-    "Journal No",
-    "Journal Date",
-    "Account",
-    "Debits",
-    "Credits",
-    "Currency",
-    "Description",
-    "Reference",
-    "Provider Account",
-    "Provider Date",
-]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,30 +21,13 @@ class Balance:
 
 
 def entries(period: Period, account: str = "") -> QuerySet[JournalEntry]:
-    posted = _of(account).filter(posted_on__range=(period.first_day, period.last_day))
+    posted = journals.posted(period, account)
     return posted.select_related("refund", "provider_refund", "adjustment")
-
-
-def rows(period: Period, account: str = "") -> Iterator[list[Cell]]:
-    """Two lines an entry, under one number."""
-    for entry in entries(period, account).order_by("posted_on", "pk").iterator():
-        provider_id = entry.provider_refund.provider_id if entry.provider_refund else ""
-        external = entry.adjustment.external_reference if entry.adjustment else ""
-        head: list[Cell] = [f"RD{entry.pk.hex[-18:]}", entry.posted_on]
-        tail: list[Cell] = [
-            entry.currency,
-            f"{spoken(entry.kind).capitalize()} {provider_id or external}".strip(),
-            entry.refund.reference if entry.refund else "",
-            entry.account_id,
-            entry.happened_on,
-        ]
-        yield [*head, entry.debit_account, entry.money.major, None, *tail]
-        yield [*head, entry.credit_account, None, entry.money.major, *tail]
 
 
 def balances(period: Period, account: str = "") -> list[Balance]:
     before = Q(posted_on__lt=period.first_day)
-    posted = _of(account).filter(posted_on__lte=period.last_day)
+    posted = journals.of_account(account).filter(posted_on__lte=period.last_day)
     sums = posted.values_list("debit_account", "credit_account", "currency").annotate(
         earlier=Sum("amount_minor", filter=before, default=0),
         during=Sum("amount_minor", filter=~before, default=0),
@@ -76,7 +44,3 @@ def balances(period: Period, account: str = "") -> list[Balance]:
         figures = opening[key], debits[key], credits[key], opening[key] + debits[key] - credits[key]
         found.append(Balance(key[1], *(Money(minor, key[0]) for minor in figures)))
     return found
-
-
-def _of(account: str) -> QuerySet[JournalEntry]:
-    return JournalEntry.objects.filter(account=account) if account else JournalEntry.objects.all()

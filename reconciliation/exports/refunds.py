@@ -34,6 +34,7 @@ _COLUMNS: dict[str, Callable[[Refund], Cell]] = {
     "id": lambda r: str(r.pk),
     "key": lambda r: r.key,
     "audit_hash": lambda r: r.audit_hash,
+    "reason_code": lambda r: r.reason_code,
     "origin": lambda r: "desk",
 }
 HEADER = list(_COLUMNS)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Coalesce
 
 from refunds import clock
@@ -17,7 +17,11 @@ from refunds.queries import owed
 from refunds.queries.refunds import created
 
 NO_CODE = "-"  # No reason code can be spelt so.
+# A refund's requester is this user, unless it was for an address that is no user's.
 REQUESTER = Coalesce("on_behalf_of", "requested_by")
+REQUESTER_ADDRESS = Case(
+    When(on_behalf_of=None, then="on_behalf_of_email"), default=Value(""), output_field=TextField()
+)
 OUTCOMES = {
     "failed": ("Failed without paying", Q(state=State.FAILED, has_succeeded=False)),
     "came_back": ("Paid, then came back", Q(state=State.FAILED, has_succeeded=True)),
@@ -63,7 +67,11 @@ def _condition(name: str, value: str, asked: Mapping[str, str]) -> Q:
             return created(name, value)
         case "requester":
             named = list(User.objects.filter(username__iexact=value))
-            return Q(on_behalf_of__in=named) | Q(on_behalf_of=None, requested_by__in=named)
+            return (
+                Q(on_behalf_of__in=named)
+                | Q(on_behalf_of=None, on_behalf_of_email=value.lower())
+                | Q(on_behalf_of=None, on_behalf_of_email="", requested_by__in=named)
+            )
         case "reason_code":
             return Q(reason_code="" if value == NO_CODE else value)
         case "currency":

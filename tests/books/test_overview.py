@@ -13,7 +13,7 @@ def auditor(client, desk):
 
 
 def tell_story(desk):
-    desk.sent("10.00", reference="a", reason_code="return")
+    desk.sent("10.00", reference="a", reason_code="return", on_behalf_of="Ann@shop.example")
     desk.sent("500", reference="b", currency="JPY", payment=desk.payment("900", "JPY"))
     back = desk.sent("7.00", reference="c")
     desk.provider.fail(back.provider_refund_id)
@@ -54,7 +54,7 @@ def test_each_figure_opens_and_downloads_the_refunds_that_it_counts(desk, audito
             ("No reason code", "¥500", "b"),
         },
         "By requester": {
-            ("requester", "$10.00", "a"),
+            ("ann@shop.example", "$10.00", "a"),
             ("requester", "¥500", "b"),
             ("operator", "$2.50", "d"),
         },
