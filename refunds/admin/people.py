@@ -99,7 +99,10 @@ def enable(request: DeskRequest, user_id: int) -> HttpResponse:
 
 def add_token(request: DeskRequest, user_id: int) -> HttpResponse:
     user = get_or_refuse(User, pk=user_id)
-    token = tokens.issue_service_token(name=user.username, actor=request.user)
+    seen = request.POST.get("made_before", "")[:9]
+    token = tokens.issue_service_token(
+        name=user.username, actor=request.user, made_before=int(seen) if seen.isdecimal() else None
+    )
     return render(request, "desk/people/once.html", {"person": user, "secret": token})
 
 

@@ -127,7 +127,8 @@ class RequestForm(IntentForm):
 
 def request_page(request: DeskRequest) -> HttpResponse:
     if request.method != "POST":
-        last_currency = Refund.objects.order_by("-pk").values_list("currency", flat=True).first()
+        own = Refund.objects.filter(requested_by=request.user)
+        last_currency = own.order_by("-pk").values_list("currency", flat=True).first()
         linked = {name: request.GET[name] for name in _LINKABLE if name in request.GET}
         initial = {"currency": last_currency or "USD", **linked}
         return _render(request, {"form": RequestForm(initial=initial)})

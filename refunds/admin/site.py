@@ -14,6 +14,7 @@ from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 
+from refunds.admin import unsent_forms
 from refunds.domain import rights
 from refunds.domain.errors import Conflict, DeskError, InvalidInput, NotAllowed, NotFound
 from refunds.domain.rights import Role
@@ -30,6 +31,7 @@ class DeskRequest(HttpRequest):
     """What a view gets: somebody is signed in."""
 
     user: User
+    page_address: str  # After a button, the page to show in place of repeating its POST.
 
 
 class DeskSite(admin.AdminSite):
@@ -59,8 +61,12 @@ class DeskSite(admin.AdminSite):
         @wraps(view)
         def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             if not isinstance(request.user, User):
-                is_get = request.method == "GET"
-                return redirect_to_login(request.get_full_path() if is_get else "/")
+                if request.method == "POST":
+                    return unsent_forms.keep(request, origin=origin_of(request))
+                return redirect_to_login(request.get_full_path())
+            if request.method == "POST":
+                unsent_forms.forget(request)
+                _normalise_line_breaks(request)
             try:
                 rights.Right(tuple(roles), needs_person=True).require(request.user)
                 if question := request.POST.get("ask"):  # With scripts on, a dialog asks it.
@@ -74,6 +80,13 @@ class DeskSite(admin.AdminSite):
 
 
 site = DeskSite()
+
+
+def _normalise_line_breaks(request: HttpRequest) -> None:
+    """A browser counts a line break as one character against a limit, but sends it as two."""
+    request.POST = data = request.POST.copy()  # type: ignore[assignment]
+    for name, values in list(data.lists()):
+        data.setlist(name, [value.replace("\r\n", "\n") for value in values])
 
 
 def origin_of(request: HttpRequest) -> str:
@@ -104,7 +117,7 @@ def service_view(service: Callable[..., object], message: str) -> View:
 
 def ask_first(request: HttpRequest, question: str, **context: Any) -> HttpResponse:
     """A page whose button posts the same form again."""
-    origin = origin_of(request)
+    request.page_address = origin = origin_of(request)  # type: ignore[attr-defined]
     posted = dict(request.POST.lists()) | {"origin": [origin], "ask": [], "csrfmiddlewaretoken": []}
     fields = [(name, value) for name, values in posted.items() for value in values]
     context |= {"question": question, "fields": fields, "origin": origin}

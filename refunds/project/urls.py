@@ -14,6 +14,7 @@ from django.views.generic import RedirectView
 import reconciliation.admin
 import refunds.admin
 from reconciliation.inbound.webhooks import receive
+from refunds.admin import unsent_forms
 from refunds.admin.site import site
 from refunds.api import urls as api
 from refunds.project.signin import sso, views
@@ -25,6 +26,7 @@ for package in (refunds.admin, reconciliation.admin):
 
 _own_account = {
     "": (mfa.index, "mfa_index"),
+    "unsent-form/": (unsent_forms.offer, "unsent_form"),
     "password/": (account.password_change, "account_change_password"),
     "password/none/": (RedirectView.as_view(pattern_name="mfa_index"), "account_set_password"),
     "confirm/": (account.reauthenticate, "account_reauthenticate"),

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from uuid import UUID
 
-from refunds.domain.errors import NotAllowed
+from refunds.domain.errors import Conflict, NotAllowed
 from refunds.models import ApiToken, User
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -16,12 +16,19 @@ def issue_token(*, user: User, actor: object = users.COMMAND_LINE) -> str:
     return commit(lambda unit: _add_token(unit, unit.lock(User, user.pk), actor))
 
 
-def issue_service_token(*, name: str, actor: User) -> str:
+def issue_service_token(*, name: str, actor: User, made_before: int | None = None) -> str:
+    """`made_before` is how many the user had ever had, so that a repeated form makes no second."""
     users.require_manager(actor)
 
     def step(unit: UnitOfWork, user: User) -> str:
         if refusal := why_no_token(user, actor):
             raise NotAllowed("token_refused", refusal)
+        if made_before not in (None, user.tokens.count()):
+            message = (
+                "No further token was made: one has been made since you opened the page. "
+                "It cannot be shown again, so revoke it if it is lost."
+            )
+            raise Conflict("token_made", message)
         user.shown_to = sorted({*user.shown_to, actor.username})
         return _add_token(unit, user, actor)
 

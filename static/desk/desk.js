@@ -1,4 +1,5 @@
 // What any page can ask for with a data- attribute.
+import "./ticks.js";
 
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
@@ -49,14 +50,29 @@ on("submit", "form[method=post]", (form, event) => {
   else sentAt.set(form, Date.now());
 });
 
+// Where a form has several buttons, Enter in a field would press the first, such as Approve.
+on("keydown", "form[method=post] input", ({ form }, event) => {
+  const asks = [...form.elements].filter(({ name }) => name === "ask");
+  if (event.key === "Enter" && asks.length > 1) event.preventDefault();
+});
+
+// Back cannot show a page that answered a POST, so it leaves an address in the history that it can.
+function leaveAddress() {
+  const { pageAddress } = document.body.dataset;
+  if (pageAddress) history.replaceState(null, "", pageAddress);
+}
+on("submit", "form:not([method=dialog])", leaveAddress);
+on("click", "a[href]", leaveAddress);
+
 // Refreshing: every element with an id and data-refreshed is replaced by the server's newest.
 const FOCUSABLE = "a, button, input, select, textarea, summary";
 const isTyping = (field) =>
   !field.closest("dialog") &&
   (field === document.activeElement || field.value !== field.defaultValue);
+const isSelected = (part) => !getSelection().isCollapsed && getSelection().containsNode(part, true);
 const isBusy = () =>
   document.querySelector("dialog[open], [data-refreshed] select:focus") ||
-  !getSelection().isCollapsed ||
+  all("[data-refreshed]").some(isSelected) ||
   all("[data-refreshed] :is(textarea, input[type=text], input[type=file])").some(isTyping);
 const identity = ({ tagName, name, value, href, dataset }) =>
   [tagName, name, value, href, dataset.shown].join();
@@ -64,6 +80,13 @@ const identity = ({ tagName, name, value, href, dataset }) =>
 function swap(old, fresh) {
   const ticked = new Set(all("input:checked", old).map(identity));
   for (const box of all("input[type=checkbox]", fresh)) box.checked = ticked.has(identity(box));
+  for (const list of all("select[id]", old)) {
+    const { value, selectedOptions, options } = list;
+    const served = [...options].find((each) => each.defaultSelected) ?? options[0];
+    const successor = fresh.querySelector(`#${CSS.escape(list.id)}`);
+    const isOffered = successor && [...successor.options].some((each) => each.value === value);
+    if (selectedOptions[0] !== served && isOffered) successor.value = value;
+  }
   for (const { id } of all("details[id][open]", old)) {
     fresh.querySelector(`#${CSS.escape(id)}`)?.setAttribute("open", "");
   }
@@ -96,6 +119,7 @@ function keepRefreshing() {
   setTimeout(async () => {
     try {
       if (!document.hidden && !isBusy()) await refresh();
+      document.getElementById("held").hidden = !isBusy();
     } finally {
       keepRefreshing();
     }

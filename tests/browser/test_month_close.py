@@ -30,6 +30,11 @@ def test_the_close_shows_the_planted_differences_and_ties_out_once_they_are_deal
         expect(differences.filter(has_text=why)).to_contain_text(amount)
     expect(open_total).to_contain_text("-€49.50")
     check_accessibility(page)
+    narrow = visit(desk.cast.auditor, month_url)
+    for width in (320, 390):
+        narrow.set_viewport_size({"width": width, "height": 800})
+        fits = "all => all.every((each) => each.offsetWidth <= each.parentElement.clientWidth)"
+        assert narrow.locator("table.sums").evaluate_all(fits)
 
     for _ in range(4):
         differences.get_by_role("link", name="Case").first.click()

@@ -18,7 +18,7 @@ from django.urls import reverse
 
 from refunds import audit, clock
 from refunds.models import User
-from refunds.project.signin import sessions
+from refunds.project.signin import devices, sessions
 from refunds.users import signins, users
 
 _FRESH_SESSION = timedelta(minutes=10)
@@ -41,10 +41,13 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return False
 
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
-        """One count for every spelling of a name. A reset starts a new one."""
+        """One count for every spelling of a name, and one for each known device."""
         name = credentials["username"]
         user = users.find_user(name)
-        return f"user:{user.pk}:{user.session_epoch}" if user else f"nobody:{name.lower()}"
+        if user is None:
+            return f"nobody:{name.lower()}"
+        # A reset starts a new count.
+        return devices.known_device(request, user) or f"user:{user.pk}:{user.session_epoch}"
 
     def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
         if not credentials["username"].isascii():

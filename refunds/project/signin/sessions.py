@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 
 from refunds import clock, configuration
 from refunds.models import User
+from refunds.project.signin import devices
 from refunds.users.users import POWERFUL_ROLES
 
 SIGNED_IN_AT = "signed_in_at"
@@ -41,6 +42,12 @@ def guard(get_response: View) -> View:
     """Asked on each request, since a role can be granted in the middle of a session."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
+        response = guarded(request)
+        if isinstance(request.user, User) and SIGNED_IN_AT in request.session:
+            devices.remember(request, response, request.user)
+        return response
+
+    def guarded(request: HttpRequest) -> HttpResponse:
         user = request.user
         if not isinstance(user, User):
             return get_response(request)
