@@ -85,6 +85,20 @@ class Config(Section):
                 raise ValueError(f"the name {name[:70]!r} must be 1 to 64 letters, digits, - or _")
         return accounts
 
+    @field_validator("approval")
+    @classmethod
+    def _rules_can_fit(cls, approval: ApprovalSettings, info: ValidationInfo) -> ApprovalSettings:
+        """A misspelt name would turn its rule off unseen."""
+        codes = (*STANDARD_CODES, *info.data.get("reason_codes", ()))
+        for rule in approval.rules:
+            unknown = [
+                f"account {n!r}" for n in rule.accounts if n not in info.data.get("accounts", ())
+            ]
+            unknown += [f"reason code {code!r}" for code in rule.reason_codes if code not in codes]
+            if unknown:
+                raise ValueError(f"the rule {rule.name!r} names the unknown {unknown[0]}")
+        return approval
+
     @field_validator("ledger_posting")
     @classmethod
     def _names_a_ledger(cls, posting: PostingSettings, info: ValidationInfo) -> PostingSettings:

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from refunds.config.approval_rules import LimitSettings, RuleSettings
 from refunds.config.fields import (
     Label,
     OneOrSeveral,
@@ -27,8 +28,10 @@ from refunds.config.fields import (
     is_loopback,
     require_safe_url,
 )
+from refunds.domain.approval_rules import Rule
 from refunds.domain.errors import InvalidInput
 from refunds.domain.events import DEFAULT_PATTERN, types_matching
+from refunds.domain.limits import Limit
 from refunds.domain.money import Money, parse_currency
 from refunds.domain.rows import Tier
 
@@ -70,6 +73,16 @@ class TierSettings(Section):
 
 class ApprovalSettings(Section):
     tiers: tuple[TierSettings, ...] = ()
+    rules: tuple[RuleSettings, ...] = ()
+    limits: tuple[LimitSettings, ...] = ()
+
+    @cached_property
+    def all_rules(self) -> tuple[Rule, ...]:
+        return tuple(each.rule() for each in self.rules)
+
+    @cached_property
+    def all_limits(self) -> tuple[Limit, ...]:
+        return tuple(dict.fromkeys(each.limit() for each in self.limits))
 
     @cached_property
     def policy(self) -> tuple[Tier, ...]:

@@ -1,7 +1,10 @@
 """How many people must approve a refund, and the daily total of those that none approved."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
+from refunds.domain.approval_rules import Rule
+from refunds.domain.balance import tries_at
 from refunds.domain.money import Money
 from refunds.domain.payment import Payment
 from refunds.domain.rows import Refund, Tier
@@ -27,8 +30,30 @@ def tier_of(payment: Payment, refund: Refund) -> Tier:
     return tier_for(payment.tiers, Money(total, refund.currency))
 
 
+def rules_of(payment: Payment, refund: Refund) -> list[Rule]:
+    """Those that fit it or an earlier try, so that no replacement or correction sheds one."""
+    if not payment.rules:
+        return []
+    ahead = [other for other in siblings(payment, refund) if is_ahead(other, refund)]
+    earlier = _earlier_tries(payment, refund)
+    return [r for r in payment.rules if r.fits(refund, ahead) or any(map(r.fits, earlier))]
+
+
+def _earlier_tries(payment: Payment, refund: Refund) -> list[Refund]:
+    return list(takewhile(lambda each: each.id != refund.id, tries_at(payment, refund)))
+
+
 def approvals_needed(payment: Payment, refund: Refund) -> int:
-    needed = max(tier_of(payment, refund).approvers, least_approvals(payment, refund))
+    rules, least = rules_of(payment, refund), least_approvals(payment, refund)
+    needed = max([tier_of(payment, refund).approvers, *(rule.approvers for rule in rules)])
+    if refund.past_limits:
+        needed += 1
+        # Where an earlier try was past a limit too, `least` has its extra approver already.
+        if not any(each.past_limits for each in _earlier_tries(payment, refund)):
+            least += 1
+    needed = max(needed, least)
+    if not all(rule.is_met_by(refund.approved_by) for rule in rules):
+        needed = max(needed, valid_approvals(refund) + 1)
     # Automatic approval sets the count to 0 itself. Until it does, a person must approve.
     if refund.state == State.AWAITING_APPROVAL or refund.void_approvals:
         return max(needed, 1) + refund.void_approvals

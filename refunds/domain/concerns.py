@@ -94,6 +94,7 @@ def needs_a_person(payment: Payment, refund: Refund) -> bool:
     ahead = [other for other in _waiting(payment, refund) if is_ahead(other, refund)]
     return (
         approval.least_approvals(payment, refund) > 0
+        or bool(refund.past_limits or approval.rules_of(payment, refund))
         or any(token.startswith(NEVER_AUTOMATIC) for token, _ in find(payment, refund))
         or any(is_ahead(other, refund) for other in _look_alikes(payment, refund))
         or any(row.is_live and row.money == refund.money for row in payment.provider_refunds)
@@ -191,6 +192,8 @@ def _before_sending(payment: Payment, refund: Refund) -> Iterator[tuple[str, str
             yield f"{Concern.TOO_MUCH_TOGETHER}:", why
     elif (needed := approval.approvals_needed(payment, refund)) > refund.approvals_given:
         sentence = f"With the payment's other refunds, it needs {needed} approver(s)."
+        if rules := approval.rules_of(payment, refund):
+            sentence = " ".join(["It lacks an approval.", *(rule.sentence for rule in rules)])
         if refund.void_approvals:
             sentence = "Someone who approved it may no longer approve. It needs another approver."
         yield f"{Concern.MORE_APPROVERS}:", sentence

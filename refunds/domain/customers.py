@@ -25,6 +25,13 @@ def describe(name: str, email: str, provider_id: str) -> str:
     return f"{who} ({provider_id})" if who and provider_id else who or provider_id
 
 
+def identifiers_in(text: str) -> set[str]:
+    """The text itself, unless it is a word such as "guest", and any address or id in it."""
+    if text.casefold() in _PLACEHOLDERS:
+        return set()
+    return {text, *_EMAIL.findall(text), *_PREFIXED_ID.findall(text)}
+
+
 def clearly_differ(one: str, other: str) -> bool:
     return are_same(one, other) is False
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from refunds.domain.approval_rules import Rule
 from refunds.domain.cases import STILL_OWED
 from refunds.domain.evidence import ObservedRefund, Status
 from refunds.domain.rows import (
@@ -68,6 +69,9 @@ class BasePayment(ABC, Generic[_R, _P]):
     @property
     @abstractmethod
     def tiers(self) -> Sequence[Tier]: ...
+    @property
+    @abstractmethod
+    def rules(self) -> Sequence[Rule]: ...
 
     @property
     def adjustments(self) -> Sequence[Adjustment]:

@@ -26,6 +26,7 @@ class Refund(Priced, Protocol):
     key: str
     account_id: str
     payment_reference: str
+    reason_code: str
     payment_id: UUID
     customer: str
     customer_email: str
@@ -36,6 +37,8 @@ class Refund(Priced, Protocol):
     least_approvals: int
     approvals_needed: int
     approvals_given: int
+    approved_by: list[str]
+    past_limits: list[str]
     approved_at: datetime | None
     concerns: dict[str, str]
     accepted_by: dict[str, Sequence[str]]
@@ -126,6 +129,7 @@ class PaymentRecord(Protocol):
     has_unlisted_refunds: bool
     disputed: bool
     customer: str
+    customer_email: str
     customer_erased: bool
     choices: list[str]
     lost_refusals: dict[str, str]

@@ -14,7 +14,7 @@ from refunds.domain.states import LIVE, State, Trigger, next_state
 from refunds.domain.text import clean_text
 from refunds.models import Approval, Decision, Refund, User
 from refunds.services import lookups
-from refunds.store import evidence, moves, restores, schedule
+from refunds.store import evidence, limits, moves, restores, schedule
 from refunds.store.commit import commit_on
 from refunds.store.concerns import refresh_one
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -66,9 +66,11 @@ def add_approval(
     payment = unit.payment_of(refund)
     _require_approver(payment, refund, actor)
     next_state(refund.state, Trigger.APPROVED)
+    limits.review_to_approve(unit, refund)
     refresh_one(unit, payment, refund)
     refund.accepted_by = concerns.with_acceptance(refund, actor.pk, ACCEPTED_BY_APPROVING, seen)
-    refund.approvals_given += 1
+    _count_approval(refund, actor)
+    refund.approvals_needed = approval.approvals_needed(payment, refund)  # A rule may name others.
     _record(unit, refund, Decision.APPROVED, actor, note)
     if refund.approvals_given >= refund.approvals_needed:
         _become_approved(unit, refund, actor)
@@ -76,10 +78,19 @@ def add_approval(
         unit.audit(refund, "approval_added", actor=actor, after=_tally(refund))
 
 
+def _count_approval(refund: Refund, actor: User) -> None:
+    refund.approvals_given += 1
+    refund.approved_by = [*refund.approved_by, actor.username.lower()]
+
+
 def approve_by_policy(unit: UnitOfWork, refund: Refund) -> None:
     """Approve with no person, if a tier allows it and the day's total has room."""
     room = concerns.room_for_automatic_approval(unit.payment_of(refund), refund)
     if room is None:
+        limits.review(unit, refund)
+        return
+    limits.review_to_approve(unit, refund)
+    if refund.past_limits:
         return
     theirs = skew.provider_now(unit.account(refund.account_id), unit.now)
     if clock.local_date(theirs) != clock.local_date(unit.now):
@@ -170,7 +181,7 @@ def release_refund(
                 return refund
             raise refusal
         if approves:
-            refund.approvals_given += 1
+            _count_approval(refund, actor)
             _record(unit, refund, Decision.APPROVED, actor, note)
         refund.accepted_by = concerns.with_acceptance(
             refund, actor.pk, ACCEPTED_BY_RELEASING, shown
@@ -241,13 +252,14 @@ def _record(
         "concerns": list(refund.concerns.values()),
     }
     tier = {k: v for k, v in vars(approval.tier_of(payment, refund)).items() if v is not None}
+    rules = {"rules": refund.approval_rules} if refund.approval_rules else {}
     unit.add(
         Approval(
             refund_id=refund.pk,
             approver_id=actor.pk if actor else None,
             decision=decision,
             note=note,
-            policy={"tier": tier, "approvals_needed": refund.approvals_needed},
+            policy={"tier": tier, "approvals_needed": refund.approvals_needed, **rules},
             payment_shown=shown,
             created_at=unit.now,
         )

@@ -24,7 +24,7 @@ def register_configured_accounts() -> None:
     """For `serve` and `worker`: follow the config, and put any change of it on the record."""
     shown = _own_config()
 
-    def step(unit: UnitOfWork) -> None:
+    def step(unit: UnitOfWork) -> bool:
         unit.lock(SystemTrail, _CONFIG_TRAIL, create=True)
         _refuse_former_names()
         _add_new(unit)
@@ -34,10 +34,13 @@ def register_configured_accounts() -> None:
         if before != shown:
             changed = {key: value for key, value in before.items() if shown.get(key) != value}
             unit.audit(_CONFIG_TRAIL, "config_changed", before=changed, after=shown)
+        differing = before.items() ^ shown.items()
+        return any(key.startswith(("approval.rules", "approval.limits")) for key, _ in differing)
 
     watched = Account.objects.filter(mode="watch").values_list("pk", flat=True)
     watched_before = set(watched.all())
-    commit(step)
+    if commit(step):
+        refresh_concerns()
     # No worker takes up a watched account's approved refunds, so their cases are derived here.
     unsent = Refund.objects.filter(account__in=watched_before ^ set(watched), state=State.APPROVED)
     for some in chunked(unsent.values_list("pk", flat=True).iterator(), 500):
@@ -115,7 +118,7 @@ def _restore_to_share() -> dict[str, Any]:
 
 
 def refresh_concerns() -> None:
-    """After an upgrade, so that approvers see what this version warns of."""
+    """After an upgrade or a change of rules, so that approvers see what applies now."""
     waiting = Refund.objects.filter(state=State.AWAITING_APPROVAL).values_list("pk", flat=True)
     for some in chunked(list(waiting), 500):
         commit(partial(UnitOfWork.lock_refunds, refund_ids=some))

@@ -94,6 +94,8 @@ def _void_approvals(unit: UnitOfWork, ids: Sequence[UUID], decided: QuerySet[App
         rows = list(decided.filter(refund=refund.pk))
         former = {str(row.approver_id) for row in rows}
         refund.accepted_by = {t: sorted(set(by) - former) for t, by in refund.accepted_by.items()}
+        gone = {str(row.approver).lower() for row in rows}
+        refund.approved_by = [name for name in refund.approved_by if name not in gone]
         void = sum(row.decision == Decision.APPROVED for row in rows)
         if void > refund.void_approvals:
             refund.void_approvals = void

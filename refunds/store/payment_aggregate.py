@@ -9,6 +9,7 @@ from django.db.models import Prefetch
 from refunds import configuration
 from refunds.clients import capabilities_of
 from refunds.config.account import AccountSettings
+from refunds.domain.approval_rules import Rule
 from refunds.domain.payment import BasePayment
 from refunds.domain.rows import Tier
 from refunds.models import Account, Adjustment, Case, Payment, ProviderRefund, Refund
@@ -53,6 +54,10 @@ class PaymentAggregate(BasePayment[Refund, ProviderRefund]):
     @property
     def tiers(self) -> tuple[Tier, ...]:
         return configuration.current().approval.policy
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return configuration.current().approval.all_rules
 
 
 def payment_of(refund: Refund) -> PaymentAggregate:

@@ -73,6 +73,7 @@ class Payment(BasePayment):
     """Of 100.00 USD, read just now. `account`, `settings` and `capabilities` are dicts."""
 
     settings = capabilities = tiers = adjustments = None
+    rules = ()
 
     def __init__(self, *rows, account=(), settings=(), capabilities=(), tiers=(), **record):
         self.tiers = tiers
