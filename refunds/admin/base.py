@@ -18,6 +18,7 @@ from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.rights import Role
 from refunds.models import User
+from refunds.queries import search
 from refunds.queries.rows import keyset_page
 
 
@@ -89,6 +90,16 @@ def choice_filter(field: str, everything: str, choices: Callable[[], Iterable[An
             return queryset.filter(**{field: value})
 
     return ChoiceFilter
+
+
+def searched(request: HttpRequest, rows: QuerySet[Any], size: int) -> QuerySet[Any]:
+    """For `get_search_results`, which Django calls after it has applied the filters."""
+    text = request.GET.get("q", "").strip()  # Django would drop a term that it finds invalid.
+    before = request.GET.get("before") or None
+    try:
+        return search.one_page(rows, text, after=before, size=size) if text else rows
+    except ValidationError:
+        raise InvalidInput("invalid", "There is no such page of this list.") from None
 
 
 class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]

@@ -12,7 +12,7 @@ from django.utils.html import format_html
 
 from refunds import clients, clock
 from refunds.admin import cases, payments, tasks
-from refunds.admin.base import MenuItem, ReadOnlyAdmin, choice_filter
+from refunds.admin.base import MenuItem, ReadOnlyAdmin, choice_filter, searched
 from refunds.admin.refund_admin import ACCOUNT_FILTER
 from refunds.admin.site import DeskRequest, back, ids_from, site, tell
 from refunds.admin.tags import STATE_LABELS, column, link, noted, state_badge, when
@@ -22,7 +22,7 @@ from refunds.domain.balance import AdjustmentKind
 from refunds.domain.evidence import Status
 from refunds.domain.outside import is_booked_unasked, why_not_acceptable
 from refunds.models import ProviderRefund
-from refunds.queries.outside import outside_refunds, search
+from refunds.queries.outside import outside_refunds
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import outside_timeline, readable_by
 from refunds.services import adjustments, outside
@@ -163,5 +163,4 @@ class OutsideRefundAdmin(ReadOnlyAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        text = request.GET.get("q", "").strip()
-        return (queryset & search(text) if text else queryset), False
+        return searched(request, queryset, self.list_per_page), False

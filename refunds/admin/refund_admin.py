@@ -15,7 +15,7 @@ from django.utils.html import format_html
 from refunds.admin import cases, tasks
 from refunds.admin.actions import Action, ActionAdmin, for_each
 from refunds.admin.approvals import approvals, count_waiting
-from refunds.admin.base import MenuItem, choice_filter
+from refunds.admin.base import MenuItem, choice_filter, searched
 from refunds.admin.my_requests import my_requests
 from refunds.admin.refund import evidence_page, refund_page
 from refunds.admin.refund_filters import GroupFilter
@@ -26,8 +26,8 @@ from refunds.domain import rights
 from refunds.domain.errors import DeskError
 from refunds.domain.states import State
 from refunds.models import Account, Case, Payment, ProviderRefund, Refund, User
-from refunds.queries import groups, outside
-from refunds.queries.refunds import MAX_MATCHES, search
+from refunds.queries import groups, outside, search
+from refunds.queries.refunds import with_reference
 from refunds.services import approving, requesting
 
 MOST_OUTSIDE_SHOWN = 5
@@ -204,17 +204,23 @@ class RefundAdmin(ActionAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Refund], search_term: str
     ) -> tuple[QuerySet[Refund], bool]:
-        text = request.GET.get("q", "").strip()  # Django would drop a term that it finds invalid.
-        return (queryset & search(text) if text else queryset), False
+        return searched(request, queryset, self.list_per_page), False
 
     def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
         """A search with one result goes straight to it."""
-        extra = {"most_matches": f"{MAX_MATCHES:,}", "buttons": _buttons(request.user)}
+        extra = {"buttons": _buttons(request.user)}
         response: Any = super().changelist_view(request, extra)
         context = getattr(response, "context_data", None) or {}
         if (found := context.get("cl")) and (text := found.query.strip()):
             context["searched"] = text
-            context["outside"] = list(outside.search(text).order_by("-pk")[:MOST_OUTSIDE_SHOWN])
+            made = search.one_page(
+                outside.outside_refunds(), text, after=None, size=MOST_OUTSIDE_SHOWN
+            )
+            context["outside"] = list(made.order_by("-pk")[:MOST_OUTSIDE_SHOWN])
+            if len(found.result_list) > 1:  # Longer references that contain it may bury it.
+                context["exact"] = (
+                    Refund.objects.filter(with_reference(text)).order_by("generation").last()
+                )
             if rights.READ_BACK_OFFICE.allows(request.user):
                 context["cases"] = _cases_without_a_refund(text, limit=self.list_per_page)
             has_others = context.get("cases") or context["outside"]

@@ -10,6 +10,7 @@ from refunds.domain import rights
 from refunds.domain.errors import Conflict
 from refunds.domain.evidence import Status
 from refunds.models import Account, ProviderRefund
+from refunds.queries import search
 from refunds.queries.outside import matching, outside_refunds
 from refunds.queries.rows import get_or_refuse
 from refunds.services import outside
@@ -43,9 +44,13 @@ class OutsideRefundQuery(PageQuery):
 
 class OutsideRefunds(Endpoints):
     @endpoint(rights.READ_REFUNDS, query=OutsideRefundQuery, reply=page_of(OutsideRefundReply))
-    def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
+    def list(
+        self, limit: int, cursor: UUID | None = None, q: str = "", **filters: Any
+    ) -> dict[str, Any]:
         """List refunds made outside the desk, the last found first."""
-        return self.page(matching(**filters), limit=limit, cursor=cursor)
+        rows = matching(**filters)
+        rows = search.one_page(rows, q, after=cursor, size=limit) if q else rows
+        return self.page(rows, limit=limit, cursor=cursor)
 
     @endpoint(rights.READ_REFUNDS, reply=OutsideRefundReply)
     def retrieve(self, id: UUID) -> ProviderRefund:

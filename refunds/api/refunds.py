@@ -18,6 +18,7 @@ from refunds.domain.reasons import STANDARD_CODES
 from refunds.domain.states import State
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from refunds.models import Account, Adjustment, Finding, Refund
+from refunds.queries import search
 from refunds.queries.account_names import current_name
 from refunds.queries.refunds import matching, shown
 from refunds.queries.rows import get_or_refuse
@@ -90,7 +91,7 @@ class RefundQuery(PageQuery):
     q = Text(
         required=False,
         max_length=MAX_NAME_LENGTH,
-        help_text="Whole words of a reference, order or customer, or a provider's id.",
+        help_text="Parts of a reference, order, customer or metadata value; an amount; an id.",
     )
 
 
@@ -107,9 +108,13 @@ class Refunds(Endpoints):
         return _stored(requesting.request_refund(intent=intent, actor=self.actor))
 
     @endpoint(rights.READ_REFUNDS, query=RefundQuery, reply=page_of(RefundReply))
-    def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
+    def list(
+        self, limit: int, cursor: UUID | None = None, q: str = "", **filters: Any
+    ) -> dict[str, Any]:
         """List refunds, newest first."""
-        return self.page(shown(matching(**filters)), limit=limit, cursor=cursor)
+        rows = matching(**filters)
+        rows = search.one_page(rows, q, after=cursor, size=limit) if q else rows
+        return self.page(shown(rows), limit=limit, cursor=cursor)
 
     @endpoint(rights.READ_REFUNDS, reply=RefundReply)
     def retrieve(self, id: UUID) -> Refund:

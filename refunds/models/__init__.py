@@ -15,5 +15,6 @@ from refunds.models.evidence import Attachment, Attempt, Finding, Observation, R
 from refunds.models.journal import EntryKind, JournalEntry, LedgerPosting
 from refunds.models.payment import Payment, ProviderRefund
 from refunds.models.people import ApiToken, CacheEntry, PasswordLink, User
-from refunds.models.refund import Refund, SearchEntry
+from refunds.models.refund import Refund
 from refunds.models.restore import Fingerprint, LostReference
+from refunds.models.search import OutsideSearchEntry, RefundSearchEntry

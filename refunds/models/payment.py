@@ -112,6 +112,11 @@ class ProviderRefund(Record, Amount):
             models.Index(
                 Left("marker", 32), condition=models.Q(refund=None), name="unclaimed_by_stem"
             ),
+            models.Index(
+                fields=["trace_number"],
+                condition=~models.Q(trace_number=""),
+                name="provider_refund_by_trace",
+            ),
             models.Index(fields=["id"], condition=OUTSIDE, name="outside_refund_by_id"),
             models.Index(
                 fields=["payment"],

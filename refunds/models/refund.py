@@ -1,6 +1,4 @@
 import pgtrigger
-from django.contrib.postgres.fields import ArrayField
-from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models.functions import Lower
 
@@ -194,14 +192,3 @@ class Refund(Record, Amount, ChainHead):
     @property
     def stem(self) -> str:
         return self.key.partition("-")[0]
-
-
-class SearchEntry(Record):
-    """Apart from Refund, so that a change of state does not rewrite a text index."""
-
-    refund = models.ForeignKey(Refund, models.PROTECT, related_name="search_entries")
-    words = ArrayField(models.TextField())
-    is_personal = models.BooleanField(default=False)
-
-    class Meta:
-        indexes = [GinIndex(fields=["words"], name="search_words", fastupdate=False)]

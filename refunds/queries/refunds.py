@@ -9,11 +9,8 @@ from refunds import clock
 from refunds.domain.errors import InvalidInput
 from refunds.domain.identity import fold_reference
 from refunds.domain.reasons import clean_code
-from refunds.domain.text import MAX_NAME_LENGTH, clean_text, search_words
-from refunds.models import Approval, Payment, ProviderRefund, Refund, SearchEntry
+from refunds.models import Approval, Payment, Refund
 from refunds.queries.settlement import settled_row
-
-MAX_MATCHES = 1000
 
 
 def shown(refunds: QuerySet[Refund] | None = None) -> QuerySet[Refund]:
@@ -27,7 +24,6 @@ def shown(refunds: QuerySet[Refund] | None = None) -> QuerySet[Refund]:
 
 def matching(
     *,
-    q: str = "",
     reference: str = "",
     payment: str = "",
     reason_code: str = "",
@@ -35,7 +31,7 @@ def matching(
     created_to: str = "",
     **exact: object,
 ) -> QuerySet[Refund]:
-    refunds = (search(q, capped=False) if q else Refund.objects).filter(**exact)
+    refunds = Refund.objects.filter(**exact)
     if reference:
         refunds = refunds.filter(with_reference(reference))
     if payment:
@@ -75,23 +71,3 @@ def of_payment(provider_id: str) -> Q:
     either = Q(provider_id=provider_id) | Q(other_id=provider_id)
     named = Payment.objects.filter(either).values_list("pk", "same_as")
     return Q(payment__in=[same_as or pk for pk, same_as in named])
-
-
-def search(text: str, *, capped: bool = True) -> QuerySet[Refund]:
-    """By whole words of reference, order, customer or payment id, or by a provider's id."""
-    text = clean_text(text, field="search", limit=MAX_NAME_LENGTH)
-    words = search_words(text)
-    entries = SearchEntry.objects.filter(words__contains=words).order_by("-pk")
-    newest = list(entries.values_list("refund", flat=True)[:MAX_MATCHES]) if words else []
-    if len(newest) == MAX_MATCHES and not capped:
-        return Refund.objects.filter(pk__in=entries.values("refund"))
-    exact = Refund.objects.filter(with_reference(text) | of_payment(text))
-    by_provider_id = ProviderRefund.objects.filter(provider_id=text).values("payment")
-    ids = {
-        *newest,
-        *exact.values_list("pk", flat=True),
-        *Refund.objects.filter(payment__in=by_provider_id)
-        .filter(Q(provider_refund_id=text) | Q(provider_refund_id=""))
-        .values_list("pk", flat=True),
-    }
-    return Refund.objects.filter(pk__in=ids)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from itertools import islice
 from uuid import UUID
 
+from django.db.models import Q
+
 from refunds.domain.customers import Name
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text
-from refunds.models import BatchUpload, Payment, SearchEntry
+from refunds.models import BatchUpload, OutsideSearchEntry, Payment, Refund
 from refunds.models.batch import UploadState
-from refunds.queries import mentions
-from refunds.queries.refunds import search
+from refunds.queries import mentions, search
+from refunds.queries.outside import outside_refunds
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
 from refunds.users import users
@@ -38,11 +40,7 @@ def find_customer(*, text: str, actor: users.Manager) -> Found:
         raise InvalidInput("too_short", "Give a whole name or email address.", field="customer")
     theirs = _within_limit(mentions.payments_naming(name))
     theirs |= mentions.payments_of_the_same_customers(name, theirs)
-    searched = search(text, capped=False).exclude(
-        payment__customer_erased=True, customer="", customer_email="", metadata={}
-    )
-    others = searched.exclude(payment__in=theirs).order_by().values_list("payment", flat=True)
-    offered = _within_limit(theirs | set(others.distinct()[: MAX_PAYMENTS + 1]))
+    offered = _within_limit(theirs | _payments_searched(text))
     payments = Payment.objects.filter(pk__in=offered).prefetch_related("refunds").order_by("pk")
     kept = list(islice(mentions.kept_text(name, theirs), MAX_KEPT_TEXTS + 1))
     return Found(
@@ -52,6 +50,19 @@ def find_customer(*, text: str, actor: users.Manager) -> Found:
         has_more_kept=len(kept) > MAX_KEPT_TEXTS,
         uploads=BatchUpload.objects.exclude(state=UploadState.DONE).count(),
     )
+
+
+def _payments_searched(text: str) -> set[UUID]:
+    """Of all that search finds, ours or outside, but for what has nothing left to erase."""
+    erased = Q(payment__customer_erased=True)
+    ours = Refund.objects.exclude(erased & Q(customer="", customer_email="", metadata={}))
+    found = (
+        search.everything(ours, text).values_list("payment", flat=True),
+        search.everything(outside_refunds().exclude(erased), text).values_list(
+            "payment", flat=True
+        ),
+    )
+    return {pk for payments in found for pk in payments.distinct()[: MAX_PAYMENTS + 1]}
 
 
 def erase_customer(*, payment_ids: Collection[UUID], actor: users.Manager) -> int:
@@ -73,7 +84,10 @@ def erase_customer(*, payment_ids: Collection[UUID], actor: users.Manager) -> in
 def erase_locked_payments(unit: UnitOfWork, *, actor: users.Manager) -> int:
     pks = [payment.record.pk for payment in unit.payments]
     Payment.objects.filter(same_as__in=pks).update(customer="", customer_name="", customer_email="")
-    SearchEntry.objects.filter(refund__payment__in=pks, is_personal=True).delete()
+    # The commit rewrites all entries but that of an outside refund which proved to be ours.
+    OutsideSearchEntry.objects.filter(
+        provider_refund__payment__in=pks, provider_refund__refund__isnull=False
+    ).delete()
     for payment in unit.payments:
         # The flag keeps the next read of the provider from bringing the name back.
         payment.record.customer, payment.record.customer_erased = "", True
@@ -93,6 +107,8 @@ def discard_unconfirmed_uploads() -> None:
 
 def _within_limit(payment_pks: set[UUID]) -> set[UUID]:
     if len(payment_pks) > MAX_PAYMENTS:
-        message = f"That matches over {MAX_PAYMENTS} payments. Give the whole name or address."
+        message = (
+            f"That matches over {MAX_PAYMENTS} payments. Give the whole name or address, in quotes."
+        )
         raise InvalidInput("too_many", message, field="customer")
     return payment_pks

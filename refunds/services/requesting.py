@@ -17,8 +17,8 @@ from refunds.domain.merchants import is_another_accounts
 from refunds.domain.money import Money
 from refunds.domain.restores import why_held
 from refunds.domain.states import UNSENT, State
-from refunds.domain.text import MAX_NAME_LENGTH, email_in, search_words
-from refunds.models import Refund, SearchEntry, User
+from refunds.domain.text import MAX_NAME_LENGTH, email_in
+from refunds.models import Refund, User
 from refunds.providers.registry import adapter_class
 from refunds.services import approving
 from refunds.store import evidence, links, moves, restores, schedule
@@ -318,10 +318,6 @@ def _add(
     after = {"state": refund.state, **audit.business_fields(refund)}
     unit.audit(refund, "requested", actor=actor, after=after)
     moves.announce(unit, refund)
-    words = search_words(intent.reference, intent.order, intent.payment)
-    unit.add(SearchEntry(refund_id=refund.pk, words=words))
-    if names := search_words(intent.customer, intent.customer_email, payment.record.payer):
-        unit.add(SearchEntry(refund_id=refund.pk, words=names, is_personal=True))
     # An import is one long transaction. Were it to approve, it would keep the day's total locked.
     is_left_to_worker = payment.capabilities.has_lookup or refund.batch_id is not None
     if payment.capabilities.has_lookup or (refund.batch_id and not refund.least_approvals):

@@ -21,10 +21,19 @@ class ChangeTracker:
 
     def __init__(self) -> None:
         self._new: dict[type[Model], list[Model]] = defaultdict(list)
+        self._put: dict[type[Model], list[Model]] = defaultdict(list)
         self._tracked: dict[int, tuple[Model, dict[str, Any]]] = {}
 
     def add(self, row: Model) -> None:
         self._new[type(row)].append(row)
+
+    def put(self, row: Model) -> None:
+        """Adds it, in place of any row that has its key."""
+        self._put[type(row)].append(row)
+
+    def touches(self, row: Model, columns: Iterable[str]) -> bool:
+        """Whether the row is new, or differs in one of these."""
+        return id(row) not in self._tracked or not self.changes(row).isdisjoint(columns)
 
     def track(self, row: Model) -> None:
         self._tracked[id(row)] = row, dict(row.__dict__)
@@ -37,6 +46,7 @@ class ChangeTracker:
     def flush(self, *, wake: Iterable[str]) -> None:
         """`wake` names the accounts whose workers should hear of this commit."""
         parts = [(_insert_sql(model), [*map(vars, rows)]) for model, rows in self._new.items()]
+        parts += [(_put_sql(model), [*map(vars, rows)]) for model, rows in self._put.items()]
         parts += self._updates()
         if not parts:
             return
@@ -74,6 +84,13 @@ def _insert_sql(model: type[Model]) -> str:
     columns = ", ".join(f'"{field.column}"' for field in fields)
     table = model._meta.db_table
     return f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {_rows_sql(model)}"
+
+
+@cache
+def _put_sql(model: type[Model]) -> str:
+    columns = (field.column for field in model._meta.concrete_fields if not field.primary_key)
+    assignments = ", ".join(f'"{name}" = excluded."{name}"' for name in columns)
+    return f"{_insert_sql(model)} ON CONFLICT ({model._meta.pk.column}) DO UPDATE SET {assignments}"
 
 
 def _rows_sql(model: type[Model]) -> str:

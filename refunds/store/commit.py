@@ -11,7 +11,16 @@ from psycopg.errors import DeadlockDetected, UniqueViolation
 from refunds import clock
 from refunds.domain.cases import KINDS
 from refunds.models import Refund
-from refunds.store import balances, cases, circuit_breaker, concerns, journal, outside, schedule
+from refunds.store import (
+    balances,
+    cases,
+    circuit_breaker,
+    concerns,
+    journal,
+    outside,
+    schedule,
+    search,
+)
 from refunds.store.unit_of_work import UnitOfWork
 
 Result = TypeVar("Result")
@@ -70,6 +79,7 @@ def _conclude(unit: UnitOfWork) -> None:
         journal.book_accepted(unit, payment)
         outside.announce_changes(unit, payment)
         schedule.sort_work(payment)
+        search.update_entries(unit, payment)
     journal.take_over_from_other_names(unit)
     for account in unit.locked_accounts:
         circuit_breaker.review_account_case(unit, account)

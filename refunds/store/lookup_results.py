@@ -5,8 +5,8 @@ from datetime import datetime
 
 from refunds.domain import skew
 from refunds.domain.evidence import FailedLookup, ObservedPayment, Source
-from refunds.domain.text import MAX_NAME_LENGTH, search_words
-from refunds.models import Observation, Refund, SearchEntry, Sighting
+from refunds.domain.text import MAX_NAME_LENGTH
+from refunds.models import Observation, Refund, Sighting
 from refunds.providers.clock import ProviderClock
 from refunds.store import circuit_breaker, clock_check, evidence, moves
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -93,21 +93,16 @@ def record(
         elsewhere = (r for r in rows if r and r.payment_id != record.pk)
         stored_elsewhere = sum(r.amount_minor for r in elsewhere if r.is_live)
         record.unlisted_minor = max(0, observed.unlisted_minor - known_since) + stored_elsewhere
-        _note_customer(unit, payment, observed)
+        _note_customer(payment, observed)
         if record.other_id != known_as:
             evidence.join_aliases(unit, payment)
     return payment
 
 
-def _note_customer(unit: UnitOfWork, payment: PaymentAggregate, observed: ObservedPayment) -> None:
+def _note_customer(payment: PaymentAggregate, observed: ObservedPayment) -> None:
     record = payment.record
     if record.customer_erased:
         return
-    before = record.payer
     record.customer = observed.customer[:MAX_NAME_LENGTH] or record.customer
     record.customer_name = observed.customer_name[:MAX_NAME_LENGTH] or record.customer_name
     record.customer_email = observed.customer_email[:MAX_NAME_LENGTH] or record.customer_email
-    if record.payer != before:
-        words = search_words(record.customer, record.customer_name, record.customer_email)
-        for refund in payment.refunds:
-            unit.add(SearchEntry(refund_id=refund.pk, words=words, is_personal=True))

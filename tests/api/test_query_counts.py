@@ -26,7 +26,7 @@ def test_lists_and_create_take_a_fixed_number_of_queries(api, desk, order, recei
         "refunds/?account=stripe": 4,
         "refunds/?reference=order-1-return": 3,
         f"refunds/?payment={payment}": 4,
-        "refunds/?q=return": 7,
+        "refunds/?q=return": 6,
         "cases/?open=true": 3,
         "findings/": 3,
         "journal/": 2,

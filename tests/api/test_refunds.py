@@ -96,7 +96,7 @@ def test_each_filter_narrows_the_list(api, desk):
 
 
 def test_a_search_for_a_common_word_leaves_nothing_out(api, desk, monkeypatch):
-    monkeypatch.setattr("refunds.queries.refunds.MAX_MATCHES", 2)
+    monkeypatch.setattr("refunds.queries.search.READ_IN_ORDER", 1)
     oldest, *_ = desk.sent(), desk.request(), desk.request()
     assert len(api.ids("refunds/", q="return")) == 3
     assert api.ids("refunds/", q="return", state="succeeded") == [str(oldest.pk)]

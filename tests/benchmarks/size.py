@@ -2,7 +2,7 @@
 
 One real refund is copied by SQL. Most copies have succeeded; one in fifty has failed, all on one
 account; and the rare account, state and kind of case are on the oldest rows, the worst place.
-It needs Linux, for PostgreSQL's CPU time, and 4 GB of disk.
+It needs Linux, for PostgreSQL's CPU time, and 4 GB of disk. ONLY=q= keeps to the searches.
 """
 
 import itertools
@@ -23,6 +23,13 @@ ROUNDS = 25
 ID = "lpad(to_hex(n), 32, '0')::uuid"
 ACCOUNT = "CASE WHEN n <= 60 THEN 'rare' WHEN n % 5 = 0 THEN 'second' ELSE 'stripe' END"
 STATE = "CASE WHEN n <= 60 THEN 'unknown' WHEN n % 50 = 0 THEN 'failed' ELSE 'succeeded' END"
+CUSTOMER = """CASE WHEN n <= 20 THEN 'chloe jensen 山田太郎' WHEN n % 100 = 1 THEN 'ann brooks'
+    WHEN n % 7 = 0 THEN '佐藤花子' ELSE 'kim smith' END"""
+ASCII = "'abcdefghijklmnopqrstuvwxyz '"
+# Rare terms have as many matches at either size, all on the oldest rows. Common ones have a share.
+RARE = ("Jens", "山田", "Chloé copy", "1250.50", '"copy-7777" usd', "nobody", UUID(int=77))
+COMMON = ("copy", "smith kim", "佐藤", "brooks", "50.00")
+SEARCHES = [f"refunds/?q={term}" for term in (*RARE, *COMMON)]
 OWN = {"id": ID, "refund_id": ID, "account_id": ACCOUNT, "payment_id": ID}
 COPIES = {
     "payment": {"provider_id": "'pi_' || n"},
@@ -30,7 +37,11 @@ COPIES = {
         **dict.fromkeys(("reference", "folded_reference", "key"), "'copy-' || n"),
         "state": STATE,
     },
-    "searchentry": {"words": "ARRAY['copy', n::text]"},
+    "refundsearchentry": {
+        "words": f"concat(' copy ', n, ' pi ', left(md5(n::text), 24), ' usd ', {CUSTOMER}, ' ')",
+        "beyond_ascii": f"encode(convert_to(translate({CUSTOMER}, {ASCII}, ''), 'UTF8'), 'hex')",
+        "amount": "CASE WHEN n <= 20 THEN 1250.50 ELSE n % 100 + 1 END",
+    },
     "approval": {},
     "journalentry": {},
     "event": {"id": "n + 1000000", "position": "n"},
@@ -45,8 +56,7 @@ PAGES = (
     "/?tab=closed",
     "/approvals/",
     "/refunds/",
-    "/refunds/?q=77",
-    "/refunds/?q=copy",
+    *(f"/{each}" for each in SEARCHES),
     f"/refunds/{UUID(int=50)}/",
 )
 PATHS = (
@@ -60,8 +70,7 @@ PATHS = (
     "refunds/?account=stripe&state=failed",
     "refunds/?reference=copy-77",
     "refunds/?payment=pi_77",
-    "refunds/?q=77",
-    "refunds/?q=copy",
+    *SEARCHES,
     "refunds/?q=copy&state=unknown",
     "cases/",
     "cases/?open=true",
@@ -169,6 +178,7 @@ def measure(sizes, simulator):
     calls = {f"Page {p}": lambda p=p: open_page(p) for p in PAGES}
     calls |= {f"GET {p}": lambda p=p: client.get(f"/api/v1/{p}") for p in PATHS}
     calls["POST refunds/"] = create
+    calls = {name: call for name, call in calls.items() if os.environ.get("ONLY", "") in name}
     databases = two_databases(*sizes)
     print(f"\n| | CPU at {sizes[0]:,} | At {sizes[1]:,} | Ratio | Queries |\n|---|---|---|---|---|")
     for name, call in calls.items():

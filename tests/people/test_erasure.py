@@ -7,11 +7,11 @@ from django.db import connection
 from reconciliation.verify.invariants import find_breaches
 from refunds.domain.errors import Conflict, NotAllowed
 from refunds.models import BatchUpload, Refund
-from refunds.queries.refunds import search
 from refunds.services import approving, cases, erasure, lookups
 from refunds.services.batches import uploads
 from tests.admin.scenes import case_of, finding_on
 from tests.people.helpers import run
+from tests.support.search import search
 from tests.support.signin import enrol
 
 

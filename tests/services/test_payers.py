@@ -3,9 +3,9 @@
 import pytest
 from django.urls import reverse
 
-from refunds.models import Payment, SearchEntry
-from refunds.queries.refunds import search
+from refunds.models import Payment
 from refunds.services import erasure, lookups
+from tests.support.search import search
 
 BOB = {"customer": "cus_1", "customer_name": "Bob Stone", "customer_email": "bob@shop.example"}
 
@@ -42,4 +42,4 @@ def test_the_payer_is_found_and_erased_for_good(desk):
     lookups.look_up(refund_id=refund.pk, actor=desk.cast.operator)
 
     assert Payment.objects.get().payer == ""
-    assert not SearchEntry.objects.filter(is_personal=True).exists()
+    assert not search("stone")

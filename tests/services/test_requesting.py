@@ -4,9 +4,9 @@ from django.db import DatabaseError, transaction
 from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
 from refunds.domain.money import Money
 from refunds.models import Attempt, AuditEntry, JournalEntry, Observation, Payment, Refund
-from refunds.queries.refunds import search
 from refunds.services.approving import cancel_refund
 from refunds.services.requesting import replace_refund, request_refund
+from tests.support.search import search
 
 
 def test_a_reference_in_another_spelling_is_the_same_request(desk):

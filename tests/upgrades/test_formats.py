@@ -17,6 +17,7 @@ from refunds.providers.stripe.adapter import StripeAdapter
 from refunds.services.lookups import read_unclaimed
 from refunds.simulator import Simulator
 from refunds.worker import resolver
+from tests.support.search import search
 from tests.upgrades.store import FORMATS, NOW, PROVIDER_URL, SECRET
 
 
@@ -57,6 +58,9 @@ def test_a_stored_database_opens_whole_and_replays_its_own_bytes(
 
     after = row_counts()
     del before["desk_job"]  # Only when each job last ran; django-q2's schedules replace it.
+    del before["refunds_searchentry"]  # Search has new entries, made from the refunds.
+    for refund in Refund.objects.distinct("state"):
+        assert refund in search(f"{refund.reference.upper()} {refund.customer} {refund.money}")
     assert {table: count for table, count in before.items() if after[table] < count} == {}
     assert list(find_breaches()) == []
     assert Figures.model_validate(MonthClose.objects.get().figures).open_count == 4

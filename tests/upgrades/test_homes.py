@@ -40,6 +40,7 @@ pytestmark = pytest.mark.parametrize("release", sorted(HOMES.iterdir()), ids=lam
 
 # Columns that a migration has moved, each with the refund whose payment shows that it arrived.
 MOVED = {"refunds_refund.accepted_concerns": "concern_accepted"}
+DERIVED_AGAIN = "refunds_searchentry."  # `test_formats` searches for the refunds.
 # The only stored values that may change.
 CHANGED_BY_OPENING = ["*.audit_length", "*.audit_hash", "*.audit_seal"]  # The ends of chains.
 CHANGED_BY_RESTORING = [*CHANGED_BY_OPENING, "refunds_account.*"]
@@ -103,6 +104,7 @@ def values_in(address):
 
 def assert_kept(before, after, *, but):
     before = {place: value for place, value in before.items() if place[0] not in MOVED}
+    before = {p: v for p, v in before.items() if not p[0].startswith(DERIVED_AGAIN)}
     assert {column for column, _ in before.keys() - after.keys()} == set(), "rows are gone"
     # Opening the balances gives cases to some refunds, and books what was paid beside them.
     new_cases = (p for p in after.keys() - before.keys() if p[0] == "refunds_case.refund_id")

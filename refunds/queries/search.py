@@ -1,0 +1,103 @@
+"""Finds refunds, ours or outside, that have every word of a query."""
+
+from collections import defaultdict
+from functools import reduce
+from operator import or_
+from typing import TypeVar
+from uuid import UUID
+
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db import connection
+from django.db.models import BooleanField, F, Func, Q, QuerySet
+
+from refunds.domain.identity import fold_reference
+from refunds.domain.search import Term, terms_of
+from refunds.domain.text import MAX_NAME_LENGTH, clean_text
+from refunds.models import OutsideSearchEntry, ProviderRefund, Refund, RefundSearchEntry
+
+Row = TypeVar("Row", Refund, ProviderRefund)
+READ_IN_ORDER = 10_000
+
+
+def everything(rows: QuerySet[Row], query: str) -> QuerySet[Row]:
+    """Its cost grows with the number of matches. For a list, use `one_page`."""
+    return rows.filter(pk__in=_entries(rows, query).values("pk"))
+
+
+def one_page(rows: QuerySet[Row], query: str, *, after: object, size: int) -> QuerySet[Row]:
+    """The matches that `keyset_page` needs for this page. Filter `rows` first.
+
+    The trigram index gives all matches or none, which is slow for a common word. So the newest
+    rows are read in order, and only a word too rare to fill the page from them goes to the index.
+    """
+    entries = _entries(rows, query)
+    newest = rows.order_by("-pk").values_list("pk", flat=True)
+    if after is not None:
+        newest, entries = newest.filter(pk__lt=after), entries.filter(pk__lt=after)
+    edge = next(iter(newest[READ_IN_ORDER : READ_IN_ORDER + 1]), None)
+    recent = Q(pk__gt=edge) if edge else Q()
+    found = list(newest.filter(recent, pk__in=entries.filter(recent).values("pk"))[: size + 1])
+    if edge and len(found) <= size:
+        older = _is_among(entries.filter(pk__lte=edge))
+        found += newest.filter(older)[: size + 1 - len(found)]
+    return rows.filter(pk__in=found)
+
+
+def _is_among(entries: QuerySet[RefundSearchEntry] | QuerySet[OutsideSearchEntry]) -> Func:
+    """As an array. Given IN, the planner may read the whole table in order, hoping to stop soon."""
+    ids, sql = ArraySubquery(entries.values("pk")), "(%(expressions)s))"
+    return Func(F("pk"), ids, template=sql, arg_joiner=" = ANY(", output_field=BooleanField())
+
+
+def _entries(
+    rows: QuerySet[Row], query: str
+) -> QuerySet[RefundSearchEntry] | QuerySet[OutsideSearchEntry]:
+    query = clean_text(query, field="search", limit=MAX_NAME_LENGTH)
+    is_ours, terms = rows.model is Refund, terms_of(query)
+    entries = RefundSearchEntry.objects.all() if is_ours else OutsideSearchEntry.objects.all()
+    if not terms:  # A reference may have no letter or digit.
+        exact = Refund.objects.filter(folded_reference=fold_reference(query))
+        return entries.filter(pk__in=exact.values("pk"))
+    names = {name for term in terms for name in term.names}
+    named = _refunds_named(names) if is_ours else _outside_refunds_named(names)
+    return entries.filter(*(_has(term, named) for term in terms))
+
+
+def _has(term: Term, named: dict[str, set[UUID]]) -> Q:
+    ids = term.ids.union(*(named[name] for name in term.names))
+    return reduce(or_, map(_contains, term.parts), Q(pk__in=ids) | Q(amount__in=term.amounts))
+
+
+def _contains(part: str) -> Q:
+    if not part.isascii():
+        with connection.cursor() as cursor:
+            cursor.execute('SELECT lower(unaccent(%s) COLLATE "C")', [part])
+            part = cursor.fetchone()[0]
+    beyond = "".join(each for each in part if not each.isascii()).encode().hex()
+    return Q(words__contains=part) & (Q(beyond_ascii__contains=beyond) if beyond else Q())
+
+
+def _called(names: set[str]) -> QuerySet[ProviderRefund]:
+    """These come with a send's reply, which should not have to rewrite a text index."""
+    traced = Q(trace_number__in=names) & ~Q(trace_number="")
+    return ProviderRefund.objects.filter(Q(provider_id__in=names) | traced)
+
+
+def _outside_refunds_named(names: set[str]) -> dict[str, set[UUID]]:
+    named = defaultdict(set)
+    for pk, *its_names in _called(names).values_list("pk", "provider_id", "trace_number"):
+        for name in its_names:
+            named[name].add(pk)
+    return named
+
+
+def _refunds_named(names: set[str]) -> dict[str, set[UUID]]:
+    """With those of the same payment that have no provider's id yet: it may be one of them."""
+    named = defaultdict(set)
+    beside = ("payment__refunds", "payment__refunds__provider_refund_id")
+    rows = _called(names).values_list("refund", *beside, "provider_id", "trace_number")
+    for owner, pk, its_id, *its_names in rows:
+        if pk and (pk == owner or not its_id):
+            for name in its_names:
+                named[name].add(pk)
+    return named
