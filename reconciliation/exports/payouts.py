@@ -1,6 +1,6 @@
 """Refunds by the payout that they were taken from, to explain a bank deposit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -33,17 +33,17 @@ class Payout:
 
 def payouts(period: Period, account: str = "") -> list[Payout]:
     groups = _rows(period, account).values_list("account", "payout", "settled_currency")
-    sums: QuerySet[ReportRow, Any] = groups.annotate(
+    sums: Iterable[Any] = groups.annotate(
         first=Min("happened_at"),
         last=Max("happened_at"),
         refunds=Count("pk", filter=Q(kind=Kind.REFUND)),
         returns=Count("pk", filter=~Q(kind=Kind.REFUND)),
         minor=Sum("settled_minor"),
-    )
+    ).order_by("-last")
     day = clock.local_date
     return [
         Payout(owner, name, day(first), day(last), refunds, returns, Money(int(minor), currency))
-        for owner, name, currency, first, last, refunds, returns, minor in sums.order_by("-last")
+        for owner, name, currency, first, last, refunds, returns, minor in sums
     ]
 
 
