@@ -194,6 +194,12 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
     return _cases(filters).filter(closed_at=None).alias(debt=debt_of_case()).annotate(step=step)
 
 
+def _of_refund(column: str, *, depth: int = 1) -> Subquery:
+    """A column of the case's refund, from `depth` queries down. A join may read every refund."""
+    refund = OuterRef("refund") if depth == 1 else OuterRef(OuterRef("refund"))
+    return Subquery(Refund.objects.filter(pk=refund).values(column))
+
+
 def _awaiting_repair() -> QuerySet[ProviderRefund]:
     """In SQL, `repairs.why_wait` for a case's refund."""
     repairable = Q(pk__in=[])
@@ -203,7 +209,7 @@ def _awaiting_repair() -> QuerySet[ProviderRefund]:
     return ProviderRefund.objects.filter(
         repairable,
         payment=OuterRef("payment"),
-        refund__folded_reference=OuterRef("refund__folded_reference"),
+        refund__folded_reference=_of_refund("folded_reference", depth=2),
         status=Status.FAILED,
         failure_is_final=False,
         overruled=False,
@@ -230,9 +236,9 @@ def _replay_is_blocked() -> Q:
     """In SQL, the obstacles of `why_not_replayable` that people can lift, for a case's refund."""
     accounts = configuration.current().accounts
     watched = [name for name, account in accounts.items() if account.mode == "watch"]
-    generations = Refund.objects.filter(folded_reference=OuterRef("refund__folded_reference"))
+    generations = Refund.objects.filter(folded_reference=_of_refund("folded_reference", depth=2))
     return (
-        Q(refund__hold__gt="")
+        Q(GreaterThan(_of_refund("hold"), ""))
         | Q(Exists(generations.exclude(restore_hold="")))
         | Q(account__paused_at__isnull=False)
         | Q(account__merchant_problem__gt="")

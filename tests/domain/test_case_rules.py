@@ -50,7 +50,8 @@ def test_every_kind_and_step_has_its_own_place_in_the_queue():
 @pytest.mark.parametrize("kind", CaseKind)
 def test_a_kind_can_end_and_offers_closing_only_where_one_person_may(kind):
     row = KINDS[kind]
-    assert row.by_hand or row.ends_by_itself or kind == CaseKind.ACCOUNT
+    is_ended_by_a_job = kind in ("account", "posting", "sweep", "report_fetch")
+    assert row.by_hand or row.ends_by_itself or is_ended_by_a_job
     assert ("close" in row.actions) == bool(row.by_hand and row.by_hand.people == 1)
 
 

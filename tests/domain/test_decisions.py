@@ -13,7 +13,7 @@ from refunds.domain.money import Money
 from refunds.domain.rights import Role
 from refunds.domain.states import State
 from refunds.models import User
-from tests.domain.rows import NOW, Payment, case, refund
+from tests.domain.rows import NOW, Payment, adjustment, case, refund
 
 IN_WINDOW = {"replay_until": NOW + timedelta(hours=1), "approvals_given": 1}
 DISPUTED = {"hold": "Disputed.", "concerns": {"dispute:": "Disputed."}}
@@ -84,9 +84,10 @@ def test_a_refund_is_replaceable_only_when_every_generation_came_to_nothing(earl
 
 @pytest.mark.parametrize(("closed_at", "why"), [(None, "is waiting"), (NOW, "was closed")])
 def test_a_refund_that_people_settled_is_not_replaceable(closed_at, why):
-    old = refund("failed")
+    old = refund("failed", approved_at=NOW, attempts_made=1)
     closing = {"closed_by_id": 1, "resolution": "not_owed", "closed_at": closed_at}
-    payment = Payment(old, case("failed", refund_id=old.id, **closing))
+    waivers = [adjustment(old)] if closed_at else []  # Closing the case is what waives the debt.
+    payment = Payment(old, case("failed", refund_id=old.id, **closing), *waivers)
     assert why in decisions.why_not_replaceable(payment, old)
 
 

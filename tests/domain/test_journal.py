@@ -59,9 +59,10 @@ def test_of_an_accepted_duplicate_only_the_extra_refund_is_booked_as_accepted():
     assert booked == [False, True]
 
 
-def test_a_reversal_swaps_the_accounts():
-    assert journal.debit_and_credit(Payment(), EntryKind.REFUND) == ("Refunds", "shop clearing")
-    assert journal.debit_and_credit(Payment(), EntryKind.REVERSAL) == ("shop clearing", "Refunds")
+@pytest.mark.parametrize(("pays_debt", "charged"), [(True, "payable"), (False, "refunds")])
+def test_a_reversal_swaps_the_accounts(pays_debt, charged):
+    paid, returned = (journal.debit_and_credit(k, pays_debt=pays_debt) for k in journal.AT_PROVIDER)
+    assert (paid, returned) == ((charged, "clearing"), ("clearing", charged))
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,8 @@ def without_the_payment_lock(monkeypatch):
         return select(model, condition.removesuffix(" FOR NO KEY UPDATE"), *values)
 
     monkeypatch.setattr(unit_of_work, "_select", unlocked)
+    refunds_unlocked = unit_of_work._REFUNDS.partition("FOR NO KEY UPDATE")[0]
+    monkeypatch.setattr(unit_of_work, "_REFUNDS", refunds_unlocked)
 
 
 def test_taking_old_news_moves_a_state_back(desk, monkeypatch):
