@@ -18,6 +18,7 @@ from refunds.queries.findings import waiting_findings, waiting_retractions
 from refunds.queries.owed import waiting_adjustments
 from refunds.queries.queue import Filters, open_cases
 from refunds.queries.requesters import stopped_since
+from refunds.services.approval_rules import why_stuck
 from refunds.store.payment_aggregate import payment_of
 
 # The queue's step for an unknown refund is its case's kind while the desk replays it by itself.
@@ -46,6 +47,11 @@ HEADINGS = {
 
 def _refund(refund: Refund) -> str:
     return f"{refund.reference}, {refund.money}"
+
+
+def _awaiting(refund: Refund) -> str:
+    rules = why_stuck(refund) or " ".join(refund.approval_rules)
+    return f"{_refund(refund)}: {rules}" if rules else _refund(refund)
 
 
 def _case(case: Case) -> str:
@@ -107,7 +113,7 @@ def topics(now: datetime) -> list[Topic]:
             # Until the worker has read the payment, a tier may yet approve it with no person.
             awaiting.filter(Q(next_action_at=None) | Q(rechecks__gt=0), batch=None),
             since="created_at",
-            describe=_refund,
+            describe=_awaiting,
             path="/approvals/",
         ),
         Topic(

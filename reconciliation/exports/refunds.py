@@ -87,7 +87,8 @@ def _entry(each: JournalEntry) -> str:
 
 def _policy(approval: Approval) -> str:
     tier = ", ".join(f"{key} {value}" for key, value in sorted(approval.policy["tier"].items()))
-    return f"{approval.policy['approvals_needed']} approval(s) needed; tier: {tier}"
+    needed = f"{approval.policy['approvals_needed']} approval(s) needed; tier: {tier}"
+    return "; ".join([needed, *approval.policy.get("rules", ())])
 
 
 def _cell(lines: Iterable[str]) -> str:

@@ -28,6 +28,7 @@ from refunds.models import Attachment, Case, Finding, Refund, Sighting, User
 from refunds.queries.findings import findings_with_people
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import Entry, Kind, condensed, readable_by, timeline
+from refunds.services.approval_rules import why_stuck
 from refunds.services.approving import adds_approval
 from refunds.store.payment_aggregate import PaymentAggregate, payment_of
 
@@ -59,6 +60,8 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "actions": actions,
         "can": {action.name: not action.why_not for action in actions},
         "concerns": refund.concerns if refund.state in UNSENT or refund.hold else {},
+        "rules": refund.approval_rules if refund.state == State.AWAITING_APPROVAL else [],
+        "why_stuck": why_stuck(refund),
         "cases": views,
         "warnings": [view for view in views if not KINDS[view.case.kind].repeats_state],
         "owners": cases.possible_owners(),

@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from refunds import clients, configuration
-from refunds.admin import payments
+from refunds.admin import approval_rules, payments
 from refunds.admin.refund import get_refund
 from refunds.admin.site import DeskRequest, errors_shown_on, tell
 from refunds.admin.tags import as_json
@@ -163,6 +163,7 @@ def _preview(request: DeskRequest, intent: Intent) -> dict[str, Any]:
     provider = clients.adapter_for(intent.account).capabilities
     context: dict[str, Any] = {"intent": intent, "provider": provider}
     choices: list[str] = []
+    read = None
     if provider.has_lookup:
         payment = lookups.look_up_payment(
             account=intent.account, payment_id=intent.payment, options=intent.provider_options
@@ -176,10 +177,11 @@ def _preview(request: DeskRequest, intent: Intent) -> dict[str, Any]:
             draft = Refund(amount_minor=intent.money.minor, currency=intent.money.currency)
             if why := why_it_cannot_fit(payment, draft):
                 raise InvalidInput("does_not_fit", why, field="amount")
-            choices = payment.record.choices
+            read, choices = payment, payment.record.choices
             context["paid"] = paid = payments.view_of(payment)
             amounts = [each.money for each in paid.others] + [each.money for each in paid.ours]
             context["looks_alike"] = intent.money in amounts
+    context |= approval_rules.preview(intent, request.user, read)
     return context | {"form": RequestForm(initial=request.POST.dict(), choices=choices)}
 
 

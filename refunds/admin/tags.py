@@ -20,6 +20,7 @@ from refunds.domain.money import Money
 from refunds.domain.rights import Actor
 from refunds.domain.states import State
 from refunds.models import Refund
+from refunds.services import approval_rules
 
 register = template.Library()
 register.filter("spoken", states.spoken)
@@ -95,6 +96,9 @@ def as_json(value: object) -> str:
 def cause(text: str) -> str:
     """A provider's bare code, such as expired_card, as a sentence."""
     return f"The reason given: {states.spoken(text)}." if text.isidentifier() else text
+
+
+register.filter("rules_summary", approval_rules.summary_of)
 
 
 @register.filter

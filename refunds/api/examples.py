@@ -40,6 +40,7 @@ _SUCCEEDED: dict[str, object] = {
 REFUND = {
     **_SUCCEEDED,
     "approvals_needed": 1,
+    "approval_rules": [],
     "waiting_for": None,
     "concerns": [],
     "settlement": None,

@@ -90,6 +90,9 @@ class RefundReply(RefundSnapshotReply):
     """A refund as it is now."""
 
     approvals_needed = serializers.IntegerField()
+    approval_rules = serializers.ListField(
+        child=serializers.CharField(), help_text="A sentence for each rule or limit that applied."
+    )
     waiting_for = serializers.SerializerMethodField(
         help_text="Why an approved refund has not been sent yet."
     )

@@ -3,7 +3,8 @@
 Read it in this order:
 
 1. What there is: `money`, `identity`, `states`, `evidence`, `rows`, `payment`.
-2. Asking and approving: `intent`, `rights`, `approval`, `concerns`, `decisions`.
+2. Asking and approving: `intent`, `rights`, `approval`, `approval_rules`, `limits`, `concerns`,
+   `decisions`, `approvers`.
 3. Paying once: `sending` (start at `next_action`), `proof`, `findings`, `restores`, `skew`.
 4. When to call a provider: `schedule`, `circuit_breaker`, `merchants`.
 5. What is owed: `balance`, `adjustments`, `debt_entries`, `balance_cases`.

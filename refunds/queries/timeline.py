@@ -78,6 +78,7 @@ _SENTENCES: dict[str, tuple[Kind, str]] = {
     Trigger.SEEN_FAILED: (Kind.STATE, "The refund failed"),
     Trigger.FOUND_NOT_MADE: (Kind.STATE, "The refund counts as failed"),
     Trigger.RETRACTED: (Kind.STATE, "The outcome is unknown again"),
+    "rules_applied": (Kind.AUDIT, "Approval rules and limits"),
     "held": (Kind.AUDIT, "Put on hold"),
     "release_needed": (Kind.AUDIT, "It needs a release after a restore"),
     "looked_up": (Kind.AUDIT, "Looked up by {actor}"),

@@ -21,7 +21,7 @@ from refunds.domain.text import MAX_NAME_LENGTH, email_in
 from refunds.models import Refund, User
 from refunds.providers.registry import adapter_class
 from refunds.services import approving
-from refunds.store import evidence, links, moves, restores, schedule
+from refunds.store import evidence, limits, links, moves, restores, schedule
 from refunds.store.commit import commit
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
@@ -320,9 +320,12 @@ def _add(
     moves.announce(unit, refund)
     # An import is one long transaction. Were it to approve, it would keep the day's total locked.
     is_left_to_worker = payment.capabilities.has_lookup or refund.batch_id is not None
-    if payment.capabilities.has_lookup or (refund.batch_id and not refund.least_approvals):
+    has_policy_to_apply = not refund.least_approvals or configuration.current().approval.limits
+    if payment.capabilities.has_lookup or (refund.batch_id and has_policy_to_apply):
         schedule.at_once(unit, refund)
     evidence.settle(unit, payment)  # After a restore, the provider may hold this very refund.
     if not is_left_to_worker:
         approving.approve_by_policy(unit, refund)
+    elif refund.batch_id is None:
+        limits.review(unit, refund)
     return refund
