@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from refunds.models import Refund
 from refunds.users import signins
 from tests.browser.checks import check_accessibility
-from tests.browser.test_days import confirm, press
+from tests.browser.test_days import press
 from tests.support.signin import PASSWORD
 
 
@@ -35,7 +35,7 @@ def test_rejecting_one_card_keeps_the_ticks_on_those_that_have_not_changed(desk,
     assert reject.bounding_box()["height"] >= 44
     reject.click()
     page.get_by_role("dialog").get_by_role("textbox").fill("Not returned")
-    confirm(page, "Reject")
+    page.get_by_role("dialog").get_by_role("button", name="Reject").click()
 
     expect(page.get_by_text(f"Rejected {rejected.reference}.")).to_be_visible()
     expect(page.get_by_role("article", name=kept.reference).get_by_role("checkbox")).to_be_checked()
