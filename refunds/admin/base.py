@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_http_methods
 
-from refunds.admin.site import DeskRequest, View, back, site
+from refunds.admin.site import DeskRequest, View, back, origin_of, site
 from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.rights import Role
@@ -155,6 +155,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
         @wraps(view)
         def press(request: DeskRequest, **arguments: Any) -> HttpResponseBase:
+            request.page_address = origin_of(request)
             try:
                 return view(request, **arguments)
             except DeskError as error:
