@@ -9,13 +9,13 @@ from django.shortcuts import render
 
 from refunds import clock
 from refunds.admin.site import DeskRequest
-from refunds.admin.status_summary import status_summary_of
 from refunds.domain import decisions
 from refunds.domain.balance import balance_of
 from refunds.domain.states import State
 from refunds.models import Refund, User
 from refunds.queries import requesters
 from refunds.queries.approvals import by_or_for
+from refunds.services.status_summary import status_summary_of
 from refunds.store.payment_aggregate import read_payments
 
 DAYS_SHOWN = 30

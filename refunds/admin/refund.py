@@ -13,7 +13,6 @@ from django.shortcuts import render
 from refunds import clients, clock
 from refunds.admin import balance, cases, payments
 from refunds.admin.site import DeskRequest
-from refunds.admin.status_summary import status_summary_of
 from refunds.admin.tags import STATE_LABELS, payee
 from refunds.domain import repairs
 from refunds.domain.actions import RIGHTS, History, WhyNot, available_actions
@@ -30,6 +29,7 @@ from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import Entry, Kind, condensed, readable_by, timeline
 from refunds.services.approval_rules import why_stuck
 from refunds.services.approving import adds_approval
+from refunds.services.status_summary import status_summary_of
 from refunds.store.payment_aggregate import PaymentAggregate, payment_of
 
 _LABELS = {"lookup": "Look up now", "finding": "Record a finding", "cancel": "Cancel the refund"}

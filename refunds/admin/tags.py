@@ -10,10 +10,9 @@ from django import template
 from django.contrib import admin
 from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
-from refunds import clock
+from refunds import clock, wording
 from refunds.domain import customers, states
 from refunds.domain.decisions import is_second_person
 from refunds.domain.money import Money
@@ -62,9 +61,7 @@ def age(moment: datetime) -> str:
     return span(clock.now() - moment)
 
 
-@register.filter
-def when(moment: datetime | None) -> str:
-    return dateformat.format(timezone.localtime(moment), "j M Y, H:i") if moment else ""
+when = register.filter(wording.when)
 
 
 @register.filter
@@ -92,10 +89,7 @@ def as_json(value: object) -> str:
     return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
 
 
-@register.filter
-def cause(text: str) -> str:
-    """A provider's bare code, such as expired_card, as a sentence."""
-    return f"The reason given: {states.spoken(text)}." if text.isidentifier() else text
+cause = register.filter(wording.cause)
 
 
 register.filter("rules_summary", approval_rules.summary_of)

@@ -43,6 +43,9 @@ REFUND = {
     "approval_rules": [],
     "waiting_for": None,
     "concerns": [],
+    "customer_message": "We have refunded $100.00 to the way you paid. "
+    "It can take some days to show.",
+    "trace_number": None,
     "settlement": None,
 }
 EVENT = {

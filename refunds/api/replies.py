@@ -1,7 +1,9 @@
 """The kinds of value that replies share, and the refund as the API and webhooks show it."""
 
 from datetime import UTC
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
+from uuid import UUID
 
 from drf_spectacular.utils import OpenApiExample, extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
@@ -14,6 +16,7 @@ from refunds.domain.states import UNSENT, State
 from refunds.models import Decision, Refund
 from refunds.queries.settlement import settlement_of
 from refunds.queries.timeline import Kind
+from refunds.services.status_summary import ForCustomer, for_customers
 
 
 class Moment(serializers.DateTimeField):
@@ -97,12 +100,26 @@ class RefundReply(RefundSnapshotReply):
         help_text="Why an approved refund has not been sent yet."
     )
     concerns = serializers.SerializerMethodField(help_text="What an approver should see first.")
+    customer_message = serializers.SerializerMethodField(help_text="What to tell the customer now.")
+    trace_number = serializers.SerializerMethodField(help_text="By which their bank can find it.")
     settlement = serializers.SerializerMethodField(help_text="Null until a report shows it.")
 
     @extend_schema_field(SettlementReply(allow_null=True))
     def get_settlement(self, refund: Refund) -> dict[str, str | None] | None:
         row = getattr(refund, "settled_row", None)
         return settlement_of(row) if row else None
+
+    @cached_property
+    def _for_customers(self) -> dict[UUID, ForCustomer]:
+        """For the whole reply at once, be it one refund or a page."""
+        whole = self.root.instance
+        return for_customers(whole["results"] if isinstance(whole, dict) else [cast(Refund, whole)])
+
+    def get_customer_message(self, refund: Refund) -> str:
+        return self._for_customers[refund.pk].message
+
+    def get_trace_number(self, refund: Refund) -> str | None:
+        return self._for_customers[refund.pk].trace_number or None
 
     def get_waiting_for(self, refund: Refund) -> str | None:
         if refund.state != State.APPROVED:

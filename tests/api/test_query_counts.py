@@ -21,12 +21,12 @@ def test_lists_and_create_take_a_fixed_number_of_queries(api, desk, order, recei
     payment, operator = desk.payment("5000.00"), desk.cast.operator
     api.token("auditor"), api.token("shop")
     expected = {
-        "refunds/": 3,
-        "refunds/?state=succeeded": 3,
-        "refunds/?account=stripe": 4,
-        "refunds/?reference=order-1-return": 3,
-        f"refunds/?payment={payment}": 4,
-        "refunds/?q=return": 6,
+        "refunds/": 7,
+        "refunds/?state=succeeded": 7,
+        "refunds/?account=stripe": 8,
+        "refunds/?reference=order-1-return": 7,
+        f"refunds/?payment={payment}": 8,
+        "refunds/?q=return": 10,
         "cases/?open=true": 3,
         "findings/": 3,
         "journal/": 2,

@@ -19,7 +19,7 @@ import django
 
 from refunds.simulator import Simulator
 
-ROUNDS = 25
+ROUNDS = int(os.environ.get("ROUNDS", "25"))
 ID = "lpad(to_hex(n), 32, '0')::uuid"
 ACCOUNT = "CASE WHEN n <= 60 THEN 'rare' WHEN n % 5 = 0 THEN 'second' ELSE 'stripe' END"
 STATE = "CASE WHEN n <= 60 THEN 'unknown' WHEN n % 50 = 0 THEN 'failed' ELSE 'succeeded' END"
@@ -95,7 +95,7 @@ def copy_rows(first, last):
             names = ", ".join(f'"{column}"' for column in columns)
             cursor.execute(
                 f"INSERT INTO {meta.db_table} ({names}) SELECT {', '.join(values)} "
-                f"FROM (SELECT * FROM {meta.db_table} ORDER BY id LIMIT 1) original, "
+                f"FROM (SELECT * FROM {meta.db_table} ORDER BY {meta.pk.column} LIMIT 1) original, "
                 f"generate_series({first}, {last}) n {'WHERE n % 50 = 0' * (name == 'case')}"
             )
         cursor.execute("RESET session_replication_role")

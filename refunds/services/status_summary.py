@@ -1,19 +1,23 @@
 """Where a refund stands, in plain words: did the money move, and what does the customer hear?"""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import cast
+from uuid import UUID
 
 from refunds import clock
-from refunds.admin.balance import adjustments_on
-from refunds.admin.tags import cause, when
 from refunds.domain import repairs
-from refunds.domain.balance import balance_of
+from refunds.domain.balance import adjustments_of, balance_of
 from refunds.domain.cases import KINDS, STILL_OWED
 from refunds.domain.refusals import why_failure_is_doubted
 from refunds.domain.schedule import why_unsent
 from refunds.domain.states import REPLACEABLE, State, spoken
-from refunds.models import Refund
-from refunds.store.payment_aggregate import PaymentAggregate
+from refunds.models import Adjustment, Refund
+from refunds.store.payment_aggregate import PaymentAggregate, read_payments
+from refunds.wording import cause, when
 
+_REVIEWING = "We have your refund request, and are reviewing it."
+_CLOSED = "This refund request is closed, and no money was sent for it."
 _CONFIRMING = "Your refund is being confirmed with our payment provider."
 
 
@@ -22,6 +26,37 @@ class StatusSummary:
     headline: str
     detail: str
     tell_customer: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ForCustomer:
+    message: str
+    trace_number: str = ""
+
+
+def for_customers(refunds: Collection[Refund]) -> dict[UUID, ForCustomer]:
+    """By refund. A new request needs no query, and a page of refunds a fixed number."""
+    told = {each.pk: ForCustomer(_REVIEWING) for each in refunds}
+    decided = [each for each in refunds if each.state != State.AWAITING_APPROVAL]
+    payments = read_payments({each.payment_id for each in decided})
+    for refund in decided:
+        payment = payments[refund.payment_id]
+        if refund in payment.refunds:
+            told[refund.pk] = _for_customer(payment, refund)
+        else:  # Its payment has just been joined with another.
+            told[refund.pk] = ForCustomer(_CONFIRMING)
+    return told
+
+
+def _for_customer(payment: PaymentAggregate, refund: Refund) -> ForCustomer:
+    """A try that was replaced speaks for the one that counts now: the customer has one refund."""
+    family, proof = payment.generations_of(refund), payment.proof_of(refund)
+    message = status_summary_of(payment, refund).tell_customer
+    if not message:
+        current = ([each for each in family if each.state not in REPLACEABLE] or family)[-1]
+        its_payment = next(each for each in payment.with_linked() if current in each.refunds)
+        message = status_summary_of(its_payment, current).tell_customer or _CLOSED
+    return ForCustomer(message, proof.trace_number if proof else "")
 
 
 def status_summary_of(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
@@ -33,7 +68,8 @@ def status_summary_of(payment: PaymentAggregate, refund: Refund) -> StatusSummar
         is_last_word or refund.state == State.SUCCEEDED
     ):
         return summary
-    told = [each.customer_message for each in adjustments_on(payment, refund)]
+    adjustments = cast("list[Adjustment]", adjustments_of(payment, refund))
+    told = [each.customer_message for each in sorted(adjustments, key=lambda row: row.pk)]
     headline, size = summary.headline, balance.money(abs(balance.outstanding))
     if refund.state == State.SUCCEEDED:
         told.insert(0, summary.tell_customer)
@@ -88,13 +124,13 @@ def _by_state(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
                 f"It has {refund.approvals_given} of {refund.approvals_needed} approvals."
                 if refund.approvals_needed > 1
                 else "Somebody other than the requester must approve it.",
-                "We have your refund request, and are reviewing it.",
+                _REVIEWING,
             )
         case State.APPROVED if refund.hold:
             return StatusSummary(
                 "No money has moved. It is on hold.",
                 "An approver must release or cancel it.",
-                "We have your refund request, and are reviewing it.",
+                _REVIEWING,
             )
         case State.APPROVED:
             return StatusSummary(
@@ -144,4 +180,7 @@ def _by_state(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
                 cause(refund.failure),
                 "Your refund did not go through. We are looking into it, and will be in touch.",
             )
-    return StatusSummary(f"No money has moved. It was {spoken(refund.state)}.", "")
+    ending = "was not approved" if refund.state == State.REJECTED else "was cancelled"
+    return StatusSummary(
+        f"No money has moved. It was {spoken(refund.state)}.", "", f"Your refund request {ending}."
+    )
