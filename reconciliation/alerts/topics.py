@@ -18,7 +18,7 @@ from refunds.queries.findings import waiting_findings, waiting_retractions
 from refunds.queries.owed import waiting_adjustments
 from refunds.queries.queue import Filters, open_cases
 from refunds.queries.requesters import stopped_since
-from refunds.services.approval_rules import why_stuck
+from refunds.services.approval_rules import summary_of, why_stuck
 from refunds.store.payment_aggregate import payment_of
 
 # The queue's step for an unknown refund is its case's kind while the desk replays it by itself.
@@ -52,6 +52,11 @@ def _refund(refund: Refund) -> str:
 def _awaiting(refund: Refund) -> str:
     rules = why_stuck(refund) or " ".join(refund.approval_rules)
     return f"{_refund(refund)}: {rules}" if rules else _refund(refund)
+
+
+def _batch(batch: Batch) -> str:
+    stuck = summary_of(batch.refunds.filter(state=State.AWAITING_APPROVAL)).stuck
+    return ". ".join([f"{batch.name}: {' and '.join(map(str, batch.totals))}", *stuck[:1]])
 
 
 def _case(case: Case) -> str:
@@ -120,7 +125,7 @@ def topics(now: datetime) -> list[Topic]:
             "batch",
             Batch.objects.filter(Exists(awaiting.filter(batch=OuterRef("pk")))),
             since="created_at",
-            describe=lambda batch: f"{batch.name}: {' and '.join(map(str, batch.totals))}",
+            describe=_batch,
             path="/approvals/",
         ),
     ]

@@ -17,6 +17,7 @@ from refunds.services import approving
 
 SHOWN_OF_EACH = 100
 _MOST_IN_THE_MENU = 99
+_IS_PLAIN = Q(concerns={}, past_limits=[])
 _WAS_READ = Q(payment__read_at__isnull=False, next_action_at=None)
 
 
@@ -32,9 +33,9 @@ def approvals(request: DeskRequest) -> HttpResponse:
     awaiting = queries.awaiting(request.user)
     lists = {
         "held": _first(queries.held(request.user)),
-        "exceptions": _first(awaiting.exclude(concerns={})),
-        "unchecked": _first(awaiting.filter(~_WAS_READ, concerns={})),
-        "ordinary": _first(awaiting.filter(_WAS_READ, concerns={})),
+        "exceptions": _first(awaiting.exclude(_IS_PLAIN)),
+        "unchecked": _first(awaiting.filter(~_WAS_READ, _IS_PLAIN)),
+        "ordinary": _first(awaiting.filter(_WAS_READ, _IS_PLAIN)),
     }
     paid = [refund.payment for refunds in lists.values() for refund in refunds]
     prefetch_related_objects(paid, *payments.WITH_ITS_REFUNDS)

@@ -35,6 +35,16 @@ def review_to_approve(unit: UnitOfWork, refund: Refund) -> None:
         review(unit, refund)
 
 
+def review_once_read(unit: UnitOfWork, refund: Refund) -> None:
+    """For one approved before the provider showed who paid. Past a limit, it goes on hold."""
+    by_customer = [each for each in _undecided(refund) if each.per == "customer"]
+    if by_customer and refund.state == State.APPROVED and unit.payment_of(refund).record.payer:
+        _take_turn()
+        found = passed_by(unit.payment_of(refund), refund, in_memory=unit.payments)
+        labels = [each.label for each in by_customer if each.label in found]
+        refund.past_limits = [*refund.past_limits, *labels]
+
+
 def _take_turn() -> None:
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(%s)", [LIMITS_LOCK])
@@ -108,7 +118,7 @@ def _of_requester(requester: int | str) -> Q:
         folded_reference=OuterRef("rest_of")
     )
     is_later_try = Q(generation__gt=1) | ~Q(rest_of="")
-    return (party & ~is_later_try) | (is_later_try & Exists(theirs.filter(same_debt)))
+    return (party & ~is_later_try) | Q(is_later_try, Exists(theirs.filter(same_debt)))
 
 
 def _of_customer(names: set[str]) -> Q:
@@ -116,7 +126,7 @@ def _of_customer(names: set[str]) -> Q:
         return Q(pk__in=[])
 
     def naming(column: str) -> Q:
-        return ~Q(**{column: ""}) & In(Lower(column), [Lower(Value(name)) for name in names])
+        return Q(~Q(**{column: ""}), In(Lower(column), [Lower(Value(name)) for name in names]))
 
     payments = Payment.objects.filter(naming("customer") | naming("customer_email"))
     by_address = ~Q(customer_email="") & Q(customer_email__in=[name.lower() for name in names])

@@ -14,7 +14,7 @@ from refunds.models import Account, Refund
 from refunds.queries.refunds import last_sent_to
 from refunds.services import approving, lookups, provider_time, sending
 from refunds.services.lookups import ClaimedRefund
-from refunds.store import attempts, clock_check
+from refunds.store import attempts, clock_check, limits
 from refunds.store.attempts import OpenAttempt
 from refunds.store.commit import Committer, commit_on
 from refunds.store.lookup_results import LookupResult
@@ -71,10 +71,13 @@ def advance(claimed: ClaimedRefund, commit_on: Committer = commit_on) -> bool:
 def take_step(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> OpenAttempt | None:
     """Record the lookup, and do what `next_action` says."""
     state_before = refund.state
+    was_unread = not (refund.last_evidence_at and unit.payment_of(refund).record.read_at)
     lookups.record(unit, refund, lookup)
     if refund.state != state_before:
         return None  # The change of state has set its next check.
     payment = unit.payment_of(refund)
+    if was_unread:
+        limits.review_once_read(unit, refund)
     if refund.state == State.AWAITING_APPROVAL and was_answered(payment, lookup):
         approving.approve_by_policy(unit, refund)
     sent_to = last_sent_to(refund) if refund.state == State.UNKNOWN else ""

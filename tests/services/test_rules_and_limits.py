@@ -9,8 +9,10 @@ import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
+from reconciliation.alerts.topics import topics
+from refunds import clock
 from refunds.domain.errors import InvalidInput
-from refunds.models import AuditEntry
+from refunds.models import AuditEntry, Refund
 from refunds.services import approving, requesting
 from refunds.services.batches.deciding import approve_batch
 from refunds.services.batches.importing import import_file
@@ -99,6 +101,27 @@ def test_the_customer_that_the_provider_shows_counts(desk):
     desk.configure(approval={"tiers": AUTOMATIC, "limits": [ONCE]})
     payments = [desk.payment(customer=name) for name in ("cus_1", "cus_1", "cus_2")]
     assert paid(desk, *[desk.request(payment=each) for each in payments]) == [1, 0, 1]
+
+
+def test_approving_before_the_payer_is_known_dodges_no_limit(desk):
+    desk.configure(approval={"limits": [ONCE]})
+    refunds = [desk.request(payment=desk.payment(customer="cus_1")) for _ in range(2)]
+    for refund in refunds:
+        approving.approve_refund(refund_id=refund.pk, actor=desk.cast.approver, seen=[])
+    assert paid(desk, *refunds) == [1, 0]
+    assert "past the limit of 1 refund" in Refund.objects.get(pk=refunds[1].pk).hold
+
+    approving.release_refund(refund_id=refunds[1].pk, actor=desk.cast.second_approver)
+    assert paid(desk, *refunds) == [1, 1]
+
+
+def test_the_alert_says_when_nobody_can_approve(desk):
+    desk.configure(approval={"rules": [{"name": "All", "approvers": 1, "from": ["nobody"]}]})
+    desk.request()
+    upload(desk, 1)
+    desk.work()
+    lines = [each.describe(row) for each in topics(clock.now()) for row in each.rows]
+    assert ["Nobody can approve it" in line for line in lines] == [True, True]
 
 
 def test_a_colleagues_replacement_counts_for_the_first_requester_and_adds_one_approver(desk):
