@@ -38,7 +38,7 @@ def call(label: str, refund_id: UUID, actor: User) -> tuple[str, str]:
     last = Observation.objects.filter(refund=refund).order_by("pk").last()
     if last and last.outcome == Sighting.NO_ANSWER:
         message, tone = f"{last.summary} It still stands as: {state}.", "warn"
-    return (f"Nothing was sent. {why_unsent} {message}" if why_unsent else message), tone
+    return (f"The replay sent nothing. {why_unsent} {message}" if why_unsent else message), tone
 
 
 def look_up_outside(outside_id: UUID, actor: User) -> tuple[str, str]:

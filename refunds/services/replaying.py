@@ -38,7 +38,9 @@ def try_replay(*, refund_id: UUID, actor: User) -> str:
             refund, payment, lookup=lookup, now=unit.now, sent_to=sent_to, by_operator=True
         )
         if isinstance(action, Replay):
-            return sending.carry_out(unit, refund, action, actor=actor)
+            attempt = sending.carry_out(unit, refund, action, actor=actor)
+            assert attempt  # Only a first send can be put off.
+            return attempt
         why = action.why if isinstance(action, LookUpLater) else ""
         reason = why or _why_lookup_stopped_it(refund, lookup)
         unit.audit(refund, "replay_not_sent", actor=actor, after={"reason": reason})

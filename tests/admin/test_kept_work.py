@@ -24,7 +24,9 @@ def test_a_form_with_a_refused_token_is_kept_only_if_it_is_from_the_desk(desk):
 
     assert reject("https://other.example").status_code == 403
     assert client.get("/account/unsent-form/").url == "/"
-    assert "Too late" in reject("http://testserver").text
+    page = reject("http://testserver").text
+    assert "Too late" in page
+    assert f"{refund.reference}, $100.00" in page
     assert desk.state(refund) == "awaiting_approval"
 
 

@@ -34,7 +34,7 @@ def test_a_replay_that_its_lookup_stops_says_so_there_and_in_the_timeline(desk, 
     operator, refund = as_("operator"), desk.sent(fault="lost_request")
     cut_off()
 
-    assert "Nothing was sent. A replay needs a lookup" in operator.post("replay", refund.pk).words
+    assert "sent nothing. A replay needs a lookup" in operator.post("replay", refund.pk).words
     assert "A replay by operator sent nothing" in operator.get("refund", refund.pk).words
     assert Attempt.objects.count() == 1
 
@@ -42,7 +42,5 @@ def test_a_replay_that_its_lookup_stops_says_so_there_and_in_the_timeline(desk, 
 def test_a_replay_that_is_not_needed_says_that_nothing_was_sent(desk, as_):
     refund = desk.sent(fault="lost_reply")
 
-    assert (
-        "Nothing was sent. The outcome is known" in as_("operator").post("replay", refund.pk).words
-    )
+    assert "sent nothing. The outcome is known" in as_("operator").post("replay", refund.pk).words
     assert Attempt.objects.count() == 1
