@@ -1,7 +1,8 @@
 """Matches stored rows by the provider's id or our marker, and applies them as evidence."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -99,7 +100,10 @@ def apply_rows(unit: UnitOfWork, *, account: str, ids: Sequence[int]) -> None:
     of_rows = {"account": account, "provider_id__in": {row.provider_id for row in rows}}
     stored = differences.lock_provider_refunds(unit, **of_rows)
     known = {name: each for name, each in stored.items() if not each.is_retracted}
-    counts = Counter(ReportRow.objects.filter(**of_rows).values_list("provider_id", "kind"))
+    dates: defaultdict[tuple[str, str], list[datetime]] = defaultdict(list)
+    history = ReportRow.objects.filter(**of_rows).values_list("provider_id", "kind", "happened_at")
+    for provider_id, kind, happened_at in history:
+        dates[provider_id, kind].append(happened_at)
     named = {row.payment_reference for row in rows if row.may_be_converted}
     payments = Payment.objects.filter(account=account, provider_id__in=named).exclude(currency="")
     currencies = dict(payments.values_list("provider_id", "currency"))
@@ -114,22 +118,44 @@ def apply_rows(unit: UnitOfWork, *, account: str, ids: Sequence[int]) -> None:
         if row.kind == Kind.FAILED:  # Against a success, a lookup decides.
             return not (provider_refund and provider_refund.has_succeeded)
         if row.kind == Kind.RETURN:  # Unless the money has gone out again since.
-            return counts[row.provider_id, Kind.REFUND] <= counts[row.provider_id, Kind.RETURN]
+            paid = _payments(*(dates[row.provider_id, k] for k in (Kind.REFUND, Kind.NOT_CLEARED)))
+            return paid <= len(dates[row.provider_id, Kind.RETURN])
         if format_.lists_pending and provider_refund and not provider_refund.overruled:
             return provider_refund.status != Status.PENDING  # Its row may come before it succeeds.
         return True
 
+    def observe(row: ReportRow) -> ObservedRefund:
+        provider_refund, debits = known.get(row.provider_id), dates[row.provider_id, Kind.REFUND]
+        is_first = _is_first_debit(row, provider_refund, debits, format_.booking_lag)
+        return _observed_refund(row, provider_refund, is_first_debit=is_first)
+
     # Returns go second, so that the journal shows the money leaving and then coming back.
     for returns in (False, True):
         part = [row for row in rows if (row.kind in _FAILURES) == returns and is_evidence(row)]
-        observed = [_observed_refund(row, known.get(row.provider_id)) for row in part]
+        observed = [observe(row) for row in part]
         taken = evidence.take(unit, account, observed, evidence.Origin(Source.REPORT, unit.now))
         for row, record in zip(part, taken, strict=True):
             if record and record.refund_id is None and row.provider_id not in known:
                 differences.open_unmatched(unit, row, record)
 
 
-def _observed_refund(row: ReportRow, provider_refund: ProviderRefund | None) -> ObservedRefund:
+def _payments(debits: list[datetime], not_cleared: list[datetime]) -> int:
+    """A debit that follows a 'not_cleared' credit pays nobody again."""
+    taken_again = sum(any(credit <= debit for credit in not_cleared) for debit in debits)
+    return len(debits) - min(taken_again, len(not_cleared))
+
+
+def _is_first_debit(
+    row: ReportRow, known: ProviderRefund | None, debits: list[datetime], lag: timedelta
+) -> bool:
+    """No debit comes before it, and it is soon enough to be the first try's and not a repair's."""
+    is_soon = known is None or row.happened_at <= known.created_at + lag
+    return row.kind == Kind.REFUND and is_soon and row.happened_at <= min(debits)
+
+
+def _observed_refund(
+    row: ReportRow, provider_refund: ProviderRefund | None, *, is_first_debit: bool
+) -> ObservedRefund:
     return ObservedRefund(
         id=row.provider_id,
         payment_id=provider_refund.other_payment if provider_refund else row.payment_reference,
@@ -140,6 +166,7 @@ def _observed_refund(row: ReportRow, provider_refund: ProviderRefund | None) -> 
         failure=_FAILURES.get(row.kind, ""),
         created_at=row.happened_at,
         changed_at=row.happened_at,
+        is_first_debit=is_first_debit,
     )
 
 
@@ -171,9 +198,18 @@ _TIMES_PAID = """(
     WHERE other.provider_id = r.provider_id AND other.account_id = r.account_id
 )"""
 
+_IS_FIRST_DEBIT = """
+r.kind = 'refund' AND r.happened_at <= known.created_at + %(booking_lag)s AND NOT EXISTS (
+    SELECT FROM reconciliation_reportrow earlier
+    WHERE earlier.provider_id = r.provider_id AND earlier.account_id = r.account_id
+        AND earlier.kind = 'refund' AND earlier.happened_at < r.happened_at
+)"""
+
 # A failure that the provider can repair goes by dates, as in `domain.repairs`.
-_SETTLES_A_FAILURE = """
-known.status = 'failed' AND known.provider_status = ANY(%(repairable)s::text[]) AND CASE
+_IS_REPAIRABLE = "known.status = 'failed' AND known.provider_status = ANY(%(repairable)s::text[])"
+_SETTLES_A_FAILURE = f"""
+{_IS_REPAIRABLE} AND CASE
+    WHEN {_IS_FIRST_DEBIT} THEN false
     WHEN r.kind IN ('refund', 'not_cleared') THEN r.happened_at > known.changed_at AND NOT EXISTS (
         SELECT FROM reconciliation_reportrow back
         WHERE back.provider_id = r.provider_id AND back.account_id = r.account_id
@@ -187,7 +223,7 @@ _HAS_THAT_STATUS = f"""
 NOT ({_SETTLES_A_FAILURE}) AND CASE r.kind
     WHEN 'pending' THEN true
     WHEN 'refund' THEN CASE
-        WHEN known.has_succeeded THEN {_TIMES_PAID} <= 1
+        WHEN known.has_succeeded OR ({_IS_REPAIRABLE}) THEN {_TIMES_PAID} <= 1
         WHEN known.status = 'pending' THEN %(lists_pending)s
         ELSE {_TIMES_PAID} <= 0
     END
@@ -250,6 +286,7 @@ def mark_agreeing(ids: Sequence[int], account: Account) -> list[int]:
     values: dict[str, Any] = {
         "ids": list(ids),
         "lists_pending": formats_of(account.provider)[0].lists_pending,
+        "booking_lag": formats_of(account.provider)[0].booking_lag,
         "repairable": list(capabilities_of(account.provider).repairable_failures),
     }
     with connection.cursor() as cursor:

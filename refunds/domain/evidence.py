@@ -60,6 +60,8 @@ class ObservedRefund:
     trace_number: str = ""
     created_at: datetime | None = None
     changed_at: datetime | None = None  # When it reached this status, if the provider says.
+    # A report's first debit. It may be dated after a failure that in truth followed it.
+    is_first_debit: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -103,6 +105,7 @@ class FailedLookup:
 
     detail: str
     no_such_payment: bool = False  # The provider itself said so; a proxy's 404 does not count.
+    is_about_one_payment: bool = False  # The account's other payments can be read.
     fault: AccountFault | None = None
     retry_after_seconds: float | None = None
     request_id: str = ""

@@ -51,13 +51,16 @@ def replaces_status(
         return True  # The money came back, which outranks all else.
     if observed.failure_is_final:
         return not _is_after(known.changed_at, observed.changed_at)
-    return observed.status != Status.PENDING and _is_after(observed.changed_at, known.changed_at)
+    if observed.status == Status.PENDING or observed.is_first_debit:
+        return False
+    return _is_after(observed.changed_at, known.changed_at)
 
 
 def last_success_at(known: ProviderRefund, observed: ObservedRefund) -> datetime | None:
     """Kept even if the status stays, since the failure between two successes may come last."""
     is_success = observed.status == Status.SUCCEEDED and observed.money == known.money
-    dates = (known.last_success_at, observed.changed_at if is_success else None)
+    is_dated = is_success and not observed.is_first_debit
+    dates = (known.last_success_at, observed.changed_at if is_dated else None)
     return max(filter(None, dates), default=None)
 
 

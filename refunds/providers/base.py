@@ -217,6 +217,7 @@ class Adapter(ABC):
         return FailedLookup(
             detail=failure.detail,
             no_such_payment=failure.no_such_payment,
+            is_about_one_payment=failure.is_about_one_payment,
             fault=failure.fault,
             retry_after_seconds=failure.answer.retry_after_seconds if failure.answer else None,
             request_id=self.request_id(failure.answer),

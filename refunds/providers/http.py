@@ -38,6 +38,7 @@ class CallFailed(Exception):
     answer: "Answer | None" = field(default=None, repr=False)
     fault: AccountFault | None = None
     no_such_payment: bool = False
+    is_about_one_payment: bool = False
 
     @property
     def is_forbidden(self) -> bool:

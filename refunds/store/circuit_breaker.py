@@ -50,7 +50,7 @@ def take_turn_to_send(unit: UnitOfWork, name: str, *, seconds: float) -> bool:
 
 
 def note_read(unit: UnitOfWork, name: str, failure: FailedLookup | None) -> None:
-    if failure is None or failure.no_such_payment:
+    if failure is None or failure.no_such_payment or failure.is_about_one_payment:
         if unit.account(name).failed_reads:
             account = unit.lock_account(name)
             account.failed_reads, account.read_trouble = 0, ""

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from refunds.models import Account, ProviderRefund, Refund
+from refunds.providers.http import Answer, Http
 from refunds.queries import queue
 from refunds.services import accounts
 from tests.support.inbound import deliver, listen, sweep
@@ -82,6 +83,28 @@ def test_a_refusal_about_the_account_keeps_every_refund_approved(desk, status, c
     desk.work(hours=7)
     assert [len(desk.at_provider(each)) for each in refunds] == [1, 1, 1]
     assert desk.open_cases() == []
+
+
+def test_a_capture_that_may_not_be_read_stops_no_other_refund(desk, monkeypatch):
+    foreign, call = desk.approved(), Http.call
+
+    def refuse_it(self, method, url, *args, **kwargs):
+        if url.endswith(f"/captures/{foreign.payment_reference}"):
+            return Answer(403, {}, b'{"name": "NOT_AUTHORIZED"}')
+        return call(self, method, url, *args, **kwargs)
+
+    monkeypatch.setattr(Http, "call", refuse_it)
+    for _ in range(7):
+        desk.work(hours=1)
+    assert (desk.state(foreign), Account.objects.get().trouble) == ("approved", "")
+    assert (desk.sent().state, desk.at_provider(foreign)) == ("succeeded", [])
+
+
+def test_reads_that_are_all_refused_stop_the_account(desk):
+    desk.approved()
+    desk.provider.inject("refuse", status=403, on="lookup", times="always")
+    desk.work()
+    assert Account.objects.get().trouble == "credentials"
 
 
 def test_one_customers_closed_account_fails_only_that_refund(desk):

@@ -4,7 +4,7 @@ import pytest
 
 from refunds.domain.errors import InvalidInput
 from refunds.domain.money import Money
-from tests.providers.helpers import KEY, read, request_for, send, stripe_refund
+from tests.providers.helpers import KEY, LONG_AGO, read, request_for, send, stripe_refund
 from tests.providers.test_lookups import answer, intent, page
 
 FORBIDDEN = {"error": {"type": "invalid_request_error", "message": "rk_test_**ab lacks it."}}
@@ -61,6 +61,16 @@ def test_a_key_that_cannot_tell_a_release_fails_that_payment_alone(scripted, ser
     server.reply(403, FORBIDDEN)
     failed = read(scripted("stripe"))
     assert ("balance_read" in failed.detail, failed.fault) == (True, None)
+    assert failed.is_about_one_payment
+
+
+def test_a_fetched_report_does_not_call_a_transfer_reversal_a_refund(scripted, server):
+    source = stripe_refund(id="pyr_1", metadata={}, source_transfer_reversal="trr_1")
+    figures = {"amount": -2500, "fee": 0, "net": -2500, "currency": "usd", "created": 1700000000}
+    debit = {"id": "txn_1", "reporting_category": "refund", "source": source, **figures}
+    answer(server, page(), page(debit))
+    report = scripted("stripe").fetch_period(since=LONG_AGO, until=LONG_AGO, earliest=LONG_AGO)
+    assert b",transfer_reversal,pyr_1," in report.content
 
 
 def test_each_permission_is_tried_by_a_read_of_its_own(scripted, server):

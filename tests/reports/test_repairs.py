@@ -60,3 +60,45 @@ def test_a_late_report_of_the_failure_does_not_undo_the_repair(desk, load):
     assert stands(desk, refund) == PAID
     load(files.adyen(row_of(desk, refund)), name="next.csv")
     assert stands(desk, refund) == PAID
+
+
+@pytest.mark.parametrize("order", ["webhook, report", "report, webhook", "both rows"])
+def test_the_first_debit_is_no_repair_although_it_is_booked_after_the_failure(desk, load, order):
+    refund = desk.sent(currency="EUR")
+    desk.clock.advance(hours=1)
+    desk.provider.fail(refund.provider_refund_id)
+    rows = [row_of(desk, refund, "RefundFailed")] if order == "both rows" else []
+    desk.clock.advance(days=1)
+    if order == "webhook, report":
+        deliver(desk)
+    load(files.adyen(*rows, row_of(desk, refund)))
+    if order == "report, webhook":
+        deliver(desk)
+    assert stands(desk, refund) == WAITS
+
+
+def test_an_only_debit_that_is_too_late_for_the_first_try_is_the_repair(desk, load):
+    refund = desk.sent(currency="EUR")
+    desk.clock.advance(hours=1)
+    desk.provider.fail(refund.provider_refund_id)
+    deliver(desk)
+    desk.clock.advance(days=5)
+    load(files.adyen(row_of(desk, refund)))
+    assert stands(desk, refund) == PAID
+
+
+def test_a_return_counts_after_a_refund_that_was_not_cleared_is_debited_again(desk, load):
+    refund = desk.sent(currency="EUR")
+    for day, type_ in enumerate(("Refunded", "RefundNotCleared", "Refunded", "RefundedReversed")):
+        desk.clock.advance(days=1)
+        load(files.adyen(row_of(desk, refund, type_)), name=f"{day}.csv")
+    assert stands(desk, refund) == ("failed", False, ["late_failure"])
+
+
+@pytest.mark.parametrize("spelling", ["Refund Failed", "REFUNDFAILED"])
+def test_a_failure_awaits_repair_however_its_type_is_spelt(desk, load, spelling):
+    refund = desk.sent(currency="EUR")
+    debit = row_of(desk, refund)
+    desk.clock.advance(days=1)
+    load(files.adyen(debit, row_of(desk, refund, spelling)))
+    assert stands(desk, refund) == WAITS

@@ -100,7 +100,8 @@ class AdyenSettlement(Format):
             payment_id=identifier(row, "Psp Reference"),
             marker=row["Modification Merchant Reference"],
             money=unsigned(money),
-            label=label,
+            # The adapter's `repairable_failures` knows it by this spelling.
+            label="RefundFailed" if type_ == "refundfailed" else label,
             is_instalment=type_ == "refundedinstallment",
             settled=self._settled(row),
             fee=self._net(row, _COMMISSION) if row[_COMMISSION] else self._fee_in_parts(row),

@@ -159,7 +159,7 @@ class PayPalAdapter(Adapter):
         until_key: str = "",
     ) -> ObservedPayment:
         return reading.read_capture(
-            self._get, payment_id, known_refund_ids=known_refund_ids, until_key=until_key
+            self._get_of_payment, payment_id, known_refund_ids=known_refund_ids, until_key=until_key
         )
 
     @lookup
@@ -217,6 +217,17 @@ class PayPalAdapter(Adapter):
     def link_to(self, *, payment_id: str, refund_id: str) -> str | None:
         site = _SITES.get(self.settings.base_url)
         return site and f"{site}/activity/payment/{quote(refund_id or payment_id, safe='')}"
+
+    def _get_of_payment(self, path: str) -> Any:
+        """A 403 may be about this one object, which is someone else's, or about all of its kind."""
+        try:
+            return self._get(path)
+        except CallFailed as failure:
+            one = re.fullmatch("/v2/(.+)/[^/]+", path)
+            if one and failure.answer and failure.answer.status == 403:
+                self._try_reading(one[1])
+                failure.fault, failure.is_about_one_payment = None, True
+            raise
 
     def _get(self, path: str) -> Any:
         answer = self._oauth.read(f"{self.settings.base_url}{path}", {})

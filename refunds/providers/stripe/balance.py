@@ -90,6 +90,8 @@ def _row(transaction: _Transaction, payout: str) -> dict[str, object]:
     if not (isinstance(source, dict) and source.get("object") == "refund"):
         return row
     refund = Refund.read(source)
+    if refund.source_transfer_reversal:  # Stripe files it under refunds, but the platform gets it.
+        return row | {"reporting_category": "transfer_reversal"}
     money = UNITS.read(refund.amount, refund.currency)
     if transaction.exchange_rate:  # It relates Stripe's smallest units, not whole ones.
         places = _exponent(money.currency) - _exponent(currency.upper())

@@ -109,7 +109,8 @@ def _is_no_refund(get: Get, refund: Refund, charge: Charge) -> bool:
             # No fault of the account: its other payments can be read.
             raise CallFailed(
                 "The payment was captured in part. To tell its released rest from a refund, "
-                f"the key needs the permission balance_read. {failure.detail}"
+                f"the key needs the permission balance_read. {failure.detail}",
+                is_about_one_payment=True,
             ) from None
         raise
     return Refund.read(whole).category == "partial_capture_reversal"
