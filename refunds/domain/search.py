@@ -16,7 +16,7 @@ _LINK = re.compile(r"(?:https?://[^/]+|[\w.-]+\.[a-z]{2,})(/.*)", re.IGNORECASE)
 _ID_IN_A_LINK = re.compile(r"\b(?!acct_)(?:[a-z]{2,3}_\w{6,}|[0-9A-Z]{12,})\b")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _FIGURE = re.compile(r"(?:[A-Z]{0,2}[^\w\s#])?([0-9][0-9.,']{0,24})[^\w\s]?")
-_TRIGRAM = 3
+TRIGRAM = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ def _term(typed: str, *, is_whole: bool) -> Term:
     part = words.strip()
     if is_whole or (amounts and not typed.isdigit()):
         part = words
-    elif part.isascii() and max(map(len, part.split())) < _TRIGRAM:
+    elif part.isascii() and max(map(len, part.split())) < TRIGRAM:
         part = f" {part}"  # The index finds so short a part only at the start of a word.
     linked = _ID_IN_A_LINK.findall(unquote(link[1])) if link else []
     return Term(

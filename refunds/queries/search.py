@@ -8,10 +8,12 @@ from uuid import UUID
 
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db import connection
-from django.db.models import BooleanField, F, Func, Q, QuerySet
+from django.db.models import BooleanField, F, Func, Q, QuerySet, Value
+from django.db.models.functions import StrIndex
+from django.db.models.lookups import GreaterThan
 
 from refunds.domain.identity import fold_reference
-from refunds.domain.search import Term, terms_of
+from refunds.domain.search import TRIGRAM, Term, terms_of
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text
 from refunds.models import OutsideSearchEntry, ProviderRefund, Refund, RefundSearchEntry
 
@@ -69,12 +71,18 @@ def _has(term: Term, named: dict[str, set[UUID]]) -> Q:
 
 
 def _contains(part: str) -> Q:
-    if not part.isascii():
-        with connection.cursor() as cursor:
-            cursor.execute('SELECT lower(unaccent(%s) COLLATE "C")', [part])
-            part = cursor.fetchone()[0]
-    beyond = "".join(each for each in part if not each.isascii()).encode().hex()
-    return Q(words__contains=part) & (Q(beyond_ascii__contains=beyond) if beyond else Q())
+    if part.isascii():
+        return Q(words__contains=part)
+    with connection.cursor() as cursor:
+        sql = """SELECT lower(unaccent(%s) COLLATE "C"), show_trgm('\u00e9') <> '{}'"""
+        cursor.execute(sql, [part])
+        part, locale_has_letters = cursor.fetchone()
+    if not (beyond := "".join(each for each in part if not each.isascii()).encode().hex()):
+        return Q(words__contains=part)
+    if locale_has_letters and len(part) >= TRIGRAM:
+        return Q(words__contains=part, beyond_ascii__contains=beyond)
+    # Not LIKE: given a pattern with no trigram, PostgreSQL would read the whole index.
+    return Q(GreaterThan(StrIndex("words", Value(part)), 0), beyond_ascii__contains=beyond)
 
 
 def _called(names: set[str]) -> QuerySet[ProviderRefund]:
