@@ -91,7 +91,7 @@ def test_only_the_listed_roles_get_in_and_get_changes_nothing(world, module):
             for method in ("GET", "POST"):
                 assert is_sent_to_sign_in(nobody.generic(method, address)), (name, method)
             for who in rule.redirected.split():
-                assert clients[who].get(address).url == reverse("admin:refunds"), (name, who)
+                assert clients[who].get(address).url == reverse("admin:my_requests"), (name, who)
             for who in clients.keys() - {*allowed, *rule.redirected.split()}:
                 for method in methods:
                     reply = clients[who].generic(method, address)
