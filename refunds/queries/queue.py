@@ -73,8 +73,12 @@ class Risk:
 def count_by_step(filters: Filters, now: datetime) -> Counter[str]:
     counted = open_cases(filters, now).values_list("step").annotate(Count("pk"))
     counts = Counter(dict(counted))
-    for step, refunds in _without_a_case(filters).items():
-        counts[step] += refunds[:MAX_COUNTED].count()
+    steps = [
+        refunds.annotate(step=Value(str(step))).values_list("step", flat=True)[:MAX_COUNTED]
+        for step, refunds in _without_a_case(filters).items()
+    ]
+    if steps:
+        counts.update(steps[0].union(*steps[1:], all=True))
     return counts
 
 
