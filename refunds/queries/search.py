@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import reduce
 from operator import or_
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.contrib.postgres.expressions import ArraySubquery
@@ -45,15 +45,13 @@ def one_page(rows: QuerySet[Row], query: str, *, after: object, size: int) -> Qu
     return rows.filter(pk__in=found)
 
 
-def _is_among(entries: QuerySet[RefundSearchEntry] | QuerySet[OutsideSearchEntry]) -> Func:
+def _is_among(entries: QuerySet[Any]) -> Func:
     """As an array. Given IN, the planner may read the whole table in order, hoping to stop soon."""
     ids, sql = ArraySubquery(entries.values("pk")), "(%(expressions)s))"
     return Func(F("pk"), ids, template=sql, arg_joiner=" = ANY(", output_field=BooleanField())
 
 
-def _entries(
-    rows: QuerySet[Row], query: str
-) -> QuerySet[RefundSearchEntry] | QuerySet[OutsideSearchEntry]:
+def _entries(rows: QuerySet[Row], query: str) -> QuerySet[Any]:
     query = clean_text(query, field="search", limit=MAX_NAME_LENGTH)
     is_ours, terms = rows.model is Refund, terms_of(query)
     entries = RefundSearchEntry.objects.all() if is_ours else OutsideSearchEntry.objects.all()

@@ -54,7 +54,8 @@ def _for_customer(payment: PaymentAggregate, refund: Refund) -> ForCustomer:
     message = status_summary_of(payment, refund).tell_customer
     if not message:
         current = ([each for each in family if each.state not in REPLACEABLE] or family)[-1]
-        its_payment = next(each for each in payment.with_linked() if current in each.refunds)
+        linked = cast("list[PaymentAggregate]", payment.with_linked())
+        its_payment = next(each for each in linked if current in each.refunds)
         message = status_summary_of(its_payment, current).tell_customer or _CLOSED
     return ForCustomer(message, proof.trace_number if proof else "")
 
