@@ -59,6 +59,8 @@ class Adapter(ABC):
     report_formats: ClassVar[tuple[type[Format], ...]] = ()  # The first is the main one.
     reports_need: ClassVar[str] = ""  # The permission that fetching takes. Empty: it fetches none.
     announces_reports: ClassVar[bool] = False  # If so it has `fetch_file`, or else `fetch_period`.
+    # The options that a reason code stands for. A request's own `provider_options` win.
+    options_for_reason: ClassVar[dict[str, Options]] = {}
     request_id_header: ClassVar[str]  # In lower case.
     webhook_acknowledgement: ClassVar[bytes] = b""  # The body of our 200, as text/plain.
 

@@ -50,11 +50,13 @@ def _begin_first_send(unit: UnitOfWork, refund: Refund, action: Send) -> OpenAtt
     if not circuit_breaker.take_turn_to_send(unit, refund.account_id, seconds=seconds):
         return carry_out(unit, refund, LookUpLater(at_once=True))
     refund.concerns = action.concerns
-    request = clients.adapter_for(refund.account_id).build_request(
+    adapter = clients.adapter_for(refund.account_id)
+    for_reason = adapter.options_for_reason.get(refund.reason_code, {})
+    request = adapter.build_request(
         key=refund.key,
         payment_id=refund.payment_reference,
         money=refund.money,
-        options=refund.provider_options,
+        options={**for_reason, **refund.provider_options},
     )
     return attempts.begin(unit, refund, request)
 

@@ -18,7 +18,7 @@ from refunds.domain.money import Money
 from refunds.providers import signatures
 from refunds.providers.adyen import downloads, webhooks
 from refunds.providers.adyen.objects import REFERENCE, UNITS, Amount, Error, Receipt
-from refunds.providers.adyen.options import OPTIONS
+from refunds.providers.adyen.options import FOR_REASON, OPTIONS
 from refunds.providers.adyen.reports import AdyenAccounting, AdyenSettlement
 from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
 from refunds.providers.checks import require_options, require_payment_id
@@ -74,6 +74,7 @@ class AdyenAdapter(Adapter):
     report_formats = (AdyenSettlement, AdyenAccounting)
     reports_need = "a Report user with the Merchant Report Download role, in report_api_key"
     announces_reports = True
+    options_for_reason = FOR_REASON
     request_id_header = "pspreference"
     webhook_acknowledgement = b"[accepted]"  # Only endpoints set up the older way need it.
     capabilities = Capabilities(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from refunds.providers.base import Options
 from refunds.providers.checks import Option
 
 _REASONS = ("FRAUD", "CUSTOMER REQUEST", "RETURN", "DUPLICATE", "OTHER")
@@ -43,4 +44,14 @@ OPTIONS = {
     "store": Option(_is_text, "the store's name, as in the Customer Area"),
     "capturePspReference": Option(_is_text, "the capture's PSP reference, as text"),
     "merchantRefundReason": Option(_REASONS.__contains__, f"one of {', '.join(_REASONS)}"),
+}
+FOR_REASON: dict[str, Options] = {
+    code: {"merchantRefundReason": reason}
+    for code, reason in {
+        "return": "RETURN",
+        "cancellation": "CUSTOMER REQUEST",
+        "duplicate_charge": "DUPLICATE",
+        "fraud": "FRAUD",
+        **dict.fromkeys(("goodwill", "price_adjustment", "other"), "OTHER"),
+    }.items()
 }

@@ -32,7 +32,7 @@ from refunds.providers.stripe.objects import (
     Page,
     Refund,
 )
-from refunds.providers.stripe.options import OPTIONS, parameters
+from refunds.providers.stripe.options import FOR_REASON, OPTIONS, parameters
 from refunds.providers.stripe.reports import StripeBalance, StripeHistory, StripeList
 
 API_VERSION = "2025-04-30.basil"
@@ -65,6 +65,7 @@ class StripeAdapter(Adapter):
     settings_class = StripeSettings
     report_formats = (StripeBalance, StripeHistory, StripeList)
     reports_need = "read access to Balance, Balance transaction sources and Payouts"
+    options_for_reason = FOR_REASON
     request_id_header = "request-id"
     capabilities = Capabilities(
         label="Stripe",

@@ -39,6 +39,12 @@ OPTIONS = {
         f"40 characters and no square brackets, and are not {MARKER}",
     ),
 }
+# No code becomes `fraudulent`, which makes Stripe block the card and the email address.
+FOR_REASON: dict[str, Options] = {
+    "return": {"reason": "requested_by_customer"},
+    "cancellation": {"reason": "requested_by_customer"},
+    "duplicate_charge": {"reason": "duplicate"},
+}
 
 
 def parameters(options: Options) -> dict[str, str]:
