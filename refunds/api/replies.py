@@ -8,10 +8,12 @@ from uuid import UUID
 from drf_spectacular.utils import OpenApiExample, extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
-from refunds import clock
+from refunds import clock, configuration
 from refunds.api import examples
 from refunds.api.endpoints import Reply
+from refunds.clients import capabilities_of
 from refunds.domain.schedule import why_unsent
+from refunds.domain.sending import replay_window, window_end
 from refunds.domain.states import UNSENT, State
 from refunds.models import Decision, Refund
 from refunds.queries.settlement import settlement_of
@@ -22,6 +24,16 @@ from refunds.services.status_summary import ForCustomer, for_customers
 class Moment(serializers.DateTimeField):
     def default_timezone(self) -> Any:
         return UTC
+
+
+class WindowEnd(Moment):
+    """The end of the replay window that the desk keeps to, which may be before the stored one."""
+
+    def get_attribute(self, instance: Any) -> Any:
+        settings = configuration.current().accounts.get(instance.account_id)
+        if settings is None:
+            return instance.replay_until
+        return window_end(instance, replay_window(settings, capabilities_of(settings.provider)))
 
 
 class TextOrNull(serializers.CharField):
@@ -81,7 +93,7 @@ class RefundSnapshotReply(Reply):
     hold = TextOrNull(help_text="Why it waits for an approver to release it.")
     failure = TextOrNull(help_text="Why it failed.")
     provider_refund_id = TextOrNull()
-    replay_until = Moment(allow_null=True)
+    replay_until = WindowEnd(allow_null=True)
     requested_by = serializers.CharField()
     approvals = ApprovalReply(many=True, source="decisions")
     created_at = Moment()

@@ -161,13 +161,17 @@ def replay_window(settings: AccountSettings, capabilities: Capabilities) -> time
     return timedelta(seconds=capabilities.replay_window_seconds if seconds is None else seconds)
 
 
+def window_end(refund: Refund, window: timedelta) -> datetime | None:
+    """A new config or release may shorten the stored window, and never lengthen it."""
+    if refund.replay_until and refund.first_sent_at:
+        return min(refund.replay_until, refund.first_sent_at + window)
+    return refund.replay_until
+
+
 def window_closes_at(payment: Payment, refund: Refund) -> datetime | None:
-    """By the first clock to get there. A new config or release may shorten it, never lengthen."""
-    if (until := refund.replay_until) is None:
+    """By the first clock to get there."""
+    if (until := window_end(refund, replay_window(payment.settings, payment.capabilities))) is None:
         return None
-    if refund.first_sent_at:
-        window = replay_window(payment.settings, payment.capabilities)
-        until = min(until, refund.first_sent_at + window)
     return until + timedelta(seconds=min(payment.account.clock_skew_seconds, 0))
 
 

@@ -1,12 +1,14 @@
 """PayPal's short keys, its captures with no order, its account refusals and its search."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 
+from refunds.api.replies import RefundReply
 from refunds.models import Account, ProviderRefund, Refund
 from refunds.providers.http import Answer, Http
 from refunds.queries import queue
+from refunds.queries.refunds import shown
 from refunds.services import accounts
 from tests.support.inbound import deliver, listen, sweep
 
@@ -31,6 +33,8 @@ def test_no_replay_once_the_key_may_be_gone(desk, stored_days):
     desk.work(hours=6, seconds=1)
     assert (desk.state(refund), len(desk.at_provider(refund))) == ("unknown", 1)
     assert set(+queue.count_by_step(queue.Filters(), desk.clock.now())) == {"ask_provider"}
+    told = datetime.fromisoformat(RefundReply(shown().get()).data["replay_until"])
+    assert told == refund.first_sent_at + timedelta(hours=5)
 
 
 @pytest.mark.parametrize("amount", ["100.00", "250.00"])
