@@ -64,6 +64,12 @@ def test_a_key_that_cannot_tell_a_release_fails_that_payment_alone(scripted, ser
     assert failed.is_about_one_payment
 
 
+def test_a_connected_account_that_refuses_us_counts_against_no_other(scripted, server):
+    server.reply(403, FORBIDDEN)
+    failed = read(scripted("stripe"), options={"connected_account": "acct_1"})
+    assert (failed.fault, failed.is_about_one_payment) == (None, True)
+
+
 def test_a_fetched_report_does_not_call_a_transfer_reversal_a_refund(scripted, server):
     source = stripe_refund(id="pyr_1", metadata={}, source_transfer_reversal="trr_1")
     figures = {"amount": -2500, "fee": 0, "net": -2500, "currency": "usd", "created": 1700000000}

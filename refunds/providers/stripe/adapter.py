@@ -246,7 +246,8 @@ class StripeAdapter(Adapter):
         if answer.status in (400, 404) and error.code == "resource_missing":
             raise reading.NotFound(failure.detail, answer=answer)
         if answer.status == 403 and "connected_account" in options:
-            failure.fault = None  # That account has cut us off. The key itself may be good.
+            # That account has cut us off. The key itself may be good.
+            failure.fault, failure.is_about_one_payment = None, True
         raise failure
 
 
