@@ -25,7 +25,7 @@ def test_a_refund_is_requested_approved_on_a_phone_and_found_after_a_lost_reply(
     page.get_by_label("Currency").fill("USD")
     page.get_by_label("Order").fill("#1042")
     expect(page.get_by_label("Reference", exact=True)).to_have_value("order-1042-refund-1")
-    page.get_by_label("Reason").fill("Item returned")
+    page.get_by_label("Reason", exact=True).fill("Item returned")
     press(page, "Check the payment")
     expect(page.locator("#preview")).to_contain_text("$250.00")
     check_accessibility(page)
