@@ -1,6 +1,7 @@
 """When two people may settle a balance outside the provider, and what that rules out."""
 
 from collections.abc import Iterator
+from datetime import date, timedelta
 from enum import StrEnum
 
 from refunds.domain import repairs
@@ -28,6 +29,7 @@ class Method(StrEnum):
     OTHER = "other"
 
 
+LONGEST_BEFORE_REQUEST = timedelta(days=300)
 MOVES_MONEY = (AdjustmentKind.PAID_ANOTHER_WAY, AdjustmentKind.RECOVERED)
 KIND_OF_CLOSING: dict[str, AdjustmentKind] = {
     Resolution.PAID_ANOTHER_WAY: AdjustmentKind.PAID_ANOTHER_WAY,
@@ -51,6 +53,18 @@ def require_terms(kind: str, method: str, external_reference: str) -> None:
     elif method == Method.OUTSIDE_REFUND and not external_reference:
         message = "Give the provider's id of the outside refund as the external reference."
         raise InvalidInput("required", message, field="external_reference")
+
+
+def require_date(day: date, *, today: date, requested_on: date) -> None:
+    """It dates a journal entry, which cannot be changed. So a mistyped year must not pass."""
+    if day > today:
+        raise InvalidInput("invalid", f"The date {day} is in the future.", field="date")
+    if requested_on - day > LONGEST_BEFORE_REQUEST:
+        message = (
+            f"The date {day} is more than {LONGEST_BEFORE_REQUEST.days} days before the refund "
+            f"was requested, on {requested_on}. Check the year."
+        )
+        raise InvalidInput("invalid", message, field="date")
 
 
 def why_not_adjustable(
@@ -135,11 +149,24 @@ def settled_by(payment: Payment, row: ProviderRefund) -> Iterator[tuple[Refund, 
                 yield refund, money
 
 
-def why_waiting(payment: Payment, refund: Refund) -> str | None:
-    """Somebody says that the debt is settled, and a second person has yet to answer."""
+def why_not_closable(payment: Payment, refund: Refund) -> str | None:
+    """A closing settles all that is outstanding, which leaves no room for one that waits."""
+    if why := _why_one_waits(payment, refund):
+        return f"{why} Confirm or dismiss it first."
+    return why_money_may_move(payment, refund)
+
+
+def _why_one_waits(payment: Payment, refund: Refund) -> str | None:
     for each in adjustments_of(payment, refund):
         if each.is_waiting and each.kind in SETTLES_DEBT:
             return f"An adjustment is waiting: {each.money} {spoken(each.kind)}."
+    return None
+
+
+def why_waiting(payment: Payment, refund: Refund) -> str | None:
+    """Somebody says that the debt is settled, and a second person has yet to answer."""
+    if why := _why_one_waits(payment, refund):
+        return why
     for case in (case for each in payment.with_linked() for case in each.cases):
         is_proposed = case.kind in STILL_OWED and case.is_open and case.closed_by_id
         if is_proposed and (owed := payment.refund_of(case)) and owed.debt == refund.debt:
@@ -160,16 +187,12 @@ def why_held(payment: Payment, refund: Refund) -> str | None:
 def why_more_than_owed(
     payment: Payment, refund: Refund, money: Money, *, is_new: bool = False
 ) -> str | None:
-    """Once part of a debt is settled, no try may be for more than the rest.
+    """Once part of a debt is settled or on its way, no try may be for more than the rest.
 
     `is_new`: `money` is for a try that would follow `refund`, and not for `refund` itself.
     """
-    balance = balance_of(payment, refund)
-    if not balance.settled and not refund.rest_of:
-        return None
-    others = [each for each in tries_at(payment, refund) if is_new or each is not refund]
-    left = max(0, balance.outstanding - on_its_way(others))
-    if money.currency == balance.currency and money.minor <= left:
+    balance, left = balance_of(payment, refund), _left_to_pay(payment, refund, is_new=is_new)
+    if left is None or (money.currency == balance.currency and money.minor <= left):
         return None
     rest = f"only {balance.money(left)}" if left else "nothing"
     return f"Of the {balance.money(balance.owed)} that was owed, {rest} is left to pay."
@@ -177,9 +200,21 @@ def why_more_than_owed(
 
 def left_of(payment: Payment, refund: Refund) -> Money:
     """What a replacement is for, unless its requester says."""
+    left = _left_to_pay(payment, refund, is_new=True)
+    if left and left < refund.amount_minor:
+        return balance_of(payment, refund).money(left)
+    return refund.money
+
+
+def _left_to_pay(payment: Payment, refund: Refund, *, is_new: bool) -> int | None:
+    """None while nothing is settled and no rest may yet be paid: a try may then raise the debt."""
     balance = balance_of(payment, refund)
-    is_less = balance.settled and 0 < balance.outstanding < refund.amount_minor
-    return balance.money(balance.outstanding) if is_less else refund.money
+    others = [each for each in tries_at(payment, refund) if is_new or each is not refund]
+    linked = [each for each in others if each.folded_reference != refund.folded_reference]
+    awaited = sum(row.amount_minor for each in linked for row in repairs.awaited_by(payment, each))
+    if not (balance.settled or refund.rest_of or awaited or on_its_way(linked)):
+        return None
+    return max(0, balance.outstanding - on_its_way(others) - awaited)
 
 
 def why_no_rest(payment: Payment, refund: Refund) -> str | None:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from refunds.domain import skew
+from refunds.domain.balance import balance_of, tries_at
 from refunds.domain.cases import STILL_OWED
 from refunds.domain.payment import Payment
 from refunds.domain.rows import Account, AccountSettings, Capabilities, Refund
@@ -32,18 +33,22 @@ def has_caught_up(account: Account, *, until: datetime) -> bool:
 
 
 def is_unsettled(payment: Payment, refund: Refund) -> bool:
-    """Whether this generation could lead to a send, a replay or a replacement."""
-    if refund.state not in REPLACEABLE:
-        return refund.state != State.SUCCEEDED
+    """Whether this generation could lead to a send, a replay, a replacement or paying the rest."""
+    if not _has_ended(refund):
+        return True
     return payment.generations_of(refund)[-1] is refund and any(
         not case.closed_at and case.kind in STILL_OWED for case in payment.cases_of(refund)
     )
 
 
 def is_paid(payment: Payment, refund: Refund) -> bool:
-    """This generation has ended and one of its reference has succeeded, so it needs no release."""
-    has_ended = refund.state == State.SUCCEEDED or refund.state in REPLACEABLE
-    return has_ended and any(r.state == State.SUCCEEDED for r in payment.generations_of(refund))
+    """This generation has ended and its reference is paid in full, so it needs no release."""
+    has_succeeded = any(r.state == State.SUCCEEDED for r in payment.generations_of(refund))
+    return _has_ended(refund) and has_succeeded and balance_of(payment, refund).outstanding <= 0
+
+
+def _has_ended(refund: Refund) -> bool:
+    return refund.state == State.SUCCEEDED or refund.state in REPLACEABLE
 
 
 def request_needs_release(
@@ -55,9 +60,10 @@ def request_needs_release(
 
 
 def why_held(payment: Payment, refund: Refund) -> str | None:
-    for each in payment.generations_of(refund):
+    for each in tries_at(payment, refund):
         if each.restore_hold:
-            return f"An approver must release it first. {each.restore_hold}"
+            name = "it" if each.folded_reference == refund.folded_reference else each.reference
+            return f"An approver must release {name} first. {each.restore_hold}"
     return None
 
 

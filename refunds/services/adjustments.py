@@ -8,8 +8,8 @@ from uuid import UUID
 from refunds import clock
 from refunds.domain import adjustments, decisions, rights
 from refunds.domain.adjustments import Method
-from refunds.domain.balance import adjustments_of, balance_of
-from refunds.domain.errors import Conflict, InvalidInput
+from refunds.domain.balance import adjustments_of, balance_of, tries_at
+from refunds.domain.errors import Conflict
 from refunds.domain.money import Money
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text
 from refunds.models import Adjustment, Refund, User
@@ -48,8 +48,8 @@ def record_adjustment(
 
     def step(unit: UnitOfWork, refund: Refund) -> Recorded:
         payment, today = unit.payment_of(refund), clock.local_date(unit.now)
-        if date and date > today:
-            raise InvalidInput("invalid", f"The date {date} is in the future.", field="date")
+        requested_on = clock.local_date(tries_at(payment, refund)[0].created_at)
+        adjustments.require_date(date or today, today=today, requested_on=requested_on)
         money = Money.parse(amount, balance_of(payment, refund).currency)
         new = Adjustment(
             refund_id=refund.pk,

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db import connection
 
-from refunds import clients, clock
+from refunds import clients, clock, configuration
 from refunds.domain import rights
 from refunds.domain.errors import Conflict, NotFound
 from refunds.domain.evidence import FailedLookup
@@ -24,10 +24,16 @@ _KNOWN_IDS = """ARRAY(
     SELECT provider_id FROM refunds_providerrefund
     WHERE payment_id = {} AND status <> 'failed' AND NOT by_finding
 )"""
+# The payments to which earlier tries were sent, before a correction. NULL for nearly every refund.
+_TRIED_BEFORE = """CASE WHEN generation > 1 AND state = 'approved' THEN (
+    SELECT json_agg(DISTINCT jsonb_build_array(account_id, payment_reference, provider_options))
+    FROM refunds_refund earlier WHERE folded_reference = refund.folded_reference
+    AND payment_id <> refund.payment_id AND attempts_made > 0
+) END"""
 # The fields of ClaimedRefund, from a table named `refund`.
 CLAIMED_COLUMNS = f"""
     id, account_id, state, key, payment_reference, provider_options::json,
-    {_KNOWN_IDS.format("refund.payment_id")}, attempt_deadline IS NOT NULL
+    {_KNOWN_IDS.format("refund.payment_id")}, attempt_deadline IS NOT NULL, {_TRIED_BEFORE}
 """
 
 
@@ -43,6 +49,7 @@ class ClaimedRefund:
     options: Mapping[str, Any]
     known_refund_ids: Collection[str]
     has_open_attempt: bool
+    tried_before: Collection[tuple[str, str, Mapping[str, Any]]] | None
 
 
 def read_unclaimed(refund_id: UUID) -> ClaimedRefund:
@@ -65,6 +72,25 @@ def read(claimed: ClaimedRefund) -> LookupResult | None:
         until_key="" if claimed.state in UNSENT else claimed.key,
     )
     return LookupResult(result, asked_at, clock.now(), adapter.provider_clock())
+
+
+def read_tried_before(claimed: ClaimedRefund) -> dict[tuple[str, str], LookupResult]:
+    """By account and payment. Each refused its try, so one that cannot be read stops no send."""
+    found = {}
+    for account, payment_id, options in claimed.tried_before or ():
+        if account not in configuration.current().accounts:
+            continue
+        if (adapter := clients.adapter_for(account)).capabilities.has_lookup:
+            asked_at = clock.now()
+            result = adapter.read_payment(payment_id, options=options, known_refund_ids=())
+            if not isinstance(result, FailedLookup):
+                found[account, payment_id] = LookupResult(result, asked_at, clock.now())
+    return found
+
+
+def record_tried_before(unit: UnitOfWork, found: Mapping[tuple[str, str], LookupResult]) -> None:
+    for (account, payment_id), lookup in found.items():
+        lookup_results.record(unit, unit.payments_named(account, [payment_id])[payment_id], lookup)
 
 
 def record(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> None:

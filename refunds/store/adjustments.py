@@ -47,7 +47,7 @@ def dismiss(unit: UnitOfWork, adjustment: Adjustment, *, actor: User) -> None:
 
 def require_closable(unit: UnitOfWork, case: Case) -> None:
     refund = unit.refund(case.refund_id) if case.refund_id else None
-    if refund and (why := adjustments.why_money_may_move(unit.payment_of(refund), refund)):
+    if refund and (why := adjustments.why_not_closable(unit.payment_of(refund), refund)):
         raise Conflict("not_adjustable", why)
 
 

@@ -55,11 +55,13 @@ def advance(claimed: ClaimedRefund, commit_on: Committer = commit_on) -> bool:
     if claimed.has_open_attempt:
         commit_on(claimed.refund_id, attempts.expire)
         return True
+    tried_before = lookups.read_tried_before(claimed)
     lookup = lookups.read(claimed)
     theirs = provider_time.ask(claimed.account)
 
     def step(unit: UnitOfWork, refund: Refund) -> OpenAttempt | None:
         clock_check.compare(unit, claimed.account, theirs, refund=refund)
+        lookups.record_tried_before(unit, tried_before)
         return take_step(unit, refund, lookup)
 
     open_attempt = commit_on(claimed.refund_id, step)

@@ -13,7 +13,7 @@ from refunds.domain.money import Money
 from refunds.domain.rights import Role
 from refunds.domain.states import State
 from refunds.models import User
-from tests.domain.rows import NOW, Payment, adjustment, case, refund
+from tests.domain.rows import NOW, Payment, adjustment, case, provider_refund, refund
 
 IN_WINDOW = {"replay_until": NOW + timedelta(hours=1), "approvals_given": 1}
 DISPUTED = {"hold": "Disputed.", "concerns": {"dispute:": "Disputed."}}
@@ -137,6 +137,7 @@ def test_a_restore_holds_whatever_could_still_be_paid(state, is_owed, expected):
 )
 def test_a_request_after_a_restore(state, restored_at, was_lost, was_released, expected):
     subject = refund(state)
-    payment = Payment(subject, account={"restored_at": restored_at})
+    made = [provider_refund(subject)] if state == "succeeded" else []
+    payment = Payment(subject, *made, account={"restored_at": restored_at})
     past = {"was_lost": was_lost, "was_released": was_released}
     assert restores.request_needs_release(payment, subject, **past) == expected

@@ -230,9 +230,7 @@ class Story:
             late = self.dice.choice(unmade)
             name, minor = late.payment_reference, late.amount_minor
             self.provider.add_outside_refund(name, minor, marker=late.key)
-            # The check before a send reads that send's payment only.
-            if name == self.tries()[-1].payment_reference:
-                self.work()
+            self.work()
             return "late original"
         return None
 

@@ -28,8 +28,6 @@ from refunds.project.postgres.programs import installed
 from refunds.project.schema import prepare_database
 from refunds.services.requesting import replace_refund
 from refunds.simulator import Simulator
-from refunds.store import evidence
-from refunds.store.commit import commit
 from refunds.worker.inline import work_until_idle
 from tests.project.installation import Installation
 from tests.support import restores, signin
@@ -48,6 +46,7 @@ CHANGED_BY_HOLDING = {  # Only of a refund that the restore holds, and of its ca
     *(f"refunds_refund.{name}" for name in ("hold", "concerns", "next_action_at", "updated_at")),
     "refunds_case.summary",
 }
+ITS_OWN = ("refunds_case.refund_id", "refunds_providerrefund.refund_id")
 _KEYS = """SELECT indrelid::regclass::text, attname FROM pg_index
     JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
     JOIN pg_class ON pg_class.oid = indrelid
@@ -111,6 +110,10 @@ def assert_kept(before, after, *, but):
     for place in new_cases:
         before.pop(("refunds_refund.updated_at", after[place]), None)
     before = {p: v for p, v in before.items() if v or p[0] != "refunds_providerrefund.is_booked"}
+    # The refund whose mismatch people had closed is now paid, which ends its cases.
+    paid = {k for (c, k), v in before.items() if (c, v) == ("refunds_refund.reference", "mismatch")}
+    paid |= {k for (c, k), v in before.items() if c in ITS_OWN and v in paid}
+    before = {(column, key): value for (column, key), value in before.items() if key not in paid}
     changed = {column for (column, key), value in before.items() if after[column, key] != value}
     assert {column for column in changed if not any(fnmatch(column, b) for b in but)} == set()
     states = {value for (column, _), value in before.items() if column == "refunds_refund.state"}
@@ -190,11 +193,14 @@ def assert_balances_are_open():
     }.items()
     assert not JournalEntry.objects.filter(adjustment__isnull=False).exists()
     assert Case.objects.get(kind="overpaid", closed_at=None).refund == refund("duplicate")
+    accepted = Balance.objects.get(reference="mismatch")
+    assert refund("mismatch").state == "succeeded"
+    assert accepted.paid_minor == refund("mismatch").provider_refunds.get().amount_minor
     opened = JournalEntry.objects.filter(kind="opening")
     assert {each.refund.reference: each.amount_minor for each in opened} == {
         each.reference: abs(each.outstanding_minor)
         for each in Balance.objects.exclude(outstanding_minor=0).exclude(account="fragment")
-    }
+    } | {"mismatch": accepted.owed_minor}
 
 
 def work(clock):
@@ -221,9 +227,6 @@ def test_a_home_opens_whole_and_finishes_its_work(release, old, opened, clock, c
         )
         assert refund("sending").state == refund("unknown").state == "succeeded"
         assert refund("held").hold
-        # What any evidence of its refund ends in. This run's simulator never made that refund.
-        commit(lambda unit: evidence.settle(unit, unit.payment_of(refund("mismatch"))))
-        assert refund("mismatch").state == "succeeded"
         assert list(find_breaches()) == []
 
 
@@ -238,7 +241,10 @@ def test_a_backup_restores_whole_into_a_new_home(old, opened, clock, client, emp
     held = {
         key for (c, key), value in after.items() if c == "refunds_refund.restore_hold" and value
     }
-    assert {after["refunds_refund.state", key] for key in held} == UNSENT | UNRESOLVED | {"failed"}
+    paid_in_part = {key for key in held if after["refunds_refund.state", key] == "succeeded"}
+    assert {after["refunds_refund.reference", k] for k in paid_in_part} == {"mismatch", "replaced"}
+    states = {after["refunds_refund.state", key] for key in held - paid_in_part}
+    assert states == UNSENT | UNRESOLVED | {"failed"}
     held |= {key for (c, key), v in after.items() if c == "refunds_case.refund_id" and v in held}
     before = {
         (c, k): v for (c, k), v in before.items() if c not in CHANGED_BY_HOLDING or k not in held

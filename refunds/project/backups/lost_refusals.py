@@ -37,6 +37,19 @@ SQL = """
     FROM said JOIN refunds_refund r ON r.id = said.refund_id
     JOIN refunds_payment p ON p.id = said.payment_id
 """
+# One that closed a case is told of above. 0.1.0 has no such table.
+ADJUSTMENTS_SQL = """
+    SELECT r.payment_id, u.username AS who,
+        a.id || CASE WHEN a.confirmed_at IS NULL THEN '-proposed' ELSE '' END AS id,
+        CASE WHEN a.confirmed_at IS NULL THEN 'proposed to record' ELSE 'recorded' END AS verb,
+        a.kind AS resolution, a.note, r.reference, a.amount_minor - a.undone_minor AS amount_minor,
+        a.currency, p.account_id AS account, p.provider_id
+    FROM refunds_adjustment a JOIN refunds_refund r ON r.id = a.refund_id
+    JOIN refunds_payment p ON p.id = r.payment_id JOIN refunds_user u ON u.id = a.recorded_by_id
+    WHERE a.kind IN ('paid_another_way', 'waived') AND a.case_id IS NULL
+        AND a.dismissed_at IS NULL AND a.undone_minor < a.amount_minor
+        AND (a.confirmed_at IS NULL OR a.confirmed_at >= %s)
+"""
 # What it still remembered of a database that it had replaced itself.
 EARLIER_SQL = """
     SELECT p.id AS payment_id, p.account_id AS account, p.provider_id,
@@ -86,5 +99,6 @@ def keep(unit: UnitOfWork, refusals: list[Refusal], accounts: dict[str, str]) ->
         record.lost_refusals = {**record.lost_refusals, each.id: each.sentence}
         for refund in payment.refunds:
             if is_unsettled(payment, refund):
-                beside[refund.folded_reference] = each.sentence
+                before = beside.get(refund.folded_reference, "")
+                beside[refund.folded_reference] = f"{before} {each.sentence}".strip()
     return beside

@@ -38,7 +38,7 @@ _REFERENCES = """
         SELECT c.resolution, c.closing_note FROM refunds_refund kin
         JOIN refunds_case c ON c.refund_id = kin.id
         WHERE kin.folded_reference = r.folded_reference
-            AND c.kind IN ('failed', 'late_failure') AND c.closed_by_id IS NOT NULL
+            AND c.kind IN ('failed', 'late_failure', 'underpaid') AND c.closed_by_id IS NOT NULL
         ORDER BY c.id DESC LIMIT 1
     ) closed ON true
     WHERE r.folded_reference IN (SELECT folded_reference FROM refunds_refund WHERE {which})
@@ -131,7 +131,10 @@ def read(*, backup_taken_at: datetime) -> Replaced | None:
 
 
 def _refusals(since: datetime) -> list[lost_refusals.Refusal]:
-    found = [each.refusal() for each in _rows(lost_refusals.Said, lost_refusals.SQL, since, since)]
+    said = _rows(lost_refusals.Said, lost_refusals.SQL, since, since)
+    if "refunds_adjustment" in connection.introspection.table_names():
+        said += _rows(lost_refusals.Said, lost_refusals.ADJUSTMENTS_SQL, since)
+    found = [each.refusal() for each in said]
     with connection.cursor() as cursor:
         columns = connection.introspection.get_table_description(cursor, "refunds_payment")
     if any(column.name == "lost_refusals" for column in columns):
