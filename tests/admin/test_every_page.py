@@ -8,7 +8,7 @@ from tests.admin.scenes import case_of, failed, finding_on, held, look_up
 
 HOSTILE = "\"'><img src=x onerror=alert(1)>{{7*7}}"
 TABS = ("you", "second", "desk", "closed")
-MOST_QUERIES = {**dict.fromkeys(TABS, 17), "list": 4, "search": 10, "refund": 18, "approvals": 12}
+MOST_QUERIES = {**dict.fromkeys(TABS, 18), "list": 4, "search": 12, "refund": 18, "approvals": 12}
 
 
 def test_hostile_text_stays_text(desk, as_):

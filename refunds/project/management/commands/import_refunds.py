@@ -7,7 +7,7 @@ from refunds.project.management.base import DeskCommand
 from refunds.services.batches.importing import import_file
 from refunds.services.batches.previewing import Preview, preview_file
 from refunds.services.batches.rows import LAYOUT, HiddenRows
-from refunds.services.requesting import find_person
+from refunds.users.users import get_user
 
 
 class Command(DeskCommand):
@@ -30,7 +30,7 @@ class Command(DeskCommand):
         parser.add_argument("--commit", action="store_true", help="store it; otherwise a preview")
 
     def handle(self, *, file: Path, user: str, hidden_rows: str, commit: bool, **_: object) -> None:
-        actor = find_person(user)
+        actor = get_user(user)
         choice = HiddenRows(hidden_rows) if hidden_rows else None
         with file.open("rb") as content:
             if not content.seekable():
