@@ -14,7 +14,7 @@ from reconciliation.close.period import Period
 from refunds import clock
 from refunds.domain.money import Money
 from refunds.domain.states import State, spoken
-from refunds.models import Account, JournalEntry, Refund, User
+from refunds.models import Account, Refund, User
 from refunds.queries import groups, owed
 
 Filters = dict[str, str]  # Of the list of refunds.
@@ -163,27 +163,20 @@ def _balances(account: str) -> Iterator[Chart]:
 
 
 def _costs(period: Period, account: str, scope: Filters) -> Chart:
-    entries = JournalEntry.objects.filter(
-        Q(debit_ledger__in=list(groups.COSTS)) | Q(credit_ledger__in=list(groups.COSTS)),
+    within = Q(
         # These two let the journal's index pass over earlier months.
         account__in=[account] if account else list(Account.objects.values_list("pk", flat=True)),
         posted_on__gte=period.first_day - timedelta(days=1),
         **period.of("refund__created_at"),
     )
-    sums = entries.values_list("debit_ledger", "credit_ledger", "currency")
-    net: dict[tuple[str, str], int] = defaultdict(int)
-    for debited, credited, currency, minor in sums.annotate(Sum("amount_minor")):
-        net[debited, currency] += int(minor)
-        net[credited, currency] -= int(minor)
-    figures = [
-        Figure(label, Money(minor, code), None, scope | {"cost": ledger, "cost_currency": code})
-        for ledger, label in groups.COSTS.items()
-        for (name, code), minor in net.items()
-        if name == ledger
-    ]
+    figures = []
+    for name, label in groups.COSTS.items():
+        sums = groups.cost_entries(name).filter(within).values_list("currency")
+        for code, minor in sums.annotate(minor=groups.TAKEN).exclude(minor=0):
+            filters = scope | {"cost": name, "cost_currency": code}
+            figures.append(Figure(label, Money(int(minor), code), None, filters))
     note = (
-        "From the settlement data so far. A converted refund shows under Exchange twice: what the "
-        "provider took, and below zero what the customer got. Their gap, at your own rate, is "
-        "its cost."
+        "From the settlement data so far. Converted refunds are what the provider took for them. "
+        "One that came back at another rate leaves a loss, or below zero a gain."
     )
     return Chart("Fees and exchange", figures, note)

@@ -1,7 +1,7 @@
 """Writes an export's files, says what to know first, and remembers what was exported."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -9,10 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from reconciliation.close.period import Period
-from reconciliation.general_ledger import beancount, journals, layouts
+from reconciliation.general_ledger import beancount, conversions, journals, layouts
 from reconciliation.general_ledger.journals import Journal
 from reconciliation.models import JournalExport
 from refunds import clock
@@ -38,7 +38,23 @@ class Export:
 
     @property
     def entries(self) -> QuerySet[JournalEntry]:
-        return journals.posted(self.period, self.account)
+        entries = journals.posted(self.period, self.account)
+        return entries if self.has_currency else conversions.valued(entries)
+
+    @property
+    def has_currency(self) -> bool:
+        return self.format not in layouts.LAYOUTS or layouts.LAYOUTS[self.format].has_currency
+
+    def currencies(self) -> list[str]:
+        """Those that need files. One whose refunds were all converted and cancel out needs none."""
+        held = journals.balances(self.entries).items()
+        converted = conversions.of_conversions(self.entries)
+        foreign = converted.filter(currency=F("provider_refund__currency"))
+        cancelled = set(foreign.values_list("currency", flat=True).distinct())
+        # A currency that the provider settled in may hold a loss or gain.
+        settled = converted.exclude(currency=F("provider_refund__currency"))
+        cancelled -= set(settled.values_list("currency", flat=True).distinct())
+        return sorted({code for (_, code), minor in held if minor or code not in cancelled})
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,17 +85,19 @@ def warnings(export: Export) -> Iterator[str]:
             f"{FORMATS[each.format]}, on {clock.local_date(each.created_at)} by "
             f"{each.exported_by or 'a command'}. Importing both books the same entries twice."
         )
-    layout = layouts.LAYOUTS.get(export.format)
-    if layout is None or layout.has_currency:
+    if export.has_currency:
         return
-    used = journals.balances(export.entries)
-    if len(currencies := sorted({currency for _, currency in used})) > 1:
+    currencies = export.currencies()
+    used = {each for each, code in journals.balances(export.entries) if code in currencies}
+    with closing(conversions.losses(export.entries)) as losses:
+        used |= {each for journal in losses for each, _ in journal.lines}
+    if len(currencies) > 1:
         yield (
             f"These days have entries in {', '.join(currencies)}, and this format has no currency "
             "column. Each currency has its own files. Import those in your books' currency, and "
             "post the others at your own rate."
         )
-    uncoded = sorted({account.name for account, _ in used if not layouts.code_of(account.name)})
+    uncoded = sorted({account.name for account in used if not layouts.code_of(account.name)})
     if uncoded and export.format == "xero":
         yield (
             f"Xero needs account codes, and the file has names for: {', '.join(uncoded)}. "
@@ -112,11 +130,16 @@ def exported(export: Export, *, actor: User | None) -> Iterator[list[File]]:
 
 def _write(export: Export, folder: Path) -> Iterator[File]:
     layout, entries = layouts.LAYOUTS.get(export.format), export.entries
-    used = entries.order_by("currency").values_list("currency", flat=True).distinct()
-    read = journals.by_day if export.is_summary else journals.in_detail
-    for currency in (list(used) if layout and not layout.has_currency else []) or [""]:
+
+    def read(chosen: QuerySet[JournalEntry]) -> Generator[Journal, None, None]:
+        yield from (journals.by_day if export.is_summary else journals.in_detail)(chosen)
+        if not export.has_currency:
+            yield from conversions.losses(chosen)
+
+    for currency in ([] if export.has_currency else export.currencies()) or [""]:
+        chosen = entries if export.has_currency else entries.filter(currency=currency)
         # After a refusal, its cursor must close before the transaction ends.
-        with closing(read(entries.filter(currency=currency) if currency else entries)) as found:
+        with closing(read(chosen)) as found:
             parts = _tables(layout, found) if layout else _beancount(export, found)
             for number, chunks in enumerate(parts):
                 with (path := folder / f"{currency}{number}").open("wb") as file:

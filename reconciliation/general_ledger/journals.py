@@ -54,7 +54,8 @@ def in_detail(entries: QuerySet[JournalEntry]) -> Generator[Journal, None, None]
     """One for each entry."""
     ids = ("provider_refund__provider_id", "adjustment__external_reference")
     own = ("id", "posted_on", "happened_on", "account", "amount_minor", "refund__reference")
-    rows: Any = entries.order_by("posted_on", "pk").values_list(*_SIDES, *own, *ids, named=True)
+    fields = (*_SIDES, *entries.query.annotations, *own, *ids)
+    rows: Any = entries.order_by("posted_on", "pk").values_list(*fields, named=True)
     for row in rows.iterator():
         debited, credited = _sides(row)
         other_id = row.provider_refund__provider_id or row.adjustment__external_reference or ""
@@ -92,8 +93,9 @@ def balances(entries: QuerySet[JournalEntry]) -> Counter[tuple[LedgerAccount, st
 
 
 def _summed(entries: Any, *fields: str) -> Any:
-    grouped = entries.values(*_SIDES, *fields).annotate(minor=Sum("amount_minor"))
-    return grouped.values_list(*_SIDES, *fields, "minor", named=True)
+    fields = (*_SIDES, *entries.query.annotations, *fields)
+    grouped = entries.values(*fields).annotate(minor=Sum("amount_minor"))
+    return grouped.values_list(*fields, "minor", named=True)
 
 
 def _net(rows: Any) -> Counter[tuple[LedgerAccount, str]]:
@@ -110,4 +112,9 @@ def _sides(row: Any) -> tuple[LedgerAccount, LedgerAccount]:
         debit, credit = Ledger(row.debit_ledger), Ledger(row.credit_ledger)
     else:  # An entry of 0.1.0, which had no payable.
         debit, credit = debit_and_credit(EntryKind(row.kind), pays_debt=False)
-    return LedgerAccount(row.debit_account, debit), LedgerAccount(row.credit_account, credit)
+    debited = LedgerAccount(row.debit_account, debit)
+    credited = LedgerAccount(row.credit_account, credit)
+    if name := getattr(row, "refunds_account", None):  # See `conversions.valued`.
+        refunds = LedgerAccount(name, Ledger.REFUNDS)
+        return (refunds, credited) if debit == Ledger.EXCHANGE else (debited, refunds)
+    return debited, credited

@@ -28,6 +28,20 @@ WHERE r.outcome = 'matched' AND r.kind IN ('refund', 'return', 'not_cleared')
     AND (pr.refund_id IS NOT NULL OR pr.created_at >= a.created_at OR EXISTS (
         SELECT FROM refunds_journalentry WHERE provider_refund_id = pr.id AND kind = 'refund'))"""
 
+# Without Adyen's Booking Date a refund's rows all bear one time, and only the batch orders them.
+_IN_ORDER = "r.happened_at, length(r.payout), r.payout, r.id"
+
+# What is still not cleared: the credits that no later debit has taken back.
+UNCLEARED = f"""
+SELECT account_id, provider_id, currency, least(min(since), 0) AS minor FROM (
+    SELECT r.account_id, r.provider_id, r.currency,
+        sum(r.amount_minor * CASE r.kind WHEN 'refund' THEN 1 ELSE -1 END) OVER (
+            PARTITION BY r.account_id, r.provider_id ORDER BY {_IN_ORDER}
+            ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS since
+    FROM ({_COUNTED}) r WHERE r.kind <> 'return' AND r.provider_id IN (
+        SELECT provider_id FROM reconciliation_reportrow WHERE kind = 'not_cleared')
+) sums GROUP BY account_id, provider_id, currency"""
+
 # The rule again, in SQL: what the rows call for, less what is booked. It adds up to nothing where
 # the books are right, so it finds the few refunds that need entries, and `verify` checks by it.
 UNBOOKED = f"""
@@ -70,7 +84,7 @@ def _book(unit: UnitOfWork, *, account: str, provider_ids: list[str]) -> None:
     locked = differences.lock_provider_refunds(unit, account=account, provider_id__in=provider_ids)
     known = {locked[name].pk: locked[name] for name in provider_ids if name in locked}
     movements = defaultdict(list)
-    query = f"{_COUNTED} AND r.account_id = %s AND r.provider_id = ANY(%s) ORDER BY r.happened_at"
+    query = f"{_COUNTED} AND r.account_id = %s AND r.provider_id = ANY(%s) ORDER BY {_IN_ORDER}"
     for row in ReportRow.objects.raw(query, [account, provider_ids]):
         movements[row.provider_refund_id].append(_movement(row))
     booked: dict[object, Counter[Cost]] = defaultdict(Counter)

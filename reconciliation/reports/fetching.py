@@ -12,6 +12,8 @@ from django.db.models import Exists, Min, OuterRef, QuerySet
 
 from reconciliation.models import Report, ReportFetch, ReportRow
 from reconciliation.reports import importing
+from reconciliation.reports.queries import FETCHED_PERIOD
+from reconciliation.reports.staging import NoRows
 from refunds import clients, clock, configuration
 from refunds.domain.cases import CaseKind
 from refunds.domain.errors import Conflict, DeskError, InvalidInput
@@ -120,7 +122,7 @@ def _periods(account: Account, state: ReportFetch, since: datetime | None) -> It
         if has_begun and last <= start:  # The provider's data ends here.
             return
         days = f"{clock.local_date(first)} to {clock.local_date(last)}"
-        report = _store(account, f"Fetched, {days}.csv", fetched)
+        report = _store(account, f"{FETCHED_PERIOD}{days}.csv", fetched)
         if start <= reached <= last:  # A later `since` must not make the daily fetch skip days.
             state.fetched_to = reached = last
             state.save()
@@ -149,6 +151,11 @@ def _files(account: Account, state: ReportFetch, since: datetime | None) -> Iter
     files = ReportFetch.objects.filter(account=account).exclude(file_name="")
     known = list(files.order_by("pk").values_list("file_name", flat=True))
     announced = list(_announced().filter(account=account).values_list("file_name", flat=True))
+    if since:  # Only when a person asks, since a person withdrew them.
+        standing = account.reports.filter(withdrawn_at=None).values("file_name")
+        withdrawn = account.reports.filter(ends_at__gte=since).exclude(file_name__in=standing)
+        again = files.filter(file_name__in=withdrawn.values("file_name"))
+        announced += again.values_list("file_name", flat=True)
     wanted = [(name, 0) for name in sorted(announced, key=known.index)]
     for step in (1, -1) if since else (1,):
         wanted += [(adapter.file_beside(name, step), step) for name in known[-GAPS_WITHIN:]]
@@ -164,6 +171,8 @@ def _files(account: Account, state: ReportFetch, since: datetime | None) -> Iter
             if fetched is None:
                 raise FetchFailed(f"The provider announced {name}, but does not have it.")
             report = _store(account, name, fetched)
+        except NoRows:  # A batch in which nothing moved.
+            report = None
         except FetchFailed as failure:
             if failure.is_refusal:
                 raise
@@ -172,9 +181,11 @@ def _files(account: Account, state: ReportFetch, since: datetime | None) -> Iter
         files.update_or_create(
             account=account, file_name=name, defaults={"fetched_to": clock.now()}
         )
-        if step > 0 or (step and since and report.starts_at and report.starts_at > since):
+        starts_at = report.starts_at if report else None
+        if step > 0 or (step and since and (starts_at is None or starts_at > since)):
             wanted.append((adapter.file_beside(name, step), step))
-        yield report
+        if report:
+            yield report
     if problem:
         raise problem
     state.fetched_to = clock.now()
@@ -202,6 +213,8 @@ def _store(account: Account, file_name: str, fetched: FetchedReport) -> Report:
         file.flush()
         try:
             importing.take_in(report, Path(file.name), lambda report: None)
+        except NoRows:
+            raise
         except DeskError as refusal:
             raise FetchFailed(f"{file_name} could not be imported. {refusal.message}") from None
     return report

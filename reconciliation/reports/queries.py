@@ -6,16 +6,19 @@ from datetime import date, datetime, timedelta
 from itertools import starmap
 from typing import Any
 
-from django.db.models import Count, F, QuerySet, Value
+from django.db.models import Count, F, Q, QuerySet, Value
 from django.db.models.functions import Least
 
+from reconciliation.models.fetches import ReportFetch
 from reconciliation.models.reports import Report, ReportLine, ReportState
 from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.money import Money
-from refunds.models import Case
+from refunds.models import Account, Case
+from refunds.providers.registry import adapter_class
 from refunds.spreadsheets.writing import Cell
 
+FETCHED_PERIOD = "Fetched, "  # How the name of such a report begins.
 _DAY = timedelta(days=1)
 _TOUCHING = timedelta(seconds=1)
 
@@ -47,7 +50,8 @@ class Tally:
 def coverage(account: str, *, with_unfinished: bool = False) -> list[Span]:
     """Oldest first. Reports join up unless a whole day lies between them."""
     reports = _stored(account) if with_unfinished else _stored(account).exclude(finished_at=None)
-    return _join(reports.values_list("starts_at", Least("ends_at", "created_at")), by_day=True)
+    periods = reports.values_list("starts_at", Least("ends_at", "created_at"))
+    return _join([*periods, *_between_batches(account, reports)], by_day=True)
 
 
 def unbroken_coverage(account: str) -> list[Span]:
@@ -59,11 +63,19 @@ def unbroken_coverage(account: str) -> list[Span]:
 def uncovered_days(account: str, first: date, last: date) -> list[date]:
     """A report does not cover the day that it came in, since that day was not over."""
     reports = _stored(account).filter(state=ReportState.IMPORTED)
+    timed = Q(file_name__startswith=FETCHED_PERIOD, uploaded_by=None)
+    dated = reports.exclude(timed).values_list("starts_at", "ends_at", "created_at")
     spans = [
         (clock.local_date(start), min(clock.local_date(end), clock.local_date(came) - _DAY))
-        for start, end, came in reports.values_list("starts_at", "ends_at", "created_at")
+        for start, end, came in dated
         if start and end
     ]
+    for start, end in _between_batches(account, reports):
+        spans.append((clock.local_date(start) + _DAY, clock.local_date(end) - _DAY))
+    # A fetch begins and ends at any hour, so only the days that fetches hold whole count.
+    for span in _join(reports.filter(timed).values_list("starts_at", "ends_at"), by_day=False):
+        before, after = span.start - _TOUCHING, span.end + _TOUCHING
+        spans.append((clock.local_date(before) + _DAY, clock.local_date(after) - _DAY))
     days = (first + timedelta(days=n) for n in range((last - first).days + 1))
     return [day for day in days if not any(start <= day <= end for start, end in spans)]
 
@@ -97,6 +109,25 @@ def missing_cases(account: str) -> QuerySet[Case]:
 def _stored(account: str) -> QuerySet[Report]:
     states = (ReportState.MATCHING, ReportState.IMPORTED)
     return Report.objects.filter(account=account, state__in=states)
+
+
+def _between_batches(account: str, reports: QuerySet[Report]) -> list[tuple[Any, Any]]:
+    """A batch holds all that has moved since the one before, so the time between had no row."""
+    provider = Account.objects.values_list("provider", flat=True).get(pk=account)
+    fetched = ReportFetch.objects.filter(account=account).exclude(fetched_to=None)
+    whole = reports.filter(file_name__in=fetched.values("file_name"), uploaded_by=None)
+    batches = {report.file_name: report for report in whole.order_by("pk")}
+    stored = Report.objects.filter(account=account).values("file_name")
+    empty = set(fetched.exclude(file_name__in=stored).values_list("file_name", flat=True)) - {""}
+    beside = adapter_class(provider).file_beside
+    gaps: list[tuple[Any, Any]] = []
+    for name, report in batches.items():
+        following = beside(name, 1)
+        while following in empty:
+            following = beside(following, 1)
+        if following in batches:
+            gaps.append((report.ends_at, batches[following].starts_at))
+    return [(start, end) for start, end in gaps if start < end]
 
 
 def _join(periods: Iterable[tuple[Any, Any]], *, by_day: bool) -> list[Span]:

@@ -75,6 +75,10 @@ SELECT name, min(line), bool_or(is_sure) FROM (
 ) signs WHERE name = ANY(%(names)s) GROUP BY name ORDER BY name"""
 
 
+class NoRows(TableError):
+    """Nothing shows which days the file is of."""
+
+
 @contextmanager
 def staged(report: Report, path: Path, progress: Callable[[Report], None]) -> Iterator[None]:
     """Fills in what the file says of itself, without saving `report`."""
@@ -149,7 +153,7 @@ def _read(report: Report, path: Path, progress: Callable[[Report], None]) -> Non
     # Rows outside the stated days still count, but say nothing of what else those days hold.
     covered = source.period or stated or found
     if not covered:
-        raise TableError("The report has no rows. If that is right, state the days that it covers.")
+        raise NoRows("The report has no rows. If that is right, state the days that it covers.")
     if covered[0] > report.created_at + _ZONE_MARGIN:
         raise TableError(f"The file runs from {_days(covered)}, which is in the future.")
     report.starts_at, report.ends_at = (min(at, report.created_at) for at in covered)

@@ -62,9 +62,6 @@ class SettlementReply(Reply):
     amount = serializers.CharField(help_text="What left the account, before fees.")
     currency = serializers.CharField()
     fee = serializers.CharField(help_text="Negative if a fee came back.")
-    fee_currency = serializers.CharField(
-        help_text="If not `currency`, the fee was converted with the refund, and is in `amount`."
-    )
     exchange_rate = serializers.CharField(allow_null=True)
     payout = serializers.CharField(allow_null=True)
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
+from fractions import Fraction
 from typing import NamedTuple
 
 from refunds.domain.journal import EntryKind, Ledger
@@ -56,6 +57,23 @@ def costs_of(movements: Iterable[Movement]) -> Counter[Cost]:
         for sign, part in ((1, settled), (-1, fee), (-1, money)):
             costs[Cost(each.day, EntryKind.EXCHANGE, part.currency)] += sign * part.minor
     return costs
+
+
+def fee_as_settled(fee: Money, *, money: Money, settled: Money) -> Money:
+    """PayPal converts a refund and its fee as one sum. This is the fee's share, never booked."""
+    if fee.currency == settled.currency:
+        return fee
+    converted = money.minor + fee.minor if fee.currency == money.currency else 0
+    share = round(Fraction(settled.minor * fee.minor, converted)) if converted else 0
+    return Money(share, settled.currency)
+
+
+def exchange_loss(held: Mapping[str, int], currency: str) -> Counter[str]:
+    """Of what the exchange account holds for a refund in `currency`. A gain is negative.
+
+    While the customer has the money, the rest is its price. Once it is back, the rest is lost.
+    """
+    return Counter() if held.get(currency) else Counter(held)
 
 
 def still_to_book(due: Mapping[Cost, int], booked: Mapping[Cost, int]) -> dict[Cost, int]:

@@ -152,7 +152,8 @@ class Adapter(ABC):
         """A report by the name that an event gives. None if the provider has no such file."""
         return None
 
-    def file_beside(self, file_name: str, step: int) -> str:
+    @staticmethod
+    def file_beside(file_name: str, step: int) -> str:
         """The name of the next report (1) or of the one before (-1), where names follow a rule."""
         return ""
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
-from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Sum, TextField, Value, When
 from django.db.models.functions import Coalesce
 
 from refunds import clock
 from refunds.domain.errors import InvalidInput
-from refunds.domain.journal import Ledger
+from refunds.domain.journal import EntryKind, Ledger
 from refunds.domain.money import parse_currency
 from refunds.domain.states import State
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text
@@ -36,13 +36,16 @@ WAITS = {
     "Over 7 days": timedelta(days=7),
 }
 WAIT = F("state_since") - F("created_at")
-COSTS = {Ledger.FEES: "Fees", Ledger.EXCHANGE: "Exchange"}
+COSTS = {"fees": "Fees", "exchange": "Exchange loss or gain", "converted": "Converted refunds"}
+TAKEN = Sum(
+    Case(When(credit_ledger=Ledger.CLEARING, then="amount_minor"), default=-F("amount_minor"))
+)
 CHOICES = {
     "outcome": {name: label for name, (label, _) in OUTCOMES.items()},
     "wait": {label: f"Time to pay: {label.lower()}" for label in WAITS},
     "owed": {age: f"Owed: {age.lower()}" for age in owed.AGES},
     "overpaid": {age: f"Overpaid: {age.lower()}" for age in owed.AGES},
-    "cost": {str(ledger): f"With a cost: {label.lower()}" for ledger, label in COSTS.items()},
+    "cost": {name: f"With a cost: {label.lower()}" for name, label in COSTS.items()},
 }
 NAMES = (
     *("created_from", "created_to", "requester", "reason_code", "currency", "cost_currency"),
@@ -59,6 +62,18 @@ def narrowed(refunds: QuerySet[Refund], asked: Mapping[str, str]) -> QuerySet[Re
                 raise InvalidInput("invalid", message)
             refunds = refunds.filter(_condition(name, value, asked))
     return refunds
+
+
+def cost_entries(name: str) -> QuerySet[JournalEntry]:
+    """The journal entries that make up one of `COSTS`. Add them up by `TAKEN`."""
+    if name == "fees":
+        return JournalEntry.objects.filter(kind=EntryKind.FEE)
+    entries = JournalEntry.objects.filter(kind=EntryKind.EXCHANGE)
+    in_own = Q(currency=F("provider_refund__currency"))
+    # As `domain.costs.exchange_loss`: once the customer's amount is back, the rest is lost.
+    own = entries.filter(in_own, provider_refund=OuterRef("provider_refund"))
+    is_out = Exists(own.values("provider_refund").annotate(minor=TAKEN).exclude(minor=0))
+    return entries.filter(is_out if name == "converted" else ~is_out).exclude(in_own)
 
 
 def _condition(name: str, value: str, asked: Mapping[str, str]) -> Q:
@@ -93,7 +108,7 @@ def _condition(name: str, value: str, asked: Mapping[str, str]) -> Q:
             )
             return Q(pk__in=balances.values("refund"))
         case "cost":
-            entries = JournalEntry.objects.filter(Q(debit_ledger=value) | Q(credit_ledger=value))
+            entries = cost_entries(value)
             if currency := asked.get("cost_currency"):
                 entries = entries.filter(currency=parse_currency(currency))
             return Q(pk__in=entries.values("refund"))

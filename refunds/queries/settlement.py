@@ -6,9 +6,13 @@ from django.apps import apps
 from django.db.models import OuterRef, Subquery, TextField
 from django.db.models.functions import Cast, JSONObject
 
+from refunds.domain import costs
 from refunds.domain.money import Money
 
-_COLUMNS = ("settled_minor", "settled_currency", "fee_minor", "fee_currency", "payout")
+_COLUMNS = (
+    *("amount_minor", "currency", "settled_minor", "settled_currency"),
+    *("fee_minor", "fee_currency", "payout"),
+)
 
 
 def settled_row() -> Subquery:
@@ -26,13 +30,15 @@ def settled_row() -> Subquery:
 
 def settlement_of(row: dict[str, Any]) -> dict[str, str | None]:
     currency = row["settled_currency"]
-    fee = Money(row["fee_minor"] or 0, row["fee_currency"] or currency)
-    before_fees = row["settled_minor"] - (fee.minor if fee.currency == currency else 0)
+    fee = costs.fee_as_settled(
+        Money(row["fee_minor"] or 0, row["fee_currency"] or currency),
+        money=Money(row["amount_minor"], row["currency"]),
+        settled=Money(row["settled_minor"], currency),
+    )
     return {
-        "amount": Money(before_fees, currency).decimal,
+        "amount": Money(row["settled_minor"] - fee.minor, currency).decimal,
         "currency": currency,
         "fee": fee.decimal,
-        "fee_currency": fee.currency,
         "exchange_rate": row["rate"] and row["rate"].rstrip("0").rstrip("."),
         "payout": row["payout"] or None,
     }

@@ -103,7 +103,6 @@ def test_the_api_and_the_payouts_show_the_settlement(desk, refund, upload):
         "amount": "51.60",
         "currency": "EUR",
         "fee": "0.50",
-        "fee_currency": "EUR",
         "exchange_rate": "0.86",
         "payout": payout.name,
     }

@@ -171,12 +171,12 @@ def test_a_converted_refund_with_a_fee_leaves_clearing_with_what_the_provider_to
     assert "clearing -52.10 ~ 0 EUR" in text and "clearing 0.00 ~ 0 USD" in text
     export("x.csv", "xero", "--summary")
     assert {row["*AccountCode"]: row["*Amount"] for row in rows_of(tmp_path / "x.csv")} == {
-        "Exchange differences": "51.60",
+        "Refunds": "51.60",
         "Payment fees": "0.50",
         "stripe clearing": "-52.10",
     }
     client.force_login(desk.cast.auditor)
     costs = client.get("/overview/").context["charts"][-1].figures
-    assert sorted(str(each.money) for each in costs) == ["-$60.00", "€0.50", "€51.60"]
+    assert sorted(str(each.money) for each in costs) == ["€0.50", "€51.60"]
     for each in costs:
         assert client.get(f"/refunds/?{each.query}").context["cl"].result_list == [refund]

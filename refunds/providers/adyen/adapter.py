@@ -155,7 +155,8 @@ class AdyenAdapter(Adapter):
             raise self.read_failed(answer)
         return FetchedReport(content=answer.content) if answer.status == 200 else None
 
-    def file_beside(self, file_name: str, step: int) -> str:
+    @staticmethod
+    def file_beside(file_name: str, step: int) -> str:
         return downloads.name_beside(file_name, step)
 
     def _probe(self) -> None:
