@@ -12,10 +12,12 @@ from django.db.models import Count, DateTimeField, DurationField, Func, IntegerF
 
 from reconciliation.close.period import Period
 from refunds import clock
+from refunds.domain.evidence import Status
 from refunds.domain.money import Money
 from refunds.domain.states import State, spoken
 from refunds.models import Account, Refund, User
 from refunds.queries import groups, owed
+from refunds.queries.outside import outside_refunds
 
 Filters = dict[str, str]  # Of the list of refunds.
 
@@ -27,6 +29,7 @@ class Figure:
     count: int | None
     filters: Filters
     out_of: int = 0  # Set where the figure is a share.
+    is_outside: bool = False  # Then the filters are those of the list of outside refunds.
 
     @property
     def query(self) -> str:
@@ -100,6 +103,7 @@ def charts(period: Period, account: str = "") -> list[Chart]:
         Chart("By account", refunded("account", lambda name: (name, {"account": name}))),
         Chart("By reason", refunded("reason_code", reason)),
         Chart("By requester", refunded("requester", lambda name: (name, {"requester": name}))),
+        _outside(period, account, scope),
         _outcomes(rows, scope),
         _waits(paid, scope),
         *_balances(account),
@@ -130,6 +134,19 @@ def _count(period: Period, account: str, months: list[Period]) -> list[Any]:
     grouped = refunds.annotate(**keys).values(*fields)
     summed = grouped.annotate(number=Count("*"), minor=Sum("amount_minor"))
     return list(summed.values_list(*fields, "number", "minor", named=True))
+
+
+def _outside(period: Period, account: str, scope: Filters) -> Chart:
+    made = outside_refunds().filter(
+        Q(account=account) if account else Q(), status=Status.SUCCEEDED, **period.of("created_at")
+    )
+    sums = made.values_list("account", "currency").annotate(Count("pk"), Sum("amount_minor"))
+    figures = []
+    for name, code, count, minor in sums.order_by("account"):
+        filters = scope | {"status": Status.SUCCEEDED, "account": name, "currency": code}
+        figures.append(Figure(name, Money(int(minor), code), count, filters, is_outside=True))
+    note = "Made at the provider on these days, without the desk. No other chart counts them."
+    return Chart("Outside refunds, by account", figures, note)
 
 
 def _outcomes(rows: list[Any], scope: Filters) -> Chart:

@@ -8,7 +8,7 @@ from django.http import HttpResponseBase
 from django.shortcuts import render
 from django.urls import URLPattern
 
-from reconciliation.admin.overview import overview_csv, overview_page, refunds_csv
+from reconciliation.admin.overview import outside_csv, overview_csv, overview_page, refunds_csv
 from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
 from reconciliation.exports import journal, payouts
 from reconciliation.general_ledger import journals, layouts
@@ -53,6 +53,7 @@ class JournalAdmin(ReadOnlyAdmin):
             self.page("overview/", overview_page, "overview"),
             self.page("overview/figures.csv", overview_csv, "overview_csv"),
             self.page("overview/refunds.csv", refunds_csv, "refunds_csv"),
+            self.page("overview/outside-refunds.csv", outside_csv, "outside_csv"),
         ]
 
     def page_of(self, rows: QuerySet[Any], before: str | None) -> tuple[list[Any], Any]:

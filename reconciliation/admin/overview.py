@@ -8,11 +8,12 @@ from django.shortcuts import render
 from reconciliation import overview
 from reconciliation.admin.periods import PeriodForm, file_name
 from reconciliation.close.period import Period
+from reconciliation.exports import outside as outside_file
 from reconciliation.exports import refunds as refunds_file
 from refunds import clock
 from refunds.admin.site import DeskRequest, download
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text
-from refunds.queries import groups
+from refunds.queries import groups, outside
 from refunds.queries.refunds import matching
 
 HEADER = ("chart", "figure", "amount", "currency", "refunds", "out_of")
@@ -48,6 +49,18 @@ def refunds_csv(request: DeskRequest) -> HttpResponseBase:
     }
     refunds = groups.narrowed(matching(**own), asked)
     return download("refunds.csv", refunds_file.HEADER, refunds_file.rows(refunds))
+
+
+def outside_csv(request: DeskRequest) -> HttpResponseBase:
+    """Takes the filters of the list of outside refunds."""
+    asked = request.GET.dict()
+    exact = {
+        name: value
+        for name in ("status", "account")
+        if (value := clean_text(asked.get(name, ""), field=name, limit=MAX_NAME_LENGTH))
+    }
+    rows = outside.narrowed(outside.outside_refunds().filter(**exact), asked)
+    return download("outside-refunds.csv", refunds_file.HEADER, outside_file.rows(rows))
 
 
 def _form(request: DeskRequest) -> PeriodForm:

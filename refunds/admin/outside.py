@@ -22,7 +22,7 @@ from refunds.domain.balance import AdjustmentKind
 from refunds.domain.evidence import Status
 from refunds.domain.outside import is_booked_unasked, why_not_acceptable
 from refunds.models import ProviderRefund
-from refunds.queries.outside import outside_refunds
+from refunds.queries.outside import narrowed, outside_refunds
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import outside_timeline, readable_by
 from refunds.services import adjustments, outside
@@ -158,7 +158,7 @@ class OutsideRefundAdmin(ReadOnlyAdmin):
         ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ProviderRefund]:
-        return outside_refunds()
+        return narrowed(outside_refunds(), request.GET.dict())
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str

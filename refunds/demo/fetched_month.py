@@ -41,6 +41,7 @@ def close_fetched_month(
             payment=provider.add_payment(money.minor, money.currency),
             money=money,
             reason="Item returned",
+            reason_code="return",
         )
         refund_id = requesting.request_refund(intent=intent, actor=cast.shop).refund.pk
         approving.approve_refund(refund_id=refund_id, actor=cast.approver)

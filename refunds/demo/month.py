@@ -39,6 +39,7 @@ def plant_month(
             payment=provider.add_payment(minor + dice.randrange(50_00), "EUR"),
             money=Money(minor, "EUR"),
             reason="Item returned",
+            reason_code="return",
         )
         requested = requesting.request_refund(intent=intent, actor=cast.shop).refund
         approving.approve_refund(refund_id=requested.pk, actor=cast.approver)

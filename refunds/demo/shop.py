@@ -55,7 +55,13 @@ approvers = 1
 
 _FIRST_NAMES = "Amara Ben Chloé Dev Elif Felix Grace Hiro Inés Jonas Kemi Luca Maya Noor".split()  # noqa: SIM905
 _LAST_NAMES = "Adler Brooks Costa Dubois Evans Fischer Gupta Haddad Ito Jensen Kowal".split()  # noqa: SIM905
-_REASONS = ("Item returned", "Arrived damaged", "Wrong size", "Order cancelled", "Never arrived")
+_REASONS = {  # With their codes.
+    "Item returned": "return",
+    "Arrived damaged": "goodwill",
+    "Wrong size": "return",
+    "Order cancelled": "cancellation",
+    "Never arrived": "other",
+}
 
 
 class Shop:
@@ -89,7 +95,8 @@ class Shop:
             account=account,
             payment=self.stage.providers[account].add_payment(paid, currency, customer=customer),
             money=Money(minor, currency),
-            reason=reason or self._dice.choice(_REASONS),
+            reason=(reason := reason or self._dice.choice(list(_REASONS))),
+            reason_code=_REASONS.get(reason, "cancellation"),
             customer=customer,
             order=order,
         )

@@ -1,11 +1,16 @@
 """Finding refunds that were made outside the desk, and reading their history."""
 
+from collections.abc import Mapping
+
 from django.db.models import QuerySet
 
+from refunds.domain.money import parse_currency
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text
 from refunds.models import Observation, ProviderRefund
 from refunds.models.payment import OUTSIDE
-from refunds.queries.refunds import of_payment
+from refunds.queries.refunds import created, of_payment
+
+DAYS = ("created_from", "created_to")
 
 
 def outside_refunds() -> QuerySet[ProviderRefund]:
@@ -22,6 +27,13 @@ def matching(*, payment: str = "", state: str = "", **exact: object) -> QuerySet
     if payment:
         rows = rows.filter(of_payment(clean_text(payment, field="payment", limit=MAX_NAME_LENGTH)))
     return rows.filter(status=state) if state else rows
+
+
+def narrowed(rows: QuerySet[ProviderRefund], asked: Mapping[str, str]) -> QuerySet[ProviderRefund]:
+    """By the days on which they were made, and by currency."""
+    rows = rows.filter(*(created(name, asked.get(name, "")) for name in DAYS))
+    currency = asked.get("currency", "").strip()
+    return rows.filter(currency=parse_currency(currency)) if currency else rows
 
 
 def observations_of(*rows: ProviderRefund) -> QuerySet[Observation]:

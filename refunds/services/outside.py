@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from refunds import clients
+from refunds import clients, jobs
 from refunds.domain import rights
 from refunds.domain.errors import Conflict
 from refunds.domain.evidence import FailedLookup
@@ -57,5 +57,6 @@ def accept(*, outside_id: UUID, actor: User, note: str) -> None:
         if not (row.is_accepted or row.is_booked):
             row.is_accepted = True
             unit.audit(audit_subject(row), "accepted", actor=actor, after={"note": note})
+            jobs.enqueue("review_reports")  # Its fees and exchange are now due too.
 
     commit(step)

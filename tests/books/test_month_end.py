@@ -8,6 +8,7 @@ from decimal import Decimal
 import pgtrigger
 import pytest
 from django.core.management import call_command
+from django_q.models import OrmQ
 
 from reconciliation import overview, tasks
 from reconciliation.close.period import Period
@@ -18,8 +19,11 @@ from reconciliation.verify.invariants import find_breaches
 from refunds.api.replies import RefundReply
 from refunds.models import JournalEntry, ProviderRefund
 from refunds.queries.refunds import shown
+from refunds.services.lookups import look_up_payment
+from refunds.services.outside import accept
 from tests.books.test_close import APRIL, MARCH, close, figures
 from tests.books.test_costs import clearing
+from tests.books.test_exports import table
 from tests.books.test_general_ledger import bean_check, rows_of
 from tests.reports import files
 from tests.reports.test_fetching import next_day
@@ -190,3 +194,40 @@ def test_an_account_with_its_own_ledger_closes_with_no_report_and_exports_nothin
     close(desk, MARCH)
     assert posted(MARCH, "xero") == (1, {})
     assert overview.charts(MARCH)[0].figures[0].count == 1
+
+
+def outside_refund(desk, minor, currency="USD", **options):
+    payment = desk.payment("900", currency)
+    made = desk.provider.add_outside_refund(payment, minor, **options)
+    look_up_payment(account=desk.account, payment_id=payment, options={})
+    return ProviderRefund.objects.get(provider_id=made.id)
+
+
+def test_the_overview_counts_opens_and_downloads_outside_refunds(desk, client):
+    desk.sent()
+    outside_refund(desk, 5_00, created_at=MARCH.start - DAY)
+    made = {"$7.00": outside_refund(desk, 7_00), "€9.00": outside_refund(desk, 9_00, "EUR")}
+    client.force_login(desk.cast.auditor)
+    page = client.get(f"/overview/?first_day={MARCH.first_day}")
+    found = [each for chart in page.context["charts"] for each in chart.figures if each.is_outside]
+    assert len(found) == page.text.count('href="/outside-refunds/?') == 2
+    for each in found:
+        row = made[str(each.money)]
+        assert client.get(f"/outside-refunds/?{each.query}").context["cl"].result_list == [row]
+        saved = table(client.get(f"/overview/outside-refunds.csv?{each.query}"))
+        assert [line["provider_refund_id"] for line in saved] == [row.provider_id]
+    for path in ("/outside-refunds/", "/overview/outside-refunds.csv"):
+        assert client.get(f"{path}?created_to=soon").status_code == 400
+
+
+def test_accepting_an_older_outside_refund_has_its_fee_booked(desk, upload):
+    desk.configure_account(mode="shared")
+    desk.provider.charge_for_refunds(50)
+    row = outside_refund(desk, 20_00, created_at=desk.clock.now() - 2 * DAY)
+    run("sync", desk.account, "--since", MARCH.first_day)
+    upload(desk.provider.settlement_report(MARCH.start, desk.clock.now() + DAY))
+    assert clearing(desk) == {}
+    accept(outside_id=row.pk, actor=desk.cast.operator, note="Not in the old books")
+    assert ("review_reports",) in [each.args() for each in OrmQ.objects.all()]
+    tasks.review_everything()
+    assert clearing(desk) == {"USD": -20_50}

@@ -16,6 +16,7 @@ RULES = {
     "payouts_csv": Rule(READERS),
     "journal_csv": Rule(READERS),
     "overview": Rule(READERS),
+    "outside_csv": Rule(READERS),
     "overview_csv": Rule(READERS),
     "refunds_csv": Rule(READERS),
     "audit": Rule(READERS, "GET POST"),
