@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern
 
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, ask_first, back, ids_from, tell
+from refunds.admin.site import DeskRequest, ask_first, back, give_note_back, ids_from, tell
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.rights import Right
 
@@ -51,12 +51,16 @@ def for_each(
     """`do` gives one row's message and tone. A refusal stops no other row."""
 
     def run(request: DeskRequest, rows: list[Any]) -> HttpResponse:
+        tones = set()
         for row in rows:
             try:
                 message, tone = do(request, row.pk)
             except DeskError as error:
                 message, tone = error.message, "bad"
             tell(request, f"{row}: {message}", tone)
+            tones.add(tone)
+        if tones == {"bad"}:
+            give_note_back(request)
         return back(request)
 
     return run

@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.urls import URLPattern
 
 from refunds import clock
-from refunds.admin import balance, payments
+from refunds.admin import approval_rules, balance, payments
 from refunds.admin.base import ReadOnlyAdmin
 from refunds.admin.refund import get_refund
 from refunds.admin.site import DeskRequest, back, errors_shown_on, service_view, site, tell
@@ -156,6 +156,7 @@ def pay_rest(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "Once it is approved, the money moves, and counts as paid here.",
         submit="Request the rest",
         why_not=balance.why_no_rest(payment, refund, request.user),
+        **approval_rules.preview_next_try(payment, refund, shown.size, request.user, is_rest=True),
     )
 
 

@@ -1,10 +1,13 @@
 """Tells a requester, before they request, which rules and limits would apply."""
 
+from copy import copy
 from typing import Any
 
 from refunds import clock, configuration
-from refunds.domain import approval, approvers
+from refunds.domain import approval, approvers, decisions
+from refunds.domain.balance import tries_at
 from refunds.domain.intent import Intent
+from refunds.domain.money import Money
 from refunds.domain.states import State
 from refunds.domain.text import email_in
 from refunds.models import Account, Payment, Refund, User
@@ -12,6 +15,11 @@ from refunds.queries import approvals
 from refunds.services.requesting import find_person
 from refunds.store import concerns, limits
 from refunds.store.payment_aggregate import PaymentAggregate, read_payments
+
+_CARRIED_OVER = (
+    *("account_id", "reason_code", "customer", "customer_email"),
+    *("on_behalf_of_id", "on_behalf_of_email"),
+)
 
 
 def preview(intent: Intent, actor: User, payment: PaymentAggregate | None) -> dict[str, Any]:
@@ -35,12 +43,39 @@ def preview(intent: Intent, actor: User, payment: PaymentAggregate | None) -> di
         state=State.AWAITING_APPROVAL,
         created_at=clock.now(),
     )
+    return _rules_for(payment, draft)
+
+
+def preview_next_try(
+    payment: PaymentAggregate, old: Refund, money: Money, actor: User, *, is_rest: bool = False
+) -> dict[str, Any]:
+    """For a replacement of `old` on the same payment, or for the rest of what it left unpaid."""
+    settings = configuration.current().approval
+    if not settings.rules and not settings.limits:
+        return {}
+    draft = Refund(
+        folded_reference="" if is_rest else old.folded_reference,
+        generation=1 if is_rest else old.generation + 1,
+        rest_of=old.debt if is_rest else old.rest_of,
+        amount_minor=money.minor,
+        currency=money.currency,
+        requested_by=actor,
+        least_approvals=approval.approvals_to_replace(tries_at(payment, old))
+        if is_rest
+        else decisions.approvals_for_replacement(payment, old),
+        state=State.AWAITING_APPROVAL,
+        created_at=clock.now(),
+        **{name: getattr(old, name) for name in _CARRIED_OVER},
+    )
+    return _rules_for(payment, draft) | {"previewed": money}
+
+
+def _rules_for(payment: PaymentAggregate, draft: Refund) -> dict[str, Any]:
     draft.past_limits = limits.passed_by(payment, draft, in_memory=[payment])
     if not (sentences := concerns.rule_sentences(payment, draft)):
         return {}
-    with_draft = PaymentAggregate(
-        payment.account, payment.record, [*payment.refunds, draft], payment.provider_refunds
-    )
+    with_draft = copy(payment)
+    with_draft.refunds = [*payment.refunds, draft]
     return {
         "rules": sentences,
         "approvals_needed": approval.approvals_needed(with_draft, draft),

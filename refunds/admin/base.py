@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_http_methods
 
-from refunds.admin.site import DeskRequest, View, back, origin_of, site
+from refunds.admin.site import DeskRequest, View, back, give_note_back, origin_of, site, tell
 from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.rights import Role
@@ -159,6 +159,8 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             try:
                 return view(request, **arguments)
             except DeskError as error:
-                return back(request, error.message, tone="bad")
+                tell(request, error.message, "bad")
+                give_note_back(request)
+                return back(request)
 
         return self.page(route, press, name, roles, "POST")

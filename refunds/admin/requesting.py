@@ -239,4 +239,6 @@ def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "paid": payments.view_of(payment, beside=refund),
         "why_not": decisions.why_not_replaceable(payment, refund),
     }
+    if not context["why_not"] and currency == refund.currency:
+        context |= approval_rules.preview_next_try(payment, refund, refund.money, request.user)
     return render(request, "desk/refund/replace.html", context)

@@ -18,6 +18,7 @@ from refunds.admin import unsent_forms
 from refunds.domain import rights
 from refunds.domain.errors import Conflict, DeskError, InvalidInput, NotAllowed, NotFound
 from refunds.domain.rights import Role
+from refunds.domain.text import MAX_NOTE_LENGTH
 from refunds.models import User
 from refunds.spreadsheets.writing import CSV_TYPE, XLSX_TYPE, Cell, csv_chunks, xlsx_chunks
 
@@ -103,6 +104,12 @@ def tell(request: HttpRequest, message: str, tone: str = "good") -> None:
 def back(request: HttpRequest, message: str = "", tone: str = "good") -> HttpResponse:
     tell(request, message, tone)  # Django drops an empty message.
     return redirect(origin_of(request))
+
+
+def give_note_back(request: HttpRequest) -> None:
+    """After a refusal. The dialog that it was typed in may be gone from the page."""
+    if note := request.POST.get("note", "").strip()[:MAX_NOTE_LENGTH]:
+        tell(request, f"Your note was not saved: “{note}”", "info")
 
 
 def service_view(service: Callable[..., object], message: str) -> View:

@@ -81,10 +81,12 @@ def _condition(name: str, value: str, asked: Mapping[str, str]) -> Q:
         case "created_from" | "created_to":
             return created(name, value)
         case "requester":
-            named = list(User.objects.filter(username__iexact=value))
+            named = list(User.objects.filter(Q(username__iexact=value) | Q(email__iexact=value)))
+            # A request may have named the address before it was a user's.
+            addresses = {value.lower(), *(each.email.lower() for each in named if each.email)}
             return (
                 Q(on_behalf_of__in=named)
-                | Q(on_behalf_of=None, on_behalf_of_email=value.lower())
+                | Q(on_behalf_of=None, on_behalf_of_email__in=addresses)
                 | Q(on_behalf_of=None, on_behalf_of_email="", requested_by__in=named)
             )
         case "reason_code":

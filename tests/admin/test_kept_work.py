@@ -59,3 +59,18 @@ def test_the_command_for_a_lost_phone_resets_the_second_factor(cast, as_):
 def test_someone_with_no_role_is_told_what_to_do_and_can_sign_out(db):
     words = Visitor(User.objects.create(username="new")).get("index").words
     assert "Ask an admin for one. Sign out" in words
+
+
+def test_a_refusal_gives_the_note_back(desk, as_):
+    refund = desk.sent()
+    page = as_("approver").post("reject", refund.pk, note="<b>Rang</b> the shop")
+    assert "Your note was not saved: “<b>Rang</b> the shop”" in page.words
+
+    page = as_("approver").post("reject", desk.request().pk, note="No receipt")
+    assert "not saved" not in page.words
+
+
+def test_a_case_that_cannot_be_closed_gives_the_note_back(desk, as_):
+    case = desk.sent(payment="pi_mistyped").cases.get()
+    page = as_("operator").act("close", case, note="Asked the bank", resolution="no-such")
+    assert "Your note was not saved: “Asked the bank”" in page.words

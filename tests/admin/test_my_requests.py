@@ -31,3 +31,22 @@ def test_more_requests_cost_no_more_queries(desk, as_):
         counts.append(len(queries))
 
     assert counts[0] == counts[1]
+
+
+def test_a_users_name_and_address_find_the_same_requests(desk, as_):
+    shop, person = desk.cast.shop, desk.cast.requester
+    desk.request(reference="before-joining", actor=shop, on_behalf_of="Kim@Shop.example")
+    person.email = "kim@shop.example"
+    person.save()
+    desk.request(reference="by-address", actor=shop, on_behalf_of="KIM@shop.example")
+    desk.request(reference="their-own")
+    desk.request(reference="a-strangers", actor=shop, on_behalf_of="lee@shop.example")
+    visitor, theirs = as_("requester"), {"before-joining", "by-address", "their-own"}
+
+    def listed(requester):
+        rows = visitor.get("refunds", requester=requester).context["cl"].result_list
+        return {row.reference for row in rows}
+
+    assert listed("Requester") == listed("Kim@shop.example") == theirs
+    assert listed("lee@shop.example") == {"a-strangers"}
+    assert {row.reference for row in visitor.get("my_requests").context["latest"]} == theirs
