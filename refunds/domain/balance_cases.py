@@ -51,6 +51,13 @@ def why_ended(payment: Payment, case: Case, refund: Refund) -> str | None:
     return None
 
 
+def outgrows_proposal(case: Case, spec: CaseSpec) -> bool:
+    """A closing settles all that is outstanding, and its proposer saw less than is owed now."""
+    if not (case.kind in STILL_OWED and case.closed_by_id and case.money and spec.money):
+        return False
+    return spec.money.currency != case.money.currency or spec.money.minor > case.money.minor
+
+
 def _still_owed(
     payment: Payment, balance: Balance, tries: list[Refund], closed: list[Case]
 ) -> Iterator[CaseSpec]:

@@ -13,7 +13,7 @@ from refunds.models import Case, CaseNote, User
 from refunds.queries.rows import get_or_refuse
 from refunds.queries.timeline import case_timeline
 from refunds.store import adjustments, evidence
-from refunds.store.cases import audit_case
+from refunds.store.cases import audit_case, withdraw_proposal
 from refunds.store.commit import Result, commit
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -125,8 +125,7 @@ def withdraw_closing(*, case_id: UUID, actor: User, seen: str | None = None) -> 
         if case.closed_by_id:
             if seen not in (None, case.version):
                 raise Conflict("changed", f"Nothing was turned down. {how_it_stands(case)}")
-            audit_case(unit, case, "close_withdrawn", actor=actor, resolution=case.resolution)
-            case.resolution, case.closing_note, case.closed_by_id = "", "", None
+            withdraw_proposal(unit, case, actor=actor)
         return case
 
     return _commit_on_case(case_id, step)

@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from refunds.audit import DESK
-from refunds.domain import case_rules
+from refunds.domain import balance_cases, case_rules
 from refunds.domain.cases import STILL_OWED, CaseKind, CaseSpec, Resolution
 from refunds.domain.money import Money
 from refunds.models import Case, ProviderRefund
@@ -25,6 +25,8 @@ def review(unit: UnitOfWork, payment: PaymentAggregate) -> list[str]:
     for spec in due.values():
         case = _open_on(unit, payment, spec)
         if case.is_open:
+            if balance_cases.outgrows_proposal(case, spec):
+                withdraw_proposal(unit, case, note=f"{spec.money} is now owed.")
             case.summary = spec.summary
             if spec.money:
                 case.amount_minor, case.currency = spec.money.minor, spec.money.currency
@@ -103,6 +105,11 @@ def end_case(unit: UnitOfWork, case: Case, *, why: str = "") -> None:
     case.resolution, case.closing_note = Resolution.ENDED, why
     case.closed_by_id, case.closed_at = None, unit.now
     audit_case(unit, case, "case_closed", resolution=case.resolution, note=why)
+
+
+def withdraw_proposal(unit: UnitOfWork, case: Case, *, actor: object = DESK, **after: str) -> None:
+    audit_case(unit, case, "close_withdrawn", actor=actor, resolution=case.resolution, **after)
+    case.resolution, case.closing_note, case.closed_by_id = "", "", None
 
 
 def audit_case(

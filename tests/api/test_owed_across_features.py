@@ -12,6 +12,8 @@ from refunds.queries.restores import awaiting_release
 from refunds.services import lookups
 from refunds.services.restores import hold_unsettled
 from tests.admin.conftest import Visitor
+from tests.batches.files import imported, rows_for
+from tests.batches.test_corrected_files import approve
 from tests.support import inbound, restores
 from tests.support.books import ledger
 from tests.support.providers import ADAPTERS
@@ -214,3 +216,32 @@ def test_a_correction_reads_the_old_payment_too_but_does_not_wait_for_it(api, de
         desk.provider.add_outside_refund(first.payment_reference, 56_00, marker=first.key)
     desk.work()
     assert at_provider(desk) + [each.amount_minor for each in there.all_refunds()] == [56_00]
+
+
+def test_a_proposal_to_close_falls_when_more_comes_to_be_owed(api, desk):
+    refund = refused(desk)
+    outside = desk.provider.add_outside_refund(refund.payment_reference, 50_00)
+    ask(api, refund, "lookup")
+    terms = {"method": "outside_refund", "external_reference": outside.id}
+    adjust(api, refund, "50.00", **WIRE | terms)
+    close = f"cases/{Case.objects.get(kind='failed').pk}/close/"
+    assert api.post("operator", close, resolution="not_owed", note="Postage").status_code == 200
+
+    desk.provider.fail(outside.id)
+    inbound.deliver(desk)
+    api.post("approver", close, resolution="not_owed")
+
+    assert outstanding(api) == ["56.00"]
+
+
+def test_a_corrected_file_pays_only_what_a_transfer_left(api, desk):
+    rows = rows_for(desk, 2)
+    desk.provider.inject("fail_at_once", payment=rows[0]["payment"])
+    approve(desk, imported(desk, rows).batch)
+    adjust(api, Refund.objects.get(state="failed"), "15.00", **WIRE)
+
+    imported(desk, rows)
+    assert Refund.objects.count() == 2
+    rows[0]["amount"] = "25.00"
+    approve(desk, imported(desk, rows).batch)
+    assert (sorted(at_provider(desk)), outstanding(api)) == ([25_00, 40_00], [])
