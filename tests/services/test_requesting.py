@@ -52,6 +52,8 @@ def test_a_replacement_has_a_new_key_and_needs_new_approval(desk):
     desk.work()
 
     assert (desk.state(new), new.key) == ("awaiting_approval", f"{failed.stem}-2")
+    assert desk.open_cases() == ["failed"]
+    desk.approve(new)
     assert desk.open_cases() == []
     assert replace_refund(**corrected).refund.pk == new.pk
     repeated = desk.request("300.00", reference=failed.reference, payment=failed.payment_reference)
