@@ -1,6 +1,7 @@
 """Finds refunds, ours or outside, that have every word of a query."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from functools import reduce
 from operator import or_
 from typing import Any, TypeVar
@@ -19,6 +20,7 @@ from refunds.models import OutsideSearchEntry, ProviderRefund, Refund, RefundSea
 
 Row = TypeVar("Row", Refund, ProviderRefund)
 READ_IN_ORDER = 10_000
+SAMPLE = 100
 
 
 def everything(rows: QuerySet[Row], query: str) -> QuerySet[Row]:
@@ -60,15 +62,39 @@ def _entries(rows: QuerySet[Row], query: str) -> QuerySet[Any]:
         return entries.filter(pk__in=exact.values("pk"))
     names = {name for term in terms for name in term.names}
     named = _refunds_named(names) if is_ours else _outside_refunds_named(names)
-    return entries.filter(*(_has(term, named) for term in terms))
+    stop_words = _stop_words(entries, terms)
+    return entries.filter(*(_has(term, named, stop_words) for term in terms))
 
 
-def _has(term: Term, named: dict[str, set[UUID]]) -> Q:
+def _stop_words(entries: QuerySet[Any], terms: list[Term]) -> set[str]:
+    """Those that nearly every refund has, as "order" in "order-20544", if a rarer word is left.
+
+    They must still match, but the index is not asked: it would read its list of all who have them.
+    """
+    words = {word for term in terms for word in term.parts[0].split()}
+    if len(words) < 2:
+        return set()
+    sample = entries.order_by("-pk").values_list("words", flat=True)[:SAMPLE]
+    counts = Counter(word for text in sample for word in words.intersection(text.split()))
+    common = {word for word, count in counts.items() if count >= 0.9 * SAMPLE}
+    return common if any(len(word) >= TRIGRAM for word in words - common) else set()
+
+
+def _has(term: Term, named: dict[str, set[UUID]], stop_words: set[str]) -> Q:
     ids = term.ids.union(*(named[name] for name in term.names))
-    return reduce(or_, map(_contains, term.parts), Q(pk__in=ids) | Q(amount__in=term.amounts))
+    parts = (_contains(part, stop_words) for part in term.parts)
+    return reduce(or_, parts, Q(pk__in=ids) | Q(amount__in=term.amounts))
 
 
-def _contains(part: str) -> Q:
+def _contains_unindexed(part: str) -> Q:
+    return Q(GreaterThan(StrIndex("words", Value(part)), 0))
+
+
+def _contains(part: str, stop_words: set[str]) -> Q:
+    if part.isascii() and stop_words.intersection(part.split()):
+        pieces = re.sub(r"\S+", lambda word: "|" if word[0] in stop_words else word[0], part)
+        indexed = (piece for piece in pieces.split("|") if len(piece.strip()) >= TRIGRAM)
+        return Q(_contains_unindexed(part), *(Q(words__contains=piece) for piece in indexed))
     if part.isascii():
         return Q(words__contains=part)
     with connection.cursor() as cursor:
@@ -80,7 +106,7 @@ def _contains(part: str) -> Q:
     if locale_has_letters and len(part) >= TRIGRAM:
         return Q(words__contains=part, beyond_ascii__contains=beyond)
     # Not LIKE: given a pattern with no trigram, PostgreSQL would read the whole index.
-    return Q(GreaterThan(StrIndex("words", Value(part)), 0), beyond_ascii__contains=beyond)
+    return _contains_unindexed(part) & Q(beyond_ascii__contains=beyond)
 
 
 def _called(names: set[str]) -> QuerySet[ProviderRefund]:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from refunds.models import OutsideSearchEntry, ProviderRefund, RefundSearchEntry
+from refunds.models import OutsideSearchEntry, ProviderRefund, Refund, RefundSearchEntry
+from refunds.queries import search
 from refunds.services import erasure
 from refunds.users.users import COMMAND_LINE
 from tests.admin.conftest import Visitor
@@ -84,6 +85,22 @@ def test_pages_of_matches_leave_nothing_out(desk, api, monkeypatch):
     auditor = Visitor(desk.cast.auditor)
     assert auditor.get("refunds", q="web-10").context["exact"] == made[1]
     assert auditor.get("refunds", q="kim", before="x").status_code == 400
+
+
+def test_a_word_that_nearly_all_have_must_match_but_is_not_looked_up(desk, api, monkeypatch):
+    monkeypatch.setattr("refunds.queries.search.SAMPLE", 2)
+    other, web, _ = (desk.request(reference=each) for each in ("app-7001", "web-7001", "web-7002"))
+    for text in ("web-7001", '"web-7001"', "7001 web", "web-700 7001 usd"):
+        assert api.ids("refunds/", q=text) == [str(web.pk)], text
+    assert api.ids("refunds/", q="7001 usd") == [str(web.pk), str(other.pk)]
+    assert api.ids("refunds/", q="7001-web-7001") == []
+
+    def looked_up(text):
+        _, values = search.everything(Refund.objects.all(), text).query.sql_with_params()
+        return [value for value in values if str(value).startswith("%")]
+
+    assert looked_up("web-7001 usd") == ["% 7001%"]
+    assert looked_up("web usd") == ["%web%", "%usd%"]
 
 
 def test_erasure_offers_all_that_search_finds_and_clears_it(desk, api):
