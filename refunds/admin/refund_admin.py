@@ -20,12 +20,12 @@ from refunds.admin.my_requests import my_requests
 from refunds.admin.refund import evidence_page, refund_page
 from refunds.admin.refund_filters import GroupFilter
 from refunds.admin.requesting import replace_page, request_page
-from refunds.admin.site import DeskRequest, View, back, site, tell
+from refunds.admin.site import DeskRequest, View, back, give_note_back, site, tell
 from refunds.admin.tags import STATE_LABELS, column, link, state_badge, totals, when
 from refunds.domain import rights
 from refunds.domain.errors import DeskError
 from refunds.domain.states import State
-from refunds.models import Account, Case, Payment, ProviderRefund, Refund, User
+from refunds.models import Account, AuditEntry, Case, Payment, ProviderRefund, Refund, User
 from refunds.queries import groups, outside, search
 from refunds.queries.refunds import with_reference
 from refunds.services import approving, requesting
@@ -57,12 +57,23 @@ def release(request: DeskRequest, refund_id: UUID) -> HttpResponse:
 
 def reject(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = approving.reject_refund(refund_id=refund_id, actor=request.user, note=_note(request))
-    return back(request, f"Rejected {refund.reference}.")
+    return _say_who_stopped(request, refund)
 
 
 def cancel(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     refund = approving.cancel_refund(refund_id=refund_id, actor=request.user, note=_note(request))
-    return back(request, f"Cancelled {refund.reference}.")
+    return _say_who_stopped(request, refund)
+
+
+def _say_who_stopped(request: DeskRequest, refund: Refund) -> HttpResponse:
+    """Rejecting or cancelling a second time is no error, but it records nothing."""
+    entries = AuditEntry.objects.filter(subject=str(refund.pk), action=refund.state)
+    first = entries.order_by("number").values_list("actor", flat=True).last()
+    if first in (None, str(request.user)):
+        return back(request, f"{refund.state.capitalize()} {refund.reference}.")
+    tell(request, f"{first} had {refund.state} {refund.reference} already.", "warn")
+    give_note_back(request)
+    return back(request)
 
 
 def _call_provider(label: str) -> View:

@@ -175,3 +175,9 @@ def test_search_finds_by_each_name_and_the_list_is_paged(desk, as_, monkeypatch)
     assert auditor.get("refunds", state="succeeded").context["cl"].result_list == [refund]
     assert auditor.get("refunds", q="a\x00").status_code == 400
     assert auditor.get("refund", uuid4()).status_code == 404
+
+
+def test_a_step_that_is_someone_elses_is_not_advised(desk, as_):
+    refund = desk.sent(fault="lost_request")
+    assert "Next step. Asks Stripe" in as_("operator").get("refund", refund.pk).words
+    assert "Next step, but not yours. Needs" in as_("auditor").get("refund", refund.pk).words

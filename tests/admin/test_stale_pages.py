@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime
 
+import pytest
+
 from reconciliation.close import closing
 from reconciliation.models import MonthClose
 from refunds.models import Account, Case, Refund
@@ -106,3 +108,16 @@ def test_a_month_closes_only_with_the_figures_that_were_shown(desk, as_):
     assert "operator had closed the month already" in reply.words
     assert closing.later_notes(MonthClose.objects.get()).count() == 1
     assert "One came back." in first.get("month", *march).words
+
+
+@pytest.mark.parametrize(("button", "done"), [("reject", "rejected"), ("cancel", "cancelled")])
+def test_the_second_to_stop_a_refund_is_told_who_did(desk, as_, button, done):
+    refund = desk.request()
+    for _ in range(2):
+        first = as_("approver").post(button, refund.pk, note="No receipt")
+        assert f"{done.capitalize()} {refund.reference}." in first.words
+
+    words = as_("second_approver").post(button, refund.pk, note="Wrong amount").words
+
+    assert f"approver had {done} {refund.reference} already." in words
+    assert "Your note was not saved: “Wrong amount”" in words

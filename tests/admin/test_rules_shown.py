@@ -1,4 +1,4 @@
-"""The forms for a replacement and for the rest say what the refund will then need."""
+"""A form that requests or approves says which rules and limits apply."""
 
 import pytest
 
@@ -36,3 +36,9 @@ def test_the_rest_keeps_the_rule_and_counts_towards_a_limit(desk, as_, limits, n
     approving.approve_refund(refund_id=rest.pk, actor=desk.cast.approver)
     desk.work()
     assert [each.amount_minor for each in desk.at_provider(paid)] == [29_00]
+
+
+def test_the_dialog_that_approves_names_the_rule(desk, as_):
+    desk.configure(approval={"rules": [GOODWILL]})
+    page = as_("approver").get("refund", desk.request("30.00", reason_code="goodwill").pk)
+    assert RULE in page.text.split('<dialog id="approve-')[1].split("</dialog>")[0]
