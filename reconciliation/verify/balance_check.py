@@ -12,7 +12,8 @@ QUERIES = [
         WHEN r.state IN ('awaiting_approval', 'rejected') THEN r.is_owed
         WHEN r.state = 'cancelled' THEN r.is_owed AND r.approved_at IS NULL
         WHEN r.state = 'failed' THEN NOT r.is_owed AND NOT EXISTS (
-            SELECT FROM refunds_auditentry WHERE subject = r.id::text AND action = 'check_refused')
+            SELECT FROM refunds_auditentry WHERE subject = r.id::text
+            AND (action = 'check_refused' OR after::jsonb ->> 'is_mistake' = 'true'))
         ELSE NOT r.is_owed END""",
     f"""WITH owed AS (
         SELECT folded_reference, currency, max(amount_minor) AS minor FROM refunds_refund

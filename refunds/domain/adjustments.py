@@ -248,6 +248,21 @@ def undone_by_returns(payment: Payment, refund: Refund) -> Iterator[tuple[Adjust
             yield each, minor
 
 
+def restored_by_repairs(payment: Payment, refund: Refund) -> list[Adjustment]:
+    """Each adjustment that fell with its outside refund, which has now been paid after all."""
+    fallen = {
+        each.provider_refund_id: each
+        for each in adjustments_of(payment, refund)
+        if each.provider_refund_id and each.undone_minor
+    }
+    return [
+        fallen[row.id]
+        for each in payment.with_linked()
+        for row in each.provider_refunds
+        if row.id in fallen and why_not_applicable(each, row, fallen[row.id].money) is None
+    ]
+
+
 def customer_text(adjustment: Adjustment) -> str:
     """What to tell the customer of a confirmed adjustment."""
     money, day = adjustment.money, f"{adjustment.date:%-d %B %Y}"

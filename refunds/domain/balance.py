@@ -103,10 +103,16 @@ def on_its_way(tries: Iterable[Refund]) -> int:
     return sum(r.amount_minor for r in tries if r.state == State.APPROVED or r.state in UNRESOLVED)
 
 
-def is_owed_after(trigger: Trigger) -> bool:
-    """Approval makes a debt, and no failure at the provider ends it.
+def is_owed_after(trigger: Trigger, *, is_mistake: bool = False) -> bool:
+    """Approval makes a debt, and no failure to pay ends it. Each try answers only for itself.
 
     A request that the payment could never take is a mistake, and makes none. A refund that the
     provider shows with our key was approved, even if a restored database does not know it.
     """
-    return trigger not in (Trigger.REJECTED, Trigger.CANCELLED, Trigger.CHECK_REFUSED)
+    makes_none = trigger in (Trigger.REJECTED, Trigger.CANCELLED, Trigger.CHECK_REFUSED)
+    return not (makes_none or is_mistake)
+
+
+def is_refused_as_mistake(payment: Payment, refund: Refund, said: object) -> bool:
+    """`said` is the provider's code or reason. It found what the check before sending looks for."""
+    return not refund.has_succeeded and said in payment.capabilities.mistake_refusals

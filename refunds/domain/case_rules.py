@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from refunds.domain import balance_cases
+from refunds.domain import balance_cases, repairs
 from refunds.domain.cases import KINDS, STILL_OWED, CaseKind, CaseSpec, SyncHeading
 from refunds.domain.evidence import Status
 from refunds.domain.identity import stem_of
@@ -136,6 +136,8 @@ def _disputed(payment: Payment) -> Iterator[CaseSpec]:
 
 def _outside(payment: Payment, now: datetime) -> Iterator[CaseSpec]:
     """The cases of the refunds that the desk did not make."""
+    # Each holds up a debt until its case is closed, so it must have one.
+    awaited = repairs.awaited_among(payment, payment.adjustments)
     for row in payment.provider_refunds:
         if row.refund_id:
             continue
@@ -148,12 +150,18 @@ def _outside(payment: Payment, now: datetime) -> Iterator[CaseSpec]:
             held = [each for each in payment.refunds if each.hold]
             ours = next(iter(held or reversed(payment.refunds)), None)
             yield CaseSpec(CaseKind.OUTSIDE_REFUND, subject, summary, row.money, ours, row)
-        if not row.is_swept:  # Nothing follows its status, so the one on record may be stale.
-            continue
+        if not row.is_swept and row not in awaited:
+            continue  # Nothing follows its status, so the one on record may be stale.
         overdue_at = row.created_at + timedelta(seconds=payment.settings.pending_overdue_seconds)
         if row.status == Status.PENDING and now >= overdue_at:
             summary = f"{about} has been pending since {row.created_at:%Y-%m-%d}."
             yield CaseSpec(CaseKind.OVERDUE, subject, summary, row.money, None, row)
+        elif row in awaited:
+            summary = (
+                f"{about} failed after it was applied to a debt. Close this case only once "
+                f"{payment.capabilities.label} says that it will not repair it."
+            )
+            yield CaseSpec(CaseKind.LATE_FAILURE, subject, summary, row.money, None, row)
         elif row.status == Status.FAILED and row in _never_repaid(payment):
             kind = CaseKind.LATE_FAILURE if row.has_succeeded else CaseKind.FAILED
             summary = f"{about} failed, and no later refund of the payment makes up for it."

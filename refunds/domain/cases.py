@@ -93,7 +93,8 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         urgency=67,
         title="Failed, but the provider may still pay it",
         advice="Do not pay the customer another way. If nothing has changed after 10 days, "
-        "ask the provider, and record its answer as a finding on the refund.",
+        "ask the provider, and record its answer as a finding on the refund. "
+        "If an outside refund failed, close that refund's case instead.",
     ),
     Step.CONFIRM_FINDING: QueueGroup(
         urgency=130,

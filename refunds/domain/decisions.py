@@ -119,6 +119,8 @@ def why_not_correctable(payment: Payment, refund: Refund) -> str | None:
 
 def is_mistake(payment: Payment, refund: Refund) -> bool:
     """It ended on a payment that could never take it, so the same request would only fail again."""
+    if refund.state == State.FAILED and not balance_of(payment, refund).owed:
+        return True
     is_correctable = refund.state in REPLACEABLE and not why_not_correctable(payment, refund)
     return is_correctable and concerns.why_it_cannot_fit(payment, refund) is not None
 

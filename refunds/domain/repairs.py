@@ -4,11 +4,13 @@ Paying the customer again meanwhile can pay twice. So the amount stays reserved 
 a report or two people settle it. Time alone never does.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 
+from refunds.domain.balance import adjustments_of
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.payment import Payment
-from refunds.domain.rows import ProviderRefund, Refund
+from refunds.domain.rows import Adjustment, ProviderRefund, Refund
 
 
 def awaited_by(payment: Payment, refund: Refund) -> list[ProviderRefund]:
@@ -16,13 +18,27 @@ def awaited_by(payment: Payment, refund: Refund) -> list[ProviderRefund]:
     return [row for row in payment.provider_refunds_for(refund) if payment.awaits_repair(row)]
 
 
+def awaited_among(payment: Payment, adjustments: Sequence[Adjustment]) -> list[ProviderRefund]:
+    """The outside refunds that these applied to a debt, and that failed but may yet be paid."""
+    ids = {
+        each.provider_refund_id
+        for each in adjustments
+        if each.provider_refund_id and (each.standing_minor or each.undone_minor)
+    }
+    rows = ((each, row) for each in payment.with_linked() for row in each.provider_refunds)
+    return [row for each, row in rows if row.id in ids and each.awaits_repair(row)]
+
+
 def why_wait(payment: Payment, refund: Refund) -> str | None:
     """Why nothing else may pay what this refund, in any generation, was to pay."""
     rows = (row for each in payment.generations_of(refund) for row in awaited_by(payment, each))
-    if (row := next(rows, None)) is None:
+    if row := next(rows, None):
+        step = "record a finding"
+    elif applied := awaited_among(payment, adjustments_of(payment, refund)):
+        row, step = applied[0], "close that outside refund's case"
+    else:
         return None
-    label = payment.capabilities.label
-    return f"{warning(payment, row)} Wait for {label}, or ask it and record a finding."
+    return f"{warning(payment, row)} Wait for {payment.capabilities.label}, or ask it and {step}."
 
 
 def warning(payment: Payment, row: ProviderRefund) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from refunds.domain import adjustments, decisions
+from refunds.domain.balance import balance_of
 from refunds.domain.errors import Conflict, DeskError
 from refunds.domain.intent import Intent
 from refunds.domain.payment import Payment
@@ -20,6 +21,14 @@ def refusal_of(
         return refusal
     if why := decisions.why_not_replaceable(payment, old):
         return Conflict("not_replaceable", why)
+    balance = balance_of(payment, old)
+    if balance.owed and intent.money.currency != balance.currency:
+        message = (
+            f"The debt on {old.reference} is {balance.money(balance.owed)}, so its replacement "
+            f"must be in {balance.currency}. To pay in {intent.money.currency}, waive what is "
+            "outstanding and request a refund under a new reference."
+        )
+        return Conflict("not_correctable", message, field="currency")
     if why := adjustments.why_more_than_owed(payment, old, intent.money, is_new=True):
         return Conflict("more_than_owed", why, field="amount")
     if payment_pk != old.payment_id and old.rest_of:

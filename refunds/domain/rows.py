@@ -109,6 +109,7 @@ class Adjustment(Protocol):
     currency: str
     date: date
     note: str
+    undone_minor: int
 
     @property
     def recorded_by(self) -> object: ...
@@ -255,6 +256,8 @@ class Capabilities:
     merchant_setting: str = ""  # The setting that a report's rows must name as their merchant.
     # Its own words, in events and reports, for a failure after which it may still pay the refund.
     repairable_failures: tuple[str, ...] = ()
+    # Its codes or reasons for refusing a request that the payment could never take.
+    mistake_refusals: tuple[str, ...] = ()
     takes_postings: bool = False  # Whether `ledger` gives one.
 
 

@@ -200,7 +200,9 @@ def open_cases(filters: Filters, now: datetime) -> QuerySet[Any]:
 
 def _of_refund(column: str, *, depth: int = 1) -> Subquery:
     """A column of the case's refund, from `depth` queries down. A join may read every refund."""
-    refund = OuterRef("refund") if depth == 1 else OuterRef(OuterRef("refund"))
+    refund = OuterRef("refund")
+    for _ in range(depth - 1):
+        refund = OuterRef(refund)
     return Subquery(Refund.objects.filter(pk=refund).values(column))
 
 
@@ -210,10 +212,22 @@ def _awaiting_repair() -> QuerySet[ProviderRefund]:
     for name, account in configuration.current().accounts.items():
         words = capabilities_of(account.provider).repairable_failures
         repairable |= Q(account=name, provider_status__in=words)
+    ours = Q(refund__folded_reference=_of_refund("folded_reference", depth=2))
+    applied = Adjustment.objects.filter(
+        provider_refund=OuterRef("pk"),
+        undone_minor__gt=0,
+        refund__folded_reference=_of_refund("folded_reference", depth=3),
+    )
+    its_case = Case.objects.filter(
+        payment=OuterRef("payment"),
+        provider_refund=OuterRef("pk"),
+        kind__in=STILL_OWED,
+        closed_at=None,
+    )
     return ProviderRefund.objects.filter(
         repairable,
+        ours | Q(Exists(applied), Exists(its_case)),
         payment=OuterRef("payment"),
-        refund__folded_reference=_of_refund("folded_reference", depth=2),
         status=Status.FAILED,
         failure_is_final=False,
         overruled=False,

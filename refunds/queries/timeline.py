@@ -94,6 +94,7 @@ _SENTENCES: dict[str, tuple[Kind, str]] = {
     "adjustment_recorded": (Kind.ADJUSTMENT, "{amount} recorded as {kind} by {actor}"),
     "adjustment_confirmed": (Kind.ADJUSTMENT, "{amount} confirmed as {kind} by {actor}"),
     "adjustment_dismissed": (Kind.ADJUSTMENT, "{amount} {kind}: dismissed by {actor}"),
+    "adjustment_restored": (Kind.ADJUSTMENT, "{amount} is {kind} again: its refund was paid"),
     "adjustment_undone": (Kind.ADJUSTMENT, "{amount} is no longer {kind}: a refund came back"),
     "case_opened": (Kind.CASE, "Case opened ({kind})"),
     "case_assigned": (Kind.CASE, "Case assigned to {owner} by {actor}"),

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from refunds.audit import DESK
 from refunds.domain import proof, sending
+from refunds.domain.balance import is_refused_as_mistake
 from refunds.domain.evidence import Outcome, Reply, Source
 from refunds.domain.schedule import seconds_allowed
 from refunds.domain.states import State, Trigger
@@ -78,8 +79,12 @@ def record_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, re
     if is_open and refund.state == State.SENDING:
         if reply.outcome == Outcome.NOT_SENT:
             refund.first_sent_at = refund.replay_until = None
-        failure = reply.detail if reply.outcome == Outcome.REFUSED else ""
-        moves.move(unit, refund, proof.TRIGGER_OF_REPLY[reply.outcome], failure=failure)
+        failure, is_mistake = "", False
+        if reply.outcome == Outcome.REFUSED:
+            failure, code = reply.detail, reply.body.get("code")
+            is_mistake = is_refused_as_mistake(unit.payment_of(refund), refund, code)
+        trigger = proof.TRIGGER_OF_REPLY[reply.outcome]
+        moves.move(unit, refund, trigger, failure=failure, is_mistake=is_mistake)
     if is_open and refund.state in (state_before, State.APPROVED):
         schedule.recheck(unit, refund)
         moves.wake_next_in_line(unit, refund)

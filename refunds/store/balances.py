@@ -25,6 +25,8 @@ def _review_one(unit: UnitOfWork, payment: PaymentAggregate, family: list[Refund
     first, newest = family[0], family[-1]
     for adjustment, minor in list(adjustments.undone_by_returns(payment, newest)):
         _undo(unit, payment, adjustment.id, minor)
+    for adjustment in adjustments.restored_by_repairs(payment, newest):
+        _restore(unit, payment, adjustment.id)
     now = balance.balance_of(payment, newest)
     row = unit.balances.get(newest.folded_reference)
     if row is None:
@@ -69,6 +71,17 @@ def _undo(unit: UnitOfWork, payment: PaymentAggregate, adjustment_id: object, mi
     unit.audit(refund, "adjustment_undone", after={**after, "amount": amount})
     entry = debt_entries.for_adjustment(adjustment).reversal(EntryKind.ADJUSTMENT_REVERSAL, minor)
     account = payment.account.name
+    post(unit, entry, refund, adjustment.currency, account=account, adjustment=adjustment)
+
+
+def _restore(unit: UnitOfWork, payment: PaymentAggregate, adjustment_id: object) -> None:
+    rows = (each for linked in unit.payments for each in linked.adjustments)
+    adjustment = next(each for each in rows if each.pk == adjustment_id)
+    adjustment.undone_minor = 0
+    refund = unit.refund(adjustment.refund_id)
+    after = {"adjustment": adjustment.pk, "kind": adjustment.kind, "amount": str(adjustment.money)}
+    unit.audit(refund, "adjustment_restored", after=after)
+    entry, account = debt_entries.for_adjustment(adjustment), payment.account.name
     post(unit, entry, refund, adjustment.currency, account=account, adjustment=adjustment)
 
 

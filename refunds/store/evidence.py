@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from refunds.domain import proof, repairs
+from refunds.domain.balance import is_refused_as_mistake
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.journal import EntryKind, entry_for_move
@@ -80,7 +81,9 @@ def _settle_one(unit: UnitOfWork, refund: Refund, rows: list[ProviderRefund]) ->
     failure = best.failure or f"{payment.capabilities.label} reports that the refund failed."
     failure = failure if best.status == Status.FAILED else ""
     detail = {"provider_refund_id": best.provider_id}
-    moves.move(unit, refund, SEEN[best.status], failure=failure, detail=detail)
+    is_mistake = is_refused_as_mistake(payment, refund, failure)
+    trigger = SEEN[best.status]
+    moves.move(unit, refund, trigger, failure=failure, is_mistake=is_mistake, detail=detail)
 
 
 def _payments_of(

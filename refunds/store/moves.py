@@ -21,6 +21,7 @@ def move(
     *,
     actor: object = DESK,
     failure: str = "",
+    is_mistake: bool = False,
     detail: Mapping[str, Any] | None = None,
 ) -> None:
     before = refund.state
@@ -28,9 +29,10 @@ def move(
     refund.state_since = unit.now
     refund.failure = failure
     refund.hold = refund.waiting_for = ""
-    refund.is_owed = is_owed_after(trigger)
+    refund.is_owed = is_owed_after(trigger, is_mistake=is_mistake)
     refund.has_succeeded |= refund.state == State.SUCCEEDED
     after = {"state": refund.state, **({"failure": failure} if failure else {}), **(detail or {})}
+    after |= {"is_mistake": True} if is_mistake else {}
     unit.audit(refund, trigger, actor=actor, before={"state": before}, after=after)
     restores.after_move(unit, refund, before=before)
     announce(unit, refund)

@@ -88,6 +88,13 @@ class AdyenAdapter(Adapter):
         replay_window_seconds=7 * 86400 - 6 * 3600,
         documents_key_retention=True,
         repairable_failures=("REFUND_FAILED", "RefundFailed"),
+        mistake_refusals=(
+            "137",  # An invalid amount.
+            "167",  # No such payment.
+            # These two come by webhook.
+            "Requested refund amount too high",
+            "Modification in different currency than authorisation",
+        ),
         merchant_setting="merchant_account",
     )
 

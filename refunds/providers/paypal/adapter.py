@@ -77,6 +77,11 @@ class PayPalAdapter(Adapter):
     capabilities = Capabilities(
         label="PayPal",
         has_lookup=True,
+        mistake_refusals=(
+            "INVALID_RESOURCE_ID",
+            "REFUND_AMOUNT_EXCEEDED",
+            "REFUND_CAPTURE_CURRENCY_MISMATCH",
+        ),
         replay_window_seconds=5 * 3600,  # PayPal's documents say 6 hours, or 45 days.
         documents_key_retention=True,
         lists_changes=True,

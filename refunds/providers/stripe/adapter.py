@@ -70,6 +70,7 @@ class StripeAdapter(Adapter):
     capabilities = Capabilities(
         label="Stripe",
         has_lookup=True,
+        mistake_refusals=("resource_missing", "amount_too_large"),
         replay_window_seconds=23 * 3600,
         documents_key_retention=True,
         replay_marker="Idempotent-Replayed",

@@ -9,7 +9,7 @@ from functools import partial
 from django.db import connection
 
 from refunds.domain.money import Money
-from refunds.models import Adjustment
+from refunds.models import Adjustment, Refund
 from refunds.services import adjustments
 from tests.faults.simulation.moves import move
 
@@ -29,6 +29,13 @@ _ADJUSTED = """SELECT r.reference, a.id, kind, a.amount_minor, undone_minor, not
 
 def _read(row_type, sql):
     return [row_type(*row) for row in connection.connection.execute(sql, prepare=True)]
+
+
+def _was_a_mistake(row):
+    """The provider refused the send with a code for a wrong payment or amount."""
+    codes = r", (137|167|resource_missing|INVALID_RESOURCE_ID|REFUND_AMOUNT_EXCEEDED)\)"
+    was_refused = row.events[-2:] == ["sending", "failed"]
+    return was_refused and Refund.objects.filter(pk=row.id, failure__regex=codes).exists()
 
 
 def _an_operator(world):
@@ -111,7 +118,7 @@ class DebtJudge:
 
     def _note_debts(self, family, newly_adjusted):
         for row in (row for row in family if row.state != self._states.get(row.id)):
-            never_fitted = row.events[-2:] == ["approved", "failed"]
+            never_fitted = row.events[-2:] == ["approved", "failed"] or _was_a_mistake(row)
             was_withdrawn = row.state == "cancelled" and not newly_adjusted
             if never_fitted or was_withdrawn:
                 self._debts.pop(row.id, None)
