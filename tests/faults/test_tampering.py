@@ -130,6 +130,10 @@ TAMPERING = {
         ) WHERE refund_id IS NULL""",
         "is booked under more than one account",
     ),
+    "a fee that no report shows": (
+        f"UPDATE refunds_journalentry SET kind = 'fee' WHERE {of('paid')} AND kind = 'refund'",
+        "has fees or exchange booked otherwise than its report rows give",
+    ),
     "entries beside a provider's own ledger": (
         "UPDATE refunds_account SET provider = 'fragment'",
         "is booked beside its provider's own ledger",
