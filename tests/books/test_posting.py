@@ -4,6 +4,7 @@ import pytest
 from django.db import transaction
 
 from reconciliation.posting import post_due
+from refunds import jobs
 from refunds.domain.errors import InvalidInput
 from refunds.models import LedgerPosting
 from refunds.services.lookups import look_up, look_up_payment
@@ -95,3 +96,24 @@ def test_a_refund_that_a_restore_lost_is_not_posted_again_as_an_outside_one(desk
     posting = LedgerPosting.objects.get()
     assert (posting.entry.refund, posting.next_try_at) == (None, None)
     assert len(ours(ledger)) == 1
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_job_posts_with_any_client_id_written_in_place(desk, ledger, monkeypatch):
+    """The desk hides a credential wherever it is quoted, and these occur in replies and keys."""
+    client_ids = ["id", "1", "refund", "desk", "ik", "e", "-", "main", "true", "secret", 'a "b":&é']
+    job = jobs.all_jobs()["post_to_ledger"]
+    for count, client_id in enumerate(client_ids, 1):
+        monkeypatch.setattr("refunds.simulator.dialects.base.CLIENT_ID", client_id)
+        monkeypatch.setattr("refunds.simulator.dialects.fragment.CLIENT_ID", client_id)
+        desk.add_account("books", ledger, client_id=client_id)
+        desk.sent()
+        ledger.inject("refuse", on="ledger")
+        for _ in range(2):
+            jobs.run(job.name)
+            assert job.failures([""]) == {}, client_id
+            desk.clock.advance(minutes=1)
+
+        assert len(ours(ledger)) == count, client_id
+    posted = LedgerPosting.objects.values_list("ledger_entry_id", "failures")
+    assert sorted(posted) == sorted((entry.id, 1) for entry in ours(ledger))
