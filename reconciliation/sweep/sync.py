@@ -11,8 +11,9 @@ from reconciliation.sweep import pages, rounds
 from refunds import clients, clock
 from refunds.domain import case_rules
 from refunds.domain.cases import SyncHeading
+from refunds.domain.circuit_breaker import REFUSALS_TO_READ
 from refunds.domain.errors import Conflict
-from refunds.domain.evidence import AccountFault, Source
+from refunds.domain.evidence import Source
 from refunds.models import Account, Case
 from refunds.providers.events import Changes, Cursor
 from refunds.services import merchants
@@ -113,7 +114,7 @@ def _read_patiently(walk: pages.Walk, cursor: Cursor | None) -> Changes:
         if isinstance(page, Changes):
             return page
         pause = next(pauses, None)
-        if pause is None or page.fault == AccountFault.CREDENTIALS:
+        if pause is None or page.fault in REFUSALS_TO_READ:
             raise _stopped(page.detail)
         time.sleep(pause)
 

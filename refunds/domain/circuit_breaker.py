@@ -14,6 +14,7 @@ HARMLESS_PROBE_SECONDS = 5
 LONGEST_BACKOFF_SECONDS = 3600
 # One reply is proof enough of these.
 _CERTAIN = (AccountFault.CREDENTIALS, AccountFault.BALANCE, AccountFault.RESTRICTED)
+REFUSALS_TO_READ = (AccountFault.CREDENTIALS, AccountFault.RESTRICTED)
 _FAULTS = {
     AccountFault.CREDENTIALS.value: "The provider refuses the credentials.",
     AccountFault.BALANCE.value: "The balance at the provider is too low.",
@@ -48,7 +49,7 @@ def counts_as_failure(reply: Reply, *, is_replay: bool) -> bool:
 
 
 def stops_reads(fault: AccountFault | None, *, failures: int) -> bool:
-    return fault == AccountFault.CREDENTIALS or failures >= FAILURES_IN_A_ROW
+    return fault in REFUSALS_TO_READ or failures >= FAILURES_IN_A_ROW
 
 
 def seconds_to_probe(reply: Reply, *, failures: int, harmless_wait: float) -> float | None:

@@ -241,13 +241,20 @@ def _entry(audited: AuditEntry, provider: str, notes: dict[str, str]) -> Entry:
 
 
 def _observed(observation: Observation, provider: Capabilities) -> Entry:
-    is_replay = observation.source == Source.REPLAY
+    note = ""
+    if observation.source == Source.REPLAY:
+        note = _replay_proof(observation.body, provider)
+    elif observation.source == Source.REPLY and observation.body.get("replayed"):
+        note = (
+            f"This was a first send, yet {provider.label} knew its key "
+            f"({provider.replay_marker}: true). The answer is that of an earlier request."
+        )
     return Entry(
         at=observation.recorded_at,
         kind=Kind.OBSERVATION,
         action=observation.source,
         summary=observation.summary,
-        note=_replay_proof(observation.body, provider) if is_replay else "",
+        note=note,
         refund_id=observation.refund_id,
         details={
             "source": observation.source,

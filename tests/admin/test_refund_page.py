@@ -75,6 +75,25 @@ def test_a_replay_line_shows_the_marker_the_identity_and_the_count(desk, as_):
     ) in as_("auditor").get("evidence", refund.pk).words
 
 
+@pytest.mark.parametrize("provider_name", ["fragment"])
+def test_a_first_send_whose_key_was_known_is_adopted_and_says_so(desk, as_):
+    ordinary, refund = desk.sent(), desk.approved()
+    adapter = clients.adapter_for(desk.account)
+    earlier = adapter.build_request(
+        key=refund.key, payment_id=refund.payment_reference, money=refund.money, options={}
+    )
+    desk.provider.inject("lagging_lookup")
+    adapter.send(earlier, seconds_left=lambda: 30)
+    desk.work()
+
+    (made,) = desk.at_provider(refund)
+    refund.refresh_from_db()
+    assert refund.provider_refund_id == made.id
+    flag = "This was a first send, yet Fragment knew its key (isIkReplay: true)."
+    assert flag in as_("auditor").get("evidence", refund.pk).words
+    assert flag not in as_("auditor").get("evidence", ordinary.pk).words
+
+
 def test_one_timeline_covers_every_generation(desk, as_):
     first = failed(desk)
     as_("operator").post("case_note", case_of(first).pk, note="Card expired.")

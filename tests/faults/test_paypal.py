@@ -104,6 +104,17 @@ def test_a_capture_that_may_not_be_read_stops_no_other_refund(desk, monkeypatch)
     assert (desk.sent().state, desk.at_provider(foreign)) == ("succeeded", [])
 
 
+def test_a_read_that_meets_a_restricted_account_does_not_blame_the_credentials(desk):
+    refund = desk.approved()
+    code = "INVALID_ACCOUNT_STATUS"
+    desk.provider.inject("refuse", status=401, code=code, on="lookup", times="always")
+    desk.work()
+    assert (Account.objects.get().trouble, desk.at_provider(refund)) == ("restricted", [])
+    desk.provider.clear_faults()
+    desk.work(hours=1)
+    assert (len(desk.at_provider(refund)), desk.open_cases()) == (1, [])
+
+
 def test_reads_that_are_all_refused_stop_the_account(desk):
     desk.approved()
     desk.provider.inject("refuse", status=403, on="lookup", times="always")

@@ -244,4 +244,6 @@ class PayPalAdapter(Adapter):
         failure = self.read_failed(answer, error.code, error.sentence)
         if answer.status == 404 and error.name == "RESOURCE_NOT_FOUND":
             raise reading.NotFound(failure.detail, answer=answer)
+        if answer.status == 401 and "INVALID_ACCOUNT_STATUS" in error.issues:
+            failure.fault = AccountFault.RESTRICTED  # New credentials would not help.
         raise failure
