@@ -15,7 +15,7 @@ from django.db.models.lookups import GreaterThan
 
 from refunds.domain.identity import fold_reference
 from refunds.domain.search import TRIGRAM, Term, terms_of
-from refunds.domain.text import MAX_NAME_LENGTH, clean_text
+from refunds.domain.text import MAX_NAME_LENGTH, clean_text, email_in
 from refunds.models import OutsideSearchEntry, ProviderRefund, Refund, RefundSearchEntry
 
 Row = TypeVar("Row", Refund, ProviderRefund)
@@ -44,6 +44,9 @@ def one_page(rows: QuerySet[Row], query: str, *, after: object, size: int) -> Qu
     if edge and len(found) <= size:
         older = _is_among(entries.filter(pk__lte=edge))
         found += newest.filter(older)[: size + 1 - len(found)]
+    if rows.model is Refund and (address := email_in(query)):
+        # Not among the entry's words: an agent's name would bury the customer who shares it.
+        found += newest.filter(Q(on_behalf_of_email=address))[: size + 1]
     return rows.filter(pk__in=found)
 
 

@@ -113,3 +113,15 @@ def test_erasure_offers_all_that_search_finds_and_clears_it(desk, api):
     for model in (RefundSearchEntry, OutsideSearchEntry):
         assert "jensen" not in model.objects.get().words and model.objects.get().beyond_ascii == ""
     assert api.ids("refunds/", q=refund.reference) == [str(refund.pk)]
+
+
+def test_an_agents_whole_address_finds_what_was_requested_for_them(desk, api):
+    address = "sam@helpdesk.example"
+    made = [desk.request(on_behalf_of=address), desk.request(customer_email=address)]
+    made.append(desk.request(on_behalf_of=address))
+    desk.request(on_behalf_of="kim@helpdesk.example")
+    newest = [str(each.pk) for each in reversed(made)]
+
+    assert api.ids("refunds/", q="Sam@Helpdesk.example", limit=2) == newest[:2]
+    assert api.ids("refunds/", q=address, cursor=newest[1]) == newest[2:]
+    assert api.ids("refunds/", q="helpdesk") == [newest[1]]
