@@ -18,6 +18,7 @@ from refunds.domain.cases import (
     STILL_OWED,
     ByHand,
     CaseKind,
+    QueueGroup,
     Step,
 )
 from refunds.domain.errors import InvalidInput
@@ -37,22 +38,22 @@ class CaseView:
     case: Case
     label: str
     tone: str
-    advice: str
+    wording: QueueGroup | None  # Whose advice the page shows.
     by_hand: ByHand | None
 
 
 def view_of(case: Case, figures: balance.BalanceView | None = None) -> CaseView:
     row = KINDS[case.kind]
-    advice = "" if case.kind == CaseKind.UNKNOWN else row.advice
+    wording: QueueGroup | None = None if case.kind == CaseKind.UNKNOWN else row
     if case.kind in STILL_OWED and case.refund_id is None:
-        advice = STEP_GROUPS[Step.OUTSIDE_FAILED].advice
+        wording = STEP_GROUPS[Step.OUTSIDE_FAILED]
     elif figures and (step := figures.step_of(case)):
-        advice = QUEUE_GROUPS[step].advice
+        wording = QUEUE_GROUPS[step]
     owed = case.refund if case.kind in STILL_OWED and case.is_open else None
     if owed and repairs.why_wait(payment_of(owed), owed):
-        advice = STEP_GROUPS[Step.AWAIT_REPAIR].advice
-        return CaseView(case, "May still be paid", "warn", advice, by_hand=None)
-    return CaseView(case, row.label, row.tone, advice, row.by_hand)
+        wording = STEP_GROUPS[Step.AWAIT_REPAIR]
+        return CaseView(case, "May still be paid", "warn", wording, by_hand=None)
+    return CaseView(case, row.label, row.tone, wording, row.by_hand)
 
 
 def possible_owners() -> QuerySet[User]:

@@ -14,6 +14,7 @@ from django.utils.html import format_html
 
 from refunds import clock, wording
 from refunds.domain import customers, states
+from refunds.domain.cases import QueueGroup
 from refunds.domain.decisions import is_second_person
 from refunds.domain.money import Money
 from refunds.domain.rights import Actor
@@ -76,6 +77,11 @@ def names_unchecked_customer(refund: Refund) -> bool:
     return (
         bool(refund.customer) and customers.are_same(refund.customer, refund.payment.payer) is None
     )
+
+
+@register.filter
+def advice_for(group: QueueGroup | None, reader: Actor) -> str:
+    return group.advice_for(reader) if group else ""
 
 
 @register.filter

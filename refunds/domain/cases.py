@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
+from refunds.domain import rights
 from refunds.domain.money import Money
 from refunds.domain.rows import ProviderRefund, Refund
 
@@ -27,6 +28,13 @@ class QueueGroup:
     tone: str = "warn"  # The colour: "bad", "warn" or "info".
     actions: tuple[str, ...] = ()  # Bulk actions: "look_up", "replay", "replace" or "close".
     alerts: bool = True  # Whether its cases are announced as "a case needs a person".
+    right: rights.Right | None = None  # What it takes to follow the advice, if that is a step.
+
+    def advice_for(self, reader: rights.Actor) -> str:
+        """Says whose step it is, to a reader who is not offered it."""
+        if self.right is None or self.right.allows(reader):
+            return self.advice
+        return f"For an {' or '.join(self.right.roles)}: {self.advice}"
 
 
 class Step(StrEnum):
@@ -55,6 +63,7 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         title="No answer: replay while it is still safe",
         advice="The desk does not replay by itself with this provider. Look up first, then replay.",
         actions=("look_up", "replay"),
+        right=rights.REPLAY,
     ),
     Step.REPLAY_BLOCKED: QueueGroup(
         urgency=33,
@@ -67,6 +76,7 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         title="Check with the provider: safe retries have ended",
         advice="Look up once more. If nothing is found, ask the provider and record a finding.",
         actions=("look_up",),
+        right=rights.LOOK_UP,
     ),
     Step.CORRECT: QueueGroup(
         urgency=63,
@@ -74,6 +84,7 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         advice="Open it and correct the request. "
         "Or close its case, if the customer was paid another way or is not owed.",
         tone="bad",
+        right=rights.PROPOSE_CLOSING,
     ),
     Step.OUTSIDE_FAILED: QueueGroup(
         urgency=65,
@@ -82,12 +93,14 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         "Or close its case, if the customer was paid another way or is not owed.",
         tone="bad",
         actions=("look_up_outside",),
+        right=rights.LOOK_UP,
     ),
     Step.OUTSIDE_PENDING: QueueGroup(
         urgency=105,
         title="An outside refund is taking too long",
         advice="Look it up, and ask the provider if it has not moved. Do not refund it again.",
         actions=("look_up_outside",),
+        right=rights.LOOK_UP,
     ),
     Step.AWAIT_REPAIR: QueueGroup(
         urgency=67,
@@ -95,6 +108,7 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         advice="Do not pay the customer another way. If nothing has changed after 10 days, "
         "ask the provider, and record its answer as a finding on the refund. "
         "If an outside refund failed, close that refund's case instead.",
+        right=rights.RECORD_FINDING,
     ),
     Step.CONFIRM_FINDING: QueueGroup(
         urgency=130,
@@ -103,6 +117,7 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         tab=Tab.SECOND,
         tone="info",
         alerts=False,
+        right=rights.CONFIRM,
     ),
     Step.CONFIRM_RETRACTION: QueueGroup(
         urgency=140,
@@ -110,6 +125,7 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         advice="Somebody holds that a confirmed finding is wrong. "
         "Read why, then agree or turn it down.",
         tab=Tab.SECOND,
+        right=rights.CONFIRM,
     ),
     Step.CONFIRM_ADJUSTMENT: QueueGroup(
         urgency=145,
@@ -133,6 +149,7 @@ STEP_GROUPS: dict[str, QueueGroup] = {
         tab=Tab.SECOND,
         tone="info",
         alerts=False,
+        right=rights.CONFIRM,
     ),
     Step.FOLLOW: QueueGroup(
         urgency=180,
@@ -230,6 +247,7 @@ class CaseKind(StrEnum):
         ends_by_itself=True,
         awaits_provider=True,
         sync_heading=SyncHeading.STUCK,
+        right=rights.LOOK_UP,
     )
     FAILED = "failed", KindRow(
         label="Failed",
@@ -242,6 +260,7 @@ class CaseKind(StrEnum):
         ends_by_itself=True,
         repeats_state=True,
         sync_heading=SyncHeading.NEVER_REPAID,
+        right=rights.PROPOSE_CLOSING,
     )
     LATE_FAILURE = "late_failure", KindRow(
         label="Sent back by the bank",
@@ -255,6 +274,7 @@ class CaseKind(StrEnum):
         repeats_state=True,
         sync_heading=SyncHeading.NEVER_REPAID,
         tie_out_cause="It came back after it had succeeded",
+        right=rights.PROPOSE_CLOSING,
     )
     UNDERPAID = "underpaid", KindRow(
         label="Paid in part",
@@ -265,6 +285,7 @@ class CaseKind(StrEnum):
         by_hand=_WRITE_OFF,
         ends_by_itself=True,
         repeats_state=True,
+        right=rights.RECORD_ADJUSTMENT,
     )
     OVERPAID = "overpaid", KindRow(
         label="Overpaid",
@@ -273,6 +294,7 @@ class CaseKind(StrEnum):
         urgency=68,
         ends_by_itself=True,
         repeats_state=True,
+        right=rights.RECORD_ADJUSTMENT,
     )
     HELD = "held", KindRow(
         label="On hold",
@@ -296,6 +318,7 @@ class CaseKind(StrEnum):
         doubts_state=True,
         sync_heading=SyncHeading.DOUBLE,
         tie_out_cause="It was made twice",
+        right=rights.RESUME,
     )
     MISMATCH = "mismatch", KindRow(
         label="Mismatch",
@@ -307,6 +330,7 @@ class CaseKind(StrEnum):
         doubts_state=True,
         sync_heading=SyncHeading.MISMATCH,
         tie_out_cause="The provider shows another amount",
+        right=rights.PROPOSE_CLOSING,
     )
     OUTSIDE_REFUND = "outside_refund", KindRow(
         label="Refunded outside the desk",
@@ -317,6 +341,7 @@ class CaseKind(StrEnum):
         by_hand=ByHand(1, accepts_refund=True),
         sync_heading=SyncHeading.OUTSIDE,
         tie_out_cause="Made outside the desk",
+        right=rights.PROPOSE_CLOSING,
     )
     DISPUTE = "dispute", KindRow(
         label="Refunded and disputed",
@@ -336,6 +361,7 @@ class CaseKind(StrEnum):
         actions=("close",),
         by_hand=ByHand(1, accepts_refund=True),
         tie_out_cause="In a report, but not asked for by the desk",
+        right=rights.PROPOSE_CLOSING,
     )
     MISSING_FROM_REPORT = "missing_from_report", KindRow(
         label="Missing from a report",
@@ -346,6 +372,7 @@ class CaseKind(StrEnum):
         by_hand=ByHand(1),
         doubts_state=True,
         tie_out_cause="Missing from the reports",
+        right=rights.IMPORT_REPORT,
     )
     ACCOUNT = "account", KindRow(
         label="Account stopped",

@@ -131,3 +131,12 @@ def test_an_owner_is_a_person_who_can_act(desk, as_):
     assert case_of(refund).owner == desk.cast.approver
     operator.post("case_assign", case.pk, owner="")
     assert case_of(refund).owner is None
+
+
+def test_advice_says_whose_step_it_is_to_those_who_are_not_offered_it(desk, as_):
+    refund = failed(desk)
+    for page in (("index",), ("refund", refund.pk), ("case", case_of(refund).pk)):
+        assert "For an operator: Replace the refund" in as_("auditor").get(*page).words
+        words = as_("operator").get(*page).words
+        assert "Replace the refund, or close" in words
+        assert "For an operator" not in words
