@@ -143,12 +143,14 @@ def test_adyens_own_library_agrees(scripted, reference):
     assert verdict(scripted("adyen", webhook_secret=ADYEN_KEY), adyen_body(item)) is GENUINE
 
 
-def test_an_adyen_event_with_a_new_date_is_no_repeat(scripted):
+def test_an_adyen_event_with_a_new_date_reason_or_trace_number_is_no_repeat(scripted):
     adapter, now = scripted("adyen", webhook_secret=ADYEN_KEY), datetime.now(UTC)
     first, second = (adyen_item(*vector) for vector in ADYEN_VECTORS.items())
-    bodies = [adyen_body(first), adyen_body(first | {"eventDate": "later"}), adyen_body(second)]
+    traced = {"additionalData": first["additionalData"] | {"arn": "74"}}
+    changed = [first | change for change in ({"eventDate": "later"}, {"reason": "Other"}, traced)]
+    bodies = [adyen_body(item) for item in (first, first, second, *changed)]
     ids = [adapter.verify_webhook(body, {}, now=now).event_id for body in bodies]
-    assert len(set(ids)) == 3
+    assert len(set(ids)) == 5
 
 
 def test_adyens_basic_auth_is_checked_where_it_is_set(scripted):

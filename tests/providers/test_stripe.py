@@ -88,3 +88,10 @@ def test_each_permission_is_tried_by_a_read_of_its_own(scripted, server):
     lists = {request.path.partition("?")[0].removeprefix("/v1/") for request in server.received}
     for_settlement = {"balance_transactions", "payouts"}
     assert lists == {"charges", "payment_intents", "events", "disputes", *for_settlement}
+
+
+@pytest.mark.parametrize(("code", "is_one"), [("lock_timeout", True), ("rate_limit", False)])
+def test_a_busy_payment_is_no_fault_of_the_account(simulated, code, is_one):
+    provider, adapter = simulated("stripe")
+    provider.inject("failing_lookup", status=429, code=code)
+    assert read(adapter, provider.add_payment(10000)).is_about_one_payment == is_one

@@ -51,6 +51,7 @@ class _Item(Wire, extra="allow"):
     success: str | None = None
     additionalData: dict[str, Any] | None = None
     eventDate: Any = None
+    reason: Any = None
 
     def signed_text(self) -> bytes:
         amount = self.amount or _SignedAmount()
@@ -104,7 +105,9 @@ def verify(body: bytes, *, keys: Sequence[bytes]) -> WebhookCheck:
     # Adyen gives no event id. A repeat is a delivery that says the same, on the same date:
     # the repair of a failed refund differs from its first success in nothing else.
     said = [str(delivery.live).encode()]
-    said += (item.signed_text() + repr(item.eventDate).encode() for item in delivery.items)
+    for item in delivery.items:
+        unsigned = item.eventDate, item.reason, item.additional("arn")
+        said.append(item.signed_text() + repr(unsigned).encode())
     return signatures.genuine(None, b"\n".join(said))
 
 

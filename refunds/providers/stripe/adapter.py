@@ -249,6 +249,7 @@ class StripeAdapter(Adapter):
         if answer.status == 403 and "connected_account" in options:
             # That account has cut us off. The key itself may be good.
             failure.fault, failure.is_about_one_payment = None, True
+        failure.is_about_one_payment |= error.code == "lock_timeout"  # One object is busy.
         raise failure
 
 
