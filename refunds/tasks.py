@@ -2,12 +2,12 @@
 
 import time
 from datetime import timedelta
-from itertools import islice
 
 from django.contrib.sessions.backends.db import SessionStore
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
 from django_q.models import Task
+from more_itertools import chunked
 
 from refunds import clock, configuration
 from refunds.api import webhook_sender
@@ -58,7 +58,8 @@ def review_overdue() -> None:
         limit = timedelta(seconds=settings_of(account).unsent_overdue_seconds)
         overdue = unsent.filter(account=account, approved_at__lte=clock.now() - limit)
         ids = overdue.values_list("pk", flat=True).iterator()
-        while time.monotonic() < stop_at and (some := list(islice(ids, 100))):
+        chunks = chunked(ids, 100)
+        while time.monotonic() < stop_at and (some := next(chunks, [])):
             commit(lambda unit: unit.lock_refunds(some))  # Each commit derives its refunds' cases.
 
 

@@ -61,9 +61,13 @@ def _carry_over(unit: UnitOfWork, row: Balance, newest: Refund, currency: str) -
     return moved
 
 
-def _undo(unit: UnitOfWork, payment: PaymentAggregate, adjustment_id: object, minor: int) -> None:
+def _adjustment(unit: UnitOfWork, adjustment_id: object) -> Adjustment:
     rows = (each for linked in unit.payments for each in linked.adjustments)
-    adjustment = next(each for each in rows if each.pk == adjustment_id)
+    return next(each for each in rows if each.pk == adjustment_id)
+
+
+def _undo(unit: UnitOfWork, payment: PaymentAggregate, adjustment_id: object, minor: int) -> None:
+    adjustment = _adjustment(unit, adjustment_id)
     adjustment.undone_minor += minor
     refund = unit.refund(adjustment.refund_id)
     after = {"adjustment": adjustment.pk, "kind": adjustment.kind}
@@ -75,8 +79,7 @@ def _undo(unit: UnitOfWork, payment: PaymentAggregate, adjustment_id: object, mi
 
 
 def _restore(unit: UnitOfWork, payment: PaymentAggregate, adjustment_id: object) -> None:
-    rows = (each for linked in unit.payments for each in linked.adjustments)
-    adjustment = next(each for each in rows if each.pk == adjustment_id)
+    adjustment = _adjustment(unit, adjustment_id)
     adjustment.undone_minor = 0
     refund = unit.refund(adjustment.refund_id)
     after = {"adjustment": adjustment.pk, "kind": adjustment.kind, "amount": str(adjustment.money)}
