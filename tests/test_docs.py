@@ -2,6 +2,8 @@ import pkgutil
 import re
 from pathlib import Path
 
+from refunds import __version__
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -23,6 +25,12 @@ def test_every_link_between_pages_leads_to_a_file_and_a_heading():
                 broken.append(f"{page.name}: {link}")
 
     assert broken == []
+
+
+def test_the_changelog_begins_with_this_version():
+    versions = re.findall(r"^## (.+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)
+
+    assert versions[0] == __version__
 
 
 def anchors_of(page):

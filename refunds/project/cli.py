@@ -7,11 +7,11 @@ import shutil
 import signal
 import sys
 import tempfile
-from importlib.metadata import version
 
 import django
 from django.core import management
 
+from refunds import __version__
 from refunds.domain.errors import DeskError
 from refunds.project import home
 
@@ -36,7 +36,7 @@ def main() -> None:
 def run(arguments: list[str]) -> None:
     name = arguments[0]
     if name in ("--version", "version"):
-        print(version(PROGRAM))
+        print(__version__)
         return
     needs_none = name in NEED_NO_HOME or "--help" in arguments or "-h" in arguments
     lacks_home = not (needs_none or name in CREATE_A_HOME or home.is_home(home.home_path()))

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from refunds import configuration
+from refunds import __version__, configuration
 from refunds.project import home
 from refunds.project.postgres.server_settings import server_settings
 
@@ -155,7 +155,7 @@ REST_FRAMEWORK = {
 
 SPECTACULAR_SETTINGS = {
     "TITLE": "Refund Desk",
-    "VERSION": "1",
+    "VERSION": __version__,
     "DESCRIPTION": "Request a refund under a reference of your own, and repeat the request until "
     "you hear. The desk gets it approved, sends it once, and tells you each change of state.",
     "SCHEMA_PATH_PREFIX": "/api/v1/",

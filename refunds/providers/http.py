@@ -14,6 +14,7 @@ from typing import Any
 import httpx
 import orjson
 
+from refunds import __version__
 from refunds.domain.evidence import AccountFault
 from refunds.providers.clock import ProviderClock, read_date_header
 from refunds.providers.connection import Connection
@@ -24,7 +25,7 @@ MAX_RETRY_AFTER_SECONDS = 3600
 _COMMON_HEADERS = {
     "Accept": "application/json",
     "Accept-Encoding": "identity",  # A compressed reply could expand past the size limit.
-    "User-Agent": "refund-desk",
+    "User-Agent": f"refund-desk/{__version__}",
 }
 
 

@@ -34,7 +34,7 @@ GAUGES = {
     "open_cases account kind": "Cases that are open.",
     "account_paused account": "1 while the account is paused.",
     "account_trouble account trouble": (
-        "1 while the provider is down, or refuses the credentials or the balance."
+        "1 while the provider is down, or refuses the credentials, the balance or the account."
     ),
     "recent_provider_calls account source outcome": (
         "Sends (reply), replays and lookups recorded in the last five minutes."

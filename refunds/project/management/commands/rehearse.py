@@ -3,13 +3,13 @@ import logging
 import os
 from argparse import ArgumentParser
 from contextlib import ExitStack
-from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
 
 from django.conf import settings
 from django.core.management.base import CommandError
 
+from refunds import __version__
 from refunds.project import home
 from refunds.project.management.base import DeskCommand
 from refunds.project.management.commands._demo_desk import stop_database
@@ -58,6 +58,6 @@ class Command(DeskCommand):
 
 def _save(tap: Tap, file: IO[str]) -> None:
     if exchanges := tap.exchanges():
-        json.dump({"version": version("refund-desk"), "exchanges": exchanges}, file, indent=2)
+        json.dump({"version": __version__, "exchanges": exchanges}, file, indent=2)
     else:
         Path(file.name).unlink()
