@@ -103,6 +103,7 @@ class Refund(Record, Amount, ChainHead):
 
     work = models.SmallIntegerField(default=Work.READ.value)
     next_action_at = models.DateTimeField(null=True)
+    claimed_by = models.IntegerField(null=True)  # A worker's number, while that works on it.
     rechecks = models.IntegerField(default=0)
     follow_until = models.DateTimeField(null=True)  # Looked up until then, although it has ended.
 
@@ -120,6 +121,11 @@ class Refund(Record, Amount, ChainHead):
                 fields=["account", "work", "next_action_at"],
                 condition=models.Q(next_action_at__isnull=False),
                 name="refund_due",
+            ),
+            models.Index(
+                fields=["claimed_by"],
+                condition=models.Q(claimed_by__isnull=False),
+                name="refund_claimed",
             ),
             # With the account, so that a list by both passes over other accounts in the index.
             models.Index(fields=["state", "id", "account"], name="refund_by_state"),
