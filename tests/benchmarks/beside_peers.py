@@ -42,10 +42,13 @@ def under_faults(rig, contender):
             trial.wait_for_sends(FAULTY_REFUNDS * life // (KILLS + 1))
             kill(worker)
         trial.start_worker()
-        stuck = trial.wait_until_done()
+        times, stuck = [], 0
+        for allowed in (FAULTY_REFUNDS // 20, 0):  # 95% done, and then all.
+            if "never" not in times:
+                stuck = trial.wait_until_done(but=allowed)
+            times.append("never" if stuck > allowed else f"{time.monotonic() - started_at:.0f} s")
         duplicates = sum(count - 1 for count in trial.provider.refund_counts().values() if count)
-        seconds = "never" if stuck else f"{time.monotonic() - started_at:.0f} s"
-        return f"{duplicates} / {stuck} / {seconds}"
+        return " / ".join(map(str, [duplicates, stuck, *times]))
 
 
 def when_idle(rig, contender):
@@ -83,4 +86,7 @@ def measure(rig):
     yield "Provider calls a refund", *(f"{calls:.2f}" for _, calls in rounds[0].values())
     yield "Approval to send, idle", *(f"{wait * 1000:.0f} ms" for wait, _ in idle.values())
     yield "CPU while idle, of one core", *(f"{share:.1%}" for _, share in idle.values())
-    yield "Under faults: doubled / stuck / all done in", *(under_faults(rig, n) for n in CONTENDERS)
+    yield (
+        "Under faults: doubled / stuck / 95% done in / all done in",
+        *(under_faults(rig, name) for name in CONTENDERS),
+    )

@@ -108,10 +108,10 @@ class Trial:
         self.rig.sql("ANALYZE; CHECKPOINT", self.database)
         return payments
 
-    def wait_until_done(self, *, patience=60):
-        """Gives how many were left once `patience` seconds passed with no progress."""
+    def wait_until_done(self, *, but=0, patience=60):
+        """Gives how many are left: at most `but`, unless `patience` seconds brought no progress."""
         left, moved_at = None, time.monotonic()
-        while (now_left := self.ask("unfinished")) and time.monotonic() - moved_at < patience:
+        while (now_left := self.ask("unfinished")) > but and time.monotonic() - moved_at < patience:
             if now_left != left:
                 left, moved_at = now_left, time.monotonic()
             time.sleep(0.5)
