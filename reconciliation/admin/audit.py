@@ -14,8 +14,10 @@ from django.urls import URLPattern
 from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
 from reconciliation.exports import audit_log, evidence_pack, outside, refunds
 from refunds.admin.base import MenuItem, ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, download, errors_shown_on, site
-from refunds.admin.tags import cell, column, when
+from refunds.admin.columns import cell, column
+from refunds.admin.shortcuts import DeskRequest, download, errors_shown_on
+from refunds.admin.site import site
+from refunds.admin.tags import when
 from refunds.domain import rights
 from refunds.domain.errors import InvalidInput
 from refunds.domain.text import MAX_NAME_LENGTH

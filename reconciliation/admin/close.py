@@ -15,7 +15,8 @@ from reconciliation.close.period import Period
 from reconciliation.models import MonthClose
 from refunds import clock
 from refunds.admin.base import MenuItem, ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, back, site
+from refunds.admin.shortcuts import DeskRequest, back
+from refunds.admin.site import site
 from refunds.domain import rights
 from refunds.domain.errors import Conflict, NotFound
 from refunds.models import Account

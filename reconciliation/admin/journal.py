@@ -13,8 +13,9 @@ from reconciliation.admin.periods import PeriodFilter, PeriodForm, file_name
 from reconciliation.exports import journal, payouts
 from reconciliation.general_ledger import journals, layouts
 from refunds.admin.base import MenuItem, ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, download, site
-from refunds.admin.tags import cell, column
+from refunds.admin.columns import cell, column
+from refunds.admin.shortcuts import DeskRequest, download
+from refunds.admin.site import site
 from refunds.domain import rights
 from refunds.domain.text import clean_text
 from refunds.models import JournalEntry

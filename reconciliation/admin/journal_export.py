@@ -15,7 +15,8 @@ from reconciliation.general_ledger import exporting
 from reconciliation.general_ledger.exporting import FORMATS, Export
 from reconciliation.models import JournalExport
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, errors_shown_on, site
+from refunds.admin.shortcuts import DeskRequest, errors_shown_on
+from refunds.admin.site import site
 from refunds.domain import rights
 from refunds.models import User
 

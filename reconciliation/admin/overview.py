@@ -11,7 +11,7 @@ from reconciliation.close.period import Period
 from reconciliation.exports import outside as outside_file
 from reconciliation.exports import refunds as refunds_file
 from refunds import clock
-from refunds.admin.site import DeskRequest, download
+from refunds.admin.shortcuts import DeskRequest, download
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text
 from refunds.queries import groups, outside
 from refunds.queries.refunds import matching

@@ -19,8 +19,10 @@ from reconciliation.reports.importing import upload_report
 from reconciliation.reports.withdrawing import withdraw_report
 from refunds import configuration
 from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, back, download, errors_shown_on, site
-from refunds.admin.tags import cell, column, link, when
+from refunds.admin.columns import cell, column, link
+from refunds.admin.shortcuts import DeskRequest, back, download, errors_shown_on
+from refunds.admin.site import site
+from refunds.admin.tags import when
 from refunds.domain import rights
 from refunds.queries.rows import get_or_refuse, keyset_page
 

@@ -1,1 +1,1 @@
-"""Pages about one refund. Each parses, calls one operation, and presents."""
+"""The dashboard, on Django's admin. A view parses, calls one service, and presents."""

@@ -10,7 +10,8 @@ from django.template.defaultfilters import pluralize
 from django.urls import URLPattern
 
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, ask_first, back, site
+from refunds.admin.shortcuts import DeskRequest, ask_first, back
+from refunds.admin.site import site
 from refunds.domain import rights
 from refunds.domain.evidence import AccountFault
 from refunds.models import Account

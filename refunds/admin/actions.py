@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern
 
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, ask_first, back, give_note_back, ids_from, tell
+from refunds.admin.shortcuts import DeskRequest, ask_first, back, give_note_back, ids_from, tell
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.rights import Right
 

@@ -13,7 +13,8 @@ from refunds import clock
 from refunds.admin import approval_rules, balance, payments
 from refunds.admin.base import ReadOnlyAdmin
 from refunds.admin.refund import get_refund
-from refunds.admin.site import DeskRequest, back, errors_shown_on, service_view, site, tell
+from refunds.admin.shortcuts import DeskRequest, back, errors_shown_on, service_view, tell
+from refunds.admin.site import site
 from refunds.admin.tags import STATE_LABELS
 from refunds.domain import rights
 from refunds.domain.adjustments import (

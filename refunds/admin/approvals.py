@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from refunds.admin import payments
-from refunds.admin.site import DeskRequest
+from refunds.admin.shortcuts import DeskRequest
 from refunds.domain import decisions
 from refunds.domain.money import Money
 from refunds.models import Refund, User

@@ -13,7 +13,8 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_http_methods
 
-from refunds.admin.site import DeskRequest, View, back, give_note_back, origin_of, site, tell
+from refunds.admin.shortcuts import DeskRequest, View, back, give_note_back, origin_of, tell
+from refunds.admin.site import site
 from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.rights import Role

@@ -16,8 +16,10 @@ from django.utils.html import format_html_join
 
 from refunds.admin import uploading
 from refunds.admin.base import MenuItem, ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, back, download, ids_from, site
-from refunds.admin.tags import cell, column, link, noted, when
+from refunds.admin.columns import cell, column, link, noted
+from refunds.admin.shortcuts import DeskRequest, back, download, ids_from
+from refunds.admin.site import site
+from refunds.admin.tags import when
 from refunds.domain import rights
 from refunds.domain.concerns import Concern
 from refunds.domain.states import REPLACEABLE, UNSENT, State

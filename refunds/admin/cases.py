@@ -9,7 +9,7 @@ from django.shortcuts import render
 
 from refunds.admin import balance, payments, tasks
 from refunds.admin.actions import Action, for_each
-from refunds.admin.site import DeskRequest, back
+from refunds.admin.shortcuts import DeskRequest, back
 from refunds.domain import repairs, rights
 from refunds.domain.cases import (
     KINDS,

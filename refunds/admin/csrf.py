@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views import csrf
 
 from refunds.admin import unsent_forms
-from refunds.admin.site import origin_of
+from refunds.admin.shortcuts import origin_of
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -7,8 +7,10 @@ from django.http import HttpResponse
 from django.urls import URLPattern
 
 from refunds.admin.base import MenuItem, ReadOnlyAdmin, choice_filter
-from refunds.admin.site import DeskRequest, back, service_view, site
-from refunds.admin.tags import badge, cell, column, link, noted, when
+from refunds.admin.columns import badge, cell, column, link, noted
+from refunds.admin.shortcuts import DeskRequest, back, service_view
+from refunds.admin.site import site
+from refunds.admin.tags import when
 from refunds.domain import rights
 from refunds.models import Account, Delivery, DeliveryStatus
 from refunds.outbound import deliveries

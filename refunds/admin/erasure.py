@@ -4,7 +4,7 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from refunds.admin.site import DeskRequest, errors_shown_on, ids_from, tell
+from refunds.admin.shortcuts import DeskRequest, errors_shown_on, ids_from, tell
 from refunds.services import erasure
 
 

@@ -11,7 +11,8 @@ from django.urls import URLPattern
 
 from refunds.admin.base import ReadOnlyAdmin
 from refunds.admin.refund import get_refund
-from refunds.admin.site import DeskRequest, back, errors_shown_on, ids_from, service_view, site
+from refunds.admin.shortcuts import DeskRequest, back, errors_shown_on, ids_from, service_view
+from refunds.admin.site import site
 from refunds.domain import rights
 from refunds.domain.findings import why_no_finding
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
@@ -54,7 +55,7 @@ class FindingForm(forms.Form):
     )
 
     def clean_attachments(self) -> list[tuple[str, bytes]]:
-        """Reads just enough of too much for the operation to refuse it."""
+        """Reads just enough of too much for the service to refuse it."""
         files = self.cleaned_data["attachments"][: MAX_ATTACHMENTS + 1]
         return [(each.name, each.read(MAX_ATTACHMENT_BYTES + 1)) for each in files]
 

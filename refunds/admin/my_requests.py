@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from refunds import clock
-from refunds.admin.site import DeskRequest
+from refunds.admin.shortcuts import DeskRequest
 from refunds.domain import decisions
 from refunds.domain.balance import balance_of
 from refunds.domain.states import State

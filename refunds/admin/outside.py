@@ -13,9 +13,11 @@ from django.utils.html import format_html
 from refunds import clients, clock
 from refunds.admin import cases, payments, tasks
 from refunds.admin.base import MenuItem, ReadOnlyAdmin, choice_filter, searched
-from refunds.admin.refund_admin import ACCOUNT_FILTER
-from refunds.admin.site import DeskRequest, back, ids_from, site, tell
-from refunds.admin.tags import STATE_LABELS, column, link, noted, state_badge, when
+from refunds.admin.columns import column, link, noted
+from refunds.admin.refund_filters import ACCOUNT_FILTER
+from refunds.admin.shortcuts import DeskRequest, back, ids_from, tell
+from refunds.admin.site import site
+from refunds.admin.tags import STATE_LABELS, state_badge, when
 from refunds.domain import rights
 from refunds.domain.adjustments import Method, settled_by
 from refunds.domain.balance import AdjustmentKind

@@ -13,7 +13,8 @@ from django.urls import URLPattern, reverse
 from refunds import clock
 from refunds.admin.balance import Link, steps_for
 from refunds.admin.base import MenuItem, ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, download, site
+from refunds.admin.shortcuts import DeskRequest, download
+from refunds.admin.site import site
 from refunds.admin.tags import STATE_LABELS
 from refunds.domain import rights
 from refunds.domain.balance import AdjustmentKind

@@ -14,9 +14,11 @@ from django.urls import URLPattern
 from django.utils.html import format_html
 
 from refunds.admin.base import MenuItem, NumberedChangeList, ReadOnlyAdmin
+from refunds.admin.columns import cell, column, link
 from refunds.admin.erasure import erase_customer, find_customer
-from refunds.admin.site import DeskRequest, back, errors_shown_on, site
-from refunds.admin.tags import cell, column, link, when
+from refunds.admin.shortcuts import DeskRequest, back, errors_shown_on
+from refunds.admin.site import site
+from refunds.admin.tags import when
 from refunds.domain import rights
 from refunds.domain.rights import Role
 from refunds.models import AuditEntry, User

@@ -13,11 +13,12 @@ from django.shortcuts import redirect, render
 from django.urls import URLPattern, reverse
 
 from refunds import clock
-from refunds.admin import cases, refund_admin
+from refunds.admin import cases, refund_actions
 from refunds.admin.accounts import account_statuses
 from refunds.admin.actions import ActionAdmin
 from refunds.admin.base import MenuItem
-from refunds.admin.site import DeskRequest, View, back, site
+from refunds.admin.shortcuts import DeskRequest, View, back
+from refunds.admin.site import site
 from refunds.admin.tags import span
 from refunds.domain import rights
 from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS, Step, Tab
@@ -37,7 +38,7 @@ TAB_LABELS = {
     Tab.DESK: "The desk is handling",
     Tab.CLOSED: "Closed",
 }
-_BUTTONS = {each.name: ("admin:refund_actions", each) for each in refund_admin.ACTIONS}
+_BUTTONS = {each.name: ("admin:refund_actions", each) for each in refund_actions.ACTIONS}
 _BUTTONS |= {each.name: ("admin:case_actions", each) for each in cases.ACTIONS}
 
 

@@ -12,7 +12,7 @@ from django.shortcuts import render
 
 from refunds import clients, clock
 from refunds.admin import balance, cases, payments
-from refunds.admin.site import DeskRequest
+from refunds.admin.shortcuts import DeskRequest
 from refunds.admin.tags import STATE_LABELS, payee
 from refunds.domain import repairs
 from refunds.domain.actions import RIGHTS, History, WhyNot, available_actions

@@ -1,154 +1,32 @@
-"""The admin of refunds: their list, what each button does, and the actions on ticked rows."""
+"""The admin of refunds: their list, and the address of each page and button."""
 
-from functools import partial
 from typing import Any
-from uuid import UUID
 
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.defaultfilters import pluralize
 from django.urls import URLPattern
 from django.utils.html import format_html
 
 from refunds.admin import cases, tasks
-from refunds.admin.actions import Action, ActionAdmin, for_each
+from refunds.admin.actions import Action, ActionAdmin
 from refunds.admin.approvals import approvals, count_waiting
-from refunds.admin.base import MenuItem, choice_filter, searched
+from refunds.admin.base import MenuItem, searched
+from refunds.admin.columns import column, link
 from refunds.admin.my_requests import my_requests
 from refunds.admin.refund import evidence_page, refund_page
-from refunds.admin.refund_filters import GroupFilter
+from refunds.admin.refund_actions import ACTIONS, approve, cancel, look_up, reject, release, replay
+from refunds.admin.refund_filters import ACCOUNT_FILTER, STATE_FILTER, GroupFilter
 from refunds.admin.requesting import replace_page, request_page
-from refunds.admin.site import DeskRequest, View, back, give_note_back, site, tell
-from refunds.admin.tags import STATE_LABELS, column, link, state_badge, totals, when
+from refunds.admin.site import site
+from refunds.admin.tags import state_badge, when
 from refunds.domain import rights
-from refunds.domain.errors import DeskError
-from refunds.domain.states import State
-from refunds.models import Account, AuditEntry, Case, Payment, ProviderRefund, Refund, User
+from refunds.models import Case, Payment, ProviderRefund, Refund, User
 from refunds.queries import groups, outside, search
 from refunds.queries.refunds import with_reference
-from refunds.services import approving, requesting
 
 MOST_OUTSIDE_SHOWN = 5
-ACCOUNT_FILTER = choice_filter(
-    "account", "All accounts", lambda: Account.objects.order_by("name").values_list("pk", "name")
-)
-STATE_FILTER = choice_filter(
-    "state", "Any state", lambda: [(state, label) for state, (label, _) in STATE_LABELS.items()]
-)
-
-
-def approve(request: DeskRequest, refund_id: UUID) -> HttpResponse:
-    refund = approving.approve_refund(
-        refund_id=refund_id, actor=request.user, note=_note(request), seen=_seen(request)
-    )
-    if refund.state == State.AWAITING_APPROVAL:
-        return back(request, "Your approval is recorded. It needs another approver.")
-    return _unless_held(request, refund, "Approved.")
-
-
-def release(request: DeskRequest, refund_id: UUID) -> HttpResponse:
-    refund = approving.release_refund(
-        refund_id=refund_id, actor=request.user, note=_note(request), seen=_seen(request)
-    )
-    return _unless_held(request, refund, f"Released {refund.reference}.")
-
-
-def reject(request: DeskRequest, refund_id: UUID) -> HttpResponse:
-    refund = approving.reject_refund(refund_id=refund_id, actor=request.user, note=_note(request))
-    return _say_who_stopped(request, refund)
-
-
-def cancel(request: DeskRequest, refund_id: UUID) -> HttpResponse:
-    refund = approving.cancel_refund(refund_id=refund_id, actor=request.user, note=_note(request))
-    return _say_who_stopped(request, refund)
-
-
-def _say_who_stopped(request: DeskRequest, refund: Refund) -> HttpResponse:
-    """Rejecting or cancelling a second time is no error, but it records nothing."""
-    entries = AuditEntry.objects.filter(subject=str(refund.pk), action=refund.state)
-    first = entries.order_by("number").values_list("actor", flat=True).last()
-    if first in (None, str(request.user)):
-        return back(request, f"{refund.state.capitalize()} {refund.reference}.")
-    tell(request, f"{first} had {refund.state} {refund.reference} already.", "warn")
-    give_note_back(request)
-    return back(request)
-
-
-def _call_provider(label: str) -> View:
-    return lambda request, refund_id: back(request, *tasks.call(label, refund_id, request.user))
-
-
-def _note(request: DeskRequest) -> str:
-    return request.POST.get("note", "")
-
-
-def _seen(request: DeskRequest, field: str = "seen") -> list[str]:
-    return request.POST.get(field, "").split()
-
-
-def _unless_held(request: DeskRequest, refund: Refund, message: str) -> HttpResponse:
-    if refund.hold:
-        return back(request, f"{message} It is on hold: {refund.hold}", "warn")
-    return back(request, message)
-
-
-def _replace_unchanged(request: DeskRequest, refund_id: UUID) -> tuple[str, str]:
-    requested = requesting.replace_refund(refund_id=refund_id, actor=request.user)
-    if not requested.is_new:
-        return "It had been replaced already.", "info"
-    return f"Replaced. {STATE_LABELS[requested.refund.state][0]}.", "good"
-
-
-def _approve_each(request: DeskRequest, refunds: list[Refund]) -> HttpResponse:
-    """Accepts of each refund only the concerns that the page showed. Names every exception."""
-    approved = []
-    for row in refunds:
-        seen = _seen(request, f"seen-{row.pk}")
-        try:
-            refund = approving.approve_refund(refund_id=row.pk, actor=request.user, seen=seen)
-        except DeskError as error:
-            tell(request, f"{row} was not approved. {error.message}", "bad")
-            continue
-        if row.state != State.AWAITING_APPROVAL:
-            tell(request, f"{row} was skipped. It was not waiting for approval.", "info")
-            continue
-        approved.append(refund)
-        if refund.hold:
-            tell(request, f"{row} is on hold. {refund.hold}", "warn")
-    report = f"You approved {len(approved)} refund{pluralize(len(approved))}: {totals(approved)}."
-    if waiting := sum(refund.state == State.AWAITING_APPROVAL for refund in approved):
-        report += f" {waiting} still need{pluralize(waiting, 's,')} another approver."
-    return back(request, report if approved else "")
-
-
-ACTIONS = (
-    Action("look_up", "Look up", rights.LOOK_UP, partial(tasks.start, "Look up")),
-    Action(
-        "replay",
-        "Replay",
-        rights.REPLAY,
-        partial(tasks.start, "Replay"),
-        "Each request is sent again, unchanged. A refund that was made is not made twice. "
-        "One that never arrived is made now, and the money moves.",
-    ),
-    Action(
-        "replace",
-        "Replace",
-        rights.REPLACE,
-        for_each(_replace_unchanged),
-        "Each is requested again for the same amount. Once it is approved, the money moves.",
-    ),
-    Action(
-        "approve",
-        "Approve",
-        rights.APPROVE,
-        _approve_each,
-        "These refunds are sent once they have all their approvals, and the money moves. "
-        "That cannot be undone.",
-    ),
-)
 
 
 def _reference(row: Refund) -> str:
@@ -189,7 +67,6 @@ class RefundAdmin(ActionAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         one, results = "refunds/<uuid:refund_id>/", "refunds/actions/<uuid:run_id>/"
-        look_up, replay = map(_call_provider, ("Look up", "Replay"))
         return [
             self.page("refunds/", self.changelist_view, "refunds"),
             self.page(one, refund_page, "refund"),

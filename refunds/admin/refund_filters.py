@@ -1,4 +1,4 @@
-"""The list's filters by date, requester and reason code, and those that the overview links to."""
+"""The filters of the list of refunds, with those that the overview links to."""
 
 from typing import Any
 
@@ -7,7 +7,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from refunds import configuration
+from refunds.admin.base import choice_filter
+from refunds.admin.tags import STATE_LABELS
 from refunds.domain.states import spoken
+from refunds.models import Account
 from refunds.queries import groups
 
 
@@ -38,3 +41,11 @@ class GroupFilter(admin.ListFilter):
             for name in (*groups.CHOICES, "cost_currency", "currency")
             if (value := self.asked[name])
         ]
+
+
+ACCOUNT_FILTER = choice_filter(
+    "account", "All accounts", lambda: Account.objects.order_by("name").values_list("pk", "name")
+)
+STATE_FILTER = choice_filter(
+    "state", "Any state", lambda: [(state, label) for state, (label, _) in STATE_LABELS.items()]
+)

@@ -12,7 +12,7 @@ from django.shortcuts import redirect, render
 from refunds import clients, configuration
 from refunds.admin import approval_rules, payments
 from refunds.admin.refund import get_refund
-from refunds.admin.site import DeskRequest, errors_shown_on, tell
+from refunds.admin.shortcuts import DeskRequest, errors_shown_on, tell
 from refunds.admin.tags import as_json
 from refunds.domain import decisions
 from refunds.domain.concerns import why_it_cannot_fit

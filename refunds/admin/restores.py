@@ -13,7 +13,8 @@ from django.urls import URLPattern
 
 from refunds.admin.accounts import account_statuses
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.site import DeskRequest, back, ids_from, site
+from refunds.admin.shortcuts import DeskRequest, back, ids_from
+from refunds.admin.site import site
 from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.money import Money

@@ -13,7 +13,7 @@ from django_q.models import Task
 from django_q.tasks import async_chain
 
 from refunds import clock
-from refunds.admin.site import DeskRequest, origin_of
+from refunds.admin.shortcuts import DeskRequest, origin_of
 from refunds.admin.tags import STATE_LABELS
 from refunds.domain.errors import DeskError, NotFound
 from refunds.models import Case, Observation, ProviderRefund, Refund, Sighting, User

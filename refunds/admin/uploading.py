@@ -5,7 +5,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from refunds import configuration
-from refunds.admin.site import DeskRequest, download, errors_shown_on
+from refunds.admin.shortcuts import DeskRequest, download, errors_shown_on
 from refunds.domain.errors import InvalidInput
 from refunds.services.batches import uploads
 from refunds.services.batches.previewing import Preview

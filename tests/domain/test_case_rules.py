@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from refunds.admin import cases, refund_admin
+from refunds.admin import cases, refund_actions
 from refunds.domain import case_rules
 from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind, Step, SyncHeading
 from refunds.domain.states import State
@@ -43,7 +43,7 @@ def review(payment, now=NOW):
 def test_every_kind_and_step_has_its_own_place_in_the_queue():
     assert set(QUEUE_GROUPS) == {*CaseKind, *Step}
     assert len({group.urgency for group in QUEUE_GROUPS.values()}) == len(QUEUE_GROUPS)
-    offered = {action.name for action in [*cases.ACTIONS, *refund_admin.ACTIONS]}
+    offered = {action.name for action in [*cases.ACTIONS, *refund_actions.ACTIONS]}
     assert {name for group in QUEUE_GROUPS.values() for name in group.actions} <= offered
 
 
