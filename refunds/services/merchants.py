@@ -4,6 +4,8 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from weakref import WeakKeyDictionary
 
+from django.db import connection
+
 from refunds import clients, clock
 from refunds.domain.evidence import FailedLookup
 from refunds.domain.merchants import Merchant, why_merchant_is_wrong, why_new_name, why_second_name
@@ -14,6 +16,7 @@ from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
 
 RETRY_AFTER = timedelta(minutes=1)
+MERCHANTS_LOCK = int.from_bytes(b"mrch")
 # Credentials change only with a restart, so one answer serves an adapter for its life (None).
 _ask_again_at: WeakKeyDictionary[Adapter, datetime | None] = WeakKeyDictionary()
 
@@ -62,10 +65,10 @@ def _former_name(account: Account, merchant: str) -> str | None:
 
 
 def _record(unit: UnitOfWork, name: str, answer: Merchant | FailedLookup | None) -> None:
-    # All of the provider's accounts, so that two names for one merchant cannot pass each other.
-    same_provider = Account.objects.filter(provider=unit.account(name).provider).order_by("pk")
-    for other in same_provider.values_list("pk", flat=True):
-        unit.lock_account(other)
+    # One at a time for each provider, so that two names for one merchant cannot pass each other.
+    with connection.cursor() as cursor:
+        provider = unit.account(name).provider
+        cursor.execute("SELECT pg_advisory_xact_lock(%s, hashtext(%s))", [MERCHANTS_LOCK, provider])
     account = unit.lock_account(name)
     account.is_merchant_confirmed = isinstance(answer, Merchant)
     if not isinstance(answer, Merchant):

@@ -10,7 +10,7 @@ import time
 import psycopg
 from django.db import Error, connection
 
-from refunds import clients, clock, configuration
+from refunds import clients, clock, configuration, notifications
 from refunds.domain.schedule import Work
 from refunds.services import merchants
 from refunds.store.change_tracker import WORK_CHANNEL
@@ -20,7 +20,6 @@ logger = logging.getLogger(__name__)
 COMMITTERS = 4  # Threads, each with a database connection, that all accounts share.
 HEARTBEAT_SECONDS = 5
 POLL_SECONDS = 1.0
-STOP_CHECK_SECONDS = 0.25
 
 _BEAT = """
     WITH forgotten AS (
@@ -45,6 +44,7 @@ class Dispatcher:
         self._turns: queue.SimpleQueue[AccountWorker | None] = queue.SimpleQueue()
         self._workers = {name: AccountWorker(name, self._turns.put) for name in accounts}
         self._stopping = threading.Event()
+        self._running, self._stop_signal = socket.socketpair()  # Closing one end wakes the other.
 
     def run(self) -> None:
         """Returns after `stop`, once the calls in flight have finished."""
@@ -67,10 +67,12 @@ class Dispatcher:
             for thread in committers:
                 thread.join()
             clients.close_all()
+            self._stop_signal.close()
             connection.close()
 
     def stop(self) -> None:
         self._stopping.set()
+        self._running.close()
         for worker in self._workers.values():
             worker.stop()
 
@@ -82,8 +84,8 @@ class Dispatcher:
 
     def _listen(self) -> None:
         """A notification only saves the wait for the next poll, so a missed one does no harm."""
+        notifications.listen(WORK_CHANNEL)
         with connection.cursor() as cursor:
-            cursor.execute(f"LISTEN {WORK_CHANNEL}")
             beat_at = poll_at = 0.0
             while not self._stopping.is_set():
                 if time.monotonic() >= beat_at:
@@ -92,9 +94,9 @@ class Dispatcher:
                 if time.monotonic() >= poll_at:
                     self._poll()
                     poll_at = time.monotonic() + POLL_SECONDS
-                wait = min(STOP_CHECK_SECONDS, POLL_SECONDS)
-                for notification in connection.connection.notifies(timeout=wait):
-                    if worker := self._workers.get(notification.payload):
+                wait = min(beat_at, poll_at) - time.monotonic()
+                for name in notifications.wait(wait, or_until_readable=self._stop_signal.fileno()):
+                    if worker := self._workers.get(name):
                         worker.wake()
 
     def _poll(self) -> None:

@@ -2,13 +2,15 @@
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from reconciliation import processing
 from reconciliation.verify.invariants import find_breaches
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.jobs import TIME_BOX
 from refunds.models import Account, Case, ProviderRefund
-from refunds.services import accounts, cases
+from refunds.services import accounts, cases, merchants
 from refunds.services.observing import observe
 from tests.support.books import movements
 
@@ -37,6 +39,17 @@ def test_f42_a_second_name_for_a_merchant_is_stopped(each_desk):
     assert Account.objects.get(pk=desk.account).may_send
     with pytest.raises(CommandError, match="do not work: again"):
         call_command("check_accounts")
+
+
+def test_a_check_takes_the_same_queries_however_many_accounts_there_are(desk):
+    def queries_to_check(name):
+        desk.add_account(name, desk.simulator.provider("stripe", name))
+        with CaptureQueriesContext(connection) as queries:
+            merchants.check_merchant(name)
+        assert Account.objects.get(pk=name).is_merchant_confirmed
+        return len(queries)
+
+    assert len({queries_to_check(f"shop-{number}") for number in range(4)}) == 1
 
 
 def test_f42_two_new_names_are_told_apart_before_any_worker_runs(desk):
