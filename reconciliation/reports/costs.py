@@ -10,13 +10,14 @@ from more_itertools import chunked
 from reconciliation.models.reports import ReportRow
 from reconciliation.reports import differences, matching
 from refunds import clock
-from refunds.domain import costs, journal
+from refunds.domain import costs
 from refunds.domain.costs import Cost, Movement
-from refunds.domain.journal import EntryKind, Ledger
+from refunds.domain.journal import Entry, EntryKind, Ledger
 from refunds.domain.money import Money
 from refunds.models import JournalEntry, ProviderRefund
 from refunds.providers.reports import Kind
 from refunds.store.commit import commit
+from refunds.store.journal import add_entry
 from refunds.store.unit_of_work import UnitOfWork
 
 # Rows that agree with the desk, unless they are of an outside refund that the books leave out.
@@ -109,22 +110,12 @@ def _movement(row: ReportRow) -> Movement:
 
 
 def _post(unit: UnitOfWork, row: ProviderRefund, cost: Cost, minor: int) -> None:
-    payment = unit.payment_of(row)
-    debit, credit = costs.debit_and_credit(cost.kind, minor)
-    unit.add(
-        JournalEntry(
-            kind=cost.kind,
-            account_id=row.account_id,
-            refund_id=row.refund_id,
-            provider_refund_id=row.pk,
-            debit_account=journal.account_name(debit, payment.settings, row.account_id),
-            credit_account=journal.account_name(credit, payment.settings, row.account_id),
-            debit_ledger=debit,
-            credit_ledger=credit,
-            amount_minor=abs(minor),
-            currency=cost.currency,
-            happened_on=cost.day,
-            posted_on=journal.posting_date(cost.day, closed_through=payment.account.closed_through),
-            created_at=unit.now,
-        )
+    add_entry(
+        unit,
+        Entry(cost.kind, *costs.debit_and_credit(cost.kind, minor), abs(minor)),
+        account=row.account_id,
+        currency=cost.currency,
+        happened_on=cost.day,
+        refund_id=row.refund_id,
+        provider_refund_id=row.pk,
     )

@@ -5,23 +5,12 @@ receivable, so the payable is what customers are owed and the receivable what th
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 from refunds.domain.adjustments import Method
 from refunds.domain.balance import AdjustmentKind, Balance
-from refunds.domain.journal import EntryKind, Ledger
+from refunds.domain.journal import Entry, EntryKind, Ledger
 from refunds.domain.rows import Adjustment
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    kind: EntryKind
-    debit: Ledger
-    credit: Ledger
-    minor: int
-
-    def reversal(self, kind: EntryKind, minor: int) -> "Entry":
-        return Entry(kind, self.credit, self.debit, minor)
 
 
 def for_adjustment(adjustment: Adjustment) -> Entry:
@@ -48,6 +37,11 @@ def for_change(before: Balance, after: Balance) -> Iterator[Entry]:
         entry = Entry(kind, debit, credit, minor)
         if minor:
             yield entry if minor > 0 else entry.reversal(EntryKind(f"{kind}_reversal"), -minor)
+
+
+def left_behind(balance: Balance) -> Balance:
+    """What stays in the old books when a correction takes the debt to another account."""
+    return replace(balance, owed=balance.owed - max(0, balance.outstanding))
 
 
 def for_opening(balance: Balance) -> Iterator[Entry]:

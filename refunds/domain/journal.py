@@ -1,6 +1,7 @@
 """What the journal books: one entry when money leaves, and one when it comes back."""
 
 import hashlib
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 
@@ -50,6 +51,17 @@ class Ledger(StrEnum):
     BANK_TRANSFER = "bank_transfer"
     STORE_CREDIT = "store_credit"
     OTHER = "other"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    kind: EntryKind
+    debit: Ledger
+    credit: Ledger
+    minor: int
+
+    def reversal(self, kind: EntryKind, minor: int) -> "Entry":
+        return Entry(kind, self.credit, self.debit, minor)
 
 
 def account_name(ledger: Ledger, settings: AccountSettings, account: str) -> str:

@@ -13,7 +13,7 @@ from refunds.models.refund import Refund
 class JournalEntry(Record, Amount):
     kind = models.TextField()
     account = models.ForeignKey(Account, models.PROTECT, db_index=False)
-    # None: a provider refund that the desk did not ask for, accepted when its case was closed.
+    # None: a provider refund that the desk did not ask for.
     refund = models.ForeignKey(Refund, models.PROTECT, null=True, related_name="journal_entries")
     provider_refund = models.ForeignKey(
         ProviderRefund, models.PROTECT, null=True, related_name="journal_entries"

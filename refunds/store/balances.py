@@ -4,11 +4,11 @@ from dataclasses import asdict, replace
 from datetime import date
 
 from refunds import clock
-from refunds.clients import capabilities_of
-from refunds.domain import adjustments, balance, debt_entries, journal
-from refunds.domain.debt_entries import Entry
-from refunds.models import Adjustment, Balance, EntryKind, JournalEntry, Refund
-from refunds.store.payment_aggregate import PaymentAggregate, settings_of
+from refunds.domain import adjustments, balance, debt_entries
+from refunds.domain.journal import Entry
+from refunds.models import Adjustment, Balance, EntryKind, Refund
+from refunds.store import journal
+from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
 
 
@@ -55,7 +55,7 @@ def _carry_over(unit: UnitOfWork, row: Balance, newest: Refund, currency: str) -
     booked = row.figures
     if (row.account_id, row.currency) == (newest.account_id, currency):
         return booked
-    moved = replace(booked, owed=booked.owed - max(0, booked.outstanding))
+    moved = debt_entries.left_behind(booked)
     for entry in debt_entries.for_change(booked, moved):
         post(unit, entry, newest, row.currency, account=row.account_id)
     return moved
@@ -99,24 +99,12 @@ def post(
     happened_on: date | None = None,
 ) -> None:
     """No outside ledger gets a copy: it takes only refunds and their reversals."""
-    holder = unit.account(account or refund.account_id)
-    if capabilities_of(holder.provider).keeps_own_ledger:
-        return
-    settings, happened_on = settings_of(holder), happened_on or clock.local_date(unit.now)
-    unit.add(
-        JournalEntry(
-            kind=entry.kind,
-            account_id=holder.name,
-            refund_id=refund.pk,
-            adjustment_id=adjustment.pk if adjustment else None,
-            debit_account=journal.account_name(entry.debit, settings, holder.name),
-            credit_account=journal.account_name(entry.credit, settings, holder.name),
-            debit_ledger=entry.debit,
-            credit_ledger=entry.credit,
-            amount_minor=entry.minor,
-            currency=currency,
-            happened_on=happened_on,
-            posted_on=journal.posting_date(happened_on, closed_through=holder.closed_through),
-            created_at=unit.now,
-        )
+    journal.add_entry(
+        unit,
+        entry,
+        account=account or refund.account_id,
+        currency=currency,
+        happened_on=happened_on or clock.local_date(unit.now),
+        refund_id=refund.pk,
+        adjustment_id=adjustment.pk if adjustment else None,
     )

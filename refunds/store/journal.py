@@ -1,86 +1,73 @@
-"""Writes the journal entries that `domain.journal` calls for, and queues their ledger copies."""
+"""Writes the journal entries that `domain.journal` calls for."""
 
-from datetime import datetime
+from datetime import date, datetime
+from uuid import UUID
 
 from django.db import connection
 from django.db.models import Q, QuerySet
 
 from refunds import clock, configuration
+from refunds.clients import capabilities_of
 from refunds.domain import journal
-from refunds.domain.identity import stem_of
+from refunds.domain.journal import Entry
 from refunds.domain.states import State
-from refunds.models import Account, EntryKind, JournalEntry, LedgerPosting, ProviderRefund, Refund
-from refunds.queries.account_names import names_of
-from refunds.store.payment_aggregate import PaymentAggregate
+from refunds.models import Account, EntryKind, JournalEntry, ProviderRefund, Refund
+from refunds.store import postings
+from refunds.store.payment_aggregate import PaymentAggregate, settings_of
 from refunds.store.unit_of_work import UnitOfWork
 
 OUTSIDE_LOCK = int.from_bytes(b"outside")
 
 
-def post(unit: UnitOfWork, kind: EntryKind, row: ProviderRefund, refund: Refund | None) -> None:
-    payment = unit.payment_of(row)
-    if payment.capabilities.keeps_own_ledger:
-        return
-    if refund and kind == EntryKind.REFUND:
-        unit.newly_paid.setdefault(payment.account.name, []).append(row.provider_id)
-    debit, credit = journal.debit_and_credit(kind, pays_debt=refund is not None)
-    happened_on = clock.local_date(row.changed_at)
-    posted_on = journal.posting_date(happened_on, closed_through=payment.account.closed_through)
-    entry = unit.add(
+def add_entry(
+    unit: UnitOfWork,
+    entry: Entry,
+    *,
+    account: str,
+    currency: str,
+    happened_on: date,
+    **about: UUID | None,
+) -> JournalEntry | None:
+    """`about` is the ids of the records that it rests on. None if the provider keeps the books."""
+    holder = unit.account(account)
+    if capabilities_of(holder.provider).keeps_own_ledger:
+        return None
+    settings = settings_of(holder)
+    return unit.add(
         JournalEntry(
-            kind=kind,
-            account_id=row.account_id,
-            refund_id=refund.pk if refund else None,
-            provider_refund_id=row.pk,
-            observation_id=row.observation_id,
-            debit_account=journal.account_name(debit, payment.settings, row.account_id),
-            credit_account=journal.account_name(credit, payment.settings, row.account_id),
-            debit_ledger=debit,
-            credit_ledger=credit,
-            amount_minor=row.amount_minor,
-            currency=row.currency,
+            kind=entry.kind,
+            account_id=account,
+            debit_account=journal.account_name(entry.debit, settings, account),
+            credit_account=journal.account_name(entry.credit, settings, account),
+            debit_ledger=entry.debit,
+            credit_ledger=entry.credit,
+            amount_minor=entry.minor,
+            currency=currency,
             happened_on=happened_on,
-            posted_on=posted_on,
+            posted_on=journal.posting_date(happened_on, closed_through=holder.closed_through),
             created_at=unit.now,
-        )
-    )
-    if posting := configuration.current().ledger_posting:
-        _queue_posting(unit, entry, posting.to, row, refund)
-
-
-def _queue_posting(
-    unit: UnitOfWork, entry: JournalEntry, ledger: str, row: ProviderRefund, refund: Refund | None
-) -> None:
-    subject = refund.key if refund else _subject_of(unit.payment_of(row), row)
-    earlier = LedgerPosting.objects.filter(subject=subject, entry__kind=entry.kind).count()
-    facts = {
-        "amount": str(entry.amount_minor),
-        "currency": entry.currency,
-        "account": entry.account_id,
-        "reference": refund.reference if refund else row.provider_id,
-        "payment": unit.payment_of(row).record.provider_id,
-        "provider_refund_id": row.provider_id,
-    }
-    unit.add(
-        LedgerPosting(
-            entry_id=entry.pk,
-            ledger_account_id=ledger,
-            subject=subject,
-            key=journal.posting_key(subject, entry.kind, earlier=earlier),
-            facts=facts,
-            posted=max(row.changed_at, clock.start_of(entry.posted_on)),
-            next_try_at=unit.now,
+            **about,
         )
     )
 
 
-def _subject_of(payment: PaymentAggregate, row: ProviderRefund) -> str:
-    """A refund that a restore lost may be in the ledger already, under the key that it carries."""
-    with_marker = [each for each in payment.provider_refunds if each.marker == row.marker]
-    if stem_of(row.marker) and row.refund_id is None and with_marker == [row]:
-        return row.marker
-    # An account's first name, so that renaming it changes no key.
-    return f"{names_of(row.account_id)[0]}:{row.provider_id}"
+def post(unit: UnitOfWork, kind: EntryKind, row: ProviderRefund, refund: Refund | None) -> None:
+    """A provider refund's money has left, or has come back."""
+    debit, credit = journal.debit_and_credit(kind, pays_debt=refund is not None)
+    entry = add_entry(
+        unit,
+        Entry(kind, debit, credit, row.amount_minor),
+        account=row.account_id,
+        currency=row.currency,
+        happened_on=clock.local_date(row.changed_at),
+        refund_id=refund.pk if refund else None,
+        provider_refund_id=row.pk,
+        observation_id=row.observation_id,
+    )
+    if entry and refund and kind == EntryKind.REFUND:
+        unit.newly_paid.setdefault(row.account_id, []).append(row.provider_id)
+    if entry and (posting := configuration.current().ledger_posting):
+        postings.queue(unit, entry, posting.to, row, refund)
 
 
 def books_begin(account: Account) -> datetime:
@@ -104,8 +91,7 @@ def book_accepted(unit: UnitOfWork, payment: PaymentAggregate) -> None:
 def take_over_from_other_names(unit: UnitOfWork) -> None:
     """A refund of ours that another account took for an outside one is booked here alone."""
     for name, provider_ids in unit.newly_paid.items():
-        account, configured = unit.account(name), configuration.current().accounts.values()
-        if sum(each.provider == account.provider for each in configured) < 2:
+        if not _shares_provider(account := unit.account(name)):
             continue
         twins = _under_other_names(account, provider_ids).filter(is_booked=True)
         for payment_pk, provider_id in twins.values_list("payment", "provider_id"):
@@ -113,10 +99,14 @@ def take_over_from_other_names(unit: UnitOfWork) -> None:
                 set_booked(unit, twin, False)
 
 
+def _shares_provider(account: Account) -> bool:
+    configured = configuration.current().accounts.values()
+    return sum(each.provider == account.provider for each in configured) > 1
+
+
 def _wait_for_other_names(account: Account) -> None:
     """Two accounts can find one refund at once, each unable to see the other's commit."""
-    configured = configuration.current().accounts.values()
-    if sum(each.provider == account.provider for each in configured) > 1:
+    if _shares_provider(account):
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [OUTSIDE_LOCK])
 
