@@ -4,8 +4,7 @@ from copy import copy
 from typing import Any
 
 from refunds import clock, configuration
-from refunds.domain import approval, approvers, decisions
-from refunds.domain.balance import tries_at
+from refunds.domain import approval, approvers, replacing
 from refunds.domain.intent import Intent
 from refunds.domain.money import Money
 from refunds.domain.states import State
@@ -13,7 +12,7 @@ from refunds.domain.text import email_in
 from refunds.models import Account, Payment, Refund, User
 from refunds.queries import approvals
 from refunds.services.requesting import find_person
-from refunds.store import concerns, limits
+from refunds.store import limits
 from refunds.store.payment_aggregate import PaymentAggregate, read_payments
 
 _CARRIED_OVER = (
@@ -53,6 +52,7 @@ def preview_next_try(
     settings = configuration.current().approval
     if not settings.rules and not settings.limits:
         return {}
+    least = replacing.approvals_for_rest if is_rest else replacing.approvals_for_replacement
     draft = Refund(
         folded_reference="" if is_rest else old.folded_reference,
         generation=1 if is_rest else old.generation + 1,
@@ -60,9 +60,7 @@ def preview_next_try(
         amount_minor=money.minor,
         currency=money.currency,
         requested_by=actor,
-        least_approvals=approval.approvals_to_replace(tries_at(payment, old))
-        if is_rest
-        else decisions.approvals_for_replacement(payment, old),
+        least_approvals=least(payment, old),
         state=State.AWAITING_APPROVAL,
         created_at=clock.now(),
         **{name: getattr(old, name) for name in _CARRIED_OVER},
@@ -72,7 +70,7 @@ def preview_next_try(
 
 def _rules_for(payment: PaymentAggregate, draft: Refund) -> dict[str, Any]:
     draft.past_limits = limits.passed_by(payment, draft, in_memory=[payment])
-    if not (sentences := concerns.rule_sentences(payment, draft)):
+    if not (sentences := approval.sentences(payment, draft)):
         return {}
     with_draft = copy(payment)
     with_draft.refunds = [*payment.refunds, draft]

@@ -6,17 +6,18 @@ from typing import cast
 from django.db.models import prefetch_related_objects
 from django.urls import reverse
 
-from refunds.domain import adjustments, decisions, restores, rights
+from refunds.domain import adjustments, decisions, replacing, rights
 from refunds.domain.balance import (
     SETTLES_DEBT,
     AdjustmentKind,
     adjustments_of,
     balance_of,
+    newest_own_try,
     tries_at,
 )
 from refunds.domain.cases import ABOUT_BALANCE, STILL_OWED, CaseKind, Step
 from refunds.domain.money import Money
-from refunds.domain.states import UNSENT, State, spoken
+from refunds.domain.states import State, spoken
 from refunds.models import Adjustment, Case, Refund, User
 from refunds.store.payment_aggregate import PaymentAggregate
 
@@ -107,10 +108,9 @@ def steps_for(refund: Refund, outstanding: int, user: User, *, may_pay_rest: boo
 
 
 def why_no_rest(payment: PaymentAggregate, refund: Refund, user: User) -> str | None:
-    first = [each for each in tries_at(payment, refund) if not each.rest_of][-1]
-    refusal = rights.REPLACE.why_not(user) or decisions.why_not_replacer(payment, first, user)
-    why = adjustments.why_no_rest(payment, first) or restores.why_held(payment, first)
-    return why or (refusal.message if refusal else None)
+    paid = newest_own_try(payment, refund)
+    refusal = rights.REPLACE.why_not(user) or decisions.why_not_replacer(payment, paid, user)
+    return replacing.why_no_rest(payment, paid) or (refusal.message if refusal else None)
 
 
 def adjustments_on(payment: PaymentAggregate, refund: Refund) -> list[Adjustment]:
@@ -132,7 +132,7 @@ def _cards(payment: PaymentAggregate, refund: Refund) -> list[AdjustmentCard]:
         AdjustmentCard(
             row,
             _effect(payment, refund, row),
-            adjustments.why_not_adjustable(payment, refund, row.kind, row.money),
+            adjustments.why_not_possible(payment, refund, row),
         )
         for row in rows
     ]
@@ -143,6 +143,6 @@ def _effect(payment: PaymentAggregate, refund: Refund, row: Adjustment) -> str:
     left = balance.money(abs(balance.outstanding) - row.amount_minor)
     effect = f"{row.money} counts as {spoken(row.kind)}, which cannot be undone. "
     effect += f"{left if left.minor else 'Nothing'} is then {'owed' if settles else 'overpaid'}."
-    if settles and any(each.state in UNSENT for each in tries_at(payment, refund)):
+    if adjustments.cancelled_by(payment, refund, row.kind):
         effect += " The refund that has not been sent is cancelled."
     return effect

@@ -14,7 +14,7 @@ from refunds.admin import approval_rules, payments
 from refunds.admin.refund import get_refund
 from refunds.admin.shortcuts import DeskRequest, errors_shown_on, tell
 from refunds.admin.tags import as_json
-from refunds.domain import decisions
+from refunds.domain import adjustments, decisions
 from refunds.domain.concerns import why_it_cannot_fit
 from refunds.domain.errors import InvalidInput
 from refunds.domain.evidence import FailedLookup
@@ -202,11 +202,12 @@ def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     others = {name: value for name, value in options.items() if name not in choices}
     currency = payment.record.currency or refund.currency  # The wrong one may be why it failed.
     may_correct = decisions.why_not_correctable(payment, refund) is None
+    left = adjustments.left_of(payment, refund)
     initial = {
         "account": refund.account_id,
         "payment": refund.payment_reference,
         "currency": currency,
-        "amount": refund.money.decimal if currency == refund.currency else "",
+        "amount": left.decimal if currency == left.currency else "",
         "reason": refund.reason,
         "provider_options": as_json(others) if others else "",
         **{CHOICE_PREFIX + name: str(options[name]) for name in choices if name in options},
@@ -239,6 +240,6 @@ def replace_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
         "paid": payments.view_of(payment, beside=refund),
         "why_not": decisions.why_not_replaceable(payment, refund),
     }
-    if not context["why_not"] and currency == refund.currency:
-        context |= approval_rules.preview_next_try(payment, refund, refund.money, request.user)
+    if not context["why_not"] and currency == left.currency:
+        context |= approval_rules.preview_next_try(payment, refund, left, request.user)
     return render(request, "desk/refund/replace.html", context)

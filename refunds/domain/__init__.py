@@ -3,12 +3,14 @@
 Read it in this order:
 
 1. What there is: `money`, `identity`, `states`, `evidence`, `rows`, `payment`.
-2. Asking and approving: `intent`, `rights`, `approval`, `approval_rules`, `limits`, `concerns`,
-   `decisions`, `approvers`.
-3. Paying once: `sending` (start at `next_action`), `proof`, `findings`, `restores`, `skew`.
+2. Asking and approving: `intent`, `reasons`, `rights`, `approval`, `approval_rules`, `limits`,
+   `concerns`, `refusals`, `decisions`, `approvers`.
+3. Paying once: `sending` (start at `next_action`), `proof`, `findings`, `repairs`, `replacing`,
+   `restores`, `skew`.
 4. When to call a provider: `schedule`, `circuit_breaker`, `merchants`.
-5. What is owed: `balance`, `adjustments`, `debt_entries`, `balance_cases`.
-6. What follows: `journal`, `cases`, `case_rules`, `closing`, and the `actions` that a page offers.
+5. What is owed: `balance`, `adjustments`, `balance_cases`.
+6. The books: `journal`, `debt_entries`, `costs`, `outside`.
+7. What people see: `cases`, `case_rules`, `closing`, `risk`, `events`, and the `actions` on a page.
 
-`errors`, `text` and `customers` serve the rest.
+`errors`, `text`, `customers` and `search` serve the rest.
 """

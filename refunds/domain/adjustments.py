@@ -17,9 +17,9 @@ from refunds.domain.cases import STILL_OWED, CaseKind, Resolution
 from refunds.domain.errors import InvalidInput
 from refunds.domain.evidence import Status
 from refunds.domain.money import Money
-from refunds.domain.payment import Payment
+from refunds.domain.payment import BasePayment, P, Payment, R, has_paid
 from refunds.domain.rows import Adjustment, ProviderRefund, Refund
-from refunds.domain.states import UNRESOLVED, UNSENT, spoken
+from refunds.domain.states import UNRESOLVED, UNSENT, State, spoken
 
 
 class Method(StrEnum):
@@ -70,10 +70,7 @@ def require_date(day: date, *, today: date, requested_on: date) -> None:
 def why_not_adjustable(
     payment: Payment, refund: Refund, kind: str, money: Money | None = None
 ) -> str | None:
-    """Asked when an adjustment is recorded, and again when it is confirmed.
-
-    With no amount, it says whether any would do.
-    """
+    """With no amount, it says whether any would do."""
     balance = balance_of(payment, refund)
     if kind in SETTLES_DEBT:
         if why := why_money_may_move(payment, refund):
@@ -86,6 +83,30 @@ def why_not_adjustable(
     if money and (money.minor > most or money.currency != balance.currency):
         return f"Only {balance.money(most)} is {what} on {refund.reference}."
     return None
+
+
+def why_not_possible(payment: Payment, refund: Refund, adjustment: Adjustment) -> str | None:
+    """Asked when it is recorded, and again when it is confirmed."""
+    if why := why_not_adjustable(payment, refund, adjustment.kind, adjustment.money):
+        return why
+    for each in payment.with_linked():
+        for row in each.provider_refunds:
+            if row.id == adjustment.provider_refund_id:
+                return why_not_applicable(each, row, adjustment.money)
+    return None
+
+
+def cancelled_by(payment: BasePayment[R, P], refund: Refund, kind: str) -> list[R]:
+    """Settling any part of a debt cancels its unsent tries, which could now pay too much."""
+    tries = tries_at(payment, refund) if kind in SETTLES_DEBT else []
+    return [each for each in tries if each.state in UNSENT]
+
+
+def owed_after_all(payment: BasePayment[R, P], refund: Refund, kind: str) -> R | None:
+    """The failed try that was a mistake and made no debt, where people say that one was paid."""
+    if kind not in MOVES_MONEY or balance_of(payment, refund).owed:
+        return None
+    return [each for each in tries_at(payment, refund) if each.state == State.FAILED][-1]
 
 
 def repeats(new: Adjustment, known: Adjustment) -> bool:
@@ -129,7 +150,7 @@ def why_not_applicable(payment: Payment, row: ProviderRefund, money: Money) -> s
     """An outside refund settles one reference, up to its own amount."""
     if row.refund_id:
         return f"{row.provider_id} is one of the desk's own refunds."
-    if not _has_paid(row):
+    if not has_paid(row):
         return f"{row.provider_id} has not succeeded."
     if row.currency != money.currency or row.amount_minor < money.minor:
         return f"{row.provider_id} is for {row.money}, so it cannot settle {money}."
@@ -217,18 +238,6 @@ def _left_to_pay(payment: Payment, refund: Refund, *, is_new: bool) -> int | Non
     return max(0, balance.outstanding - on_its_way(others) - awaited)
 
 
-def why_no_rest(payment: Payment, refund: Refund) -> str | None:
-    """A reference is paid at most once, so the rest of it takes a linked reference."""
-    balance, tries = balance_of(payment, refund), tries_at(payment, refund)
-    if balance.outstanding <= 0:
-        return f"Nothing is outstanding on {refund.reference}."
-    if not balance.paid:
-        return "The provider has paid no part of it. Replace the refund instead."
-    if unsent := next((each for each in tries if each.state in UNSENT), None):
-        return f"{unsent.reference} is {spoken(unsent.state)} already."
-    return why_money_may_move(payment, refund) or why_waiting(payment, refund)
-
-
 def undone_by_returns(payment: Payment, refund: Refund) -> Iterator[tuple[Adjustment, int]]:
     """Each adjustment that rested on a refund which has come back, and how much of it falls."""
     standing = [each for each in adjustments_of(payment, refund) if each.standing_minor]
@@ -236,7 +245,7 @@ def undone_by_returns(payment: Payment, refund: Refund) -> Iterator[tuple[Adjust
         return
     outstanding = balance_of(payment, refund).outstanding
     rows = (row for each in payment.with_linked() for row in each.provider_refunds)
-    outside = {row.id for row in rows if _has_paid(row) and not row.refund_id}
+    outside = {row.id for row in rows if has_paid(row) and not row.refund_id}
     for each in standing:
         if each.provider_refund_id and each.provider_refund_id not in outside:
             outstanding += each.standing_minor
@@ -282,7 +291,3 @@ _HOW: dict[str, str] = {
     Method.STORE_CREDIT: "as store credit",
     Method.OUTSIDE_REFUND: "as a separate refund",
 }
-
-
-def _has_paid(row: ProviderRefund) -> bool:
-    return row.is_live and row.status == Status.SUCCEEDED

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
+from refunds.domain import limits
 from refunds.domain.approval_rules import Rule
 from refunds.domain.balance import tries_at
 from refunds.domain.money import Money
@@ -37,6 +38,12 @@ def rules_of(payment: Payment, refund: Refund) -> list[Rule]:
     ahead = [other for other in siblings(payment, refund) if is_ahead(other, refund)]
     earlier = _earlier_tries(payment, refund)
     return [r for r in payment.rules if r.fits(refund, ahead) or any(map(r.fits, earlier))]
+
+
+def sentences(payment: Payment, refund: Refund) -> list[str]:
+    """One for each rule that it fits, and each limit that it is past."""
+    rules = (rule.sentence for rule in rules_of(payment, refund))
+    return [*rules, *limits.sentences(refund.past_limits)]
 
 
 def _earlier_tries(payment: Payment, refund: Refund) -> list[Refund]:

@@ -8,9 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from refunds.domain.evidence import Status
 from refunds.domain.money import Money
-from refunds.domain.payment import BasePayment, P, Payment, R, is_as_asked
+from refunds.domain.payment import BasePayment, P, Payment, R, has_paid, is_as_asked
 from refunds.domain.rows import Adjustment, ProviderRefund, Refund
 from refunds.domain.states import UNRESOLVED, State, Trigger
 
@@ -87,6 +86,11 @@ def tries_at(payment: BasePayment[R, P], refund: Refund) -> list[R]:
     return sorted(tries, key=lambda r: (bool(r.rest_of), r.id if r.rest_of else r.generation))
 
 
+def newest_own_try(payment: BasePayment[R, P], refund: Refund) -> R:
+    """Under the debt's own reference, and not one that pays the rest."""
+    return [each for each in tries_at(payment, refund) if not each.rest_of][-1]
+
+
 def adjustments_of(payment: Payment, refund: Refund) -> list[Adjustment]:
     """Waiting, confirmed or dismissed."""
     known = [adjustment for each in payment.with_linked() for adjustment in each.adjustments]
@@ -95,7 +99,7 @@ def adjustments_of(payment: Payment, refund: Refund) -> list[Adjustment]:
 
 
 def pays(row: ProviderRefund, refund: Refund) -> bool:
-    return row.is_live and row.status == Status.SUCCEEDED and is_as_asked(row, refund)
+    return has_paid(row) and is_as_asked(row, refund)
 
 
 def on_its_way(tries: Iterable[Refund]) -> int:

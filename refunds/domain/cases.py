@@ -213,7 +213,7 @@ class KindRow(QueueGroup):
     tie_out_cause: str = ""  # Set if the case explains a difference at month close.
 
 
-_WRITE_OFF = ByHand(2, (Resolution.PAID_ANOTHER_WAY, Resolution.NOT_OWED))
+_SETTLES_DEBT = ByHand(2, (Resolution.PAID_ANOTHER_WAY, Resolution.NOT_OWED))
 _OWED = "Replace the refund, or close the case if the customer was paid another way or is not owed."
 
 
@@ -256,7 +256,7 @@ class CaseKind(StrEnum):
         urgency=60,
         tone="bad",
         actions=("replace",),
-        by_hand=_WRITE_OFF,
+        by_hand=_SETTLES_DEBT,
         ends_by_itself=True,
         repeats_state=True,
         sync_heading=SyncHeading.NEVER_REPAID,
@@ -269,7 +269,7 @@ class CaseKind(StrEnum):
         urgency=50,
         tone="bad",
         actions=("replace",),
-        by_hand=_WRITE_OFF,
+        by_hand=_SETTLES_DEBT,
         ends_by_itself=True,
         repeats_state=True,
         sync_heading=SyncHeading.NEVER_REPAID,
@@ -282,7 +282,7 @@ class CaseKind(StrEnum):
         advice="Pay the rest, or record that it was paid another way or is waived.",
         urgency=62,
         tone="bad",
-        by_hand=_WRITE_OFF,
+        by_hand=_SETTLES_DEBT,
         ends_by_itself=True,
         repeats_state=True,
         right=rights.RECORD_ADJUSTMENT,
@@ -405,7 +405,7 @@ class CaseKind(StrEnum):
 
 KINDS: dict[str, KindRow] = {kind: kind.row for kind in CaseKind}
 QUEUE_GROUPS = dict(sorted((STEP_GROUPS | KINDS).items(), key=lambda item: item[1].urgency))
-STILL_OWED = tuple(kind for kind in CaseKind if kind.row.by_hand is _WRITE_OFF)
+STILL_OWED = tuple(kind for kind in CaseKind if kind.row.by_hand is _SETTLES_DEBT)
 ABOUT_BALANCE = (*STILL_OWED, CaseKind.OVERPAID)
 AWAITING_PROVIDER = tuple(kind for kind in CaseKind if kind.row.awaits_provider)
 

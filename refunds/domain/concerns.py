@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import islice
 
-from refunds.domain import adjustments, approval, customers, limits, repairs
+from refunds.domain import adjustments, approval, customers, repairs
 from refunds.domain.approval import is_ahead, siblings
 from refunds.domain.cases import CaseKind
 from refunds.domain.identity import stem_of
@@ -192,8 +192,7 @@ def _before_sending(payment: Payment, refund: Refund) -> Iterator[tuple[str, str
             yield f"{Concern.TOO_MUCH_TOGETHER}:", why
     elif (needed := approval.approvals_needed(payment, refund)) > refund.approvals_given:
         sentence = f"With the payment's other refunds, it needs {needed} approver(s)."
-        rules = [rule.sentence for rule in approval.rules_of(payment, refund)]
-        if rules := [*rules, *limits.sentences(refund.past_limits)]:
+        if rules := approval.sentences(payment, refund):
             sentence = " ".join(["It lacks an approval.", *rules])
         if refund.void_approvals:
             sentence = "Someone who approved it may no longer approve. It needs another approver."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from refunds.domain import adjustments, approval, concerns, refusals, repairs, restores, rights
+from refunds.domain import adjustments, concerns, refusals, repairs, restores, rights
 from refunds.domain.balance import balance_of
 from refunds.domain.cases import STILL_OWED
 from refunds.domain.concerns import Concern
@@ -123,11 +123,6 @@ def is_mistake(payment: Payment, refund: Refund) -> bool:
         return True
     is_correctable = refund.state in REPLACEABLE and not why_not_correctable(payment, refund)
     return is_correctable and concerns.why_it_cannot_fit(payment, refund) is not None
-
-
-def approvals_for_replacement(payment: Payment, old: Refund) -> int:
-    least = approval.approvals_to_replace(payment.generations_of(old))
-    return max(least, approval.approvals_needed(payment, old)) if lacks_approvals(old) else least
 
 
 def require_same_request(

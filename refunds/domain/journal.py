@@ -6,9 +6,8 @@ from datetime import date, datetime, timedelta
 from enum import StrEnum
 
 from refunds.domain.balance import pays
-from refunds.domain.evidence import Status
 from refunds.domain.outside import is_booked_unasked, may_be_ours
-from refunds.domain.payment import Payment
+from refunds.domain.payment import Payment, has_paid
 from refunds.domain.rows import AccountSettings, ProviderRefund
 from refunds.domain.states import State
 
@@ -91,12 +90,11 @@ def books_as_accepted(payment: Payment, row: ProviderRefund, *, books_begin: dat
 
     People must first accept one that is older than the books, or that has our key and other terms.
     """
-    has_left = row.is_live and row.status == Status.SUCCEEDED
     is_booked_as_ours = any(payment.proof_of(refund) is row for refund in payment.refunds)
     is_unasked = is_booked_unasked(row, books_begin=books_begin) and not may_be_ours(payment, row)
     counts = row.is_accepted or is_unasked
     counts |= any(row.refund_id == each.id and pays(row, each) for each in payment.refunds)
-    return counts and has_left and not is_booked_as_ours
+    return counts and has_paid(row) and not is_booked_as_ours
 
 
 def debit_and_credit(kind: EntryKind, *, pays_debt: bool) -> tuple[Ledger, Ledger]:

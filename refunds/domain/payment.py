@@ -29,6 +29,10 @@ _P = TypeVar("_P", covariant=True)
 _BEST_FIRST: list[str] = [Status.SUCCEEDED, Status.PENDING, Status.FAILED]
 
 
+def has_paid(row: ProviderRefund) -> bool:
+    return row.is_live and row.status == Status.SUCCEEDED
+
+
 def is_as_asked(provider_refund: ProviderRefund, refund: Refund) -> bool:
     """Another amount counts too, once two people have closed its mismatch."""
     row = provider_refund

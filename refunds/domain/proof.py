@@ -1,11 +1,12 @@
 """What a provider's reply, or any other observation of a refund, is taken to prove."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 
 from refunds.domain import skew
 from refunds.domain.cases import CaseKind
-from refunds.domain.evidence import ObservedRefund, Outcome, Reply, Source, Status
+from refunds.domain.evidence import ObservedPayment, ObservedRefund, Outcome, Reply, Source, Status
 from refunds.domain.payment import Payment
 from refunds.domain.rows import ProviderRefund
 from refunds.domain.states import Trigger
@@ -55,7 +56,12 @@ def replaces_status(known: ProviderRefund, observed: ObservedRefund, *, is_fresh
     was_reopened = known.has_succeeded and known.status == Status.PENDING
     if was_reopened and observed.status == Status.SUCCEEDED:
         return is_fresh  # Anything else may tell of the success that was taken back.
-    return _ORDER.index(observed.status) > _ORDER.index(known.status)
+    return is_further(observed.status, than=known.status)
+
+
+def is_further(status: str, *, than: str) -> bool:
+    """Any status is further on than none."""
+    return not than or _ORDER.index(status) > _ORDER.index(than)
 
 
 def contradicts_failure(known: ProviderRefund, observed: ObservedRefund, *, is_fresh: bool) -> bool:
@@ -79,3 +85,14 @@ def other_payment(payment: Payment, observed: ObservedRefund) -> str:
     """The payment that it refunds, if that is not this one under any of its ids."""
     ids = {payment.record.provider_id, *(refund.payment_reference for refund in payment.refunds)}
     return "" if ids & {observed.payment_id, *observed.payment_aliases} else observed.payment_id
+
+
+def unlisted_minor(
+    payment: Payment, observed: ObservedPayment, listed: Collection[ProviderRefund]
+) -> int:
+    """Refunded by a lookup's total, beyond the payment's rows. `listed` are those of its list."""
+    # The list and the total are read apart, so the total may hold one that we know by now.
+    known_since = (row for row in payment.provider_refunds if row.is_live and row not in listed)
+    elsewhere = (row for row in listed if row.is_live and row.payment_id != payment.record.id)
+    unknown = observed.unlisted_minor - sum(row.amount_minor for row in known_since)
+    return max(0, unknown) + sum(row.amount_minor for row in elsewhere)

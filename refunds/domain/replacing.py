@@ -1,16 +1,16 @@
-"""Whether a replacement may be stored as it is asked for: by a person, or by a file's row."""
+"""When a further try may be requested, as a replacement or for the rest, and who must approve."""
 
 from collections.abc import Sequence
 from uuid import UUID
 
-from refunds.domain import adjustments, decisions
-from refunds.domain.balance import balance_of
+from refunds.domain import adjustments, approval, decisions, restores
+from refunds.domain.balance import balance_of, tries_at
 from refunds.domain.errors import Conflict, DeskError
 from refunds.domain.intent import Intent
 from refunds.domain.payment import Payment
 from refunds.domain.rights import Actor
 from refunds.domain.rows import Refund
-from refunds.domain.states import REPLACEABLE
+from refunds.domain.states import REPLACEABLE, UNSENT, spoken
 
 
 def refusal_of(
@@ -36,6 +36,35 @@ def refusal_of(
     if payment_pk != old.payment_id and (why := decisions.why_not_correctable(payment, old)):
         return Conflict("not_correctable", why)
     return None
+
+
+def approvals_for_replacement(payment: Payment, old: Refund, *, is_corrected: bool = False) -> int:
+    """The least that it needs. `is_corrected`: it names another payment, which takes a person."""
+    least = approval.approvals_to_replace(payment.generations_of(old))
+    if decisions.lacks_approvals(old):
+        least = max(least, approval.approvals_needed(payment, old))
+    return max(least, 1) if is_corrected else least
+
+
+def why_no_rest(payment: Payment, refund: Refund) -> str | None:
+    """A reference is paid at most once, so the rest of it takes a linked reference."""
+    balance, tries = balance_of(payment, refund), tries_at(payment, refund)
+    if balance.outstanding <= 0:
+        return f"Nothing is outstanding on {refund.reference}."
+    if not balance.paid:
+        return "The provider has paid no part of it. Replace the refund instead."
+    if unsent := next((each for each in tries if each.state in UNSENT), None):
+        return f"{unsent.reference} is {spoken(unsent.state)} already."
+    return (
+        adjustments.why_money_may_move(payment, refund)
+        or adjustments.why_waiting(payment, refund)
+        or restores.why_held(payment, refund)
+    )
+
+
+def approvals_for_rest(payment: Payment, refund: Refund) -> int:
+    """The least that it needs, which is always a person."""
+    return max(1, approval.approvals_to_replace(tries_at(payment, refund)))
 
 
 def is_retried_by_a_file(family: Sequence[Refund]) -> bool:

@@ -175,6 +175,11 @@ def window_closes_at(payment: Payment, refund: Refund) -> datetime | None:
     return until + timedelta(seconds=min(payment.account.clock_skew_seconds, 0))
 
 
+def window_end_once_retracted(refund: Refund, *, now: datetime) -> datetime | None:
+    """People may have settled with the customer since, so a replay must not make the refund now."""
+    return refund.replay_until and min(refund.replay_until, now)
+
+
 def why_not_replayable(payment: Payment, refund: Refund, *, now: datetime) -> str | None:
     """What rules a replay out before any lookup. `why_no_replay` is the whole test."""
     if refund.state not in (State.UNKNOWN, State.PENDING):

@@ -113,11 +113,7 @@ def dismiss_adjustment(*, adjustment_id: UUID, actor: User) -> Adjustment:
 
 
 def _require_possible(payment: PaymentAggregate, refund: Refund, adjustment: Adjustment) -> None:
-    why = adjustments.why_not_adjustable(payment, refund, adjustment.kind, adjustment.money)
-    for row in payment.provider_refunds:
-        if row.pk == adjustment.provider_refund_id:
-            why = why or adjustments.why_not_applicable(payment, row, adjustment.money)
-    if why:
+    if why := adjustments.why_not_possible(payment, refund, adjustment):
         raise Conflict("not_adjustable", why)
 
 

@@ -8,14 +8,13 @@ from typing import Any
 from uuid import UUID
 
 from refunds import audit, configuration
-from refunds.domain import adjustments, approval, decisions, reasons, replacing, rights
-from refunds.domain.balance import balance_of, tries_at
+from refunds.domain import adjustments, decisions, reasons, replacing, rights
+from refunds.domain.balance import balance_of, newest_own_try, tries_at
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.identity import derive_key, fold_reference, next_key
 from refunds.domain.intent import Intent, make_intent
 from refunds.domain.merchants import is_another_accounts
 from refunds.domain.money import Money
-from refunds.domain.restores import why_held
 from refunds.domain.states import UNSENT, State
 from refunds.domain.text import MAX_NAME_LENGTH, email_in
 from refunds.models import Refund, User
@@ -193,16 +192,16 @@ def pay_the_rest(*, refund_id: UUID, actor: User, money: Money | None = None) ->
 
     def step(unit: UnitOfWork) -> Requested:
         refund = unit.refund(refund_id)
-        tries = tries_at(unit.payment_of(refund), refund)
-        paid = [each for each in tries if not each.rest_of][-1]
-        payment, last = unit.payment_of(paid), tries[-1]
+        paid = newest_own_try(unit.payment_of(refund), refund)
+        payment = unit.payment_of(paid)
+        last = tries_at(payment, paid)[-1]
         if refusal := decisions.why_not_replacer(payment, paid, actor):
             raise refusal
         if last.rest_of and last.state in UNSENT and money in (None, last.money):
             return Requested(last, is_new=False)
         balance = balance_of(payment, paid)
         amount = money or balance.money(balance.outstanding)
-        if why := adjustments.why_no_rest(payment, paid) or why_held(payment, paid):
+        if why := replacing.why_no_rest(payment, paid):
             raise Conflict("wrong_state", why)
         if why := adjustments.why_more_than_owed(payment, paid, amount, is_new=True):
             raise Conflict("more_than_owed", why, field="amount")
@@ -228,7 +227,7 @@ def pay_the_rest(*, refund_id: UUID, actor: User, money: Money | None = None) ->
             actor,
             rest_of=paid.folded_reference,
             **_asked_for(paid),
-            least_approvals=max(1, approval.approvals_to_replace(tries)),
+            least_approvals=replacing.approvals_for_rest(payment, paid),
         )
         restores.after_requests(unit, [new])
         return Requested(new, is_new=True)
@@ -262,9 +261,8 @@ def _add_replacement(
     payment = unit.payments_named(intent.account, [intent.payment])[intent.payment]
     if refusal := replacing.refusal_of(before, old, intent, actor, payment_pk=payment.record.pk):
         raise refusal
-    least = max(least_approvals, decisions.approvals_for_replacement(before, old))
-    if payment is not before:
-        least = max(least, 1)
+    own = replacing.approvals_for_replacement(before, old, is_corrected=payment is not before)
+    least = max(least_approvals, own)
     unit.audit(old, "replaced", actor=actor, after={"generation": old.generation + 1})
     origin["rest_of"] = old.rest_of
     return _add(unit, payment, intent, actor, replaces=old, least_approvals=least, **origin)

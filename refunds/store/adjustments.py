@@ -3,10 +3,10 @@
 from refunds import clock
 from refunds.domain import adjustments, debt_entries
 from refunds.domain.adjustments import KIND_OF_CLOSING, MOVES_MONEY, Method
-from refunds.domain.balance import SETTLES_DEBT, balance_of, tries_at
+from refunds.domain.balance import balance_of, tries_at
 from refunds.domain.errors import Conflict
 from refunds.domain.events import Topic
-from refunds.domain.states import UNSENT, State, Trigger
+from refunds.domain.states import Trigger
 from refunds.models import Adjustment, Case, User
 from refunds.store import balances, events, moves
 from refunds.store.unit_of_work import UnitOfWork
@@ -21,7 +21,7 @@ def add(unit: UnitOfWork, adjustment: Adjustment, *, actor: User) -> None:
 
 def confirm(unit: UnitOfWork, adjustment: Adjustment, *, actor: User) -> None:
     refund = unit.refund(adjustment.refund_id)
-    tries = tries_at(unit.payment_of(refund), refund)
+    payment = unit.payment_of(refund)
     adjustment.confirmed_by_id, adjustment.confirmed_at = actor.pk, unit.now
     _report(unit, adjustment, "confirmed", actor)
     balances.post(
@@ -29,15 +29,14 @@ def confirm(unit: UnitOfWork, adjustment: Adjustment, *, actor: User) -> None:
         debt_entries.for_adjustment(adjustment),
         refund,
         adjustment.currency,
-        account=tries[-1].account_id,
+        account=tries_at(payment, refund)[-1].account_id,
         adjustment=adjustment,
         happened_on=adjustment.date,
     )
-    for each in tries:
-        if each.state in UNSENT and adjustment.kind in SETTLES_DEBT:
-            was_owed, detail = each.is_owed, {"note": "An adjustment has taken its place."}
-            moves.move(unit, each, Trigger.CANCELLED, actor=actor, detail=detail)
-            each.is_owed = was_owed
+    for each in adjustments.cancelled_by(payment, refund, adjustment.kind):
+        was_owed, detail = each.is_owed, {"note": "An adjustment has taken its place."}
+        moves.move(unit, each, Trigger.CANCELLED, actor=actor, detail=detail)
+        each.is_owed = was_owed
 
 
 def dismiss(unit: UnitOfWork, adjustment: Adjustment, *, actor: User) -> None:
@@ -57,13 +56,11 @@ def settle_by_closing(unit: UnitOfWork, case: Case, *, actor: User) -> None:
         return
     refund, kind = unit.refund(case.refund_id), KIND_OF_CLOSING[case.resolution]
     payment = unit.payment_of(refund)
-    tries = tries_at(payment, refund)
-    if kind in MOVES_MONEY and not balance_of(payment, refund).owed:
-        # The request was a mistake and made no debt, yet two people say that one was paid.
-        [each for each in tries if each.state == State.FAILED][-1].is_owed = True
+    if mistake := adjustments.owed_after_all(payment, refund, kind):
+        mistake.is_owed = True
     balance = balance_of(payment, refund)
     if balance.outstanding <= 0:
-        for each in (each for each in tries if each.state in UNSENT):
+        for each in adjustments.cancelled_by(payment, refund, kind):
             moves.move(unit, each, Trigger.CANCELLED, actor=actor)
         return
     adjustment = Adjustment(

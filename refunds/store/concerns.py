@@ -1,7 +1,7 @@
 """Writes each refund's concerns to its row, and holds it for those that nobody accepted."""
 
 from refunds import configuration
-from refunds.domain import approval, concerns, decisions, limits
+from refunds.domain import approval, concerns, decisions
 from refunds.domain.states import UNSENT, State
 from refunds.models import Refund
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -22,16 +22,11 @@ def refresh_one(unit: UnitOfWork, payment: PaymentAggregate, refund: Refund) -> 
         refund.hold = hold
 
 
-def rule_sentences(payment: PaymentAggregate, refund: Refund) -> list[str]:
-    rules = approval.rules_of(payment, refund)
-    return [*(rule.sentence for rule in rules), *limits.sentences(refund.past_limits)]
-
-
 def _note_rules(unit: UnitOfWork, payment: PaymentAggregate, refund: Refund) -> None:
     if refund.state == State.AWAITING_APPROVAL:
         in_force = {limit.label for limit in configuration.current().approval.all_limits}
         refund.past_limits = [label for label in refund.past_limits if label in in_force]
-    if (sentences := rule_sentences(payment, refund)) != refund.approval_rules:
+    if (sentences := approval.sentences(payment, refund)) != refund.approval_rules:
         refund.approval_rules = sentences
         note = " ".join(sentences) or "No rule or limit applies any more."
         unit.audit(refund, "rules_applied", after={"note": note})

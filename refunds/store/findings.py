@@ -7,7 +7,7 @@ from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.payment import is_as_asked
 from refunds.domain.states import State, Trigger, spoken
 from refunds.models import Claim, EntryKind, Event, Finding, Refund, Retraction, Sighting, User
-from refunds.store import evidence, journal, moves
+from refunds.store import evidence, journal, moves, retractions
 from refunds.store.unit_of_work import UnitOfWork
 
 FOLLOWED_FOR = timedelta(days=30)  # The provider may yet prove the finding wrong.
@@ -75,9 +75,5 @@ def undo(unit: UnitOfWork, refund: Refund, retraction: Retraction, *, actor: Use
             row.refund_id = None
         else:
             row.overruled = False
-    # People may have settled with the customer since, so a replay must not make the refund now.
-    refund.replay_until = refund.replay_until and min(refund.replay_until, unit.now)
-    # The event still names the provider refund, so that the month close can net it off.
-    moves.move(unit, refund, Trigger.RETRACTED, actor=actor)
-    refund.provider_refund_id, refund.has_succeeded = "", False
+    retractions.make_unknown(unit, refund, actor=actor)
     evidence.settle(unit, payment)

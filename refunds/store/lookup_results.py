@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from refunds.domain import skew
+from refunds.domain import proof, skew
 from refunds.domain.evidence import FailedLookup, ObservedPayment, Source
 from refunds.domain.text import MAX_NAME_LENGTH
 from refunds.models import Observation, Refund, Sighting
@@ -87,12 +87,8 @@ def record(
         known_as, record.other_id = record.other_id, next(iter(observed.aliases), None)
         record.has_unlisted_refunds = observed.has_unlisted_refunds
         record.choices = list(observed.choices)
-        # The list and the total are read apart, so the total may hold one that we know by now.
-        unlisted = (r for r in payment.provider_refunds if r not in rows)
-        known_since = sum(r.amount_minor for r in unlisted if r.is_live)
-        elsewhere = (r for r in rows if r and r.payment_id != record.pk)
-        stored_elsewhere = sum(r.amount_minor for r in elsewhere if r.is_live)
-        record.unlisted_minor = max(0, observed.unlisted_minor - known_since) + stored_elsewhere
+        listed = [row for row in rows if row]
+        record.unlisted_minor = proof.unlisted_minor(payment, observed, listed)
         _note_customer(payment, observed)
         if record.other_id != known_as:
             evidence.join_aliases(unit, payment)

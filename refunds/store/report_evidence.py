@@ -4,12 +4,13 @@ from copy import copy
 from datetime import datetime
 from typing import Any
 
+from refunds.domain import proof
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.money import Money
-from refunds.domain.states import State, Trigger
+from refunds.domain.states import State
 from refunds.models import EntryKind, ProviderRefund, Refund, Sighting
-from refunds.store import cases, journal, moves, schedule
+from refunds.store import cases, journal, moves, retractions, schedule
 from refunds.store.unit_of_work import UnitOfWork
 
 _NOTHING: dict[str, Any] = {"status": ""}
@@ -17,7 +18,6 @@ _KEPT = (
     *("status", "provider_status", "failure", "has_succeeded", "failure_is_final", "by_finding"),
     *("overruled", "marker", "amount_minor", "currency", "other_payment"),
 )
-_ORDER = ["", Status.PENDING, Status.SUCCEEDED, Status.FAILED]
 _CASES = (CaseKind.MISMATCH, CaseKind.OUTSIDE_REFUND, CaseKind.UNMATCHED_REPORT_ROW)
 WHY = "The settlement report that showed it was withdrawn."
 
@@ -43,7 +43,7 @@ def after_other_source(
     if not (known := row.without_reports):
         return
     known = {**known, "marker": known.get("marker") or observed.marker}
-    is_further = _ORDER.index(observed.status) > _ORDER.index(known["status"])
+    is_further = proof.is_further(observed.status, than=known["status"])
     if is_taken or is_further or observed.status == row.status:
         has_succeeded = known.get("has_succeeded", False) and not known.get("by_finding")
         known |= {
@@ -113,10 +113,6 @@ def unsettle(unit: UnitOfWork, row: ProviderRefund, was: ProviderRefund) -> None
 def _make_unknown(unit: UnitOfWork, refund: Refund, was: ProviderRefund) -> None:
     if refund.state == State.SUCCEEDED:
         journal.post(unit, EntryKind.REVERSAL, was, refund)
-    # People may have settled with the customer since, so a replay must not make the refund now.
-    refund.replay_until = refund.replay_until and min(refund.replay_until, unit.now)
-    # The event still names the provider refund, so that the month close can net it off.
-    moves.move(unit, refund, Trigger.RETRACTED, detail={"why": WHY})
-    refund.provider_refund_id, refund.has_succeeded = "", False
+    retractions.make_unknown(unit, refund, detail={"why": WHY})
     if unit.payment_of(refund).capabilities.has_lookup:
         schedule.at_once(unit, refund)

@@ -148,6 +148,25 @@ def test_an_outside_refund_is_chosen_from_the_form(desk, as_):
     assert "Paid another way $100.00 Outstanding $0.00" in words
 
 
+def test_an_outside_refund_that_has_failed_since_is_not_offered_for_confirming(desk, as_):
+    refund = failed(desk)
+    made = desk.provider.add_outside_refund(refund.payment_reference, 100_00)
+    look_up(desk, refund)
+    record(as_("operator"), refund, "paid_another_way", "100", method=f"outside_refund {made.id}")
+    desk.provider.fail(made.id)
+    look_up(desk, refund)
+
+    page = as_("approver").get("refund", refund.pk)
+    assert "disabled>Confirm the adjustment" in page.text
+    assert f"{made.id} has not succeeded." in page.words
+
+
+def test_the_form_of_a_replacement_starts_from_what_is_left_to_pay(desk, as_):
+    refund = failed(desk)
+    settle(as_, refund, "waived", "30")
+    assert as_("operator").get("replace", refund.pk).context["form"]["amount"].value() == "70.00"
+
+
 @pytest.mark.parametrize(
     ("typed", "cause"),
     [

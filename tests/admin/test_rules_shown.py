@@ -42,3 +42,16 @@ def test_the_dialog_that_approves_names_the_rule(desk, as_):
     desk.configure(approval={"rules": [GOODWILL]})
     page = as_("approver").get("refund", desk.request("30.00", reason_code="goodwill").pk)
     assert RULE in page.text.split('<dialog id="approve-')[1].split("</dialog>")[0]
+
+
+def test_the_rest_of_an_automatic_refund_needs_as_many_approvers_as_its_form_said(desk, as_):
+    tiers = [{"currency": "USD", "approvers": 0, "daily_total": "500.00"}]
+    desk.configure(approval={"tiers": tiers, "limits": [ONCE]})
+    desk.provider.inject("wrong_amount")
+    paid = desk.request("30.00")
+    desk.work()
+    close_together(desk, case_of(paid, "mismatch"))
+
+    assert "it needs 2 approvers" in as_("operator").get("pay_rest", paid.pk).words
+    as_("operator").post("pay_rest", paid.pk, amount="1.00")
+    assert Refund.objects.exclude(rest_of="").get().approvals_needed == 2
