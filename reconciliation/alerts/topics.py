@@ -84,6 +84,10 @@ def topics(now: datetime) -> list[Topic]:
     warning = timedelta(seconds=configuration.current().alerts.window_warning_seconds)
     past_window_soon = open_cases(Filters(), now + warning).filter(step=Step.ASK_PROVIDER)
     awaiting = Refund.objects.filter(state=State.AWAITING_APPROVAL)
+    # A failed refund takes one too while the provider may repair it, which its case's step says.
+    takes_finding = Q(refund__state__in=[State.UNKNOWN, State.PENDING]) | Q(
+        refund__in=cases.filter(step=Step.CONFIRM_FINDING).values("refund")
+    )
     return [
         Topic("trouble", of_accounts.exclude(account__in=working)),
         Topic("pause", of_accounts.filter(account__in=working.exclude(paused_at=None))),
@@ -96,7 +100,7 @@ def topics(now: datetime) -> list[Topic]:
         Topic("closing", cases.filter(step=Step.AGREE_TO_CLOSE)),
         Topic(
             "finding",
-            waiting_findings().filter(refund__state__in=[State.UNKNOWN, State.PENDING]),
+            waiting_findings().filter(takes_finding),
             since="recorded_at",
             describe=lambda finding: _refund(finding.refund),
         ),

@@ -6,6 +6,7 @@ from reconciliation.models import Announcement
 from refunds.models import Case
 from refunds.services import accounts, cases, findings
 from refunds.services.batches.importing import import_file
+from tests.support.inbound import deliver
 
 
 def test_case_is_announced_once_and_without_the_customer(desk, heard):
@@ -111,3 +112,18 @@ def test_second_person_is_called_for(desk, heard):
 
     assert "1 case needs a second person" in message
     assert "1 finding needs a second person" in message
+
+
+@pytest.mark.parametrize("provider_name", ["adyen"])
+def test_finding_on_a_failure_that_may_be_repaired_calls_for_a_second_person(desk, heard):
+    refund = desk.sent()
+    deliver(desk)
+    desk.clock.advance(days=1)
+    desk.provider.fail(refund.provider_refund_id)
+    deliver(desk)
+    heard()
+    findings.record_finding(
+        refund_id=refund.pk, actor=desk.cast.operator, outcome="not_made", evidence="Ticket 7"
+    )
+
+    assert "1 finding needs a second person" in "".join(heard())
