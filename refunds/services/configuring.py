@@ -77,7 +77,9 @@ def refuse_other_config() -> None:
         table, _, rest = key.partition(".")
         name, _, setting = rest.partition(".")
         in_both = all(f"accounts.{name}.provider" in each for each in (own, recorded))
-        names_a_ledger_account = in_both and setting.endswith("_account")
+        names_a_ledger_account = in_both and (
+            setting.endswith("_account") or setting.startswith("method_accounts.")
+        )
         is_of_books = table in ("time_zone", "ledger_posting") or names_a_ledger_account
         if is_of_books and own.get(key) != recorded.get(key):
             raise InvalidInput(

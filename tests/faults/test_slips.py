@@ -53,6 +53,8 @@ def test_f34_a_command_records_no_refund_by_other_books_than_the_running_desks(d
     Heartbeat.objects.create(worker="running", seen_at=clock.now())
     machine.configure_stripe(desk.provider, refunds_account="Returns")
     assert "accounts.stripe.refunds_account" in machine.refusal("sync", "stripe")
+    machine.configure_stripe(desk.provider, **{"method_accounts.other": "Unsorted"})
+    assert "stripe.method_accounts.other" in machine.refusal("fetch_reports", "stripe")
 
 
 def test_f35_a_secret_that_the_database_does_not_know_signs_nothing(desk, machine, settings):
