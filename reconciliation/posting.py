@@ -20,7 +20,7 @@ RETRY_SECONDS = (30, 120, 600, 3600)
 FAILURES_BEFORE_A_CASE = 3
 
 
-def due() -> QuerySet[LedgerPosting]:
+def due(now: clock.Moment) -> QuerySet[LedgerPosting]:
     settings = configuration.current().ledger_posting
     if settings is None:
         return LedgerPosting.objects.none()
@@ -28,13 +28,13 @@ def due() -> QuerySet[LedgerPosting]:
     earlier = waiting.filter(subject=OuterRef("subject"), pk__lt=OuterRef("pk"))
     # A restored database is out of date, and may be a copy beside the live desk.
     resumed = waiting.filter(entry__account__restored_at=None)
-    return resumed.filter(~Exists(earlier), next_try_at__lte=clock.now()).order_by("next_try_at")
+    return resumed.filter(~Exists(earlier), next_try_at__lte=now).order_by("next_try_at")
 
 
 def post_due(*, time_box: timedelta) -> None:
     settings = configuration.current().ledger_posting
     give_up_at = time.monotonic() + time_box.total_seconds()
-    while settings and time.monotonic() < give_up_at and (posting := due().first()):
+    while settings and time.monotonic() < give_up_at and (posting := due(clock.now()).first()):
         _post(posting, settings)
     if settings:
         commit(lambda unit: _review_case(unit, settings.to))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from reconciliation.inbound import provider_events
 from reconciliation.models import StoredNotice
@@ -17,17 +17,18 @@ from refunds.services import merchants
 from refunds.services.accounts import note_coverage
 
 
+def maybe_with_work(now: clock.Moment) -> QuerySet[Account]:
+    events = StoredNotice.objects.filter(account=OuterRef("pk"), due_at__lte=now)
+    configured = Account.objects.filter(pk__in=configuration.current().accounts)
+    return configured.filter(Exists(events) | rounds.maybe_due(now))
+
+
 def accounts_with_work() -> list[str]:
     """An account with nothing to do costs no query of its own."""
-    accounts = Account.objects.filter(pk__in=configuration.current().accounts)
-    events = StoredNotice.objects.filter(account=OuterRef("pk"), due_at__lte=clock.now())
-    annotated = list(accounts.annotate(has_events=Exists(events)))
-    to_sweep = rounds.maybe_due(annotated)
     return [
         account.name
-        for account in annotated
-        if (account.has_events or account.name in to_sweep)
-        and (_next_step(account) or rounds.newly_covered_to(account))
+        for account in maybe_with_work(clock.now())
+        if _next_step(account) or rounds.newly_covered_to(account)
     ]
 
 

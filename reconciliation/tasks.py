@@ -87,13 +87,14 @@ JOBS = [
         "listen:",
         partial(processing.drain, time_box=TIME_BOX),
         parts=lambda: configuration.current().accounts,
+        signs=lambda now: [processing.maybe_with_work(now)],
         has_work=processing.accounts_with_work,
         check_seconds=1,
     ),
     Job(
         "post_to_ledger",
         partial(posting.post_due, time_box=TIME_BOX),
-        has_work=lambda: posting.due().exists(),
+        signs=lambda now: [posting.due(now)],
     ),
     Job("alerts", send_alerts, has_work=lambda: bool(channels.configured()), check_seconds=15),
     Job(
@@ -103,14 +104,14 @@ JOBS = [
         has_work=fetching.accounts_due,
         check_seconds=10,
     ),
-    Job("import_reports", import_waiting, has_work=lambda: _unfinished().exists()),
+    Job("import_reports", import_waiting, signs=lambda _: [_unfinished()]),
     Job(
         "end_report_cases",
         end_agreed_cases,
-        has_work=lambda: _open_cases().exists(),
+        signs=lambda _: [_open_cases()],
         check_seconds=10,
     ),
-    # Not left to its schedule alone, which the same clock step can strand.
+    # Not left to a schedule, which the same clock step can strand.
     Job("bring_forward", due_times.bring_forward, has_work=lambda: True, check_seconds=30),
     Job("review_reports", review_everything, minutes=60),
     Job("forget_notices", provider_events.forget_old, minutes=60),

@@ -6,8 +6,11 @@ from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
 from django.db import connection
+from django.db.models.functions import Now
 
 from refunds import configuration
+
+Moment = datetime | Now  # With `Now()`, a query can be built once and run many times.
 
 _SLOWEST_USEFUL_READING_SECONDS = 0.25
 _offset_seconds = 0.0

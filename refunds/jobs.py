@@ -15,18 +15,20 @@ from ctypes import c_bool
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 from urllib.parse import quote
 
 from django.apps import apps
 from django.core.cache import cache
 from django.db import Error as DatabaseError
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils.module_loading import module_has_submodule
 from django_q.conf import Conf
 from django_q.tasks import async_task
 
 from refunds import clock
+from refunds.models import CacheEntry
 
 logger = logging.getLogger(__name__)
 
@@ -48,15 +50,27 @@ class Job:
 
     name: str
     function: Callable[..., object]
-    minutes: int = 1  # Its django-q2 schedule.
-    # For work that cannot wait for the schedule: a cheap query, and how often a worker asks it.
-    has_work: Callable[[], bool | list[str]] | None = None
-    check_seconds: float = 2
+    minutes: int = 1  # Its django-q2 schedule, unless it has `signs` or `has_work`.
+    # The rows without which there is no work at a given time. One query covers every job's.
+    signs: Callable[[clock.Moment], list[QuerySet[Any]]] | None = None
+    has_work: Callable[[], bool | list[str]] | None = None  # Where signs cannot tell the whole.
+    check_seconds: float = 2  # How often a worker asks for either.
     parts: Callable[[], Iterable[str]] = lambda: [""]
+
+    @property
+    def is_scheduled(self) -> bool:
+        return not (self.signs or self.has_work)
+
+    def reasons_to_ask(self, now: clock.Moment) -> list[QuerySet[Any]] | None:
+        """Without one of these rows, `is_due` is false. None if only `has_work` can tell."""
+        if self.is_scheduled:
+            keys = [cache.make_key(self._key(part)) for part in self.parts()]
+            return [CacheEntry.objects.filter(pk__in=keys)]
+        return self.signs(now) if self.signs else None
 
     def due_parts(self) -> list[str]:
         try:
-            work = self.has_work() if self.has_work else True
+            work = self.has_work() if self.has_work else self._shows_signs()
         except Exception:
             work = True  # One job's fault must not hold up the others. Its run reports the error.
         parts = list(self.parts()) if work is True else work or []
@@ -67,8 +81,8 @@ class Job:
         return [part for part in parts if part not in resting]
 
     def is_due(self) -> bool:
-        """Whether to run it before its schedule does."""
-        return bool((self.has_work or self.failures(self.parts())) and self.due_parts())
+        """A scheduled job is due only to be tried again after a failure."""
+        return bool((not self.is_scheduled or self.failures(self.parts())) and self.due_parts())
 
     def failures(self, parts: Iterable[str]) -> dict[str, tuple[int, datetime]]:
         """For each part whose last run failed: how many in a row, and when."""
@@ -87,6 +101,9 @@ class Job:
             cache.set(self._key(part), (count + 1, clock.now()), timeout=None)
         finally:
             connection.close()
+
+    def _shows_signs(self) -> bool:
+        return not self.signs or any(rows.exists() for rows in self.signs(clock.now()))
 
     def _key(self, part: str) -> str:
         return f"job-failures:{quote(self.name + part)}"

@@ -27,7 +27,7 @@ RESULTS_KEPT_FOR = timedelta(days=7)
 
 def work_on_uploads() -> None:
     """One file a run, however long it takes: it is stored whole or not at all."""
-    uploads.expired_uploads().delete()
+    uploads.expired_uploads(clock.now()).delete()
     if upload_id := uploads.due_uploads().values_list("pk", flat=True).first():
         uploads.advance(upload_id)
 
@@ -88,15 +88,16 @@ JOBS = [
         "deliver-",
         deliver,
         parts=deliveries.configured_names,
+        signs=lambda now: deliveries.signs_of_work(deliveries.configured_names(), now),
         has_work=lambda: list(filter(deliveries.has_work, deliveries.configured_names())),
         check_seconds=1,
     ),
     Job(
         "batch_uploads",
         work_on_uploads,
-        has_work=lambda: uploads.due_uploads().exists() or uploads.expired_uploads().exists(),
+        signs=lambda now: [uploads.due_uploads(), uploads.expired_uploads(now)],
     ),
-    Job("batch_decisions", carry_out_decisions, has_work=lambda: deciding.due_decisions().exists()),
+    Job("batch_decisions", carry_out_decisions, signs=lambda _: [deciding.due_decisions()]),
     Job(
         "outside_refunds",
         take_in_outside_refunds,

@@ -1,13 +1,12 @@
 """When each account is swept, from where, and what follows when a walk ends or fails."""
 
 import logging
-from collections.abc import Iterable
+from collections import defaultdict
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import groupby
 from uuid import UUID
 
-from django.db.models import Max, Min, Q
+from django.db.models import Exists, Max, Min, OuterRef, Q
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Least
 
@@ -52,30 +51,33 @@ def next_due(account: Account) -> Sweep | None:
     if not clients.capabilities_of(account.provider).lists_changes:
         return None
     main_sweep(account)
-    due = _is_due(interval_of(account))
+    due = _is_due(interval_of(account), clock.now())
     if milestone := _restore_milestone(account):
         due |= Q(covered_to__lt=milestone) | Q(sub_account="", watched_since__gt=_backup(account))
     sweeps = Sweep.objects.filter(due, account=account).exclude(retry_at__gt=clock.now())
     return sweeps.order_by("sub_account").first()
 
 
-def maybe_due(accounts: Iterable[Account]) -> set[str]:
-    """Those worth asking `next_due` about, in two queries for all of them."""
-    listed = [each for each in accounts if clients.capabilities_of(each.provider).lists_changes]
+def maybe_due(now: clock.Moment) -> Q:
+    """Picks the accounts that are worth asking `next_due` about."""
+    by_interval = defaultdict(list)
+    for name, settings in configuration.current().accounts.items():
+        if clients.capabilities_of(settings.provider).lists_changes:
+            by_interval[interval_of(Account(name=name, provider=settings.provider))].append(name)
+    sweeps = Sweep.objects.filter(account=OuterRef("pk"))
+    is_new_or_restored = ~Exists(sweeps.filter(sub_account="")) | Q(restored_at__isnull=False)
     due = Q(pk__in=[])
-    for interval, group in groupby(sorted(listed, key=interval_of), interval_of):
-        due |= Q(account__in=[account.name for account in group]) & _is_due(interval)
-    names = Sweep.objects.values_list("account", flat=True)
-    swept = set(names.filter(sub_account=""))
-    new_or_restored = {each.name for each in listed if each.restored_at or each.name not in swept}
-    return new_or_restored | set(names.filter(due))
+    for interval, names in by_interval.items():
+        has_due_sweep = Exists(sweeps.filter(_is_due(interval, now)))
+        due |= Q(pk__in=names) & (is_new_or_restored | has_due_sweep)
+    return due
 
 
-def _is_due(interval: timedelta) -> Q:
+def _is_due(interval: timedelta, now: clock.Moment) -> Q:
     return (
         Q(started_at__isnull=False)
-        | Q(sub_account="", covered_to__lte=clock.now() - interval)
-        | Q(covered_to__lte=clock.now() - interval * SLOW_FACTOR)
+        | Q(sub_account="", covered_to__lte=now - interval)
+        | Q(covered_to__lte=now - interval * SLOW_FACTOR)
     )
 
 

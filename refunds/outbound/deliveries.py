@@ -4,10 +4,11 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Subquery
 
 from refunds import clock, configuration
 from refunds.domain import rights
@@ -44,9 +45,21 @@ def register_configured_subscribers() -> None:
         Subscriber.objects.get_or_create(name=name, defaults=start)
 
 
+def signs_of_work(names: list[str], now: clock.Moment) -> list[QuerySet[Any]]:
+    return [feed.unplaced(), _behind(names), _waiting(names, now)] if names else []
+
+
 def has_work(name: str) -> bool:
-    behind = Subscriber.objects.filter(name=name, position__lt=feed.last_position())
-    return feed.has_unplaced() or behind.exists() or due(name).exists()
+    return feed.has_unplaced() or _behind([name]).exists() or due(name).exists()
+
+
+def _behind(names: list[str]) -> QuerySet[Subscriber]:
+    last = Event.objects.exclude(position=None).order_by("-position").values("position")[:1]
+    return Subscriber.objects.filter(name__in=names, position__lt=Subquery(last))
+
+
+def _waiting(names: list[str], now: clock.Moment) -> QuerySet[Delivery]:
+    return Delivery.objects.filter(subscriber__in=names, next_try_at__lte=now)
 
 
 def open_deliveries(name: str) -> None:
@@ -69,7 +82,7 @@ def open_deliveries(name: str) -> None:
 
 
 def due(name: str) -> QuerySet[Delivery]:
-    waiting = Delivery.objects.filter(subscriber=name, next_try_at__lte=clock.now())
+    waiting = _waiting([name], clock.now())
     # A restored database is out of date, and may be a copy beside the live desk.
     if restored := list(Account.objects.filter(restored_at__isnull=False)):
         waiting = waiting.exclude(event__refund__account__in=restored)

@@ -7,7 +7,7 @@ commits late. Positions are given after the commit, by one process at a time.
 from collections.abc import Sequence
 
 from django.db import connection, transaction
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from refunds import clock
 from refunds.models import Event
@@ -16,8 +16,12 @@ FEED_LOCK = int.from_bytes(b"deskfeed")
 PLACED_AT_ONCE = 2000  # More than a page, so a reader's page is full while any are left.
 
 
+def unplaced() -> QuerySet[Event]:
+    return Event.objects.filter(position=None).order_by("pk")
+
+
 def has_unplaced() -> bool:
-    return Event.objects.filter(position=None).order_by("pk").values("pk").first() is not None
+    return unplaced().values("pk").first() is not None
 
 
 def last_position() -> int:

@@ -116,6 +116,8 @@ PGTRIGGER_INSTALL_ON_MIGRATE = False
 Q_CLUSTER = {
     "name": "refund-desk",
     "orm": "default",
+    "broker_class": "refunds.project.running.broker.Broker",
+    "guard_cycle": 2,  # Seconds between looks for a process that has died.
     "workers": 3,
     "queue_limit": 1,  # A busy worker leaves the tasks to another machine.
     "recycle": 0,  # Never, so that a new process always means that one has died.
@@ -124,7 +126,7 @@ Q_CLUSTER = {
     "ack_failures": True,
     "save_limit": 0,  # No limit: a page shows the results, and a job deletes them by age.
     "catch_up": False,
-    "cache": "none",  # No such cache: the default one would get two writes a second.
+    "cache": "none",  # No such cache: the default one would get a write each cycle.
     "log_level": "WARNING",
 }
 

@@ -45,9 +45,9 @@ def test_a_large_file_is_left_to_the_worker(client, desk, upload, monkeypatch):
     monkeypatch.setattr(uploads, "SMALL_BYTES", 10)
     preview = upload(rows_for(desk, 3))
     assert "Checking every row" in client.get(preview).text
-    assert all_jobs()["batch_uploads"].has_work()
+    assert all_jobs()["batch_uploads"].is_due()
     work_on_uploads()
-    assert not all_jobs()["batch_uploads"].has_work()
+    assert not all_jobs()["batch_uploads"].is_due()
     client.post(f"{preview}confirm/")
     assert "Storing 3 refunds" in client.get(preview).text
     assert not Refund.objects.exists()
@@ -88,7 +88,7 @@ def test_an_unused_upload_goes_when_discarded_or_after_a_day(client, desk, uploa
     upload(rows_for(desk, 1))
     assert BatchUpload.objects.count() == 1
     desk.clock.advance(hours=25)
-    assert all_jobs()["batch_uploads"].has_work()
+    assert all_jobs()["batch_uploads"].is_due()
     work_on_uploads()
     assert not BatchUpload.objects.exists()
 

@@ -1,18 +1,24 @@
 """Background jobs, on real django-q2 clusters."""
 
 import signal
+from dataclasses import replace
 from datetime import timedelta
 
 import psutil
 import pytest
+from django.core.cache import cache
 from django.db import connection, transaction
 from django.utils import timezone
 from django_q.models import OrmQ, Schedule
 from django_q.tasks import async_task, result
 
-from refunds import jobs
+from reconciliation import processing
+from reconciliation.models import Sweep
+from refunds import clock, jobs, notifications
 from refunds.jobs import Job
-from refunds.project.running import cluster
+from refunds.outbound import deliveries
+from refunds.project.running import broker, cluster
+from refunds.project.running.due_jobs import DueJobs
 from tests.project.installation import eventually, family_of, is_running
 
 RUN = """
@@ -144,11 +150,61 @@ def test_the_task_of_a_killed_worker_passes_to_one_that_lives(start, runs):
 
 
 def test_job_waiting_in_the_queue_is_not_queued_again(db, monkeypatch):
-    job = Job("example", print, has_work=lambda: True)
+    job = Job("example", print, has_work=lambda: True, check_seconds=0)
     monkeypatch.setattr(jobs, "all_jobs", lambda: {job.name: job})
+    due_jobs = DueJobs()
     for _ in range(3):
-        cluster.enqueue_due({job.name: 0})
+        due_jobs.enqueue()
     assert OrmQ.objects.count() == 1
+
+    monkeypatch.setattr("refunds.project.running.due_jobs.PATIENCE_SECONDS", 0)
+    due_jobs.enqueue()  # A queue that never empties does not keep a job out for ever.
+    assert OrmQ.objects.count() == 2
+
+
+def queued_jobs():
+    return {queued.args()[0] for queued in OrmQ.objects.all()}
+
+
+def test_one_query_finds_that_no_job_is_due_and_one_that_is(
+    desk, monkeypatch, django_assert_num_queries
+):
+    desk.configure(subscribers=[{"url": "http://127.0.0.1:9/", "secret": "whsec_" + "ab" * 32}])
+    deliveries.register_configured_subscribers()
+    often = {name: job for name, job in jobs.all_jobs().items() if job.check_seconds < 10}
+    at_once = {name: replace(job, check_seconds=0) for name, job in often.items()}
+    monkeypatch.setattr(jobs, "all_jobs", lambda: at_once)
+    desk.clock.advance(seconds=(timezone.now() - clock.now()).total_seconds())
+    due_jobs = DueJobs()
+    due_jobs.enqueue()
+    assert queued_jobs() == {"listen:"}  # A new account has not been swept.
+    OrmQ.objects.all().delete()
+    processing.drain(desk.account, time_box=jobs.TIME_BOX)
+    Sweep.objects.update(covered_to=timezone.now())
+
+    with django_assert_num_queries(1):
+        due_jobs.enqueue()
+
+    desk.request()
+    cache.set("job-failures:review_overdue", (1, clock.now() - jobs.RETRY_AFTER_FAILURE))
+    due_jobs.enqueue()
+    assert queued_jobs() == {"deliver-", "review_overdue"}
+
+
+def test_the_broker_sleeps_until_a_task_is_due(transactional_db, monkeypatch):
+    waits = []
+    monkeypatch.setattr(notifications, "wait", lambda seconds, **_: waits.append(seconds))
+    queue = broker.Broker()
+    queue.stop_signal = -1
+    assert queue.dequeue() is None
+    jobs.enqueue("alerts")
+    assert [each.channel for each in connection.connection.notifies(timeout=0)] == [broker.CHANNEL]
+    OrmQ.objects.update(lock=timezone.now() + timedelta(seconds=20))  # From a fast clock.
+    assert queue.dequeue() is None
+    assert waits[0] == broker.LONGEST_WAIT_SECONDS and 0 < waits[1] <= 20
+    OrmQ.objects.update(lock=timezone.now())
+    assert len(queue.dequeue()) == 1
+    connection.close()
 
 
 def test_a_task_rolls_back_with_the_work_that_it_was_for(db):

@@ -5,13 +5,11 @@ import multiprocessing
 import os
 import signal
 import time
-from collections import defaultdict
 from datetime import timedelta
 
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
 from django.utils import timezone
-from django_q.brokers import get_broker
 from django_q.cluster import Cluster
 from django_q.conf import Conf
 from django_q.models import OrmQ, Schedule
@@ -19,6 +17,8 @@ from django_q.scheduler import scheduler
 from django_q.signals import post_spawn
 
 from refunds import clock, jobs
+from refunds.project.running.broker import Broker, offer_again
+from refunds.project.running.due_jobs import DueJobs
 from refunds.project.running.processes import Stop
 
 logger = logging.getLogger(__name__)
@@ -27,17 +27,20 @@ TICK_SECONDS = 1.0
 RESCUE_SECONDS = 10
 RUNNING_LOCK = int.from_bytes(b"clusters")  # Every running cluster shares this advisory lock.
 _RUNNING = """
-    SELECT pid FROM pg_locks JOIN pg_database ON database = pg_database.oid
-    WHERE datname = current_database() AND locktype = 'advisory' AND mode = 'ShareLock'
-        AND (classid::bigint << 32 | objid::bigint) = %s
+    SELECT pg_advisory_lock_shared(%(lock)s), ARRAY(
+        SELECT pid FROM pg_locks JOIN pg_database ON database = pg_database.oid
+        WHERE datname = current_database() AND locktype = 'advisory' AND mode = 'ShareLock'
+            AND (classid::bigint << 32 | objid::bigint) = %(lock)s
+    )
 """
 GRACE_SECONDS = jobs.TIME_BOX.total_seconds() + 5
 
 
 def install_schedules() -> None:
-    """One for each job, under the schema lock. A schedule that exists keeps its next run."""
-    Schedule.objects.filter(func="refunds.jobs.run").exclude(name__in=jobs.all_jobs()).delete()
-    for name, job in jobs.all_jobs().items():
+    """Under the schema lock. A schedule that exists keeps its next run."""
+    scheduled = {name: job for name, job in jobs.all_jobs().items() if job.is_scheduled}
+    Schedule.objects.filter(func="refunds.jobs.run").exclude(name__in=scheduled).delete()
+    for name, job in scheduled.items():
         fields = {
             "args": repr(name),
             "kwargs": repr({"q_options": jobs.TASK_OPTIONS}),
@@ -51,7 +54,7 @@ def run() -> None:
     """Call in a process that leads its own group."""
     stop, stopping = Stop(), jobs.stopping()
     cluster: WatchedCluster | None = None
-    check_at: dict[str, float] = defaultdict(float)
+    due_jobs = DueJobs()
     rescue_at = 0.0
     running: set[int] = set()
     while not stop.is_set():
@@ -68,10 +71,8 @@ def run() -> None:
                 requeue_if_alone()
                 scheduler()  # The cluster's own first call comes only after 30 seconds.
                 cluster = WatchedCluster(stop)
-            with connection.cursor() as cursor:  # On each tick, since the connection may be new.
-                cursor.execute("SELECT pg_advisory_lock_shared(%s)", [RUNNING_LOCK])
             running = requeue_if_one_ended(running)
-            enqueue_due(check_at)
+            due_jobs.enqueue()
         except DatabaseError as error:
             logger.warning("Jobs wait for the database: %s", error)
             connection.close()
@@ -81,33 +82,22 @@ def run() -> None:
         cluster.stop()
 
 
-def enqueue_due(check_at: dict[str, float]) -> None:
-    """Retries and sweeps fall due by the clock, and a killed run leaves its work behind."""
-    if get_broker().queue_size():
-        return  # Every process is busy, and more tasks would only pile up.
-    for name, job in jobs.all_jobs().items():
-        if (now := time.monotonic()) >= check_at[name]:
-            check_at[name] = now + job.check_seconds
-            if job.is_due():
-                jobs.enqueue(name)
-
-
 def requeue_if_alone() -> None:
     """With no other cluster, a task that was taken is lost, and need not wait out `retry`."""
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [RUNNING_LOCK])
         if cursor.fetchone()[0]:
-            OrmQ.objects.update(lock=timezone.now())
+            offer_again(OrmQ.objects.all(), at=timezone.now())
 
 
 def requeue_if_one_ended(before: set[int]) -> set[int]:
     """Takes and gives the connections of the running clusters. django-q2 does not record which
     cluster took a task, so all are offered again: a task that is repeated does no harm."""
-    with connection.cursor() as cursor:
-        cursor.execute(_RUNNING, [RUNNING_LOCK])
-        running = {pid for (pid,) in cursor}
+    with connection.cursor() as cursor:  # Takes the lock each time, as the connection may be new.
+        cursor.execute(_RUNNING, {"lock": RUNNING_LOCK})
+        running = set(cursor.fetchone()[1])
     if before - running:
-        OrmQ.objects.update(lock=timezone.now())
+        offer_again(OrmQ.objects.all(), at=timezone.now())
     return running
 
 
@@ -122,7 +112,7 @@ def rescue_from_clock_step() -> None:
         # Taking a task moves its lock on by `retry`. Until then it is the time of its creation.
         is_taken = abs(queued.lock - queued.task.get("started", now)) > retry / 2
         if queued.lock > (latest := now + retry if is_taken else now):
-            OrmQ.objects.filter(pk=queued.pk, lock=queued.lock).update(lock=latest)
+            offer_again(OrmQ.objects.filter(pk=queued.pk, lock=queued.lock), at=latest)
 
 
 class WatchedCluster:
@@ -134,7 +124,9 @@ class WatchedCluster:
         post_spawn.connect(self._count_spawn)
         signal.signal(signal.SIGHUP, signal.SIG_DFL)
         connection.close()
-        self._cluster = Cluster()
+        broker = Broker()
+        broker.stop_signal = stop.fileno()
+        self._cluster = Cluster(broker)
         stop.catch_signals()  # The cluster has just taken them for itself.
         self._cluster.start()
         post_spawn.disconnect(self._count_spawn)

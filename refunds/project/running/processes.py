@@ -53,6 +53,10 @@ class Stop:
             signal.signal(number, signal.SIG_DFL)  # A second Ctrl-C does not wait.
         os.write(self._writer, b".")
 
+    def fileno(self) -> int:
+        """Readable once it is set, also in a forked process."""
+        return self._reader
+
     def wait(self, seconds: float) -> bool:
         return bool(select.select([self._reader], [], [], seconds)[0])
 

@@ -34,7 +34,7 @@ def run() -> None:
         dispatcher = Dispatcher()
         thread = threading.Thread(target=_dispatch, args=[dispatcher], daemon=True)
         thread.start()
-        while not stop.wait(0.5):
+        while not stop.wait(1):
             if not (thread.is_alive() and background.is_alive()):
                 logger.error("A part of the worker has died, so it starts again")
                 break

@@ -100,8 +100,8 @@ def due_uploads() -> QuerySet[BatchUpload]:
     return BatchUpload.objects.filter(state__in=IN_PROGRESS).order_by("tries", "pk")
 
 
-def expired_uploads() -> QuerySet[BatchUpload]:
-    old = BatchUpload.objects.filter(created_at__lt=clock.now() - KEPT_FOR)
+def expired_uploads(now: clock.Moment) -> QuerySet[BatchUpload]:
+    old = BatchUpload.objects.filter(created_at__lt=now - KEPT_FOR)
     return old.exclude(state=UploadState.STORING)
 
 
