@@ -1,75 +1,234 @@
-"""Times a batch of each size in a new home: python -m tests.benchmarks.batches 5000 100000"""
+"""Times a batch through its pages and jobs: python -m tests.benchmarks.batches [ROWS]
 
+Each file gets a new database, and each stage a new process, whose peak memory is the stage's.
+No payment is read and nothing is sent. It needs Linux, for PostgreSQL's CPU time.
+"""
+
+import csv
+import io
 import os
-import resource
+import random
+import string
 import sys
-import tempfile
 import time
+import zipfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 import django
+import psutil
+from openpyxl import Workbook
 
-from refunds.simulator import Simulator
+from tests.benchmarks.rig import open_rig
+
+MAX_RATIO = 12
+MAX_MEGABYTES = 300
+CONFIG = """
+[signin]
+require_second_factor = false
+[accounts.us]
+provider = "stripe"
+api_key = "sk_test_never_used_us"
+[accounts.eu]
+provider = "stripe"
+api_key = "sk_test_never_used_eu"
+"""
+HEADER = "Reference,Account,Payment,Amount,Currency,Reason,Customer,Customer email,Order,Seat"
+NAMES = ("Ada", "José", "Nguyễn", "O'Brien", "Müller", "Priya", "Kowalski", "Chen", "Smith, Jr.")
+REASONS = ("Concert cancelled", "Moved to 3 May, and the customer cannot come", 'Row "K" closed')
 
 
-def measure(size, home):
-    account = Simulator().provider("stripe").account_config()
-    lines = (f'{key} = "{value}"' for key, value in account.items())
-    (home / "config.toml").write_text("\n".join(["[accounts.shop]", *lines]))
-    with (home / "rows.csv").open("w") as file:
-        file.write("reference,account,payment,amount,currency,reason,customer\n")
-        for n in range(size):
-            file.write(f"ticket-{n},shop,pi_{n:024},49.50,USD,Concert cancelled,Buyer {n}\n")
-    os.environ.pop("DATABASE_URL", None)
-    os.environ.update(REFUND_DESK_HOME=str(home), DJANGO_SETTINGS_MODULE="refunds.project.settings")
-    django.setup()
-    from django.test import Client
+def rows(count):
+    """One payment in ten has a second row."""
+    pick = random.Random(count)
+    yield HEADER.split(",")
+    for n in range(count):
+        if not n or pick.random() > 0.1:
+            payment = "pi_3" + "".join(pick.choices(string.ascii_letters + string.digits, k=23))
+            account, currency = pick.choice([("us", "USD"), ("us", "USD"), ("eu", "EUR")])
+            order, customer = f"{pick.randrange(10**9):09}", " ".join(pick.sample(NAMES, 2))
+        amount, reason = pick.randrange(5_00, 900_00) / 100, pick.choice(REASONS)
+        who = [customer, f"buyer.{order}@mail.example", f"SO-{order}", pick.randrange(1, 900)]
+        yield [f"tour-{order}-{n}", account, payment, amount, currency, reason, *who]
 
-    from refunds.models import Batch, User
-    from refunds.project.schema import prepare_database
-    from refunds.services.batches import deciding, importing, previewing
-    from refunds.tasks import carry_out_decisions
 
-    prepare_database()
-    requester = User.objects.create(username="requester", roles=["requester"])
-    auditor = User.objects.create(username="auditor", roles=["auditor"])
-    approver = User.objects.create(username="approver", roles=["approver"])
-    browser = Client(headers={"Host": "localhost"})
-    browser.force_login(auditor)
+def write_csv(path, count):
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file).writerows(rows(count))
 
-    def approve():
-        deciding.approve_batch(batch_id=Batch.objects.get().pk, actor=approver)
-        while deciding.due_decisions().exists():
-            carry_out_decisions()
-        assert Batch.objects.get().refunds.filter(state="approved").count() == size
 
-    def page():
-        assert browser.get(f"/batches/{Batch.objects.get().pk}/").status_code == 200
+def write_xlsx(path, count):
+    """With its text in a shared table, as Excel saves it and openpyxl does not."""
+    strings, empty = {}, io.BytesIO()
 
-    def download():
-        chunks = browser.get(f"/batches/{Batch.objects.get().pk}/results/").streaming_content
-        assert sum(chunk.count(b"\n") for chunk in chunks) == size + 1
+    def cell(place, value):
+        if isinstance(value, str):
+            return f'<c r="{place}" t="s"><v>{strings.setdefault(value, len(strings))}</v></c>'
+        return f'<c r="{place}"><v>{value:.17g}</v></c>'
 
-    with (home / "rows.csv").open("rb") as file:
-        steps = {
-            "preview": lambda: previewing.preview_file(file=file, actor=requester),
-            "import": lambda: importing.import_file(file=file, name="rows", actor=requester),
-            "page": page,
-            "approve": approve,
-            "download": download,
-        }
-        for name, step in steps.items():
-            started, cpu_started = time.monotonic(), time.process_time()
-            step()
-            seconds, cpu = time.monotonic() - started, time.process_time() - cpu_started
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-            print(f"{size:>7} {name:<9}{seconds:7.1f} s {cpu:7.1f} s CPU {peak:5} MB", flush=True)
+    lines = "".join(
+        f'<row r="{n}">{"".join(map(cell, (f"{c}{n}" for c in "ABCDEFGHIJ"), row))}</row>'
+        for n, row in enumerate(rows(count), 1)
+    )
+    Workbook().save(empty)
+    with zipfile.ZipFile(empty) as book:
+        parts = {name: book.read(name).decode() for name in book.namelist()}
+    parts["xl/worksheets/sheet1.xml"] = f"<worksheet><sheetData>{lines}</sheetData></worksheet>"
+    shared = "".join(f"<si><t>{escape(text)}</t></si>" for text in strings)
+    parts["xl/sharedStrings.xml"] = f"<sst>{shared}</sst>"
+    link = '<Relationship Id="text" Type="/sharedStrings" Target="sharedStrings.xml"/>'
+    links = "xl/_rels/workbook.xml.rels"
+    parts[links] = parts[links].replace("</Relationships>", f"{link}</Relationships>")
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
+        for name, content in parts.items():
+            book.writestr(name, content)
+
+
+class Desk:
+    """The stages, as a person and the worker's jobs take them."""
+
+    def __init__(self, path, count):
+        django.setup()
+        from django.test import Client
+
+        from refunds import jobs, models
+        from refunds.project.schema import prepare_database
+
+        prepare_database()
+        self.path, self.count, self.models, self.jobs = path, count, models, jobs.all_jobs()
+        self.requester, self.approver = (Client(headers={"Host": "localhost"}) for _ in range(2))
+        for role in ("requester", "approver"):
+            user, _ = models.User.objects.get_or_create(username=role, roles=[role])
+            getattr(self, role).force_login(user)
+        assert self.approver.get("/batches/").status_code == 200  # Loads the templates.
+        self.upload, self.batch = models.BatchUpload.objects, models.Batch.objects.first()
+        self.request_seconds = 0
+
+    def post(self, person, address, job, **form):
+        began = time.monotonic()
+        assert person.post(address, form).status_code == 302
+        self.request_seconds = time.monotonic() - began
+        while self.jobs[job].has_work():
+            self.jobs[job].function()
+
+    def preview(self):
+        with self.path.open("rb") as file:
+            self.post(self.requester, "/batches/new/", "batch_uploads", file=file)
+        found = self.upload.values_list("preview", flat=True).get()
+        assert (found["new"], found["problems"][:3]) == (self.count, []), found["problems"][:3]
+
+    def commit(self):
+        pk = self.upload.values_list("pk", flat=True).get()
+        self.post(self.requester, f"/batches/uploads/{pk}/confirm/", "batch_uploads")
+        assert self.models.Batch.objects.get().refunds.count() == self.count
+
+    def page(self):
+        page = self.approver.get(f"/batches/{self.batch.pk}/")
+        assert f"Approve {self.count:,}" in page.text
+
+    def approve(self):
+        self.post(self.approver, f"/batches/{self.batch.pk}/approve/", "batch_decisions")
+        assert self.batch.refunds.filter(state="approved").count() == self.count
+
+    def results(self):
+        reply = self.approver.get(f"/batches/{self.batch.pk}/results/?as={self.path.suffix[1:]}")
+        with self.path.with_stem("results").open("w+b") as file:
+            file.writelines(reply.streaming_content)
+            if self.path.suffix == ".csv":
+                file.seek(0)
+                assert sum(b"still_owed" in line for line in file) == self.count + 1
+            else:
+                with zipfile.ZipFile(file).open("xl/worksheets/sheet1.xml") as sheet:
+                    sheet.seek(-10_000, os.SEEK_END)
+                    assert f'<row r="{self.count + 1}"'.encode() in sheet.read()
+
+
+STAGES = {
+    "preview": "Preview",
+    "commit": "Commit",
+    "page": "The approver's page",
+    "approve": "Approve",
+    "results": "Results download",
+}
+WITH_A_GOAL = ("preview", "commit", "approve")
+
+
+@dataclass
+class Figures:
+    seconds: float
+    cpu_seconds: float  # The desk's and PostgreSQL's.
+    request_seconds: float
+    megabytes: float
+
+
+def run_stage(stage, path, count, environment):
+    from django.db import connection
+
+    os.environ.update(environment)
+    desk = Desk(path, count)
+    backend = psutil.Process(connection.connection.info.backend_pid)
+
+    def clocks():
+        return time.monotonic(), time.process_time() + sum(backend.cpu_times()[:2])
+
+    before = clocks()
+    getattr(desk, stage)()
+    seconds, cpu = (now - then for now, then in zip(clocks(), before, strict=True))
+    # Not getrusage, whose peak starts at that of the process that this one came from.
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return Figures(seconds, cpu, desk.request_seconds or seconds, int(peak) / 1024)
+
+
+def set_up(rig, kind, count):
+    home = rig.folder / f"batch_{kind}_{count}"
+    home.mkdir(mode=0o700)
+    (home / "config.toml").write_text(CONFIG)
+    rig.sql(f"CREATE DATABASE {home.name}")
+    {"csv": write_csv, "xlsx": write_xlsx}[kind](path := home / f"tour.{kind}", count)
+    environment = {
+        "REFUND_DESK_HOME": str(home),
+        "DATABASE_URL": rig.url_of(home.name),
+        "DJANGO_SETTINGS_MODULE": "refunds.project.settings",
+    }
+    return path, count, environment
+
+
+def measure(rig, kind, count):
+    arguments = set_up(rig, kind, count)
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
+        found = {stage: processes.submit(run_stage, stage, *arguments).result() for stage in STAGES}
+    rig.sql(f"DROP DATABASE {arguments[0].parent.name} WITH (FORCE)")
+    return found
+
+
+def main(count=100_000, *kinds):
+    count, is_met = int(count), True
+    print(
+        f"| Batch | {count // 10:,} rows | {count:,} rows | Ratio | CPU, with PostgreSQL's "
+        "| CPU ratio | Longest request | Peak memory | Goal |\n" + "|---" * 9 + "|"
+    )
+    with open_rig() as rig:
+        for kind in kinds or ("csv", "xlsx"):
+            smaller, larger = measure(rig, kind, count // 10), measure(rig, kind, count)
+            for stage, label in STAGES.items():
+                small, large, goal = smaller[stage], larger[stage], ""
+                ratio = large.seconds / small.seconds
+                if stage in WITH_A_GOAL:
+                    fits = ratio <= MAX_RATIO and large.megabytes <= MAX_MEGABYTES
+                    goal = f"{MAX_RATIO} times, {MAX_MEGABYTES} MB: {'met' if fits else 'missed'}"
+                    is_met &= fits
+                print(
+                    f"| {label}, {kind.upper()} | {small.seconds:.2f} s | {large.seconds:.2f} s "
+                    f"| {ratio:.1f} | {small.cpu_seconds:.2f} s, {large.cpu_seconds:.2f} s "
+                    f"| {large.cpu_seconds / small.cpu_seconds:.1f} "
+                    f"| {large.request_seconds:.1f} s | {large.megabytes:.0f} MB | {goal} |",
+                    flush=True,
+                )
+    return 0 if is_met else 1
 
 
 if __name__ == "__main__":
-    for size in map(int, sys.argv[1:]):
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-            process = get_context("spawn").Process(target=measure, args=(size, Path(home)))
-            process.start()
-            process.join()
+    sys.exit(main(*sys.argv[1:]))
