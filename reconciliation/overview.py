@@ -1,21 +1,22 @@
-"""The overview's figures. One pass over a period's refunds gives all that is said of them."""
+"""The overview's charts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date
 from typing import Any
 from urllib.parse import urlencode
 
-from django.contrib.postgres.fields import ArrayField
-from django.db.models import Count, DateTimeField, DurationField, Func, IntegerField, Q, Sum, Value
+from django.db.models import Count, Q, Sum
 
 from reconciliation.close.period import Period
+from reconciliation.sums import adding, stored
+from reconciliation.sums.adding import Row
 from refunds import clock
 from refunds.domain.evidence import Status
 from refunds.domain.money import Money
 from refunds.domain.states import State, spoken
-from refunds.models import Account, Refund, User
+from refunds.models import User
 from refunds.queries import groups, owed
 from refunds.queries.outside import outside_refunds
 
@@ -63,32 +64,19 @@ class Chart:
 
 def charts(period: Period, account: str = "") -> list[Chart]:
     """The first is the total in each currency."""
-    months = [Period.month_of(period.first_day)]
-    while months[-1].last_day < period.last_day:
-        months.append(months[-1].month_after)
-    rows = _count(period, account, months)
-    paid = [row for row in rows if row.state == State.SUCCEEDED]
-    people = User.objects.in_bulk({row.requester for row in paid})
+    by = _grouped(period, account)
     scope = _days(period) | {"account": account}
 
-    def refunded(field: str, describe: Callable[[Any], tuple[str, Filters]]) -> list[Figure]:
-        sums: dict[tuple[Any, str], list[int]] = defaultdict(lambda: [0, 0])
-        for row in paid:
-            key = getattr(row, field)
-            if field == "requester":
-                key = row.address or people[key].username
-            total = sums[key, row.currency]
-            total[0] += int(row.minor)
-            total[1] += row.number
+    def refunded(grouping: str, describe: Callable[[Any], tuple[str, Filters]]) -> list[Figure]:
         figures = []
-        for (key, currency), (minor, count) in sorted(sums.items()):
+        for (key, currency), (count, minor) in sorted(adding.total(by[grouping]).items()):
             label, filters = describe(key)
             filters = scope | {"state": State.SUCCEEDED, "currency": currency} | filters
             figures.append(Figure(label, Money(minor, currency), count, filters))
-        return figures if field == "month" else sorted(figures, key=lambda each: -each.size)
+        return figures if grouping == "month" else sorted(figures, key=lambda each: -each.size)
 
-    def month(number: int) -> tuple[str, Filters]:
-        whole = months[number - 1]
+    def month(first_day: str) -> tuple[str, Filters]:
+        whole = Period.month_of(date.fromisoformat(first_day))
         part = Period(max(whole.first_day, period.first_day), min(whole.last_day, period.last_day))
         return f"{whole.first_day:%b %Y}{'' if part == whole else ', in part'}", _days(part)
 
@@ -97,17 +85,18 @@ def charts(period: Period, account: str = "") -> list[Chart]:
         return label, {"reason_code": code or groups.NO_CODE}
 
     totals = refunded("currency", lambda code: (code, {}))
+    paid = sum(each.count or 0 for each in totals)
     return [
         Chart("Refunded", sorted(totals, key=lambda each: each.label)),
         Chart("By month requested", refunded("month", month)),
         Chart("By account", refunded("account", lambda name: (name, {"account": name}))),
-        Chart("By reason", refunded("reason_code", reason)),
+        Chart("By reason", refunded("reason", reason)),
         Chart("By requester", refunded("requester", lambda name: (name, {"requester": name}))),
         _outside(period, account, scope),
-        _outcomes(rows, scope),
-        _waits(paid, scope),
+        _outcomes(_counts(by["outcome"]), paid, scope),
+        _waits(_counts(by["wait"]), paid, scope),
         *_balances(account),
-        _costs(period, account, scope),
+        _costs(by["cost"], scope),
     ]
 
 
@@ -115,25 +104,25 @@ def _days(period: Period) -> Filters:
     return {"created_from": str(period.first_day), "created_to": str(period.last_day)}
 
 
-def _count(period: Period, account: str, months: list[Period]) -> list[Any]:
-    refunds: Any = Refund.objects.filter(
-        Q(account=account) if account else Q(),
-        state__in=[State.SUCCEEDED, State.FAILED],
-        **period.of("created_at"),
-    )
-    # The first wait has no lower bound: after a clock step, one can be negative.
-    waits = Value(list(groups.WAITS.values())[1:], ArrayField(DurationField()))
-    starts = Value([month.start for month in months], ArrayField(DateTimeField()))
-    keys = {
-        "month": Func("created_at", starts, function="width_bucket", output_field=IntegerField()),
-        "wait": Func(groups.WAIT, waits, function="width_bucket", output_field=IntegerField()),
-        "requester": groups.REQUESTER,
-        "address": groups.REQUESTER_ADDRESS,
-    }
-    fields = (*keys, "account", "reason_code", "currency", "state", "has_succeeded")
-    grouped = refunds.annotate(**keys).values(*fields)
-    summed = grouped.annotate(number=Count("*"), minor=Sum("amount_minor"))
-    return list(summed.values_list(*fields, "number", "minor", named=True))
+def _grouped(period: Period, account: str) -> dict[str, list[Row]]:
+    """For each way of grouping refunds, rows of group, currency, count and minor units."""
+    by: dict[str, list[Row]] = defaultdict(list)
+    found = stored.read(stored.REFUNDS, period, account)
+    for (name, currency, grouping, group), sums in found.items():
+        by[grouping].append((group, currency, *sums))
+        if grouping == "month":  # Each paid refund is in one.
+            by["account"].append((name, currency, *sums))
+            by["currency"].append((currency, currency, *sums))
+    people = User.objects.in_bulk({pk for pk, *_ in by["user"]})
+    by["requester"] = [*by["address"], *((people[pk].username, *rest) for pk, *rest in by["user"])]
+    return by
+
+
+def _counts(rows: list[Row]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for group, _, count, _ in rows:
+        counts[group] += count
+    return counts
 
 
 def _outside(period: Period, account: str, scope: Filters) -> Chart:
@@ -149,20 +138,20 @@ def _outside(period: Period, account: str, scope: Filters) -> Chart:
     return Chart("Outside refunds, by account", figures, note)
 
 
-def _outcomes(rows: list[Any], scope: Filters) -> Chart:
-    ended, figures = sum(row.number for row in rows), []
-    failed = [row for row in rows if row.state == State.FAILED]
-    for name, (label, _) in groups.OUTCOMES.items() if ended else ():
-        count = sum(row.number for row in failed if row.has_succeeded == (name == "came_back"))
-        figures.append(Figure(label, None, count, scope | {"outcome": name}, ended))
+def _outcomes(failed: Counter[str], paid: int, scope: Filters) -> Chart:
+    ended = paid + failed.total()
+    figures = [
+        Figure(label, None, failed[name], scope | {"outcome": name}, ended)
+        for name, (label, _) in (groups.OUTCOMES.items() if ended else ())
+    ]
     return Chart("Failed or came back", figures, "Of the tries that are now refunded or failed.")
 
 
-def _waits(paid: list[Any], scope: Filters) -> Chart:
-    total, figures = sum(row.number for row in paid), []
-    for number, label in enumerate(groups.WAITS if paid else ()):
-        count = sum(row.number for row in paid if row.wait == number)
-        figures.append(Figure(label, None, count, scope | {"wait": label}, total))
+def _waits(counts: Counter[str], paid: int, scope: Filters) -> Chart:
+    figures = [
+        Figure(label, None, counts[label], scope | {"wait": label}, paid)
+        for label in (groups.WAITS if paid else ())
+    ]
     note = "Until the desk learned of the payment. A replacement counts from its own request."
     return Chart("Time from request to payment", figures, note)
 
@@ -179,19 +168,14 @@ def _balances(account: str) -> Iterator[Chart]:
         yield Chart(f"{side.capitalize()}, by age", figures, "As of now, whatever the dates above.")
 
 
-def _costs(period: Period, account: str, scope: Filters) -> Chart:
-    within = Q(
-        # These two let the journal's index pass over earlier months.
-        account__in=[account] if account else list(Account.objects.values_list("pk", flat=True)),
-        posted_on__gte=period.first_day - timedelta(days=1),
-        **period.of("refund__created_at"),
-    )
-    figures = []
-    for name, label in groups.COSTS.items():
-        sums = groups.cost_entries(name).filter(within).values_list("currency")
-        for code, minor in sums.annotate(minor=groups.TAKEN).exclude(minor=0):
-            filters = scope | {"cost": name, "cost_currency": code}
-            figures.append(Figure(label, Money(int(minor), code), None, filters))
+def _costs(rows: list[Row], scope: Filters) -> Chart:
+    sums = sorted(adding.total(rows).items())
+    figures = [
+        Figure(label, Money(minor, code), None, scope | {"cost": name, "cost_currency": code})
+        for name, label in groups.COSTS.items()
+        for (cost, code), (_, minor) in sums
+        if cost == name and minor
+    ]
     note = (
         "From the settlement data so far. Converted refunds are what the provider took for them. "
         "One that came back at another rate leaves a loss, or below zero a gain."

@@ -8,10 +8,9 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import URLPattern
 
-from reconciliation.admin.periods import EARLIEST, LATEST
 from reconciliation.close import closing
 from reconciliation.close.figures import Day
-from reconciliation.close.period import Period
+from reconciliation.close.period import EARLIEST, LATEST, Period
 from reconciliation.models import MonthClose
 from refunds import clock
 from refunds.admin.base import MenuItem, ReadOnlyAdmin

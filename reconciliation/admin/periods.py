@@ -1,6 +1,5 @@
 """What the pages of the books share: a choice of days, and the name of its download."""
 
-from datetime import date
 from typing import Any
 
 from django import forms
@@ -9,12 +8,10 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
 
-from reconciliation.close.period import Period
+from reconciliation.close.period import EARLIEST, LATEST, Period
 from refunds import clock
 from refunds.domain.errors import InvalidInput
 from refunds.models import Account
-
-EARLIEST, LATEST = date(2000, 1, 1), date(2999, 12, 31)
 
 
 def _day(label: str) -> forms.DateField:

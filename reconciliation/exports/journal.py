@@ -1,12 +1,16 @@
 from collections import Counter
 from dataclasses import dataclass
+from datetime import date, timedelta
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import QuerySet
 
 from reconciliation.close.period import Period
 from reconciliation.general_ledger import journals
+from reconciliation.sums import stored
 from refunds.domain.money import Money
 from refunds.models import JournalEntry
+
+_ByAccount = Counter[tuple[str, str]]  # Minor units, by currency and ledger account.
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,21 +30,21 @@ def entries(period: Period, account: str = "") -> QuerySet[JournalEntry]:
 
 
 def balances(period: Period, account: str = "") -> list[Balance]:
-    before = Q(posted_on__lt=period.first_day)
-    posted = journals.of_account(account).filter(posted_on__lte=period.last_day)
-    sums = posted.values_list("debit_account", "credit_account", "currency").annotate(
-        earlier=Sum("amount_minor", filter=before, default=0),
-        during=Sum("amount_minor", filter=~before, default=0),
-    )
-    opening: Counter[tuple[str, str]] = Counter()
-    debits, credits = opening.copy(), opening.copy()
-    for debited, credited, currency, earlier, during in sums:
-        opening[currency, debited] += earlier
-        opening[currency, credited] -= earlier
-        debits[currency, debited] += during
-        credits[currency, credited] += during
+    before = Period(date.min, period.first_day - timedelta(days=1))
+    (opening, credited), (debits, credits) = _sides(before, account), _sides(period, account)
+    opening.subtract(credited)
     found = []
-    for key in sorted(opening):
+    for key in sorted({*opening, *debits, *credits}):
         figures = opening[key], debits[key], credits[key], opening[key] + debits[key] - credits[key]
         found.append(Balance(key[1], *(Money(minor, key[0]) for minor in figures)))
     return found
+
+
+def _sides(period: Period, account: str) -> tuple[_ByAccount, _ByAccount]:
+    """The debits and the credits."""
+    debits, credits = _ByAccount(), _ByAccount()
+    sums = stored.read(stored.ENTRIES, period, account)
+    for (_, currency, debited, credited), (_, minor) in sums.items():
+        debits[currency, debited] += minor
+        credits[currency, credited] += minor
+    return debits, credits

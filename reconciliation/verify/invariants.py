@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db import connection, transaction
 
+from reconciliation.sums import stored
 from reconciliation.verify import audit_check, balance_check, cost_check
 from refunds.clients import capabilities_of
 from refunds.models import Account
@@ -155,4 +156,5 @@ def find_breaches() -> Iterator[Breach]:
             with connection.chunked_cursor() as cursor:
                 cursor.execute(sql, {"unbooked": unbooked})
                 yield from (Breach(promise, detail) for (detail,) in cursor)
+        yield from (Breach("Booked once", detail) for detail in stored.find_wrong())
         yield from (Breach("On the record", detail) for detail in audit_check.find_tampering())

@@ -18,3 +18,4 @@ from refunds.models.people import ApiToken, CacheEntry, PasswordLink, User
 from refunds.models.refund import Refund
 from refunds.models.restore import Fingerprint, LostReference
 from refunds.models.search import OutsideSearchEntry, RefundSearchEntry
+from refunds.models.sums import PeriodSums, UnsummedChange

@@ -35,7 +35,15 @@ class JournalEntry(Record, Amount):
 
     class Meta:
         constraints = [one_of("kind", EntryKind, name="journal_kind")]
-        indexes = [models.Index(fields=["account", "posted_on"], name="journal_by_date")]
+        indexes = [
+            models.Index(fields=["account", "posted_on"], name="journal_by_date"),
+            models.Index(fields=["posted_on", "id"], name="journal_in_order"),
+            models.Index(
+                fields=["refund"],
+                condition=models.Q(kind__in=["fee", "exchange"]),
+                name="journal_costs",
+            ),
+        ]
         triggers = [append_only()]
 
 

@@ -7,7 +7,7 @@ from django.db.models.functions import Concat, Substr
 
 from refunds import configuration
 from refunds.domain.errors import Conflict, InvalidInput
-from refunds.models import Account, Case, JournalEntry
+from refunds.models import Account, Case, JournalEntry, PeriodSums
 from refunds.queries.account_names import NAMES_TRAIL, former_names
 from refunds.store import cases
 from refunds.store.commit import commit
@@ -39,6 +39,7 @@ def rename_account(*, old: str, new: str) -> bool:
                 rest = Substr("subject", len(before) + 1)
                 named = Case.objects.filter(account=new, subject__regex=f"^{before}(:|$)")
                 named.update(subject=Concat(Value(after), rest))
+        PeriodSums.objects.all().delete()  # They hold the name. A job stores them again.
         connection.check_constraints()
 
         def step(unit: UnitOfWork) -> None:
