@@ -39,6 +39,8 @@ TABLES = {
     "approval": {},
     "balance": REFERENCES,
     "case": SUBJECT,
+    "adjustment": {},
+    "finding": {},
 }
 PLAIN_INDEXES = """SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index
     WHERE indrelid = %s::regclass AND NOT indisunique"""
@@ -77,6 +79,9 @@ class Copies:
                 rows = rows.filter(refunds=self.refund)
             case "providerrefund" | "case":
                 rows = rows.filter(payment__refunds=self.refund)
+            case "observation":  # Those of an outside refund name no refund.
+                seen = self.refund.payment.provider_refunds.values("observation")
+                rows = rows.filter(refund=self.refund) | rows.filter(pk__in=seen)
             case _:
                 rows = rows.filter(refund=self.refund)
         return [str(pk) for pk in rows.values_list("pk", flat=True)]
