@@ -27,10 +27,10 @@ from refunds.domain.balance import AdjustmentKind
 from refunds.domain.errors import NotFound
 from refunds.domain.money import Money
 from refunds.domain.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
-from refunds.models import Adjustment, ProviderRefund, Refund
+from refunds.models import Adjustment, ProviderRefund
 from refunds.services import adjustments, requesting
 from refunds.spreadsheets.amounts import read_amount
-from refunds.store.payment_aggregate import PaymentAggregate, payment_of
+from refunds.store.payment_aggregate import payment_of
 
 # By kind: the form's heading, and what recording it says.
 _WORDING: dict[str, tuple[str, str]] = {
@@ -97,19 +97,32 @@ class AdjustmentForm(AmountForm):
         return terms | ({"external_reference": outside_id} if outside_id else {})
 
 
+class _BalancePage:
+    """A form beside a refund's balance and its payment."""
+
+    def __init__(self, request: DeskRequest, refund_id: UUID) -> None:
+        self.request, self.refund = request, get_refund(refund_id)
+        self.posted = request.POST if request.method == "POST" else None
+        self.payment = payment_of(self.refund)
+        self.balance = balance.view_of(self.payment, self.refund, request.user)
+
+    def render(self, **context: Any) -> HttpResponse:
+        paid = payments.view_of(self.payment, beside=self.refund)
+        context |= {"refund": self.refund, "balance": self.balance, "paid": paid}
+        return render(self.request, "desk/balance/form.html", context)
+
+
 def record(request: DeskRequest, refund_id: UUID, kind: str) -> HttpResponse:
     if kind not in _WORDING:
         raise NotFound("not_found", "There is no such kind of adjustment.")
-    refund = get_refund(refund_id)
-    payment = payment_of(refund)
-    shown = balance.view_of(payment, refund, request.user)
-    least = Money(1, shown.size.currency)
+    page = _BalancePage(request, refund_id)
+    payment, least = page.payment, Money(1, page.balance.size.currency)
     outside = [
         row
         for row in payment.provider_refunds
         if kind == AdjustmentKind.PAID_ANOTHER_WAY and not why_not_applicable(payment, row, least)
     ]
-    form = AdjustmentForm(_posted(request), most=shown.size, kind=kind, outside=outside)
+    form = AdjustmentForm(page.posted, most=page.balance.size, kind=kind, outside=outside)
     if form.is_valid():
         with errors_shown_on(form):
             recorded = adjustments.record_adjustment(
@@ -121,43 +134,34 @@ def record(request: DeskRequest, refund_id: UUID, kind: str) -> HttpResponse:
                 tell(request, "That was recorded already, so nothing was added.", "info")
             return redirect("admin:refund", refund_id)
     heading, meaning = _WORDING[kind]
-    return _form_page(
-        request,
-        payment,
-        refund,
+    return page.render(
         form=form,
-        balance=shown,
         heading=heading,
         meaning=f"{meaning} The balance changes once a second person confirms it.",
         submit="Record it",
-        why_not=why_not_adjustable(payment, refund, kind),
+        why_not=why_not_adjustable(payment, page.refund, kind),
     )
 
 
 def pay_rest(request: DeskRequest, refund_id: UUID) -> HttpResponse:
-    refund = get_refund(refund_id)
-    payment = payment_of(refund)
-    shown = balance.view_of(payment, refund, request.user)
-    form = AmountForm(_posted(request), most=shown.size)
+    page = _BalancePage(request, refund_id)
+    payment, refund, most = page.payment, page.refund, page.balance.size
+    form = AmountForm(page.posted, most=most)
     if form.is_valid():
         with errors_shown_on(form):
-            money = read_amount(form.cleaned_data["amount"], shown.size.currency)
+            money = read_amount(form.cleaned_data["amount"], most.currency)
             asked = requesting.pay_the_rest(refund_id=refund_id, actor=request.user, money=money)
             done = "The rest is requested" if asked.is_new else "The rest was requested already"
             tell(request, f"{done}. {STATE_LABELS[asked.refund.state][0]}.")
             return redirect("admin:refund", asked.refund.pk)
-    return _form_page(
-        request,
-        payment,
-        refund,
+    return page.render(
         form=form,
-        balance=shown,
         heading="Pay the rest",
         meaning="A reference is paid once, so this requests a linked refund of the same payment. "
         "Once it is approved, the money moves, and counts as paid here.",
         submit="Request the rest",
         why_not=balance.why_no_rest(payment, refund, request.user),
-        **approval_rules.preview_next_try(payment, refund, shown.size, request.user, is_rest=True),
+        **approval_rules.preview_next_try(payment, refund, most, request.user, is_rest=True),
     )
 
 
@@ -169,17 +173,6 @@ def confirm(request: DeskRequest, adjustment_id: UUID) -> HttpResponse:
 
 
 dismiss = service_view(adjustments.dismiss_adjustment, "The adjustment is dismissed.")
-
-
-def _posted(request: DeskRequest) -> Any:
-    return request.POST if request.method == "POST" else None
-
-
-def _form_page(
-    request: DeskRequest, payment: PaymentAggregate, refund: Refund, **context: Any
-) -> HttpResponse:
-    context |= {"refund": refund, "paid": payments.view_of(payment, beside=refund)}
-    return render(request, "desk/balance/form.html", context)
 
 
 @admin.register(Adjustment, site=site)

@@ -22,7 +22,7 @@ from refunds.domain import rights
 from refunds.domain.adjustments import Method, settled_by
 from refunds.domain.balance import AdjustmentKind
 from refunds.domain.evidence import Status
-from refunds.domain.outside import is_booked_unasked, why_not_acceptable
+from refunds.domain.outside import is_booked_unasked, may_be_ours, why_not_acceptable
 from refunds.models import ProviderRefund
 from refunds.queries.outside import narrowed, outside_refunds
 from refunds.queries.rows import get_or_refuse
@@ -30,7 +30,7 @@ from refunds.queries.timeline import outside_timeline, readable_by
 from refunds.services import adjustments, outside
 from refunds.spreadsheets.amounts import read_amount
 from refunds.store.journal import books_begin
-from refunds.store.payment_aggregate import read_payments
+from refunds.store.payment_aggregate import PaymentAggregate, read_payments
 
 
 def outside_page(request: DeskRequest, outside_id: UUID) -> HttpResponse:
@@ -56,7 +56,9 @@ def _show(request: DeskRequest, outside_id: UUID, template: str) -> HttpResponse
         "settles": [] if is_waiting else list(settled_by(payment, row)),
         "now": clock.now(),
         "paid": payments.view_of(payment),
-        "provider_link": _provider_link(row),
+        "provider_link": payments.provider_link(
+            row.account, row.payment.provider_id, row.provider_id
+        ),
         "why_no_lookup": outside.why_no_lookup(row),
         "entries": readable_by(request.user, outside_timeline(row)),
     }
@@ -65,17 +67,10 @@ def _show(request: DeskRequest, outside_id: UUID, template: str) -> HttpResponse
         context |= {
             "cases": [cases.view_of(case) for case in open_cases.order_by("pk")],
             "owners": cases.possible_owners(),
-            "books": _in_the_books(row),
+            "books": _in_the_books(payment, row),
             "awaits_acceptance": _awaits_acceptance(row),
         }
     return render(request, template, context)
-
-
-def _provider_link(row: ProviderRefund) -> str | None:
-    if not row.account.is_configured:
-        return None
-    adapter = clients.adapter_for(row.account_id)
-    return adapter.link_to(payment_id=row.payment.provider_id, refund_id=row.provider_id)
 
 
 def _awaits_acceptance(row: ProviderRefund) -> bool:
@@ -84,7 +79,7 @@ def _awaits_acceptance(row: ProviderRefund) -> bool:
     return has_journal and not is_due and why_not_acceptable(row) is None
 
 
-def _in_the_books(row: ProviderRefund) -> str:
+def _in_the_books(payment: PaymentAggregate, row: ProviderRefund) -> str:
     provider = clients.capabilities_of(row.account.provider)
     if provider.keeps_own_ledger:
         return f"{provider.label} books its own refunds, so it is not in the journal."
@@ -96,6 +91,8 @@ def _in_the_books(row: ProviderRefund) -> str:
         return f"It is older than the desk's books for {row.account_id}, so it is not in them."
     if row.status == Status.PENDING:
         return "It is booked when it succeeds."
+    if may_be_ours(payment, row):
+        return "It may be one of the desk's own refunds in doubt, so it is not booked yet."
     if row.announced_state:
         return "Another account has the same refund, and it is booked there."
     return "The worker has yet to book it."

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from refunds import clients
 from refunds.domain.balance import AdjustmentKind
 from refunds.domain.money import Money
 from refunds.domain.states import REPLACEABLE
-from refunds.models import Payment, ProviderRefund, Refund
+from refunds.models import Account, Payment, ProviderRefund, Refund
 from refunds.store.payment_aggregate import PaymentAggregate
 
 WITH_ITS_REFUNDS = ("refunds", "provider_refunds")
@@ -53,3 +54,9 @@ def aggregate_from(payment: Payment) -> PaymentAggregate:
     """Makes no query for a payment fetched with its account and `WITH_ITS_REFUNDS`."""
     refunds = sorted(payment.refunds.all(), key=lambda each: each.pk)
     return PaymentAggregate(payment.account, payment, refunds, list(payment.provider_refunds.all()))
+
+
+def provider_link(account: Account, payment_id: str, refund_id: str) -> str | None:
+    if not account.is_configured:
+        return None
+    return clients.adapter_for(account.name).link_to(payment_id=payment_id, refund_id=refund_id)

@@ -25,7 +25,7 @@ from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS, Step, T
 from refunds.domain.schedule import why_unsent
 from refunds.domain.sending import window_closes_at
 from refunds.domain.states import State, spoken
-from refunds.models import Case, Refund
+from refunds.models import Case, Refund, User
 from refunds.queries import queue as queries
 from refunds.queries.queue import Filters, Row
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -89,7 +89,7 @@ def queue(request: DeskRequest) -> HttpResponse:
         "risk": risk,
         "bars": _bars(risk.by_age),
         "tab": tab,
-        "tabs": [_tab(each, counts) for each in Tab],
+        "tabs": [_tab(each, counts, request.user) for each in Tab],
         "only": only,
         "next_skip": skip + ROWS_ON_A_PAGE,
     }
@@ -132,10 +132,12 @@ def _count(steps: list[str], counts: dict[str, int]) -> str:
     return f"{sum(counts[step] for step in steps):,}{more}"
 
 
-def _tab(tab: Tab, counts: dict[str, int]) -> dict[str, str]:
+def _tab(tab: Tab, counts: dict[str, int], reader: User) -> dict[str, str]:
     steps = [step for step in QUEUE_GROUPS if QUEUE_GROUPS[step].tab == tab]
     count = _count(steps, counts) if steps else ""
-    return {"name": tab.value, "label": TAB_LABELS[tab], "count": count}
+    is_for_others = tab == Tab.YOU and not rights.ASSIGN_CASE.allows(reader)
+    label = "Needs an operator" if is_for_others else TAB_LABELS[tab]
+    return {"name": tab.value, "label": label, "count": count}
 
 
 def _bars(by_age: dict[str, int]) -> list[dict[str, Any]]:

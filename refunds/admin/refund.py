@@ -10,7 +10,7 @@ from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from refunds import clients, clock
+from refunds import clock
 from refunds.admin import balance, cases, payments
 from refunds.admin.shortcuts import DeskRequest
 from refunds.admin.tags import STATE_LABELS, payee
@@ -21,6 +21,7 @@ from refunds.domain.decisions import is_mistake
 from refunds.domain.errors import NotAllowed
 from refunds.domain.evidence import Source
 from refunds.domain.findings import not_made_confirmable_at, why_not_retractable
+from refunds.domain.rights import one_of
 from refunds.domain.sending import window_closes_at
 from refunds.domain.states import UNRESOLVED, UNSENT, State
 from refunds.models import Attachment, Case, Finding, Refund, Sighting, User
@@ -94,17 +95,11 @@ def _facts(payment: PaymentAggregate, refund: Refund, user: User) -> dict[str, A
         "tone": "warn" if refund.hold or is_unsettled else STATE_LABELS[refund.state][1],
         "paid": payments.view_of(payment, beside=refund),
         "proof": payment.proof_of(refund),
-        "provider_link": _provider_link(payment, refund),
+        "provider_link": payments.provider_link(
+            payment.account, refund.payment_reference, refund.provider_refund_id
+        ),
         "findings": _finding_cards(payment, refund),
     }
-
-
-def _provider_link(payment: PaymentAggregate, refund: Refund) -> str | None:
-    if not payment.account.is_configured:
-        return None
-    return clients.adapter_for(payment.account.name).link_to(
-        payment_id=refund.payment_reference, refund_id=refund.provider_refund_id
-    )
 
 
 def _finding_cards(payment: PaymentAggregate, refund: Refund) -> list[FindingCard]:
@@ -158,7 +153,7 @@ def _worded(name: str, why_not: WhyNot) -> str | None:
     if not isinstance(why_not, NotAllowed):
         return why_not
     shorter = {
-        "missing_role": f"Needs the role {' or '.join(RIGHTS[name].roles)}.",
+        "missing_role": f"Needs the role {one_of(RIGHTS[name].roles)}.",
         "own_request": "It was requested by you or for you.",
     }
     return shorter.get(why_not.code, why_not.message)

@@ -45,9 +45,8 @@ def look_up_outside(outside_id: UUID, actor: User) -> tuple[str, str]:
     row, failure = outside.look_up(outside_id=outside_id, actor=actor)
     if failure:
         return failure, "warn"
-    return f"The payment was read. {row.provider_id} stands as {row.status}.", STATE_LABELS[
-        row.status
-    ][1]
+    _, tone = STATE_LABELS[row.status]
+    return f"The payment was read. {row.provider_id} stands as {row.status}.", tone
 
 
 def call_in_turn(refund_id: UUID, label: str, actor_id: int, run_id: UUID) -> tuple[str, str]:

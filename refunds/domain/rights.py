@@ -1,6 +1,6 @@
 """Who may do what. Services, API views and pages all ask this table."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
@@ -27,6 +27,11 @@ class Actor(Protocol):
     def has_role(self, *roles: str) -> bool: ...
 
 
+def one_of(roles: Sequence[str]) -> str:
+    """Such as "operator, approver or admin"."""
+    return " or ".join(filter(None, [", ".join(roles[:-1]), *roles[-1:]]))
+
+
 @dataclass(frozen=True, slots=True)
 class Right:
     roles: tuple[Role, ...]  # Any one of them will do.
@@ -34,7 +39,7 @@ class Right:
 
     def why_not(self, actor: Actor) -> NotAllowed | None:
         if not actor.has_role(*self.roles):
-            return NotAllowed("missing_role", f"This needs the role {' or '.join(self.roles)}.")
+            return NotAllowed("missing_role", f"This needs the role {one_of(self.roles)}.")
         if self.needs_person and actor.is_service:
             return NotAllowed("service_user", "A service user cannot do this: it needs a person.")
         return None

@@ -77,7 +77,4 @@ def table(
     def line(row: tuple[str, ...]) -> str:
         return "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
 
-    lines = [line(head)]
-    for title, rows in shown:
-        lines += [title, *map(line, rows)]
-    return "\n".join([*lines, ""])
+    return "\n".join("\n".join([title, *map(line, [head, *rows]), ""]) for title, rows in shown)

@@ -58,7 +58,8 @@ def test_the_command_for_a_lost_phone_resets_the_second_factor(cast, as_):
 
 def test_someone_with_no_role_is_told_what_to_do_and_can_sign_out(db):
     words = Visitor(User.objects.create(username="new")).get("index").words
-    assert "Ask an admin for one. Sign out" in words
+    assert "You need a role You are signed in as new. Ask an admin for a role" in words
+    assert "Sign out" in words
 
 
 def test_a_refusal_gives_the_note_back(desk, as_):

@@ -1,3 +1,5 @@
+import pytest
+
 from refunds.admin import queue as queue_page
 from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind, Step
 from refunds.models import Account
@@ -140,3 +142,10 @@ def test_advice_says_whose_step_it_is_to_those_who_are_not_offered_it(desk, as_)
         words = as_("operator").get(*page).words
         assert "Replace the refund, or close" in words
         assert "For an operator" not in words
+
+
+@pytest.mark.parametrize("name", ["approver", "auditor", "admin"])
+def test_the_first_tab_is_not_called_yours_unless_you_can_work_it(desk, as_, name):
+    words = as_(name).get("index").words
+    assert "Needs an operator 0" in words
+    assert "needs you" not in words.lower()

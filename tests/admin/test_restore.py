@@ -90,3 +90,10 @@ def test_more_rows_take_no_more_queries(desk, as_):
 
     count()  # A session's first request does work of its own.
     assert count() == count()
+
+
+def test_only_an_operator_is_told_to_close_a_case(desk, as_):
+    failed(desk)
+    forget(desk)
+    assert "and propose closing its case" in as_("operator").get("restore").words
+    assert "ask an operator to propose closing" in as_("approver").get("restore").words

@@ -19,6 +19,7 @@ from refunds.domain.identity import derive_key
 from refunds.models import Account, AuditEntry, Case, JournalEntry, Observation, ProviderRefund
 from refunds.project.management.commands import import_report
 from refunds.services import accounts, cases, findings, lookups
+from tests.admin.conftest import Visitor
 from tests.reports import files
 
 on_adyen = pytest.mark.parametrize("provider_name", ["adyen"])
@@ -146,6 +147,8 @@ def test_a_row_without_a_marker_is_booked_once_it_proves_not_to_be_ours(desk, lo
     refund = desk.sent(fault="lost_reply")
     load(files.stripe(row_of(desk, refund, id="re_theirs", key="")))
     assert journal() == []
+    row = ProviderRefund.objects.get(provider_id="re_theirs")
+    assert "it is not booked yet" in Visitor(desk.cast.operator).get("outside_refund", row.pk).words
 
     load(files.stripe(row_of(desk, refund)))
 
