@@ -57,5 +57,5 @@ def business_fields(refund: Refund) -> dict[str, Any]:
 
 def _sign(secret: str, *parts: object) -> str:
     message = storable(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS))
-    # Not hmac.digest, which gives up the interpreter lock, and so makes a busy lane queue for it.
+    # Not hmac.digest, which gives up the interpreter lock, and so makes a busy thread queue for it.
     return hmac.new(secret.encode(), message, "sha256").hexdigest()

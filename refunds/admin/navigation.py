@@ -1,15 +1,14 @@
 """What surrounds every page: the menu, and the warning that the worker has stopped."""
 
-from datetime import timedelta
 from typing import Any
 
 from django.http import HttpRequest
 from django.urls import reverse
 
-from refunds import clock
 from refunds.admin.site import site
 from refunds.domain import rights
-from refunds.models import Heartbeat, User
+from refunds.models import User
+from refunds.queries import workers
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
@@ -19,7 +18,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
         return {}
     return {
         "navigation": lambda: _navigation(user, request.path),
-        "worker_is_silent": _worker_is_silent,
+        "worker_is_silent": lambda: not workers.is_any_running(),
         "may": {name.lower(): right.allows(user) for name, right in rights.BY_NAME.items()},
     }
 
@@ -39,8 +38,3 @@ def _navigation(user: User, path: str) -> list[dict[str, Any]]:
         nearest = max(above, key=lambda entry: len(entry["url"]))
         nearest["is_current"] = nearest["url"] != "/" or path == "/" or path.startswith("/cases/")
     return sorted(entries, key=lambda entry: entry["item"].order)
-
-
-def _worker_is_silent() -> bool:
-    lately = clock.now() - timedelta(seconds=Heartbeat.SILENT_AFTER_SECONDS)
-    return not Heartbeat.objects.filter(seen_at__gte=lately).exists()

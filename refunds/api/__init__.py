@@ -1,1 +1,1 @@
-"""The REST API. A view parses, calls one operation and presents. `endpoints` is what they share."""
+"""The REST API. A view parses, calls one service and presents. `endpoints` is what they share."""

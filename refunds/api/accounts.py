@@ -62,7 +62,6 @@ class Accounts(Endpoints):
 
         Requests, approvals and lookups go on.
         """
-        get_or_refuse(Account, pk=name)
         return accounts.pause_account(name=name, actor=self.actor, reason=reason)
 
     @endpoint(rights.RESUME, body=Input, reply=AccountReply)
@@ -71,7 +70,7 @@ class Accounts(Endpoints):
 
         409 while the account waits after a restore.
         """
-        return accounts.resume_account(name=get_or_refuse(_SHOWN, pk=name).name, actor=self.actor)
+        return accounts.resume_account(name=name, actor=self.actor)
 
     @endpoint(rights.END_RESTORE_WAIT, body=Input, reply=AccountReply)
     def end_restore_wait(self, name: str) -> Account:
@@ -80,4 +79,4 @@ class Accounts(Endpoints):
         It needs a sweep or report since the restore. The first call proposes, and another
         person's call resumes the account.
         """
-        return accounts.end_restore_wait(name=get_or_refuse(_SHOWN, pk=name).name, actor=self.actor)
+        return accounts.end_restore_wait(name=name, actor=self.actor)

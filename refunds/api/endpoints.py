@@ -135,3 +135,10 @@ def existing(model: type[Model]) -> Callable[[str], None]:
             raise InvalidInput(f"unknown_{kind}", f"There is no {kind} {name[:70]!r}.", field=kind)
 
     return validate
+
+
+def awaiting_answer(rows: QuerySet[Row], is_open: bool | None) -> QuerySet[Row]:
+    """The filter `open`, for what a second person confirms or dismisses."""
+    if is_open is None:
+        return rows
+    return (rows.filter if is_open else rows.exclude)(confirmed_at=None, dismissed_at=None)

@@ -4,7 +4,7 @@ from uuid import UUID
 from drf_spectacular.utils import OpenApiExample, extend_schema_serializer
 from rest_framework import serializers
 
-from refunds.api.endpoints import Endpoints, PageQuery, Reply, endpoint, page_of
+from refunds.api.endpoints import Endpoints, PageQuery, Reply, awaiting_answer, endpoint, page_of
 from refunds.api.parsing import OPTIONAL, Input, Text
 from refunds.api.replies import Moment, TextOrNull
 from refunds.domain import rights
@@ -66,9 +66,7 @@ class Findings(Endpoints):
     def list(self, limit: int, cursor: UUID | None = None, **filters: Any) -> dict[str, Any]:
         """List findings, newest first."""
         is_open = filters.pop("open", None)
-        rows = _SHOWN.filter(**filters)
-        if is_open is not None:
-            rows = (rows.filter if is_open else rows.exclude)(confirmed_at=None, dismissed_at=None)
+        rows = awaiting_answer(_SHOWN.filter(**filters), is_open)
         return self.page(rows, limit=limit, cursor=cursor)
 
     @endpoint(rights.READ_BACK_OFFICE, reply=FindingReply)

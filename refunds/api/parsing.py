@@ -18,7 +18,7 @@ OPTIONAL: dict[str, Any] = {"required": False, "allow_null": True}
 
 
 class Text(serializers.CharField):
-    """A JSON string. Operations trim it, and say whether it may be empty."""
+    """A JSON string. Services trim it, and say whether it may be empty."""
 
     default_error_messages = {"invalid": "Must be a string, in quotes."}
 

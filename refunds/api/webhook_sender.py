@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 IN_FLIGHT = 8
 BATCH = 200
-Letter = tuple[Delivery, bytes]
+Message = tuple[Delivery, bytes]
 
 
 def deliver(subscriber: SubscriberSettings) -> None:
@@ -34,8 +34,8 @@ def deliver(subscriber: SubscriberSettings) -> None:
     stop_at = time.monotonic() + TIME_BOX.total_seconds()
     http = Http(timeout=subscriber.timeout_seconds, pace=lambda: None, secrets=[subscriber.url])
 
-    def post_in_order(letters: list[Letter]) -> list[Try]:
-        return [_post(http, subscriber, *each) for each in letters if time.monotonic() < stop_at]
+    def post_in_order(messages: list[Message]) -> list[Try]:
+        return [_post(http, subscriber, *each) for each in messages if time.monotonic() < stop_at]
 
     with closing(http), ThreadPoolExecutor(IN_FLIGHT) as pool:
         while time.monotonic() < stop_at and deliveries.has_work(name):
@@ -47,15 +47,15 @@ def deliver(subscriber: SubscriberSettings) -> None:
                 logger.warning("A subscriber did not accept webhooks", extra=details)
 
 
-def _due_by_record(name: str) -> list[list[Letter]]:
+def _due_by_record(name: str) -> list[list[Message]]:
     due = list(deliveries.due(name).select_related("event")[:BATCH])
     due.sort(key=lambda delivery: delivery.event.position or 0)
     bodies = map(EventReply().to_representation, changes(delivery.event for delivery in due))
-    letters: dict[UUID | None, list[Letter]] = defaultdict(list)
+    messages: dict[UUID | None, list[Message]] = defaultdict(list)
     for delivery, body in zip(due, bodies, strict=True):
         record = delivery.event.refund_id or delivery.event.record_id
-        letters[record].append((delivery, orjson.dumps(body)))
-    return list(letters.values())
+        messages[record].append((delivery, orjson.dumps(body)))
+    return list(messages.values())
 
 
 def _post(http: Http, subscriber: SubscriberSettings, delivery: Delivery, body: bytes) -> Try:

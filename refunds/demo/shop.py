@@ -1,4 +1,4 @@
-"""A shop's last two weeks, played through the desk's own operations on a clock that is put back."""
+"""A shop's last two weeks, played through the desk's own services on a clock that is put back."""
 
 import io
 import itertools

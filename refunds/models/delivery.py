@@ -27,7 +27,7 @@ class Delivery(Record):
     event = models.ForeignKey(Event, models.PROTECT, related_name="+")
     status = models.TextField(default=DeliveryStatus.WAITING.value)
     next_try_at = models.DateTimeField(null=True)
-    failures = models.IntegerField(default=0)  # Since it was last set going.
+    failures = models.IntegerField(default=0)  # Since it was opened, or last redelivered.
     tries = models.JSONField(default=list)  # The latest, each with its time and result.
 
     class Meta:

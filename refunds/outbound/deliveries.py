@@ -112,17 +112,17 @@ def redeliver(*, delivery_id: UUID, actor: User) -> None:
     """Whatever its status. Its retries start from the beginning."""
     rights.REDELIVER.require(actor)
     delivery = get_or_refuse(Delivery, pk=delivery_id)
-    _set_going(delivery.subscriber_id, Delivery.objects.filter(pk=delivery_id), actor)
+    _start_again(delivery.subscriber_id, Delivery.objects.filter(pk=delivery_id), actor)
 
 
 def redeliver_outstanding(*, subscriber: str, actor: User) -> int:
     """All that the subscriber has not accepted, for when it is back. Gives how many."""
     rights.REDELIVER.require(actor)
     outstanding = Delivery.objects.exclude(status=DeliveryStatus.DELIVERED)
-    return _set_going(subscriber, outstanding.filter(subscriber=subscriber), actor)
+    return _start_again(subscriber, outstanding.filter(subscriber=subscriber), actor)
 
 
-def _set_going(name: str, deliveries: QuerySet[Delivery], actor: User) -> int:
+def _start_again(name: str, deliveries: QuerySet[Delivery], actor: User) -> int:
     def step(unit: UnitOfWork) -> int:
         unit.lock(Subscriber, name)
         if name not in configured_names():

@@ -1,18 +1,18 @@
 """Bringing the stored accounts into line with config.toml."""
 
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
 import orjson
-from django.db.models import Max, Q
+from django.db.models import Max, Q, QuerySet
 from more_itertools import chunked
 
-from refunds import clock, configuration
+from refunds import configuration
 from refunds.domain.cases import STILL_OWED
 from refunds.domain.errors import InvalidInput
 from refunds.domain.states import UNRESOLVED, UNSENT, State
-from refunds.models import Account, AuditEntry, Case, Heartbeat, Refund, SystemTrail
+from refunds.models import Account, AuditEntry, Case, Refund, SystemTrail
+from refunds.queries import workers
 from refunds.queries.account_names import former_names
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -43,8 +43,7 @@ def register_configured_accounts() -> None:
         refresh_concerns()
     # No worker takes up a watched account's approved refunds, so their cases are derived here.
     unsent = Refund.objects.filter(account__in=watched_before ^ set(watched), state=State.APPROVED)
-    for some in chunked(unsent.values_list("pk", flat=True).iterator(), 500):
-        commit(partial(UnitOfWork.lock_refunds, refund_ids=some))
+    _derive_again(unsent)
 
 
 def add_new_accounts() -> None:
@@ -70,8 +69,7 @@ def refuse_other_config() -> None:
                 f"{account.provider}. Only a start of `serve` or `worker` can change that.",
             )
     own, recorded = _own_config(), _recorded_config()
-    lately = clock.now() - timedelta(seconds=Heartbeat.SILENT_AFTER_SECONDS)
-    if not recorded or not Heartbeat.objects.filter(seen_at__gte=lately).exists():
+    if not recorded or not workers.is_any_running():
         return
     for key in sorted(own.keys() | recorded.keys()):
         table, _, rest = key.partition(".")
@@ -121,8 +119,12 @@ def _restore_to_share() -> dict[str, Any]:
 
 def refresh_concerns() -> None:
     """After an upgrade or a change of rules, so that approvers see what applies now."""
-    waiting = Refund.objects.filter(state=State.AWAITING_APPROVAL).values_list("pk", flat=True)
-    for some in chunked(list(waiting), 500):
+    _derive_again(Refund.objects.filter(state=State.AWAITING_APPROVAL))
+
+
+def _derive_again(refunds: QuerySet[Refund]) -> None:
+    """Any commit on a refund derives its concerns, holds and cases."""
+    for some in chunked(list(refunds.values_list("pk", flat=True)), 500):
         commit(partial(UnitOfWork.lock_refunds, refund_ids=some))
 
 

@@ -17,6 +17,7 @@ from refunds.store.payment_aggregate import PaymentAggregate, read_payments
 from refunds.wording import cause, when
 
 _REVIEWING = "We have your refund request, and are reviewing it."
+_FAILED = "Your refund did not go through. We are looking into it, and will be in touch."
 _CLOSED = "This refund request is closed, and no money was sent for it."
 _CONFIRMING = "Your refund is being confirmed with our payment provider."
 
@@ -172,14 +173,14 @@ def _by_state(payment: PaymentAggregate, refund: Refund) -> StatusSummary:
             return StatusSummary(
                 "No money has moved. The payment cannot take this request.",
                 cause(refund.failure),
-                "Your refund did not go through. We are looking into it, and will be in touch.",
+                _FAILED,
             )
         case State.FAILED:
             what = "The money came back" if refund.has_succeeded else "No money has moved"
             return StatusSummary(
                 f"{what}. The customer is still owed.",
                 cause(refund.failure),
-                "Your refund did not go through. We are looking into it, and will be in touch.",
+                _FAILED,
             )
     ending = "was not approved" if refund.state == State.REJECTED else "was cancelled"
     return StatusSummary(

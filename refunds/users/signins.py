@@ -1,4 +1,4 @@
-"""Passwords, the links that set them, and the audit of what happens at the door."""
+"""Passwords, the links that set them, and the audit entries of signing in and out."""
 
 import hashlib
 import secrets

@@ -11,13 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Literal, cast
 
-from django.conf import settings
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from psycopg import conninfo, pq
 from pydantic import AwareDatetime, BaseModel
 
-from refunds import clock
+from refunds import audit, clock
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.project.home import private_file
 from refunds.project.postgres.programs import client_for
@@ -57,7 +56,7 @@ def write_backup(path: Path) -> None:
     manifest = Manifest(
         taken_at=clock.now(),  # Before the snapshot, so that a sweep from here misses nothing.
         migrations=list(MigrationRecorder(connection).applied_migrations()),
-        secret_keys=[settings.SECRET_KEY, *settings.RETIRED_SECRET_KEYS],
+        secret_keys=audit.secrets(),
     )
     options = [f"--exclude-table-data={table}" for table in LEFT_EMPTY]
     with (
