@@ -14,7 +14,8 @@ from django.utils.http import content_disposition_header, url_has_allowed_host_a
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.domain.text import MAX_NOTE_LENGTH
 from refunds.models import User
-from refunds.spreadsheets.writing import CSV_TYPE, XLSX_TYPE, Cell, csv_chunks, xlsx_chunks
+from refunds.spreadsheets.writing import CSV_TYPE, Cell, csv_chunks
+from refunds.spreadsheets.writing_workbooks import XLSX_TYPE, xlsx_chunks
 
 View = Callable[..., HttpResponseBase]
 _LEVELS = {"good": messages.SUCCESS, "warn": messages.WARNING, "bad": messages.ERROR}

@@ -2,6 +2,7 @@
 
 import atexit
 import difflib
+import gc
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ from django.core import management
 from refunds import __version__
 from refunds.domain.errors import DeskError
 from refunds.project import home
+from refunds.project.management.summaries import summaries
 
 PROGRAM = "refund-desk"
 HELP = ("-h", "--help", "help")
@@ -38,6 +40,9 @@ def run(arguments: list[str]) -> None:
     if name in ("--version", "version"):
         print(__version__)
         return
+    if name in HELP and len(arguments) == 1:
+        print(overview())
+        return
     needs_none = name in NEED_NO_HOME or "--help" in arguments or "-h" in arguments
     lacks_home = not (needs_none or name in CREATE_A_HOME or home.is_home(home.home_path()))
     refusal = no_home() if lacks_home else None
@@ -51,17 +56,25 @@ def run(arguments: list[str]) -> None:
         home.make_missing_secret(home.home_path())  # The settings do not load without one.
     if name == "demo":
         os.environ["REFUND_DESK_DEMO"] = "1"
-    django.setup()
-    if name in HELP and len(arguments) == 1:
-        print(overview())
-    elif refusal and name in management.get_commands():
+    load(name)
+    if refusal and name in management.get_commands():
         sys.exit(refusal)
     elif name in HELP or name in management.get_commands():
         management.execute_from_command_line([PROGRAM, *arguments])
     else:
-        near = difflib.get_close_matches(name, desk_commands(), n=1)
+        near = difflib.get_close_matches(name, summaries(), n=1)
         hint = f"Did you mean {near[0]}?" if near else f"`{PROGRAM} --help` lists them."
         sys.exit(f"There is no command {name!r}. {hint}")
+
+
+def load(name: str) -> None:
+    """What imports make lasts as long as the process, so the collector need never look at it."""
+    gc.disable()
+    django.setup()
+    if app := management.get_commands().get(name):
+        management.load_command_class(app, name)
+    gc.freeze()
+    gc.enable()
 
 
 def no_home() -> str:
@@ -81,14 +94,7 @@ def leave_the_real_home_alone() -> None:
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
 
 
-def desk_commands() -> dict[str, str]:
-    commands = management.get_commands().items()
-    return {name: app for name, app in commands if app.startswith(("refunds", "reconciliation"))}
-
-
 def overview() -> str:
     lines = [f"usage: {PROGRAM} COMMAND [--help]", ""]
-    for name, app in sorted(desk_commands().items()):
-        summary = management.load_command_class(app, name).help.split(". ")[0].rstrip(".")
-        lines.append(f"  {name:<16}{summary}")
+    lines += [f"  {name:<16}{summary}" for name, summary in summaries().items()]
     return "\n".join([*lines, "", "REFUND_DESK_HOME holds config.toml, the secret and the data."])

@@ -6,14 +6,12 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, transaction
-from django.db.migrations.executor import MigrationExecutor
-from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 
 from refunds.domain.errors import Conflict
 from refunds.outbound import deliveries
-from refunds.project import home, secret
+from refunds.project import home, migration_files, secret
 from refunds.project.backups import copies, finishing
-from refunds.project.running.cluster import install_schedules
 from refunds.services import configuring, opening
 
 OUR_APPS = ("refunds", "reconciliation", "project")
@@ -38,11 +36,11 @@ def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -
     with schema_lock():
         home.note_external_database(settings.DESK_HOME)
         is_restoring = finishing.is_unfinished()
-        executor = MigrationExecutor(connection)
-        refuse_newer("The database", executor.loader.applied_migrations, executor.loader)
+        applied = set(MigrationRecorder(connection).applied_migrations())
+        refuse_newer("The database", applied)
         if not is_restoring:  # A backup brings its secrets, and gets this home's as the next.
             secret.refuse_unknown_secret(may_replace=starts_desk)
-        if is_upgrade := bool(executor.migration_plan(executor.loader.graph.leaf_nodes())):
+        if is_upgrade := bool(migration_files.on_disk() - applied):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         with transaction.atomic():
             copied_after = None if is_restoring else copies.copied_after()
@@ -50,7 +48,6 @@ def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -
             opening.open_balances()
             if starts_desk:
                 configuring.register_configured_accounts()
-                install_schedules()
             elif adds_accounts or is_restoring or copied_after:
                 configuring.add_new_accounts()
             if adds_accounts:
@@ -63,9 +60,10 @@ def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -
             configuring.refresh_concerns()
 
 
-def refuse_newer(what: str, applied: Iterable[tuple[str, str]], loader: MigrationLoader) -> None:
+def refuse_newer(what: str, applied: Iterable[tuple[str, str]]) -> None:
+    known = migration_files.on_disk()
     for app, name in applied:
-        if app in OUR_APPS and (app, name) not in loader.disk_migrations:
+        if app in OUR_APPS and (app, name) not in known:
             raise Conflict(
                 "newer_database",
                 f"{what} comes from a newer Refund Desk (it has the migration {app}.{name}). "

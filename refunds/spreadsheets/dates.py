@@ -6,17 +6,18 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Literal
 
-from babel.dates import get_month_names
-
 from refunds.domain.errors import InvalidInput
 
 Order = Literal["day_first", "month_first"]
 
-_MONTHS = {
-    name.casefold(): number
-    for names in (get_month_names("wide", locale="en"), get_month_names("abbreviated", locale="en"))
-    for number, name in names.items()
-} | {"sept": 9}
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {"sept": 9} | {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for spelling in (name, name[:3])
+}
 _PARTS = re.compile(
     r"(?P<a>[0-9]{1,4}|[a-z]{3,9})(?P<mark>[-/., ]{1,2})(?P<b>[0-9]{1,2}|[a-z]{3,9})[-/., ]{1,2}"
     r"(?P<c>[0-9]{1,4})(?:(?:t|,? +)(?P<time>[0-9].*))?"

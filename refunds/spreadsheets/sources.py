@@ -16,7 +16,6 @@ from refunds.spreadsheets.records import (
     Source,
     TableError,
 )
-from refunds.spreadsheets.workbooks import sheets_of
 
 __all__ = ["MEGABYTE", "sources_of"]
 
@@ -34,6 +33,9 @@ def sources_of(file: IO[bytes], limits: Limits) -> list[Source]:
     if start == b"\xd0\xcf\x11\xe0":
         raise TableError(f"This is an .xls workbook, or one with a password. {SAVE_AS}")
     if start == b"PK\x03\x04":
+        # Here, since the config's providers lead to this module, and openpyxl is slow to import.
+        from refunds.spreadsheets.workbooks import sheets_of
+
         return [*sheets_of(file, size, limits)]
     return [_Text(file, size, separator) for separator in _separators(file)]
 

@@ -1,29 +1,20 @@
-"""Streams tables out as CSV or XLSX. Text stays text: no cell can run as a formula."""
+"""Streams tables out as CSV. Text stays text: no cell can run as a formula."""
 
 import csv
 import io
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from itertools import chain, islice
-from typing import Any
-
-from openpyxl import Workbook
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.utils import get_column_letter
+from itertools import chain
 
 Cell = str | int | Decimal | date | None
 
 CSV_TYPE = "text/csv; charset=utf-8"
-XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 CHUNK_BYTES = 64 * 1024
-SHEET_ROWS = 2**20 - 1
 
 # A formula can also start after a separator that the reader's spreadsheet prefers to the comma.
 _FORMULA_START = re.compile(r"""^(?=\s*'*[=+\-@]|[\t\r])|(?<=[;\t\r\n])(?=[ "]*[=+\-@])""")
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[bytes]:
@@ -32,7 +23,7 @@ def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterato
     buffer.write("\ufeff")
     writer = csv.writer(buffer)
     for row in chain([header], rows):
-        writer.writerow([_csv_cell(cell) for cell in row])
+        writer.writerow([csv_cell(cell) for cell in row])
         if buffer.tell() >= CHUNK_BYTES:
             yield buffer.getvalue().encode(errors="replace")
             buffer.seek(0)
@@ -40,28 +31,7 @@ def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterato
     yield buffer.getvalue().encode(errors="replace")
 
 
-def xlsx_chunks(
-    header: Sequence[str], rows: Iterable[Sequence[Cell]], *, title: str = "Sheet"
-) -> Iterator[bytes]:
-    """Built in a temporary file. Rows beyond a sheet's limit go on to further sheets."""
-    book = Workbook(write_only=True)
-    remaining = iter(rows)
-    first = list(islice(remaining, 1))
-    while first or not book.worksheets:
-        sheet = book.create_sheet(title)
-        sheet.freeze_panes = "A2"
-        for index, name in enumerate(header, 1):
-            sheet.column_dimensions[get_column_letter(index)].width = max(len(name) + 2, 20)
-        for row in chain([header], first, islice(remaining, SHEET_ROWS - 1)):
-            sheet.append([_xlsx_cell(sheet, cell) for cell in row])
-        first = list(islice(remaining, 1))
-    with tempfile.TemporaryFile() as file:
-        book.save(file)
-        file.seek(0)
-        yield from iter(lambda: file.read(CHUNK_BYTES), b"")
-
-
-def _csv_cell(value: Cell) -> str:
+def csv_cell(value: Cell) -> str:
     if isinstance(value, str):
         return _FORMULA_START.sub("'", value.replace("\0", "\ufffd"))
     if isinstance(value, Decimal):
@@ -69,18 +39,3 @@ def _csv_cell(value: Cell) -> str:
     if isinstance(value, datetime):
         return value.isoformat(" ", "seconds")
     return "" if value is None else str(value)
-
-
-def _xlsx_cell(sheet: Any, value: Cell) -> Any:
-    if isinstance(value, datetime) and value.tzinfo:  # A workbook's dates have no zone.
-        value = _csv_cell(value)
-    if isinstance(value, str):
-        cell = WriteOnlyCell(sheet, _NOT_XML.sub("\ufffd", value))
-        cell.data_type = "s"
-        return cell
-    if isinstance(value, Decimal):
-        cell = WriteOnlyCell(sheet)
-        cell.value = value
-        cell.number_format = f"0.{'0' * -int(value.as_tuple().exponent)}".rstrip(".")
-        return cell
-    return value

@@ -28,7 +28,6 @@ from refunds import jobs
 from refunds.jobs import Job
 from refunds.project.running import cluster
 from refunds.project.running.processes import Child
-from refunds.project.schema import schema_lock
 
 def note(name):
     with (pathlib.Path(sys.argv[1]) / f"{name}.runs").open("a") as runs:
@@ -49,8 +48,6 @@ JOBS = [
 jobs.all_jobs = lambda: {job.name: job for job in JOBS}
 jobs.FROZEN_AFTER = sys.argv[2]
 cluster.TICK_SECONDS = 0.2
-with schema_lock():
-    cluster.install_schedules()
 Child("jobs", cluster.run, own_group=True).join(600)
 """
 

@@ -7,9 +7,10 @@ from itertools import repeat
 import pytest
 from openpyxl import load_workbook
 
-from refunds.spreadsheets import writing
+from refunds.spreadsheets import writing_workbooks
 from refunds.spreadsheets.reading import Layout, open_table
-from refunds.spreadsheets.writing import csv_chunks, xlsx_chunks
+from refunds.spreadsheets.writing import csv_chunks
+from refunds.spreadsheets.writing_workbooks import xlsx_chunks
 
 FORMULAS = ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "a;=1", "a\n=1", 'a;"=1']
 
@@ -43,6 +44,6 @@ def test_csv_starts_before_its_rows_end():
 
 
 def test_rows_beyond_a_sheet_go_on_to_the_next(monkeypatch):
-    monkeypatch.setattr(writing, "SHEET_ROWS", 2)
+    monkeypatch.setattr(writing_workbooks, "SHEET_ROWS", 2)
     book = load_workbook(io.BytesIO(b"".join(xlsx_chunks(["n"], [[1], [2], [3]]))))
     assert [[row[0] for row in sheet.values] for sheet in book] == [["n", 1, 2], ["n", 3]]

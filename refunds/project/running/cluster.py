@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 TICK_SECONDS = 1.0
 RESCUE_SECONDS = 10
 RUNNING_LOCK = int.from_bytes(b"clusters")  # Every running cluster shares this advisory lock.
+SCHEDULES_LOCK = int.from_bytes(b"schedule")
 _RUNNING = """
     SELECT pg_advisory_lock_shared(%(lock)s), ARRAY(
         SELECT pid FROM pg_locks JOIN pg_database ON database = pg_database.oid
@@ -36,8 +37,11 @@ _RUNNING = """
 GRACE_SECONDS = jobs.TIME_BOX.total_seconds() + 5
 
 
+@transaction.atomic
 def install_schedules() -> None:
-    """Under the schema lock. A schedule that exists keeps its next run."""
+    """A schedule that exists keeps its next run."""
+    with connection.cursor() as cursor:  # Two workers that start together must not both add one.
+        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [SCHEDULES_LOCK])
     scheduled = {name: job for name, job in jobs.all_jobs().items() if job.is_scheduled}
     Schedule.objects.filter(func="refunds.jobs.run").exclude(name__in=scheduled).delete()
     for name, job in scheduled.items():
@@ -68,6 +72,7 @@ def run() -> None:
                 rescue_from_clock_step()
                 rescue_at = time.monotonic() + RESCUE_SECONDS
             if not cluster:
+                install_schedules()
                 requeue_if_alone()
                 scheduler()  # The cluster's own first call comes only after 30 seconds.
                 cluster = WatchedCluster(stop)

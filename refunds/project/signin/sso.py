@@ -7,8 +7,10 @@ from typing import Any, NoReturn
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialAccount, SocialApp, SocialLogin
+from allauth.socialaccount.providers import registry
 from allauth.socialaccount.providers.oauth2.client import OAuth2Error
 from allauth.socialaccount.providers.openid_connect import views
+from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -19,6 +21,9 @@ from refunds.users import signins
 
 PROVIDER_ID = "oidc"
 _FAILED = "Single sign-on did not complete. Try again, or sign in with a password."
+
+# Not through INSTALLED_APPS, which would have every command import it and its HTTP library.
+registry.register(OpenIDConnectProvider)
 
 
 class SsoAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]

@@ -4,7 +4,6 @@ from pathlib import Path
 from django.conf import settings
 from django.core.management.base import CommandParser
 from django.db import connection
-from django.db.migrations.loader import MigrationLoader
 
 from refunds import clock
 from refunds.domain.errors import Conflict
@@ -30,7 +29,7 @@ class Command(DeskCommand):
     def handle(self, *, file: Path, replace: bool, **_: object) -> None:
         with file.open("rb") as content:
             archive, manifest = open_whole(content, file)
-            schema.refuse_newer("This backup", manifest.migrations, MigrationLoader(None))
+            schema.refuse_newer("This backup", manifest.migrations)
             with schema.schema_lock():
                 schema.refuse_while_running(then="restore")
                 saved = _save_present_data(replace) if _holds_data() else None
