@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from refunds import configuration
 from refunds.admin.shortcuts import DeskRequest, download, errors_shown_on
 from refunds.domain.errors import InvalidInput
-from refunds.services.batches import uploads
+from refunds.services.batches import progress, uploads
 from refunds.services.batches.previewing import Preview
 from refunds.services.batches.rows import LAYOUT, LIMITS, HiddenRows
 from refunds.spreadsheets.records import MEGABYTE
@@ -51,6 +51,7 @@ def preview(request: DeskRequest, upload_id: UUID) -> HttpResponse:
     context = {
         "upload": upload,
         "is_working": upload.state in uploads.IN_PROGRESS,
+        "progress": progress.of(upload),
         "preview": found,
         "problems": found.problems[:PROBLEMS_SHOWN],
     }

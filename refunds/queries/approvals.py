@@ -28,7 +28,10 @@ def unapproved_by(person: User) -> QuerySet[Refund]:
     given = Approval.objects.filter(
         refund=OuterRef("pk"), approver=person, decision=Decision.APPROVED
     )
-    return Refund.objects.filter(~Exists(given), state=State.AWAITING_APPROVAL)
+    # The OR also keeps PostgreSQL from a join, which it plans badly while a batch is new.
+    return Refund.objects.filter(
+        Q(approvals_given=0) | ~Exists(given), state=State.AWAITING_APPROVAL
+    )
 
 
 def awaiting(approver: User) -> QuerySet[Refund]:

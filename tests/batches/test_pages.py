@@ -1,13 +1,15 @@
 import csv
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connections
 from openpyxl import load_workbook
 
 from refunds.jobs import all_jobs
 from refunds.models import Batch, BatchUpload, Refund, User
 from refunds.services import requesting
-from refunds.services.batches import deciding, uploads
+from refunds.services.batches import deciding, progress, uploads
 from refunds.tasks import carry_out_decisions, work_on_uploads
 from tests.batches.files import as_csv, imported, rows_for
 
@@ -35,6 +37,7 @@ def test_a_file_is_stored_once_when_confirmed_and_then_dropped(client, desk, upl
     assert not Refund.objects.exists()
     assert b"Ada Buyer" in kept_content()
     client.post(f"{preview}confirm/")
+    work_on_uploads()
     reply = client.post(f"{preview}confirm/", follow=True)
     assert reply.request["PATH_INFO"] == f"/batches/{Batch.objects.get(size=3).pk}/"
     assert kept_content() == b""
@@ -54,6 +57,39 @@ def test_a_large_file_is_left_to_the_worker(client, desk, upload, monkeypatch):
     work_on_uploads()
     assert "Open the batch" in client.get(preview, headers={"X-Desk-Refresh": "1"}).text
     assert Refund.objects.count() == 3
+
+
+def test_a_small_file_of_many_rows_keeps_no_request_waiting_for_its_turn(client, desk, upload):
+    client.post(f"{upload(rows_for(desk, 2))}confirm/")
+    assert Refund.objects.count() == 2
+    page = client.post(f"{upload(rows_for(desk, 3, prefix='long'))}confirm/", follow=True)
+    assert "Waiting for the worker" in page.text
+    assert Refund.objects.count() == 2
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_page_shows_progress_before_the_import_commits(client, desk, upload, monkeypatch):
+    monkeypatch.setattr(uploads, "SMALL_BYTES", 10)
+    monkeypatch.setattr(progress, "EVERY_SECONDS", 0)
+    preview, pages = upload(rows_for(desk, 4)), []
+
+    def look():
+        pages.append((client.get(preview).text, Refund.objects.count()))
+        connections.close_all()
+
+    class Watched(ThreadPoolExecutor):
+        def submit(self, *call):
+            super().submit(*call).result()
+            with ThreadPoolExecutor(1) as browser:
+                browser.submit(look).result()
+
+    monkeypatch.setattr(progress, "ThreadPoolExecutor", Watched)
+    work_on_uploads()
+    assert "%, 2 rows" in pages[0][0] and "Checking: " in pages[0][0]
+    client.post(f"{preview}confirm/")
+    work_on_uploads()
+    assert [stored for page, stored in pages if "Storing: 50%, 2 rows" in page] == [0]
+    assert Refund.objects.count() == 4
 
 
 def test_a_file_that_keeps_breaking_the_worker_is_given_up(client, desk, upload, monkeypatch):
@@ -79,7 +115,9 @@ def test_a_refused_file_is_dropped_and_cannot_be_confirmed(client, desk, upload)
 def test_a_reference_taken_since_the_preview_is_named(client, desk, upload):
     preview = upload(rows_for(desk, 3))
     desk.request(reference="ticket-3")
-    assert "Line 4" in client.post(f"{preview}confirm/", follow=True).text
+    client.post(f"{preview}confirm/")
+    work_on_uploads()
+    assert "Line 4" in client.get(preview).text
     assert Refund.objects.count() == 1
 
 

@@ -5,6 +5,7 @@ No payment is read and nothing is sent. It needs Linux, for PostgreSQL's CPU tim
 """
 
 import csv
+import gc
 import io
 import os
 import random
@@ -106,12 +107,14 @@ class Desk:
         assert self.approver.get("/batches/").status_code == 200  # Loads the templates.
         self.upload, self.batch = models.BatchUpload.objects, models.Batch.objects.first()
         self.request_seconds = 0
+        gc.freeze()  # As the worker does.
+        gc.set_threshold(50_000)
 
     def post(self, person, address, job, **form):
         began = time.monotonic()
         assert person.post(address, form).status_code == 302
         self.request_seconds = time.monotonic() - began
-        while self.jobs[job].has_work():
+        while self.jobs[job].is_due():
             self.jobs[job].function()
 
     def preview(self):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from refunds import clock, jobs
 from refunds.domain import rights
@@ -64,7 +64,9 @@ def due_decisions() -> QuerySet[BatchDecision]:
 def carry_out(decision: BatchDecision, *, may_go_on: Callable[[], bool]) -> None:
     """Applies one chunk, and more while `may_go_on`. Safe to run twice, or to kill."""
     # Approved before awaiting, then as they are sent: a cancellation takes what would go next.
-    in_order = _remaining(decision).order_by("state", "next_action_at", "pk")
+    in_order = _remaining(decision, batch=decision.batch_id).order_by(
+        "state", "next_action_at", "pk"
+    )
     ids = list(in_order.values_list("pk", flat=True))
     try:
         for number, chunk in enumerate(in_chunks(ids)):
@@ -93,7 +95,7 @@ def _decide(
         earlier = batch.decisions.filter(verdict=verdict, actor=actor, stopped_because="")
         if earlier.exists():
             return False
-        if not _remaining(decision).exists():
+        if not _remaining(decision, batch=batch).exists():
             raise Conflict("wrong_state", _NOTHING_LEFT[verdict])
         if verdict != Verdict.APPROVED:
             _finish(batch=batch, verdict=Verdict.APPROVED, because=f"The batch was {verdict}.")
@@ -112,11 +114,11 @@ def _decide(
     return batch
 
 
-def _remaining(decision: BatchDecision) -> QuerySet[Refund]:
+def _remaining(decision: BatchDecision, **which: object) -> QuerySet[Refund]:
     if decision.verdict == Verdict.APPROVED:
-        return batches.approvable_by(decision.actor).filter(batch=decision.batch_id)
+        return batches.approvable_by(decision.actor).filter(**which)
     states = UNSENT if decision.verdict == Verdict.CANCELLED else [State.AWAITING_APPROVAL]
-    return Refund.objects.filter(batch=decision.batch_id, state__in=states)
+    return Refund.objects.filter(state__in=states, **which)
 
 
 def _apply(unit: UnitOfWork, *, decision: BatchDecision, ids: list[UUID]) -> bool:
@@ -126,7 +128,9 @@ def _apply(unit: UnitOfWork, *, decision: BatchDecision, ids: list[UUID]) -> boo
     if locked.finished_at:
         return False
     actor, note = User.objects.get(pk=decision.actor_id), decision.note
-    for pk in _remaining(decision).filter(pk__in=ids).values_list("pk", flat=True):
+    # Row by row: PostgreSQL takes a new batch for a small one, and would read it for each chunk.
+    if_remaining = Subquery(_remaining(decision, pk=OuterRef("pk")).values("pk"))
+    for pk in filter(None, Refund.objects.filter(pk__in=ids).values_list(if_remaining, flat=True)):
         refund = unit.refund(pk)
         if decision.verdict == Verdict.CANCELLED:
             approving.add_cancellation(unit, refund, actor=actor, note=note)

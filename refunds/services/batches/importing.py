@@ -14,6 +14,7 @@ from refunds.domain.text import MAX_NAME_LENGTH
 from refunds.models import Batch, User
 from refunds.services.batches import rows
 from refunds.services.batches.previewing import Preview, preview_file
+from refunds.services.batches.progress import OnProgress, Progress
 from refunds.services.batches.rows import HiddenRows, rows_meant
 from refunds.services.requesting import add_intents
 from refunds.spreadsheets.reading import open_table
@@ -36,9 +37,12 @@ def import_file(
     actor: User,
     hidden_rows: HiddenRows | None = None,
     shown_to_replace: Collection[str] | None = None,
+    on_progress: OnProgress = lambda progress: None,
 ) -> Imported:
     """`shown_to_replace` is `to_replace` of an earlier preview, which the person has confirmed."""
-    check = partial(preview_file, file=file, actor=actor, hidden_rows=hidden_rows)
+    check = partial(
+        preview_file, file=file, actor=actor, hidden_rows=hidden_rows, on_progress=on_progress
+    )
     preview = check()
     if shown_to_replace is not None and set(preview.to_replace).difference(shown_to_replace):
         problem = "Since the preview, more of its refunds have failed or been stopped."
@@ -51,17 +55,20 @@ def import_file(
         created_at=clock.now(),
         least_approvals=preview.least_approvals,
     )
-    row_count = preview.new + preview.stored_before
     try:
-        _store(file, batch, preview)
+        _store(file, batch, preview, on_progress)
     except DeskError:
         preview = check()  # A reference was taken meanwhile: which?
         if not preview.problems:
             raise
         return Imported(preview, None)
-    preview.new, preview.stored_before = batch.size, row_count - batch.size
+    preview.new, preview.stored_before = batch.size, preview.row_count - batch.size
     preview.totals_minor = batch.totals_minor
     return Imported(preview, batch if batch.size else None)
+
+
+def is_long(preview: Preview) -> bool:
+    return preview.row_count > rows.ROWS_AT_ONCE
 
 
 def printable_name(name: str) -> str:
@@ -69,13 +76,16 @@ def printable_name(name: str) -> str:
 
 
 @transaction.atomic
-def _store(file: IO[bytes], batch: Batch, preview: Preview) -> None:
+def _store(file: IO[bytes], batch: Batch, preview: Preview, on_progress: OnProgress) -> None:
     """One transaction around many steps, so that memory holds one chunk at a time."""
     hidden_rows = preview.hidden_rows
-    if preview.new + preview.stored_before > rows.ROWS_AT_ONCE:
+    if is_long(preview):
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [IMPORT_LOCK])
-    actor, totals = batch.requested_by, Counter[str]()
+            # While this is unset, pgtrigger catches an error for each row, and at each of those
+            # PostgreSQL walks all the foreign key checks that wait for the commit.
+            cursor.execute("SET LOCAL pgtrigger.ignore = '{}'")
+    actor, totals, done = batch.requested_by, Counter[str](), 0
     add = partial(
         add_intents,
         actor=actor,
@@ -89,6 +99,8 @@ def _store(file: IO[bytes], batch: Batch, preview: Preview) -> None:
                 if requested.is_new:
                     batch.size += 1
                     totals[requested.refund.currency] += requested.refund.amount_minor
+            done += len(intents)
+            on_progress(Progress("Storing", done, 100 * done // preview.row_count))
     batch.totals_minor = dict(totals)
     if batch.size:
         batch.save(force_insert=True)  # Foreign keys are checked at the commit.

@@ -16,6 +16,7 @@ from refunds.domain.states import REPLACEABLE
 from refunds.models import Payment, Refund, User
 from refunds.services import requesting
 from refunds.services.batches import rows
+from refunds.services.batches.progress import OnProgress, Progress
 from refunds.services.batches.rows import LAYOUT, LIMITS, HiddenRows, HiddenRowsUndecided
 from refunds.spreadsheets.reading import Row, Table, TableError, open_table
 from refunds.store.payment_aggregate import read_payments
@@ -39,6 +40,10 @@ class Preview:
     undecided: tuple[int, int] | None = None  # Rows shown and hidden, until someone chooses.
 
     @property
+    def row_count(self) -> int:
+        return self.new + self.stored_before
+
+    @property
     def totals(self) -> list[Money]:
         return [Money(minor, code) for code, minor in sorted(self.totals_minor.items())]
 
@@ -51,12 +56,18 @@ class Preview:
         return max(needed, 1) if self.to_replace else needed
 
 
-def preview_file(*, file: IO[bytes], actor: User, hidden_rows: HiddenRows | None = None) -> Preview:
+def preview_file(
+    *,
+    file: IO[bytes],
+    actor: User,
+    hidden_rows: HiddenRows | None = None,
+    on_progress: OnProgress = lambda progress: None,
+) -> Preview:
     rights.REQUEST.require(actor)
     preview = Preview(hidden_rows=hidden_rows)
     try:
         with open_table(file, LAYOUT, limits=LIMITS) as table:
-            _Checker(preview, actor).check(table)
+            _Checker(preview, actor).check(table, on_progress)
     except HiddenRowsUndecided as asked:
         return Preview(problems=[(None, asked.problem)], undecided=(asked.shown, asked.hidden))
     except TableError as error:
@@ -74,19 +85,19 @@ class _Checker:
         self._people = {""}
         self._look_alikes: list[int] = []
 
-    def check(self, table: Table) -> None:
+    def check(self, table: Table, on_progress: OnProgress) -> None:
         preview = self.preview
         preview.warnings += rows.warnings_about(table, preview.hidden_rows)
         if table.ignored:
             preview.warnings.append(f"These columns are not used: {', '.join(table.ignored)}.")
-        for chunk in rows.in_chunks(self._readable_rows(table)):
+        for chunk in rows.in_chunks(self._readable_rows(table, on_progress)):
             stored = _Stored([intent for _, intent in chunk])
             for line, intent in chunk:
                 try:
                     self._count(line, intent, stored)
                 except DeskError as error:
                     preview.problems.append((line, error.message))
-        if not (preview.new or preview.stored_before or preview.problems):
+        if not (preview.row_count or preview.problems):
             raise TableError("The file has no rows below its header.")
         if preview.to_replace:
             preview.warnings.append(
@@ -106,9 +117,11 @@ class _Checker:
                 "under another reference. Make sure that they are not the same refunds."
             )
 
-    def _readable_rows(self, table: Table) -> Iterator[tuple[int, Intent]]:
+    def _readable_rows(self, table: Table, on_progress: OnProgress) -> Iterator[tuple[int, Intent]]:
         exact = {table.positions[column] + 1 for column in ("reference", "payment", "amount")}
-        for row in rows.rows_meant(table, self.preview.hidden_rows):
+        for count, row in enumerate(rows.rows_meant(table, self.preview.hidden_rows), 1):
+            if count % rows.ROWS_AT_ONCE == 0:
+                on_progress(Progress("Checking", count, table.percent_read))
             try:
                 yield row.line, self._read(row)
             except DeskError as error:

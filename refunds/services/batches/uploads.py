@@ -15,7 +15,8 @@ from refunds.domain import rights
 from refunds.domain.errors import Conflict, DeskError, InvalidInput, NotFound
 from refunds.models import BatchUpload, User
 from refunds.models.batch import UploadState
-from refunds.services.batches.importing import Imported, import_file, printable_name
+from refunds.services.batches import progress
+from refunds.services.batches.importing import Imported, import_file, is_long, printable_name
 from refunds.services.batches.previewing import Preview, preview_file
 from refunds.services.batches.rows import LIMITS, HiddenRows
 from refunds.spreadsheets.records import MEGABYTE
@@ -66,12 +67,13 @@ def confirm_upload(*, upload_id: UUID, actor: User) -> None:
         raise Conflict("not_ready", "This file has not passed its check.")
     ready = BatchUpload.objects.filter(pk=upload_id, state=UploadState.READY)
     if ready.update(state=UploadState.STORING):
-        _advance_or_enqueue(upload_id)
+        _advance_or_enqueue(upload_id, may_wait=is_long(Preview(**own.preview)))
 
 
-def _advance_or_enqueue(upload_id: UUID) -> None:
+def _advance_or_enqueue(upload_id: UUID, *, may_wait: bool = False) -> None:
+    """A long import may wait minutes for its turn, however few bytes it has."""
     sized = BatchUpload.objects.alias(size=Length("content"))
-    if sized.filter(pk=upload_id, size__lte=SMALL_BYTES).exists():
+    if not may_wait and sized.filter(pk=upload_id, size__lte=SMALL_BYTES).exists():
         advance(upload_id)
     else:
         jobs.enqueue("batch_uploads")
@@ -122,15 +124,20 @@ def _attempt(upload: BatchUpload) -> Imported:
     try:
         if upload.tries > MAX_TRIES:
             raise Conflict("gave_up", "The desk was interrupted on this file. Upload it again.")
-        if upload.state == UploadState.CHECKING:
-            return Imported(preview_file(file=file, actor=actor, hidden_rows=hidden_rows), None)
-        return import_file(
-            file=file,
-            name=upload.name,
-            actor=actor,
-            hidden_rows=hidden_rows,
-            shown_to_replace=upload.preview.get("to_replace", ()),
-        )
+        with progress.published(upload) as on_progress:
+            if upload.state == UploadState.CHECKING:
+                preview = preview_file(
+                    file=file, actor=actor, hidden_rows=hidden_rows, on_progress=on_progress
+                )
+                return Imported(preview, None)
+            return import_file(
+                file=file,
+                name=upload.name,
+                actor=actor,
+                hidden_rows=hidden_rows,
+                shown_to_replace=upload.preview.get("to_replace", ()),
+                on_progress=on_progress,
+            )
     except DeskError as error:
         return Imported(Preview(problems=[(None, error.message)]), None)
 

@@ -6,6 +6,7 @@ from django.core.management.base import CommandError
 from refunds.project.management.base import DeskCommand
 from refunds.services.batches.importing import import_file
 from refunds.services.batches.previewing import Preview, preview_file
+from refunds.services.batches.progress import now_and_then
 from refunds.services.batches.rows import LAYOUT, HiddenRows
 from refunds.users.users import get_user
 
@@ -32,14 +33,20 @@ class Command(DeskCommand):
     def handle(self, *, file: Path, user: str, hidden_rows: str, commit: bool, **_: object) -> None:
         actor = get_user(user)
         choice = HiddenRows(hidden_rows) if hidden_rows else None
+        show = now_and_then(lambda progress: self.say_now(str(progress)))
         with file.open("rb") as content:
             if not content.seekable():
                 raise CommandError(f"{file} is a pipe. Save it as a file first.")
             if commit:
-                done = import_file(file=content, name=file.name, actor=actor, hidden_rows=choice)
+                done = import_file(
+                    file=content, name=file.name, actor=actor, hidden_rows=choice, on_progress=show
+                )
                 preview, batch = done.preview, done.batch
             else:
-                preview, batch = preview_file(file=content, actor=actor, hidden_rows=choice), None
+                preview = preview_file(
+                    file=content, actor=actor, hidden_rows=choice, on_progress=show
+                )
+                batch = None
         for warning in preview.warnings:
             self.stdout.write(warning)
         for line, problem in preview.problems:

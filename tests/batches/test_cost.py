@@ -1,0 +1,41 @@
+"""A chunk of a batch costs the same however many came before it."""
+
+from django.db import connection, transaction
+
+from refunds.services.batches import deciding, rows
+from refunds.services.batches.importing import import_file
+from tests.batches.files import as_csv, imported, rows_for
+
+
+def fetch(sql):
+    with connection.cursor() as cursor:
+        cursor.execute(sql)
+        return cursor.fetchone()[0]
+
+
+def test_a_long_import_raises_no_error_in_each_rows_trigger(desk):
+    seen = []
+
+    def note(progress):
+        if progress.stage == "Storing":
+            seen.append(fetch("SELECT current_setting('pgtrigger.ignore')::text[]"))
+
+    file = as_csv(rows_for(desk, 3))
+    import_file(file=file, name="concert.csv", actor=desk.cast.requester, on_progress=note)
+    assert seen == [[], []]
+
+
+def test_an_approval_reads_each_row_a_few_times_with_no_statistics(desk, monkeypatch):
+    monkeypatch.setattr(rows, "ROWS_AT_ONCE", 10)
+    batch = imported(desk, rows_for(desk, 400)).batch
+    read = (
+        "SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index "
+        "WHERE indrelid IN ('refunds_refund'::regclass, 'refunds_approval'::regclass)"
+    )
+    deciding.approve_batch(batch_id=batch.pk, actor=desk.cast.approver)
+    with transaction.atomic():
+        before = fetch(read)
+        deciding.carry_out(batch.decisions.get(), may_go_on=lambda: True)
+        per_row = (fetch(read) - before) / batch.size
+    assert batch.refunds.filter(state="approved").count() == batch.size
+    assert per_row < 10
