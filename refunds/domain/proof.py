@@ -27,6 +27,15 @@ def had_no_effect(reply: Reply, *, is_replay: bool) -> bool:
     return was_repeated or reply.outcome in (Outcome.NOT_SENT, Outcome.REFUSED)
 
 
+def quiet_since(
+    reply: Reply, before: datetime | None, *, is_replay: bool, is_in_time: bool, now: datetime
+) -> datetime | None:
+    """Where the quiet period starts after this reply. A late reply never brings that forward."""
+    if had_no_effect(reply, is_replay=is_replay):
+        return before
+    return now if is_in_time else max(now, before or now)
+
+
 def is_cached(reply: Reply, *, is_replay: bool) -> bool:
     """Whether the provider may have repeated its first answer, with the status as it was then."""
     return reply.refund is not None and (is_replay if reply.replayed is None else reply.replayed)

@@ -4,7 +4,7 @@ The skew is how many seconds the desk's clock is ahead of the provider's. Where 
 each rule takes the reading that cannot pay twice.
 """
 
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 
 from refunds.domain.rows import Account
 
@@ -36,6 +36,10 @@ def quiet_from(account: Account, since: datetime) -> datetime:
 
 def provider_now(account: Account, now: datetime) -> datetime:
     return now - timedelta(seconds=account.clock_skew_seconds)
+
+
+def is_date_certain(account: Account, now: datetime, zone: tzinfo) -> bool:
+    return provider_now(account, now).astimezone(zone).date() == now.astimezone(zone).date()
 
 
 def problem_of(account: Account) -> str | None:

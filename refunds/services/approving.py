@@ -92,8 +92,7 @@ def approve_by_policy(unit: UnitOfWork, refund: Refund) -> None:
     limits.review_to_approve(unit, refund)
     if refund.past_limits:
         return
-    theirs = skew.provider_now(unit.account(refund.account_id), unit.now)
-    if clock.local_date(theirs) != clock.local_date(unit.now):
+    if not skew.is_date_certain(unit.account(refund.account_id), unit.now, clock.zone()):
         return  # A wrong date would open a second day's total.
     today = unit.lock_daily_total(refund.currency, unit.now)
     if today.amount_minor > room:

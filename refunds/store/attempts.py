@@ -67,12 +67,13 @@ def record_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, re
     """A reply that comes after its deadline is still evidence, but its refusal settles nothing."""
     attempt = open_attempt.attempt
     is_open = refund.attempt_deadline is not None and refund.attempts_made == attempt.number
-    had_no_effect = proof.had_no_effect(reply, is_replay=attempt.is_replay)
+    # While the attempt is open, `quiet_since` is its deadline.
+    since = open_attempt.was_quiet_since if is_open else refund.quiet_since
+    refund.quiet_since = proof.quiet_since(
+        reply, since, is_replay=attempt.is_replay, is_in_time=is_open, now=unit.now
+    )
     if is_open:
         refund.attempt_deadline = None
-        refund.quiet_since = open_attempt.was_quiet_since if had_no_effect else unit.now
-    elif not had_no_effect:
-        refund.quiet_since = max(unit.now, refund.quiet_since or unit.now)
     state_before = refund.state
     _take_reply(unit, refund, attempt, reply)
     circuit_breaker.note_reply(unit, refund.account_id, reply, is_replay=attempt.is_replay)

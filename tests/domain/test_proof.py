@@ -68,3 +68,21 @@ def test_an_amount_is_corrected_only_after_review_and_if_no_state_rests_on_it():
     assert not proof.replaces_terms(reviewed, outside, is_fresh=False)
     assert not proof.replaces_terms(reviewed, own, is_fresh=True)
     assert not proof.replaces_terms(Payment(outside), outside, is_fresh=True)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "is_in_time", "hours_before", "hours_after"),
+    [
+        (Outcome.REFUSED, True, -1, -1),
+        (Outcome.NOT_SENT, False, -1, -1),
+        (Outcome.UNKNOWN, True, -1, 0),
+        (Outcome.UNKNOWN, False, -1, 0),
+        (Outcome.UNKNOWN, False, 1, 1),
+    ],
+)
+def test_a_call_that_may_have_had_an_effect_starts_the_quiet_period_again(
+    outcome, is_in_time, hours_before, hours_after
+):
+    before, reply = NOW + timedelta(hours=hours_before), Reply(outcome=outcome)
+    since = proof.quiet_since(reply, before, is_replay=True, is_in_time=is_in_time, now=NOW)
+    assert since == NOW + timedelta(hours=hours_after)
