@@ -11,5 +11,5 @@ def on_disk() -> set[tuple[str, str]]:
         (app.label, module.name)
         for app in apps.get_app_configs()
         if (package := find_spec(f"{app.name}.migrations"))
-        for module in pkgutil.iter_modules(package.submodule_search_locations)
+        for module in pkgutil.iter_modules(package.submodule_search_locations or ())
     }
