@@ -26,15 +26,14 @@ def ssl_context() -> ssl.SSLContext:
         return _make_ssl_context()
 
 
-class Connection(httpx.HTTPTransport):
-    """Serves one call at a time. A transport neither retries nor follows redirects."""
+class Connection(httpcore.ConnectionPool):
+    """Serves one call at a time. httpcore, the core of httpx, neither retries nor redirects."""
 
-    def __init__(self, url: httpx.URL) -> None:
+    def __init__(self, origin: httpx.URL) -> None:
         self.network = _Network()
-        # HTTPTransport takes no network backend, so build the one thing that its __init__ builds.
-        self._pool = httpcore.ConnectionPool(
-            ssl_context=ssl_context() if url.scheme == "https" else None,
-            proxy=_proxy_for(url),
+        super().__init__(
+            ssl_context=ssl_context() if origin.scheme == "https" else None,
+            proxy=_proxy_for(origin),
             max_connections=1,
             keepalive_expiry=KEEP_ALIVE_SECONDS,
             network_backend=self.network,

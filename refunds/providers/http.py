@@ -6,11 +6,16 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
+from string import punctuation
 from typing import Any
+from urllib.parse import quote
 
+import httpcore
 import httpx
 import orjson
 
@@ -27,6 +32,12 @@ _COMMON_HEADERS = {
     "Accept-Encoding": "identity",  # A compressed reply could expand past the size limit.
     "User-Agent": f"refund-desk/{__version__}",
 }
+_CALL_ERRORS = (
+    *(httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProxyError),
+    *(httpcore.ProtocolError, httpcore.UnsupportedProtocol),
+)
+_ORIGIN_AND_TARGET = re.compile(r"([^/]*/*[^/?#]*)([^#]*)")
+_parse_origin = lru_cache(httpx.URL)  # Parsing each whole address would add a fifth to a call.
 
 
 @dataclass(eq=False)
@@ -91,7 +102,7 @@ class Http:
         self._secrets = sorted(secrets, key=len, reverse=True)
         self._tokens: deque[str] = deque(maxlen=8)
         # A stack for each host. One shared httpx pool would scan every connection on every call.
-        self._idle: dict[bytes, list[Connection]] = {}
+        self._idle: dict[tuple[str, bytes], list[Connection]] = {}
         self._last_call = threading.local()
 
     def provider_clock(self) -> ProviderClock | None:
@@ -124,10 +135,8 @@ class Http:
         """Any whole HTTP reply, whatever its status. Otherwise raises CallFailed."""
         self._last_call.clock = None
         try:
-            request = httpx.Request(
-                method, url, headers={**_COMMON_HEADERS, **headers}, content=body
-            )
-        except (httpx.InvalidURL, UnicodeError):
+            origin, request = _request(method, url, headers, body)
+        except (httpx.InvalidURL, ValueError):
             raise CallFailed("The address or a credential is not valid in a request.") from None
         if paced:
             self._pace()
@@ -135,18 +144,23 @@ class Http:
         seconds = min(self.timeout, seconds_left())
         if seconds <= 0:
             raise CallFailed("The attempt's deadline passed before anything was sent.")
-        idle = self._idle.setdefault(request.url.netloc, [])
+        idle = self._idle.setdefault((origin.scheme, origin.netloc), [])
         try:
             connection = idle.pop()
         except IndexError:
-            connection = _open(request.url)
+            connection = _open(origin)
         connection.network.begin_call(started + seconds)
         try:
-            response = connection.handle_request(request)
-            self._last_call.clock = read_date_header(response.headers.get("date", ""))
-            return _read(response, max_bytes or MAX_REPLY_BYTES)
-        except httpx.TransportError as error:
-            arrived = connection.network.wrote and not isinstance(error, httpx.ProxyError)
+            with closing(connection.handle_request(request)) as response:
+                answered = {
+                    name.decode("latin-1").lower(): value.decode("latin-1")
+                    for name, value in response.headers
+                }
+                self._last_call.clock = read_date_header(answered.get("date", ""))
+                content = _read(response, max_bytes or MAX_REPLY_BYTES)
+            return Answer(response.status, answered, content)
+        except _CALL_ERRORS as error:
+            arrived = connection.network.wrote and not isinstance(error, httpcore.ProxyError)
             detail = self._describe(error, arrived=arrived, seconds=seconds)
             raise CallFailed(detail, may_have_arrived=arrived) from None
         finally:
@@ -158,14 +172,14 @@ class Http:
             for connection in idle:
                 connection.close()
 
-    def _describe(self, error: httpx.TransportError, *, arrived: bool, seconds: float) -> str:
+    def _describe(self, error: Exception, *, arrived: bool, seconds: float) -> str:
         if not arrived:
             # A local protocol error quotes the offending header, which may be a credential.
-            local = isinstance(error, httpx.LocalProtocolError)
+            local = isinstance(error, httpcore.LocalProtocolError)
             cause = "the request is not valid HTTP" if local else self.scrub(str(error))
             cause = re.sub(r"\[Errno -?\d+\] ", "", cause)
             return f"The provider could not be reached ({cause})."
-        if isinstance(error, httpx.TimeoutException):
+        if isinstance(error, httpcore.TimeoutException):
             return f"No complete answer in {seconds:.3g} s."
         return "The connection broke before the answer was complete."
 
@@ -177,18 +191,27 @@ def _open(url: httpx.URL) -> Connection:
         raise CallFailed("HTTPS_PROXY or SSL_CERT_FILE cannot be used as it is set.") from None
 
 
-def _read(response: httpx.Response, max_bytes: int) -> Answer:
+def _request(
+    method: str, url: str, headers: Mapping[str, str], body: bytes | None
+) -> tuple[httpx.URL, httpcore.Request]:
+    _, start, rest, _ = _ORIGIN_AND_TARGET.split(url, maxsplit=1)
+    origin = _parse_origin(start)
+    target = quote(f"/{rest.removeprefix('/')}", safe=punctuation)
+    length = {} if method == "GET" else {"Content-Length": str(len(body or b""))}
+    every = {"Host": origin.netloc.decode(), **_COMMON_HEADERS, **length, **headers}
+    return origin, httpcore.Request(
+        method,
+        httpcore.URL(scheme=origin.scheme, host=origin.raw_host, port=origin.port, target=target),
+        headers=[(name.encode("ascii"), value.encode("ascii")) for name, value in every.items()],
+        content=body,
+    )
+
+
+def _read(response: httpcore.Response, max_bytes: int) -> bytes:
     content = bytearray()
-    try:
-        for chunk in response.iter_raw():
-            content += chunk
-            if len(content) > max_bytes:
-                detail = f"The answer is larger than {max_bytes // 2**20} MB."
-                raise CallFailed(detail, may_have_arrived=True)
-    finally:
-        response.close()
-    headers = {
-        name.decode("latin-1").lower(): value.decode("latin-1")
-        for name, value in response.headers.raw
-    }
-    return Answer(response.status_code, headers, bytes(content))
+    for chunk in response.iter_stream():
+        content += chunk
+        if len(content) > max_bytes:
+            detail = f"The answer is larger than {max_bytes // 2**20} MB."
+            raise CallFailed(detail, may_have_arrived=True)
+    return bytes(content)

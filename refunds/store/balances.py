@@ -1,6 +1,6 @@
 """Keeps each reference's stored balance, and the books, equal to what the domain derives."""
 
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from datetime import date
 
 from refunds import clock
@@ -42,7 +42,7 @@ def _review_one(unit: UnitOfWork, payment: PaymentAggregate, family: list[Refund
     if now.outstanding * row.outstanding_minor <= 0:  # It has opened, closed or changed sides.
         since = (newest.approved_at or newest.state_since) if row.needs_opening else unit.now
         row.open_since = since if now.outstanding else None
-    figures = asdict(now)
+    figures = {each.name: getattr(now, each.name) for each in fields(now)}
     row.currency = figures.pop("currency")
     for name, minor in figures.items():
         setattr(row, f"{name}_minor", minor)

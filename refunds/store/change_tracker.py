@@ -12,6 +12,7 @@ from django.db.models.base import ModelState
 from django.db.models.fields import AutoFieldMixin
 
 from refunds.audit import storable
+from refunds.store import statements
 
 WORK_CHANNEL = "refund_desk_work"
 
@@ -43,24 +44,27 @@ class ChangeTracker:
         now, before = row.__dict__, self._tracked[id(row)][1]
         return set() if now == before else {name for name in before if now[name] != before[name]}
 
-    def flush(self, *, wake: Iterable[str]) -> None:
+    def flush(self, *, wake: Iterable[str], prepare: bool) -> None:
         """`wake` names the accounts whose workers should hear of this commit."""
-        parts = [(_insert_sql(model), [*map(vars, rows)]) for model, rows in self._new.items()]
-        parts += [(_put_sql(model), [*map(vars, rows)]) for model, rows in self._put.items()]
+        parts = [
+            (sql_for(model), [_as_json([*map(vars, rows)])])
+            for sql_for, tables in ((_insert_sql, self._new), (_put_sql, self._put))
+            for model, rows in tables.items()
+        ]
         parts += self._updates()
         if not parts:
             return
         tables = ", ".join(f"t{n} AS ({sql})" for n, (sql, _) in enumerate(parts))
-        with connection.cursor() as cursor:
-            cursor.execute(
-                f"WITH {tables} SELECT pg_notify(%s, name) FROM unnest(%s::text[]) name",
-                [*(_as_json(rows) for _, rows in parts), WORK_CHANNEL, list(wake)],
-            )
+        statements.fetch(
+            f"WITH {tables} SELECT pg_notify(%s, name) FROM unnest(%s::text[]) name",
+            [*(value for _, values in parts for value in values), WORK_CHANNEL, list(wake)],
+            prepare=prepare,
+        )
         for rows in self._new.values():
             for row in rows:
                 row._state.adding, row._state.db = False, connection.alias
 
-    def _updates(self) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    def _updates(self) -> Iterator[tuple[str, list[Any]]]:
         changed: dict[type[Model], list[Model]] = defaultdict(list)
         columns: dict[type[Model], set[str]] = defaultdict(set)
         for row, _ in self._tracked.values():
@@ -73,8 +77,11 @@ class ChangeTracker:
             sent = [key, *columns[model]]
             yield (
                 f"UPDATE {table} SET {assignments} FROM {_rows_sql(model)} new "
-                f"WHERE {table}.{key} = new.{key}",
-                [{name: row.__dict__[name] for name in sent} for row in rows],
+                f"WHERE {table}.{key} = new.{key} AND {table}.{key} = ANY(%s)",
+                [
+                    _as_json([{name: row.__dict__[name] for name in sent} for row in rows]),
+                    [row.pk for row in rows],  # Keeps any plan from reading other rows.
+                ],
             )
 
 

@@ -1,11 +1,12 @@
 """Runs a step in a transaction, and writes all that follows from it in the same commit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime
+from functools import partial
 from typing import Protocol, TypeVar
 from uuid import UUID
 
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, transaction
 from psycopg.errors import DeadlockDetected, UniqueViolation
 
 from refunds import clock
@@ -20,6 +21,7 @@ from refunds.store import (
     outside,
     schedule,
     search,
+    statements,
 )
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -27,25 +29,43 @@ Result = TypeVar("Result")
 MAX_TRIES = 8
 # Every commit shares this advisory lock. Closing a month takes it alone, to fix the figures.
 BOOKS_LOCK = 0x52_44_42_4F_4F_4B
+_ENTER = f"SELECT pg_advisory_xact_lock_shared({BOOKS_LOCK}), clock_timestamp()"
+# A plan made for a small table would scan it, and go on doing so as the table grows.
+_KEEP_PLANS = """
+    set_config('plan_cache_mode', 'force_generic_plan', true),
+    set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)
+"""
 
 
 class Committer(Protocol):
-    """Runs a step on one locked refund, and returns once that is safely on disk."""
+    """Runs a step on one locked refund, and returns once that is safely on disk.
+
+    `aliases` are payment ids that the step will look for. Steps that share a commit share a query.
+    """
 
     def __call__(
-        self, refund_id: UUID, step: Callable[[UnitOfWork, Refund], Result], /
+        self,
+        refund_id: UUID,
+        step: Callable[[UnitOfWork, Refund], Result],
+        /,
+        aliases: Collection[str] = (),
     ) -> Result: ...
 
 
-def commit(step: Callable[[UnitOfWork], Result], *, durable: bool = False) -> Result:
-    """A step that loses a race is run again, so it must call no provider."""
+def commit(
+    step: Callable[[UnitOfWork], Result], *, durable: bool = False, by_key: bool = False
+) -> Result:
+    """A step that loses a race is run again, so it must call no provider.
+
+    `by_key` says that an index finds every row that the step reads. Plans are then kept.
+    """
     tries = 0
     while True:
         tries += 1
         try:
             with transaction.atomic(durable=durable):
-                clock.align(_enter)
-                unit = UnitOfWork(is_retry=tries > 1)
+                clock.align(partial(_enter, by_key=by_key))
+                unit = UnitOfWork(is_retry=tries > 1, by_key=by_key)
                 result = step(unit)
                 _conclude(unit)
             return result
@@ -55,14 +75,15 @@ def commit(step: Callable[[UnitOfWork], Result], *, durable: bool = False) -> Re
                 raise
 
 
-def commit_on(refund_id: UUID, step: Callable[[UnitOfWork, Refund], Result], /) -> Result:
-    return commit(lambda unit: step(unit, unit.refund(refund_id)), durable=True)
+def commit_on(
+    refund_id: UUID, step: Callable[[UnitOfWork, Refund], Result], /, aliases: Collection[str] = ()
+) -> Result:
+    return commit(lambda unit: step(unit, unit.refund(refund_id)), durable=True, by_key=True)
 
 
-def _enter() -> datetime:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock_shared(%s), clock_timestamp()", [BOOKS_LOCK])
-        database_time: datetime = cursor.fetchone()[1]
+def _enter(*, by_key: bool) -> datetime:
+    sql = f"{_ENTER}, {_KEEP_PLANS}" if by_key else _ENTER
+    database_time: datetime = statements.fetch(sql, [], prepare=True)[0][1]
     return database_time
 
 
@@ -83,4 +104,4 @@ def _conclude(unit: UnitOfWork) -> None:
     journal.take_over_from_other_names(unit)
     for account in unit.locked_accounts:
         circuit_breaker.review_account_case(unit, account)
-    unit.changes.flush(wake=unit.wake)
+    unit.changes.flush(wake=unit.wake, prepare=unit.by_key)

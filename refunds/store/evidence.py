@@ -242,15 +242,17 @@ def join_aliases(unit: UnitOfWork, payment: PaymentAggregate) -> None:
     A read does this too, but a refund that was rejected before its first read never gets one.
     """
     record = payment.record
-    others = Payment.objects.filter(account=record.account_id, same_as=None)
     if record.other_id:
-        others = others.filter(provider_id=record.other_id)
+        alias = unit.find_payments(record.account_id, [record.other_id]).get(record.other_id)
+        if alias and alias.record.provider_id == record.other_id:  # Else it was joined before.
+            _join(unit, alias, into=payment)
     elif record.read_at is None and payment.capabilities.has_lookup:
-        others = others.filter(other_id=record.provider_id)
-    else:
-        return
-    for pk in others.values_list("pk", flat=True)[:1]:
-        if (other := unit.payment(pk)) is not payment:
-            alias, canonical = (other, payment) if record.other_id else (payment, other)
-            unit.merge(alias, into=canonical)
-            settle(unit, canonical)
+        others = Payment.objects.filter(account=record.account_id, same_as=None)
+        for pk in others.filter(other_id=record.provider_id).values_list("pk", flat=True)[:1]:
+            _join(unit, payment, into=unit.payment(pk))
+
+
+def _join(unit: UnitOfWork, alias: PaymentAggregate, *, into: PaymentAggregate) -> None:
+    if alias is not into:
+        unit.merge(alias, into=into)
+        settle(unit, into)

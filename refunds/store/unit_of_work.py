@@ -20,30 +20,27 @@ from refunds.models import (
     Refund,
     SystemTrail,
 )
-from refunds.store import links
+from refunds.store import links, statements
 from refunds.store.change_tracker import ChangeTracker
 from refunds.store.payment_aggregate import PaymentAggregate
+from refunds.store.statements import columns_of, fields_of, instance
 
 Row = TypeVar("Row", bound=Model)
 
-
-def _select(model: type[Row], condition: str, *values: Any) -> list[Row]:
-    """In SQL, because building a queryset costs every commit more than running it does."""
-    sql = f"SELECT * FROM {model._meta.db_table} WHERE {condition}"
-    return list(model._default_manager.raw(sql, list(values)))
-
-
-_BALANCE_COLUMNS = [field.attname for field in Balance._meta.concrete_fields]
 # Each refund with its reference's balance, so that a commit needs no query for that.
-_REFUNDS = (
-    f"SELECT r.*, {', '.join(f'b.{name} AS balance_{name}' for name in _BALANCE_COLUMNS)} "
-    "FROM refunds_refund r LEFT JOIN refunds_balance b USING (folded_reference) "
-    "WHERE r.payment_id = ANY(%s) ORDER BY r.id FOR NO KEY UPDATE OF r"
-)
+_REFUNDS = f"""
+    SELECT {columns_of(Refund)}, refunds_balance.* FROM refunds_refund LEFT JOIN LATERAL (
+        SELECT {columns_of(Balance)} FROM refunds_balance
+        WHERE folded_reference = refunds_refund.folded_reference LIMIT 1
+    ) refunds_balance ON true
+    WHERE refunds_refund.payment_id = ANY(%s)
+    ORDER BY refunds_refund.id FOR NO KEY UPDATE OF refunds_refund
+"""
+_NAMED = "account_id = %s AND provider_id = ANY(%s)"
 
 
 def read_account(name: str) -> Account:
-    for account in _select(Account, "name = %s", name):
+    for account in statements.select(Account, "name = %s", name, prepare=True):
         return account
     raise NotFound("not_found", f"There is no account {name[:70]!r}.")
 
@@ -51,8 +48,9 @@ def read_account(name: str) -> Account:
 class UnitOfWork:
     """Change a row by assigning to it. Nothing is written before the commit, so never `save`."""
 
-    def __init__(self, *, is_retry: bool) -> None:
+    def __init__(self, *, is_retry: bool, by_key: bool) -> None:
         self.is_retry = is_retry
+        self.by_key = by_key
         self.now = clock.now()
         self.changes = ChangeTracker()
         self.wake: set[str] = set()
@@ -60,6 +58,7 @@ class UnitOfWork:
         self.balances: dict[str, Balance] = {}  # By folded reference.
         self._payments: dict[UUID, PaymentAggregate] = {}
         self._payments_by_name: dict[tuple[str, str], PaymentAggregate] = {}
+        self._names_asked: set[tuple[str, str]] = set()
         self._refunds: dict[UUID, Refund] = {}
         self._stems_followed: set[str] = set()
         self._accounts: dict[str, Account] = {}
@@ -74,7 +73,8 @@ class UnitOfWork:
         return [row for row in self._locked.values() if isinstance(row, Account)]
 
     def refund(self, refund_id: UUID) -> Refund:
-        self.lock_refunds([refund_id])
+        if refund_id not in self._refunds:
+            self.lock_refunds([refund_id])
         if refund_id not in self._refunds:
             raise NotFound("not_found", "There is no such refund.")
         return self._refunds[refund_id]
@@ -83,7 +83,8 @@ class UnitOfWork:
         return self.payment(row.payment_id)
 
     def payment(self, payment_pk: UUID) -> PaymentAggregate:
-        self.lock_payments([payment_pk])
+        if payment_pk not in self._payments:
+            self.lock_payments([payment_pk])
         return self._payments[payment_pk]
 
     def lock_refunds(self, refund_ids: Collection[UUID]) -> None:
@@ -99,14 +100,23 @@ class UnitOfWork:
         self, account: str, provider_ids: Collection[str]
     ) -> dict[str, PaymentAggregate]:
         """By the provider's id of each payment. One that the desk never heard of is created."""
-        known = self._payments_by_name
-        if missing := {name for name in provider_ids if (account, name) not in known}:
-            self._load_payments("account_id = %s AND provider_id = ANY(%s)", account, list(missing))
+        found = self.find_payments(account, provider_ids)
         for name in provider_ids:
-            if (account, name) not in known:
+            if name not in found:
                 payment = self.add(Payment(account_id=account, provider_id=name))
-                self._register(payment, PaymentAggregate(self.account(account), payment))
-        return {name: known[account, name] for name in provider_ids}
+                found[name] = PaymentAggregate(self.account(account), payment)
+                self._register(payment, found[name])
+        return {name: found[name] for name in provider_ids}
+
+    def find_payments(
+        self, account: str, provider_ids: Collection[str]
+    ) -> dict[str, PaymentAggregate]:
+        """Those that exist. A commit asks the database about each id once."""
+        known, names = self._payments_by_name, {(account, name) for name in provider_ids}
+        if missing := {name for name in names if name not in known} - self._names_asked:
+            self._names_asked |= missing
+            self._load_payments(_NAMED, account, [name for _, name in missing])
+        return {name: known[account, name] for name in provider_ids if (account, name) in known}
 
     def merge(self, alias: PaymentAggregate, into: PaymentAggregate) -> None:
         """Two ids turned out to name one payment, which must have one lock and one limit."""
@@ -202,8 +212,11 @@ class UnitOfWork:
             audit.append(self.lock(SystemTrail, subject, create=True), entry)
         self.changes.add(entry)
 
+    def _select(self, model: type[Row], condition: str, *values: Any) -> list[Row]:
+        return statements.select(model, condition, *values, prepare=self.by_key)
+
     def _load_payments(self, condition: str, *values: Any) -> None:
-        locked = _select(Payment, f"{condition} ORDER BY id FOR NO KEY UPDATE", *values)
+        locked = self._select(Payment, f"{condition} ORDER BY id FOR NO KEY UPDATE", *values)
         payments = [payment for payment in locked if payment.pk not in self._payments]
         fresh = [payment for payment in payments if payment.same_as_id is None]
         for payment in fresh:
@@ -219,13 +232,14 @@ class UnitOfWork:
 
     def _load_rows(self, pks: list[UUID]) -> None:
         theirs = "payment_id = ANY(%s) ORDER BY id"
-        refunds = list(Refund.objects.raw(_REFUNDS, [pks]))
-        for refund in refunds:
-            values = [vars(refund).pop(f"balance_{name}") for name in _BALANCE_COLUMNS]
-            if values[0] and refund.folded_reference not in self.balances:
-                balance = Balance.from_db(refund._state.db, _BALANCE_COLUMNS, values)
+        refunds, width = [], len(fields_of(Refund))
+        for values in statements.fetch(_REFUNDS, [pks], prepare=self.by_key):
+            refund, balance = instance(Refund, values[:width]), instance(Balance, values[width:])
+            refunds.append(refund)
+            if balance.id and refund.folded_reference not in self.balances:
                 self.changes.track(self.balances.setdefault(refund.folded_reference, balance))
-        for row in (*refunds, *_select(ProviderRefund, theirs, pks), *_select(Case, theirs, pks)):
+        provider_refunds = self._select(ProviderRefund, theirs, pks)
+        for row in (*refunds, *provider_refunds, *self._select(Case, theirs, pks)):
             self.changes.track(row)
             self._attach_to_payment(row)
         for pk in pks:

@@ -5,7 +5,8 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -36,12 +37,18 @@ class Step:
 
     refund_id: UUID | None
     run: Callable[[UnitOfWork], Any]
+    aliases: Collection[str] = ()
     result: Future[Any] = field(default_factory=Future)
     queued_at: float = field(default_factory=time.monotonic)
 
     @classmethod
-    def on_refund(cls, refund_id: UUID, run: Callable[[UnitOfWork, Refund], Any]) -> "Step":
-        return cls(refund_id, lambda unit: run(unit, unit.refund(refund_id)))
+    def on_refund(
+        cls,
+        refund_id: UUID,
+        run: Callable[[UnitOfWork, Refund], Any],
+        aliases: Collection[str] = (),
+    ) -> "Step":
+        return cls(refund_id, lambda unit: run(unit, unit.refund(refund_id)), aliases)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +59,16 @@ class Finished:
 def commit_together(steps: list[Step]) -> list[Any]:
     def run_all(unit: UnitOfWork) -> list[Any]:
         unit.lock_refunds([step.refund_id for step in steps if step.refund_id])
+        aliases: dict[str, list[str]] = defaultdict(list)
+        for step in steps:
+            if step.refund_id:
+                record = unit.payment_of(unit.refund(step.refund_id)).record
+                aliases[record.account_id] += set(step.aliases) - {record.other_id}
+        for account, names in aliases.items():
+            unit.find_payments(account, names)
         return [step.run(unit) for step in steps]
 
-    return commit(run_all, durable=True)
+    return commit(run_all, durable=True, by_key=True)
 
 
 class AccountWorker:
@@ -204,8 +218,14 @@ class AccountWorker:
         merchants.check_merchant(self.account, lambda run: self._wait_for(Step(None, run)))
         return False
 
-    def _commit_on(self, refund_id: UUID, run: Callable[[UnitOfWork, Refund], Result], /) -> Result:
-        result: Result = self._wait_for(Step.on_refund(refund_id, run))
+    def _commit_on(
+        self,
+        refund_id: UUID,
+        run: Callable[[UnitOfWork, Refund], Result],
+        /,
+        aliases: Collection[str] = (),
+    ) -> Result:
+        result: Result = self._wait_for(Step.on_refund(refund_id, run, aliases))
         return result
 
     def _wait_for(self, step: Step) -> Any:

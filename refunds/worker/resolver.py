@@ -1,12 +1,13 @@
 """Takes each due refund one step on: read, send, look up or replay."""
 
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
 from django.db import connection
 
 from refunds import clock
-from refunds.domain.evidence import Outcome
+from refunds.domain.evidence import ObservedPayment, Outcome
 from refunds.domain.schedule import seconds_allowed, work_allowed
 from refunds.domain.sending import next_action, was_answered
 from refunds.domain.states import State
@@ -64,10 +65,14 @@ def advance(claimed: ClaimedRefund, commit_on: Committer = commit_on) -> bool:
         lookups.record_tried_before(unit, tried_before)
         return take_step(unit, refund, lookup)
 
-    open_attempt = commit_on(claimed.refund_id, step)
+    open_attempt = commit_on(claimed.refund_id, step, aliases=_aliases_in(lookup))
     if open_attempt is None:
         return lookup is None or lookup.is_complete
     return sending.call(claimed, open_attempt, commit_on) in (Outcome.MADE, Outcome.REFUSED)
+
+
+def _aliases_in(lookup: LookupResult | None) -> Collection[str]:
+    return lookup.result.aliases if lookup and isinstance(lookup.result, ObservedPayment) else ()
 
 
 def take_step(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> OpenAttempt | None:

@@ -111,7 +111,7 @@ def advance_with(desk, *, before=None, after=None):
     (claimed,) = resolver.claim(Account.objects.get(pk=desk.account), limit=1)
     numbers = itertools.count(1)
 
-    def interrupted(refund_id, step):
+    def interrupted(refund_id, step, aliases=()):
         number = next(numbers)
         (before or {}).get(number, lambda: None)()
         result = commit_on(refund_id, step)

@@ -104,12 +104,12 @@ def test_without_the_payment_lock_more_is_sent_than_fits(desk, transactional_db,
 
 
 def without_the_payment_lock(monkeypatch):
-    select = unit_of_work._select
+    select = unit_of_work.UnitOfWork._select
 
-    def unlocked(model, condition, *values):
-        return select(model, condition.removesuffix(" FOR NO KEY UPDATE"), *values)
+    def unlocked(unit, model, condition, *values):
+        return select(unit, model, condition.removesuffix(" FOR NO KEY UPDATE"), *values)
 
-    monkeypatch.setattr(unit_of_work, "_select", unlocked)
+    monkeypatch.setattr(unit_of_work.UnitOfWork, "_select", unlocked)
     refunds_unlocked = unit_of_work._REFUNDS.partition("FOR NO KEY UPDATE")[0]
     monkeypatch.setattr(unit_of_work, "_REFUNDS", refunds_unlocked)
 

@@ -3,11 +3,10 @@
 import pytest
 from django.db import OperationalError
 
-from refunds.models import Account
+from refunds.models import Account, Payment
 from refunds.rate_limiter import RateLimiter
-from refunds.services import lookups
-from refunds.store.commit import commit
 from refunds.worker import resolver
+from refunds.worker.account_worker import Step, commit_together
 
 SAVEPOINTS = 2  # In place of BEGIN and COMMIT, inside a test's transaction.
 
@@ -23,16 +22,26 @@ def test_a_refund_takes_a_claim_and_two_commits_of_seven_statements(
 
 
 @pytest.mark.parametrize("count", [1, 20])
-def test_steps_that_commit_together_share_their_statements(desk, count, django_assert_num_queries):
-    refunds = [desk.approved() for _ in range(count)]
-    readings = {each.pk: lookups.read(lookups.read_unclaimed(each.pk)) for each in refunds}
+@pytest.mark.parametrize("was_read", [True, False])
+def test_steps_that_commit_together_share_their_statements(
+    desk, count, was_read, django_assert_num_queries
+):
+    """A payment's first read also asks whether the desk knows it by its other id."""
+    for _ in range(count):
+        desk.approved()
+    if not was_read:
+        Payment.objects.update(read_at=None, other_id=None)
+    steps = []
 
-    def all_steps(unit):
-        unit.lock_refunds(readings)
-        return [resolver.take_step(unit, unit.refund(pk), read) for pk, read in readings.items()]
+    def keep(refund_id, step, aliases):
+        steps.append(Step.on_refund(refund_id, step, aliases))
 
-    with django_assert_num_queries(7 + SAVEPOINTS):
-        assert all(commit(all_steps))
+    for claimed in resolver.claim(Account.objects.get(), limit=count):
+        resolver.advance(claimed, keep)
+    with django_assert_num_queries(7 + (not was_read) + SAVEPOINTS):
+        attempts = commit_together(steps)
+    assert len(attempts) == count
+    assert all(attempts)
 
 
 def test_a_call_goes_out_although_its_turn_cannot_be_fetched(desk, monkeypatch):

@@ -18,6 +18,7 @@ _OPTIONS = {
     "keepalives_interval": 5,
     "keepalives_count": 3,
     "tcp_user_timeout": 30_000,
+    "prepare_threshold": 5,  # Only `store.statements` can prepare. Django's own cursor never does.
 }
 
 

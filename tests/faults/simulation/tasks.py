@@ -17,7 +17,7 @@ class Task(greenlet):
     def __init__(self, name, act):
         super().__init__()
         self.name, self._act = name, act
-        self.waits_to_commit = None  # A worker's (refund id, step), for its lane to commit.
+        self.waits_to_commit = None  # What a worker has ready to commit.
 
     def run(self):
         try:
@@ -26,8 +26,8 @@ class Task(greenlet):
             return f"refused: {refusal.code}"
         return "done"
 
-    def commit_on(self, refund_id, step):
-        self.waits_to_commit = refund_id, step
+    def commit_on(self, refund_id, step, aliases=()):
+        self.waits_to_commit = refund_id, step, aliases
         result = self.parent.switch("waits for its lane")
         self.waits_to_commit = None
         self.parent.switch("committed")
