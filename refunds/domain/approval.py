@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from refunds.domain import limits
-from refunds.domain.approval_rules import Rule
+from refunds.domain.approval_rules import Rule, fitting
 from refunds.domain.balance import tries_at
 from refunds.domain.money import Money
 from refunds.domain.payment import Payment
@@ -32,12 +32,10 @@ def tier_of(payment: Payment, refund: Refund) -> Tier:
 
 
 def rules_of(payment: Payment, refund: Refund) -> list[Rule]:
-    """Those that fit it or an earlier try, so that no replacement or correction sheds one."""
     if not payment.rules:
         return []
     ahead = [other for other in siblings(payment, refund) if is_ahead(other, refund)]
-    earlier = _earlier_tries(payment, refund)
-    return [r for r in payment.rules if r.fits(refund, ahead) or any(map(r.fits, earlier))]
+    return fitting(payment.rules, refund, ahead=ahead, earlier=_earlier_tries(payment, refund))
 
 
 def sentences(payment: Payment, refund: Refund) -> list[str]:

@@ -162,11 +162,13 @@ def results(batch: Batch) -> Iterator[list[Cell]]:
     )
     newest_state = Subquery(later.order_by("-generation").values("state")[:1])
     refunds = batch.refunds.annotate(replacement_state=newest_state)
-    for refund, row in _with_outcomes(refunds.defer("metadata").order_by("pk")):
+    columns = ("pk", "reference", "account", "payment_reference", "amount_minor", "currency")
+    found = refunds.values_list(*columns, *_COPIED, "concerns", "replacement_state", named=True)
+    for refund, row in _with_outcomes(found.order_by("pk")):
         is_awaiting = refund.state == State.AWAITING_APPROVAL
         yield [
-            *(refund.reference, refund.account_id, refund.payment_reference),
-            *(refund.money.major, refund.currency),
+            *(refund.reference, refund.account, refund.payment_reference),
+            *(Money(refund.amount_minor, refund.currency).major, refund.currency),
             *(getattr(refund, column) for column in _COPIED),
             " ".join(refund.concerns.values()) if is_awaiting else "",
             refund.replacement_state if refund.state in REPLACEABLE else "",
@@ -176,7 +178,7 @@ def results(batch: Batch) -> Iterator[list[Cell]]:
         ]
 
 
-def _with_outcomes(refunds: QuerySet[Any]) -> Iterator[tuple[Any, batch_outcomes.RowOutcome]]:
+def _with_outcomes(refunds: QuerySet[Any, Any]) -> Iterator[tuple[Any, batch_outcomes.RowOutcome]]:
     for chunk in chunked(refunds.iterator(), 2000):
         outcomes = batch_outcomes.of_rows([refund.pk for refund in chunk])
         yield from ((refund, outcomes[refund.pk]) for refund in chunk)

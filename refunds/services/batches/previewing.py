@@ -9,6 +9,7 @@ from uuid import UUID
 from refunds import configuration
 from refunds.domain import decisions, replacing, rights
 from refunds.domain.approval import tier_for
+from refunds.domain.approval_rules import fitting
 from refunds.domain.errors import DeskError
 from refunds.domain.intent import Intent
 from refunds.domain.money import Money
@@ -33,6 +34,7 @@ class Preview:
     stored_before: int = 0
     to_replace: list[str] = field(default_factory=list)  # Of the new rows, by folded reference.
     totals_minor: dict[str, int] = field(default_factory=dict)  # Of the new rows, by currency.
+    rules: dict[str, int] = field(default_factory=dict)  # Each sentence, and the new rows it fits.
     problems: list[tuple[int | None, str]] = field(default_factory=list)  # By line.
     warnings: list[str] = field(default_factory=list)
     sample: list[dict[str, str]] = field(default_factory=list)
@@ -46,6 +48,13 @@ class Preview:
     @property
     def totals(self) -> list[Money]:
         return [Money(minor, code) for code, minor in sorted(self.totals_minor.items())]
+
+    @property
+    def rule_sentences(self) -> list[str]:
+        said = [f"For {count:,} of these: {rule}" for rule, count in sorted(self.rules.items())]
+        if configuration.current().approval.limits:
+            said.append("Limits are checked later. A refund past one needs one more approver.")
+        return said
 
     @property
     def least_approvals(self) -> int:
@@ -76,6 +85,14 @@ def preview_file(
     return preview
 
 
+@dataclass(slots=True)
+class _Terms:
+    account_id: str
+    reason_code: str
+    currency: str
+    amount_minor: int
+
+
 class _Checker:
     def __init__(self, preview: Preview, actor: User) -> None:
         self.preview, self.actor = preview, actor
@@ -84,6 +101,8 @@ class _Checker:
         self._rows_per_payment: Counter[tuple[str, str]] = Counter()
         self._people = {""}
         self._look_alikes: list[int] = []
+        self._rules = configuration.current().approval.all_rules
+        self._new_by_payment: dict[object, list[_Terms]] = defaultdict(list)
 
     def check(self, table: Table, on_progress: OnProgress) -> None:
         preview = self.preview
@@ -163,11 +182,24 @@ class _Checker:
         if alike:
             self._look_alikes.append(line)
         preview.new += 1
+        if self._rules:
+            self._count_rules(intent, stored)
         so_far = preview.totals_minor.get(money.currency, 0)
         preview.totals_minor[money.currency] = so_far + money.minor
         if len(preview.sample) < SAMPLE_ROWS:
             shown = ("reference", "account", "payment", "money", "reason")
             preview.sample.append({name: str(getattr(intent, name)) for name in shown})
+
+    def _count_rules(self, intent: Intent, stored: "_Stored") -> None:
+        terms = _Terms(
+            intent.account, intent.reason_code, intent.money.currency, intent.money.minor
+        )
+        above = self._new_by_payment[stored.payment_of(intent) or (intent.account, intent.payment)]
+        ahead = [*above, *stored.beside(intent).values()]
+        earlier = stored.families.get(intent.folded_reference, [])
+        for rule in fitting(self._rules, terms, ahead=ahead, earlier=earlier):
+            self.preview.rules[rule.sentence] = self.preview.rules.get(rule.sentence, 0) + 1
+        above.append(terms)
 
     def _replaces(self, line: int, intent: Intent, family: list[Refund], stored: "_Stored") -> bool:
         pk = stored.payment_of(intent)
@@ -194,15 +226,20 @@ class _Stored:
         named = Payment.objects.filter(provider_id__in={intent.payment for intent in intents})
         found = named.values_list("account", "provider_id", "pk", "same_as")
         self._payments = {(account, name): same_as or pk for account, name, pk, same_as in found}
-        self._references: dict[tuple[UUID | None, Money], list[str]] = defaultdict(list)
+        self._live: dict[UUID | None, dict[str, _Terms]] = defaultdict(dict)
         live = Refund.objects.filter(payment__in=self._payments.values())
         live = live.exclude(state__in=REPLACEABLE)
-        columns = ("payment", "amount_minor", "currency", "reference")
-        for payment, minor, currency, reference in live.values_list(*columns):
-            self._references[payment, Money(minor, currency)].append(reference)
+        columns = ("payment", "reference", "account", "reason_code", "currency", "amount_minor")
+        for payment, reference, *terms in live.values_list(*columns):
+            self._live[payment][reference] = _Terms(*terms)
 
     def payment_of(self, intent: Intent) -> UUID | None:
         return self._payments.get((intent.account, intent.payment))
 
+    def beside(self, intent: Intent) -> dict[str, _Terms]:
+        """Its payment's refunds that are paid or may yet be, by reference."""
+        return self._live.get(self.payment_of(intent), {})
+
     def look_alikes(self, intent: Intent) -> list[str]:
-        return self._references.get((self.payment_of(intent), intent.money), [])
+        beside = self.beside(intent).items()
+        return [name for name, it in beside if Money(it.amount_minor, it.currency) == intent.money]

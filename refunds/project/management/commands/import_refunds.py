@@ -73,3 +73,5 @@ class Command(DeskCommand):
         if preview.new:
             needed = preview.least_approvals or "none, within the day's automatic total"
             self.stdout.write(f"Approvers for this total: {needed}")
+            for sentence in preview.rule_sentences:
+                self.stdout.write(sentence)
