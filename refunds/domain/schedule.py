@@ -6,9 +6,10 @@ from enum import IntEnum
 from refunds.domain import circuit_breaker
 from refunds.domain.payment import Payment
 from refunds.domain.rows import Account, AccountSettings, Refund
-from refunds.domain.states import UNSENT, State
+from refunds.domain.states import UNRESOLVED, UNSENT, State
 
 MOST_JITTER = 1.1
+FIRST_LOOKUP_SHARE = 0.2  # Of the backoff's first step: a second, by default.
 
 
 class Work(IntEnum):
@@ -46,8 +47,34 @@ def work_allowed(account: Account, *, now: datetime) -> list[Work]:
     return [kind for kind in Work if sends or kind not in (Work.SEND, Work.SEND_BATCH)]
 
 
+def may_look_up_early(payment: Payment, refund: Refund, *, now: datetime) -> bool:
+    """For an open attempt that falls due before its deadline, as when its worker has gone.
+
+    A lookup moves no money, so it need not wait. But that worker may yet send, so the attempt
+    stays open, and a replay or a finding waits for the deadline.
+    """
+    is_open = refund.attempt_deadline is not None and refund.state in UNRESOLVED
+    may_ask = Work.RESOLVE in work_allowed(payment.account, now=now)
+    return is_open and may_ask and payment.capabilities.has_lookup
+
+
+def due_at(refund: Refund) -> datetime | None:
+    """As scheduled, but an open attempt is due by its deadline, and a held send never."""
+    if deadline := refund.attempt_deadline:
+        return min(refund.next_action_at or deadline, deadline)
+    return None if refund.hold and refund.state == State.APPROVED else refund.next_action_at
+
+
+def first_lookup_after(settings: AccountSettings) -> timedelta:
+    """A refund whose reply was lost has most often been made, and shows at once."""
+    return timedelta(seconds=settings.recheck_seconds[0] * FIRST_LOOKUP_SHARE)
+
+
 def next_check_at(payment: Payment, refund: Refund, *, now: datetime) -> datetime | None:
     """The next step of the backoff, or None where nothing is left to ask."""
+    if refund.attempt_deadline and may_look_up_early(payment, refund, now=now):
+        began = refund.attempt_deadline - timedelta(seconds=seconds_allowed(payment.settings))
+        return now + max(now - began, first_lookup_after(payment.settings))  # The wait doubles.
     wait = circuit_breaker.backoff_seconds(payment.settings.recheck_seconds, refund.rechecks)
     # The key spreads refunds that fell due together, the same way on every run.
     jitter = 1 + int(refund.key[:2], 16) / 256 * (MOST_JITTER - 1)

@@ -13,6 +13,7 @@ from refunds.domain.concerns import Concern
 from refunds.domain.evidence import FailedLookup, ObservedPayment
 from refunds.domain.payment import Payment
 from refunds.domain.rows import AccountSettings, Capabilities, Refund
+from refunds.domain.schedule import seconds_allowed
 from refunds.domain.states import State, spoken
 
 LOOKUP_KEEPS_FOR = timedelta(seconds=10)
@@ -21,6 +22,8 @@ LOOKUP_KEEPS_FOR = timedelta(seconds=10)
 class Lookup(Protocol):
     @property
     def result(self) -> ObservedPayment | FailedLookup: ...
+    @property
+    def asked_at(self) -> datetime: ...
     @property
     def answered_at(self) -> datetime: ...
 
@@ -84,6 +87,10 @@ def next_action(
         wants_replay = refund.state == State.UNKNOWN and is_documented
     if not wants_replay or not _was_just_read(payment, lookup, now):
         return LookUpLater()
+    if lookup and refund.quiet_since and lookup.asked_at < refund.quiet_since <= now:
+        return LookUpLater()  # An attempt has ended since the lookup began.
+    if lookup and not by_operator and _may_show_shortly(payment, refund, now):
+        return LookUpLater(rechecks=0)
     why = why_no_replay(payment, refund, sent_to=sent_to, now=now)
     until = window_closes_at(payment, refund)
     return Replay(until) if until and not why else LookUpLater(why or "")
@@ -138,6 +145,13 @@ def _was_just_read(payment: Payment, lookup: Lookup | None, now: datetime) -> bo
         return not payment.capabilities.has_lookup
     is_recent = abs(now - lookup.answered_at) <= LOOKUP_KEEPS_FOR
     return is_recent and isinstance(lookup.result, ObservedPayment)
+
+
+def _may_show_shortly(payment: Payment, refund: Refund, now: datetime) -> bool:
+    """A lost reply is looked up early. Its replay waits a whole step, or for the deadline."""
+    settings, since = payment.settings, refund.state_since
+    deadline = (refund.first_sent_at or since) + timedelta(seconds=seconds_allowed(settings))
+    return since <= now < min(since + timedelta(seconds=settings.recheck_seconds[0]), deadline)
 
 
 def _why_wait(payment: Payment, refund: Refund, now: datetime) -> str | None:

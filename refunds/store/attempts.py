@@ -7,7 +7,7 @@ from refunds.audit import DESK
 from refunds.domain import proof, sending
 from refunds.domain.balance import is_refused_as_mistake
 from refunds.domain.evidence import Outcome, Reply, Source
-from refunds.domain.schedule import seconds_allowed
+from refunds.domain.schedule import first_lookup_after, seconds_allowed
 from refunds.domain.states import State, Trigger
 from refunds.models import Attempt, Refund
 from refunds.providers.base import RefundRequest
@@ -51,7 +51,7 @@ def begin(
         )
     )
     was_quiet_since = refund.quiet_since
-    refund.attempt_deadline = refund.quiet_since = deadline
+    refund.attempt_deadline = refund.quiet_since = refund.next_action_at = deadline
     if attempt.is_replay:
         # Should the provider have lost the key, a second refund may yet show.
         refund.follow_until = deadline + timedelta(seconds=payment.settings.quiet_period_seconds)
@@ -90,9 +90,12 @@ def record_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, re
         schedule.recheck(unit, refund)
         moves.wake_next_in_line(unit, refund)
     is_cached = proof.is_cached(reply, is_replay=attempt.is_replay)
-    has_lookup = unit.payment_of(refund).capabilities.has_lookup
+    payment = unit.payment_of(refund)
+    has_lookup = payment.capabilities.has_lookup
     if is_cached and has_lookup and refund.state == State.PENDING:
         schedule.at_once(unit, refund)  # A lookup can tell its present status.
+    if has_lookup and (state_before, refund.state) == (State.SENDING, State.UNKNOWN):
+        schedule.at(refund, unit.now + first_lookup_after(payment.settings))
 
 
 def _take_reply(unit: UnitOfWork, refund: Refund, attempt: Attempt, reply: Reply) -> None:
@@ -119,11 +122,14 @@ def expire(unit: UnitOfWork, refund: Refund) -> None:
     """Close an attempt whose worker never said how it went."""
     if refund.attempt_deadline is None or unit.now < refund.attempt_deadline:
         return
-    source = Source.REPLY if refund.state == State.SENDING else Source.REPLAY
+    last = Attempt.objects.filter(refund=refund.pk, number=refund.attempts_made)
+    source = Source.REPLAY if last.filter(is_replay=True).exists() else Source.REPLY
     summary = "The attempt's deadline passed with no outcome stored."
     moves.observe(unit, refund, source, Outcome.UNKNOWN, summary, refund.attempt_deadline)
     refund.attempt_deadline = None
     if refund.state == State.SENDING:
         moves.move(unit, refund, Trigger.IN_DOUBT)
+        if unit.payment_of(refund).capabilities.has_lookup:
+            schedule.at_once(unit, refund)  # It has had all of its deadline to show.
     else:
         schedule.recheck(unit, refund)

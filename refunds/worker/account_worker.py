@@ -80,8 +80,14 @@ class AccountWorker:
 
     most_in_flight = 64
 
-    def __init__(self, account: str, queue_for_turn: Callable[["AccountWorker"], object]) -> None:
+    def __init__(
+        self,
+        account: str,
+        queue_for_turn: Callable[["AccountWorker"], object],
+        number: int | None = None,
+    ) -> None:
         self.account = account
+        self._number = number
         self._queue_for_turn = queue_for_turn
         rate = configuration.account_settings(account).requests_per_second
         self._most = min(self.most_in_flight, math.ceil(rate))
@@ -158,7 +164,7 @@ class AccountWorker:
         if account.trouble:
             self._window = self._least
         room = self._window - self._in_flight
-        claimed = resolver.claim(account, limit=room) if room > 0 else []
+        claimed = resolver.claim(account, limit=room, worker=self._number) if room > 0 else []
         self._may_have_work = len(claimed) >= room
         if not claimed and not self._in_flight:
             self._window = self._least

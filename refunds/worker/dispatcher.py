@@ -14,6 +14,7 @@ from refunds import clients, clock, configuration, notifications
 from refunds.domain.schedule import Work
 from refunds.services import merchants
 from refunds.store.change_tracker import WORK_CHANNEL
+from refunds.worker import presence
 from refunds.worker.account_worker import RECONNECT_SECONDS, AccountWorker
 
 logger = logging.getLogger(__name__)
@@ -40,9 +41,12 @@ _ACCOUNTS_WITH_DUE_REFUNDS = """
 class Dispatcher:
     def __init__(self) -> None:
         self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._number = presence.new_number()
         accounts = configuration.current().accounts
         self._turns: queue.SimpleQueue[AccountWorker | None] = queue.SimpleQueue()
-        self._workers = {name: AccountWorker(name, self._turns.put) for name in accounts}
+        self._workers = {
+            name: AccountWorker(name, self._turns.put, self._number) for name in accounts
+        }
         self._stopping = threading.Event()
         self._running, self._stop_signal = socket.socketpair()  # Closing one end wakes the other.
 
@@ -85,6 +89,7 @@ class Dispatcher:
     def _listen(self) -> None:
         """A notification only saves the wait for the next poll, so a missed one does no harm."""
         notifications.listen(WORK_CHANNEL)
+        presence.announce(self._number)
         with connection.cursor() as cursor:
             beat_at = poll_at = 0.0
             while not self._stopping.is_set():
@@ -100,6 +105,8 @@ class Dispatcher:
                         worker.wake()
 
     def _poll(self) -> None:
+        if count := presence.release_abandoned():
+            logger.warning("A worker has gone, and left %s refunds to take up.", count)
         with connection.cursor() as cursor:
             kinds = [kind.value for kind in Work]
             cursor.execute(_ACCOUNTS_WITH_DUE_REFUNDS, [[*self._workers], kinds, clock.now()])

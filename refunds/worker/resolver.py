@@ -8,7 +8,7 @@ from django.db import connection
 
 from refunds import clock
 from refunds.domain.evidence import ObservedPayment, Outcome
-from refunds.domain.schedule import seconds_allowed, work_allowed
+from refunds.domain.schedule import may_look_up_early, seconds_allowed, work_allowed
 from refunds.domain.sending import next_action, was_answered
 from refunds.domain.states import State
 from refunds.models import Account, Refund
@@ -24,7 +24,7 @@ from refunds.store.unit_of_work import UnitOfWork
 
 # The lease only spares double work: if it runs out, a second worker does nothing twice.
 _CLAIM = f"""
-    UPDATE refunds_refund refund SET next_action_at = %(lease_until)s
+    UPDATE refunds_refund refund SET next_action_at = %(lease_until)s, claimed_by = %(worker)s
     WHERE id = ANY(ARRAY(
         SELECT due.id FROM unnest(%(kinds)s::smallint[]) kind, LATERAL (
             SELECT id FROM refunds_refund
@@ -36,7 +36,8 @@ _CLAIM = f"""
 """
 
 
-def claim(account: Account, *, limit: int) -> list[ClaimedRefund]:
+def claim(account: Account, *, limit: int, worker: int | None = None) -> list[ClaimedRefund]:
+    """With the number that a worker has announced, its claims end when its session does."""
     now = clock.now()
     lease = timedelta(seconds=seconds_allowed(settings_of(account)))
     values: dict[str, Any] = {
@@ -45,6 +46,7 @@ def claim(account: Account, *, limit: int) -> list[ClaimedRefund]:
         "now": now,
         "lease_until": now + lease,
         "limit": limit,
+        "worker": worker,
     }
     with connection.cursor() as cursor:
         cursor.execute(_CLAIM, values)
@@ -53,8 +55,7 @@ def claim(account: Account, *, limit: int) -> list[ClaimedRefund]:
 
 def advance(claimed: ClaimedRefund, commit_on: Committer = commit_on) -> bool:
     """Gives whether the provider answered all that it was asked."""
-    if claimed.has_open_attempt:
-        commit_on(claimed.refund_id, attempts.expire)
+    if claimed.has_open_attempt and not commit_on(claimed.refund_id, _review_attempt):
         return True
     tried_before = lookups.read_tried_before(claimed)
     lookup = lookups.read(claimed)
@@ -73,6 +74,12 @@ def advance(claimed: ClaimedRefund, commit_on: Committer = commit_on) -> bool:
 
 def _aliases_in(lookup: LookupResult | None) -> Collection[str]:
     return lookup.result.aliases if lookup and isinstance(lookup.result, ObservedPayment) else ()
+
+
+def _review_attempt(unit: UnitOfWork, refund: Refund) -> bool:
+    """Gives whether to go on to a lookup."""
+    attempts.expire(unit, refund)
+    return may_look_up_early(unit.payment_of(refund), refund, now=unit.now)
 
 
 def take_step(unit: UnitOfWork, refund: Refund, lookup: LookupResult | None) -> OpenAttempt | None:

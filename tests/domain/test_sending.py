@@ -22,7 +22,7 @@ from refunds.store.lookup_results import LookupResult
 from tests.domain import rows
 from tests.domain.rows import NOW, Payment, provider_refund
 
-MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
+SECOND, MINUTE, HOUR = timedelta(seconds=1), timedelta(minutes=1), timedelta(hours=1)
 URL = "https://acme.test/refunds"
 READ = LookupResult(ObservedPayment(id="pay_1"), NOW, NOW)
 STALE = replace(READ, answered_at=NOW - timedelta(seconds=11))
@@ -32,7 +32,7 @@ PAUSED = {"account": {"may_send": False}}
 
 
 def refund(state="approved", amount_minor=1000, **fields):
-    sent = {"first_sent_at": NOW, "replay_until": NOW + HOUR}
+    sent = {"first_sent_at": NOW, "replay_until": NOW + HOUR, "state_since": NOW - MINUTE}
     return rows.refund(state, amount_minor, **{"approvals_given": 1, **sent} | fields)
 
 
@@ -115,6 +115,29 @@ def test_a_page_gives_the_reason_for_which_a_replay_is_refused(fields, facts, wh
     on_the_page = why_no_replay(Payment(ours, **facts), ours, sent_to=URL, now=NOW)
     assert why in on_the_page
     assert decide(ours, by_operator=True, **facts) == LookUpLater(on_the_page)
+
+
+@pytest.mark.parametrize(
+    ("sent", "unknown", "by_operator", "is_replayed"),
+    [
+        (1, 1, False, False),
+        (1, 1, True, True),
+        (5, 5, False, True),
+        (31, 1, False, False),
+        (35, 0, False, True),
+        (-600, -600, False, True),  # The clock has gone back.
+    ],
+)
+def test_a_replay_waits_a_whole_step_or_for_the_deadline(sent, unknown, by_operator, is_replayed):
+    """`sent` and `unknown` say how many seconds ago that was."""
+    ours = refund("unknown", first_sent_at=NOW - sent * SECOND, state_since=NOW - unknown * SECOND)
+    assert isinstance(decide(ours, by_operator=by_operator), Replay) == is_replayed
+
+
+def test_a_replay_needs_a_lookup_that_began_after_the_last_attempt_ended():
+    ours = refund("unknown", quiet_since=NOW)
+    assert decide(ours, lookup=replace(READ, asked_at=NOW - SECOND)) == LookUpLater()
+    assert decide(ours) == Replay(NOW + HOUR)
 
 
 def test_a_refund_whose_earlier_try_used_up_the_payment_is_held_and_not_failed():

@@ -15,6 +15,7 @@ from refunds.services import findings, replaying
 from refunds.store.commit import commit_on
 from refunds.worker import resolver
 from refunds.worker.dispatcher import Dispatcher
+from refunds.worker.inline import work_until_idle
 from tests.support.books import movements
 from tests.support.inbound import deliver
 from tests.support.providers import ADAPTERS
@@ -58,6 +59,12 @@ def finish(desk, refund):
     retry(desk, refund)
     hear(desk)
     desk.work(minutes=15)
+
+
+def pass_the_deadline(desk, **after):
+    """A worker closes the open attempt, and has yet to look its refund up."""
+    desk.clock.advance(**(after or {"minutes": 1}))
+    work_until_idle(limit=1)
 
 
 def close_the_window(desk):
@@ -106,9 +113,9 @@ def kill():
     raise Killed
 
 
-def advance_with(desk, *, before=None, after=None):
+def advance_with(desk, *, before=None, after=None, worker=None):
     """One worker's turn. {2: act} runs `act` before or after its second commit."""
-    (claimed,) = resolver.claim(Account.objects.get(pk=desk.account), limit=1)
+    (claimed,) = resolver.claim(Account.objects.get(pk=desk.account), limit=1, worker=worker)
     numbers = itertools.count(1)
 
     def interrupted(refund_id, step, aliases=()):

@@ -20,6 +20,7 @@ from tests.faults.matrix import (
     hear,
     journal,
     kill,
+    pass_the_deadline,
     providers,
     replay,
     running_worker,
@@ -41,7 +42,7 @@ def test_f14_a_killed_workers_refund_is_unknown_and_then_recovered(desk, when):
     desk.work(seconds=29)
     assert desk.state(refund) == "sending"
 
-    desk.work(seconds=11)
+    pass_the_deadline(desk, seconds=11)
 
     assert (desk.state(refund), desk.open_cases()) == ("unknown", ["unknown"]), "stuck unseen"
     finish(desk, refund)
@@ -112,7 +113,7 @@ def test_f16_a_frozen_workers_proof_that_it_sent_nothing_does_not_undo_a_replay(
     refund = desk.approved()
 
     def freeze():
-        desk.work(minutes=1)
+        pass_the_deadline(desk)
         desk.provider.inject("lost_reply")
         replay(desk, refund)
 

@@ -21,6 +21,7 @@ from tests.faults.matrix import (
     hear,
     journal,
     kill,
+    pass_the_deadline,
     providers,
     replay,
     retry,
@@ -297,7 +298,7 @@ def test_f28_localstripe_gets_one_refund_when_the_worker_dies(desk, on_localstri
     refund = on_localstripe
     with pytest.raises(Killed):
         advance_with(desk, before={2: kill})
-    desk.work(minutes=1)
+    pass_the_deadline(desk)
     assert desk.state(refund) == "unknown"
     desk.work(minutes=1)
 
