@@ -15,7 +15,7 @@ from rest_framework.throttling import BaseThrottle
 from refunds import configuration
 from refunds.domain.rights import Right
 from refunds.models import User
-from refunds.users.tokens import authenticate
+from refunds.users.tokens import authenticate, token_in
 
 Handler = TypeVar("Handler")
 
@@ -30,14 +30,14 @@ def needs(right: Right) -> Callable[[Handler], Handler]:
 
 class BearerToken(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User, str] | None:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
+        token = token_in(request.headers.get("Authorization", ""))
+        if token is None:
             return None
-        user = authenticate(token.strip())
+        user = authenticate(token)
         if user is None:
             message = "The token is unknown or revoked, or its user is disabled."
             raise exceptions.AuthenticationFailed(message, "invalid_token")
-        return user, token.strip()
+        return user, token
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

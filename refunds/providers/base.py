@@ -48,6 +48,10 @@ class RefundRequest:
     body: str
 
 
+class NotFound(CallFailed):
+    """The provider's own word that it has no such thing. A proxy's 404 is not."""
+
+
 class Adapter(ABC):
     """One account's client for its provider. Safe to share among threads.
 
@@ -318,3 +322,13 @@ def lookup(
             return adapter.failed_lookup(failure)
 
     return guarded
+
+
+def unless_forbidden(read: Callable[[], R]) -> R | None:
+    """For a read that the desk can do without. None if the credentials may not make it."""
+    try:
+        return read()
+    except CallFailed as failure:
+        if failure.is_forbidden:
+            return None
+        raise

@@ -8,6 +8,7 @@ from typing import Any
 
 from refunds.domain.evidence import ObservedRefund, Status
 from refunds.domain.money import Money
+from refunds.providers.wire import Unreadable
 
 Cursor = Mapping[str, Any]  # Plain JSON, opaque to the caller.
 
@@ -83,3 +84,7 @@ def refund_event(refund: ObservedRefund, *, kind: str, options: Mapping[str, Any
         reopened=refund.reopened,
         options=options,
     )
+
+
+def unreadable_event(kind: str, problem: Unreadable, *, name: str = "The event") -> ProviderEvent:
+    return ProviderEvent(kind=kind, unreadable=f"{name} is unreadable: {problem}.")

@@ -16,16 +16,13 @@ class LedgerEntry:
     type: str  # An entry type of the ledger's own schema.
     parameters: Mapping[str, str]
     posted: datetime
-    description: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PostedEntry:
-    """The first entry under a key."""
+    """The first entry under a key, even if somebody has reversed it in the ledger since."""
 
     id: str
-    reversed: bool = False  # Somebody reversed it in the ledger. It was posted all the same.
-    times_posted: int = 1  # More only if the key was posted again after a reversal.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

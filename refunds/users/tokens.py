@@ -60,6 +60,12 @@ def revoke_tokens(*, name: str, token_id: UUID | None = None, actor: users.Manag
     return users.commit_on_user(name, step)
 
 
+def token_in(authorization: str) -> str | None:
+    """Of an Authorization header. None unless its scheme is Bearer."""
+    scheme, _, token = authorization.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
 def authenticate(token: str) -> User | None:
     valid = User.objects.filter(
         tokens__digest=_digest(token), tokens__revoked_at=None, is_active=True

@@ -16,7 +16,6 @@ from refunds.jobs import all_jobs
 from refunds.models import Adjustment, Balance, Event, JournalEntry, ProviderRefund
 from refunds.services.adjustments import confirm_adjustment
 from refunds.services.lookups import look_up_payment
-from refunds.services.observing import observe
 from refunds.store import journal as journal_store
 from refunds.store import outside as outside_store
 from tests.admin.conftest import as_
@@ -25,6 +24,7 @@ from tests.api.conftest import api, new_receiver, receiver
 from tests.api.support import refusal, run_deliveries, subscribe
 from tests.books.test_close import bring_report, figures, totals
 from tests.support.inbound import deliver
+from tests.support.observing import observe
 
 __all__ = ["api", "as_", "bring_report", "new_receiver", "receiver"]
 

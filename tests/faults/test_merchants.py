@@ -11,8 +11,8 @@ from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.jobs import TIME_BOX
 from refunds.models import Account, Case, ProviderRefund
 from refunds.services import accounts, cases, merchants
-from refunds.services.observing import observe
 from tests.support.books import movements
+from tests.support.observing import observe
 
 
 def account_case(name):

@@ -4,8 +4,8 @@ from refunds.domain.errors import Conflict, InvalidInput, NotAllowed
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.queries.timeline import timeline
 from refunds.services.findings import confirm_finding, dismiss_finding, record_finding
-from refunds.services.observing import observe
 from tests.support.books import movements
+from tests.support.observing import observe
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import pytest
 
 from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.services import replaying
-from refunds.services.observing import observe
 from tests.support.books import movements
+from tests.support.observing import observe
 
 
 def test_an_approved_refund_is_made_once(each_desk):

@@ -13,7 +13,7 @@ from prometheus_client import generate_latest
 from refunds.domain import rights
 from refunds.domain.errors import DeskError
 from refunds.project.monitoring.metrics import DeskCollector
-from refunds.users.tokens import authenticate
+from refunds.users.tokens import authenticate, token_in
 
 INSUFFICIENT_RESOURCES = ("53100", "53400")  # A full disk, and a quota on temporary files.
 View = Callable[[HttpRequest], HttpResponse]
@@ -54,8 +54,8 @@ def healthz(request: HttpRequest) -> HttpResponse:
 @require_safe
 @never_cache
 def metrics(request: HttpRequest) -> HttpResponse:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    user = authenticate(token.strip()) if scheme.lower() == "bearer" else None
+    token = token_in(request.headers.get("Authorization", ""))
+    user = authenticate(token) if token else None
     if user is None:
         refusal = _text("Send an API token as: Authorization: Bearer TOKEN", 401)
         refusal["WWW-Authenticate"] = "Bearer"

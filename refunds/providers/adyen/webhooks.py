@@ -11,7 +11,13 @@ from refunds.domain.identity import stem_of
 from refunds.providers import signatures
 from refunds.providers.adyen.downloads import is_settlement_report
 from refunds.providers.adyen.objects import Amount, PspReference
-from refunds.providers.events import ObservedDispute, ProviderEvent, WebhookCheck, refund_event
+from refunds.providers.events import (
+    ObservedDispute,
+    ProviderEvent,
+    WebhookCheck,
+    refund_event,
+    unreadable_event,
+)
 from refunds.providers.wire import Instant, Text, Unreadable, Wire, plain
 
 # On the last two, success means that the failure happened.
@@ -127,7 +133,7 @@ def read(body: bytes, *, merchant: str, live: bool) -> tuple[ProviderEvent, ...]
             return _event(item)
         except Unreadable as problem:
             subject = plain(f"{kind} {item.pspReference}", 100)
-            return ProviderEvent(kind=kind, unreadable=f"{subject} is unreadable: {problem}.")
+            return unreadable_event(kind, problem, name=subject)
 
     return tuple(event_of(item) for item in delivery.items if _matters(item))
 

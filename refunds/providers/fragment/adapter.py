@@ -10,11 +10,11 @@ from refunds.domain.evidence import ObservedPayment, Outcome, Reply, Status
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
-from refunds.providers.base import Capabilities, Options, RefundRequest, lookup
+from refunds.providers.base import Capabilities, NotFound, Options, RefundRequest, lookup
 from refunds.providers.checks import Option, require_currency, require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.fragment import objects, webhooks
-from refunds.providers.fragment.client import FragmentClient, NotFound, judge_mutation
+from refunds.providers.fragment.client import FragmentClient, judge_mutation
 from refunds.providers.fragment.ledger import FIND_ENTRIES, FragmentLedger
 from refunds.providers.http import Answer
 from refunds.providers.permissions import Permission

@@ -10,9 +10,9 @@ from pydantic import Field, SecretStr, field_validator
 from refunds.config.account import AccountSettings
 from refunds.config.fields import Label, Url
 from refunds.domain.evidence import Outcome
-from refunds.providers.base import Adapter, RefundRequest
+from refunds.providers.base import Adapter, NotFound, RefundRequest
 from refunds.providers.fragment import webhooks
-from refunds.providers.http import Answer, CallFailed
+from refunds.providers.http import Answer
 from refunds.providers.oauth import OAuthClient, OAuthSettings
 from refunds.providers.wire import Id, Unreadable, Wire, Word
 
@@ -45,10 +45,6 @@ class _Envelope(Wire):
         if self.errors:
             return all("Didn't find" in error.message for error in self.errors)
         return field in data
-
-
-class NotFound(CallFailed):
-    """Fragment's own word that it lacks something which the query named."""
 
 
 class _Typed(Wire):

@@ -13,20 +13,19 @@ from refunds.providers.wire import Id, Unreadable, Wire
 ADD_ENTRY = (
     "mutation DeskPost($key: SafeString!, $entry: LedgerEntryInput!) {"
     " addLedgerEntry(ik: $key, entry: $entry) { __typename"
-    " ... on AddLedgerEntryResult { isIkReplay entry { id ik isReversed reversalPosition } }"
+    " ... on AddLedgerEntryResult { isIkReplay entry { id ik reversalPosition } }"
     " ... on Error { code message retryable } } }"
 )
 FIND_ENTRIES = (
     "query DeskEntries($ledger: LedgerMatchInput!, $filter: LedgerEntriesFilterSet) {"
     " ledger(ledger: $ledger) { ledgerEntries(first: 200, filter: $filter) {"
-    " nodes { id ik isReversed reversalPosition } } } }"
+    " nodes { id ik reversalPosition } } } }"
 )
 
 
 class _Entry(Wire):
     id: Id
     ik: str
-    isReversed: bool
     reversalPosition: int  # 1 for the first entry under a key, 2 for its reversal, and so on.
 
 
@@ -40,13 +39,7 @@ class _Added(Wire):
 
 
 def _posted(entries: list[_Entry]) -> PostedEntry:
-    first = min(entries, key=lambda entry: entry.reversalPosition)
-    last_position = max(entry.reversalPosition for entry in entries)
-    return PostedEntry(
-        id=first.id,
-        reversed=first.isReversed or last_position > 1,
-        times_posted=(last_position + 1) // 2,
-    )
+    return PostedEntry(id=min(entries, key=lambda entry: entry.reversalPosition).id)
 
 
 class FragmentLedger(Ledger):
@@ -91,7 +84,7 @@ class FragmentLedger(Ledger):
             "type": entry.type,
             "parameters": dict(entry.parameters),
             "posted": entry.posted.astimezone(UTC).isoformat(),
-        } | ({"description": entry.description} if entry.description else {})
+        }
         request = self._client.mutation(ADD_ENTRY, key=entry.key, entry=content)
         return self._client.oauth.write(request, no_deadline)
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import AliasPath, Field
 
 from refunds.domain.evidence import Status
-from refunds.providers.events import ObservedDispute, ProviderEvent
+from refunds.providers.events import ObservedDispute, ProviderEvent, unreadable_event
 from refunds.providers.wire import Id, Unreadable, Wire, Word
 
 _CLAIMS = {
@@ -41,7 +41,7 @@ def read(body: bytes, *, ledger: str) -> tuple[ProviderEvent, ...]:
     try:
         data = _Data.read(event.data)
     except Unreadable as problem:
-        return (ProviderEvent(kind=event.type, unreadable=f"The event is unreadable: {problem}."),)
+        return (unreadable_event(event.type, problem),)
     if data.ledger_key not in (None, ledger):
         return (ProviderEvent(kind=event.type, not_ours="It is about another ledger."),)
     dispute = None

@@ -16,7 +16,15 @@ from refunds.domain.evidence import AccountFault, ObservedPayment, Outcome, Repl
 from refunds.domain.merchants import Merchant, Mode
 from refunds.domain.money import Money
 from refunds.providers import signatures
-from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
+from refunds.providers.base import (
+    Adapter,
+    Capabilities,
+    NotFound,
+    Options,
+    RefundRequest,
+    lookup,
+    unless_forbidden,
+)
 from refunds.providers.checks import Option, require_currency, require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.fetching import FetchedReport
@@ -197,17 +205,12 @@ class PayPalAdapter(Adapter):
 
     def _try_reading(self, collection: str) -> None:
         """These have no list, so ask for one that does not exist. "Not found" is no refusal."""
-        with suppress(reading.NotFound):
+        with suppress(NotFound):
             self._get(f"/v2/{collection}/{_NO_SUCH_ID}")
 
     @lookup
     def identify(self, *, now: datetime) -> Merchant | None:
-        try:
-            merchant_id = changes.read_merchant_id(self._get, now=now)
-        except CallFailed as failure:
-            if failure.is_forbidden:
-                return None
-            raise
+        merchant_id = unless_forbidden(lambda: changes.read_merchant_id(self._get, now=now))
         mode: Mode = "test" if "sandbox" in self.settings.base_url else "live"
         return Merchant(merchant_id, mode) if merchant_id else None
 
@@ -243,7 +246,7 @@ class PayPalAdapter(Adapter):
             raise self.read_failed(answer)
         failure = self.read_failed(answer, error.code, error.sentence)
         if answer.status == 404 and error.name == "RESOURCE_NOT_FOUND":
-            raise reading.NotFound(failure.detail, answer=answer)
+            raise NotFound(failure.detail, answer=answer)
         if answer.status == 401 and "INVALID_ACCOUNT_STATUS" in error.issues:
             failure.fault = AccountFault.RESTRICTED  # New credentials would not help.
         raise failure

@@ -63,8 +63,7 @@ def _fetch(get: Get, start: int, end: int) -> FetchedReport | None:
         if (found := search(get, start, end, **query)) is None:
             return None
         totals = Search.read(found)
-        served = filter(None, (totals.last_refreshed_datetime, totals.end_date))
-        reached = min([reached, *(int(each.timestamp()) for each in served)])
+        reached = totals.reaches(reached)
         rows += (each.transaction_info for each in _Rows.read(found).transaction_details)
         page, pages = page + 1, totals.total_pages
     if reached < start:

@@ -38,6 +38,11 @@ class Search(Wire):
     last_refreshed_datetime: Instant | None = None  # How far PayPal's data reaches.
     end_date: Instant | None = None  # The last time served, which may be before the one asked.
 
+    def reaches(self, at_most: int) -> int:
+        """The last second that this page is sure to cover."""
+        served = filter(None, (self.last_refreshed_datetime, self.end_date))
+        return min([at_most, *(int(each.timestamp()) for each in served)])
+
 
 class _Owner(Wire):
     account_number: Id | None = None
@@ -98,9 +103,8 @@ def _refunds(get: Get, place: Cursor, now: int) -> Changes:
     if found is None:
         return Changes(cursor={"token": "", "data_ends": start})
     result = Search.read(found)
-    served = filter(None, (result.last_refreshed_datetime, result.end_date))
     # The least of any page: rows that arrive meanwhile can shift those of the later pages.
-    reached = min([place.get("reached", end), *(int(each.timestamp()) for each in served)])
+    reached = result.reaches(place.get("reached", end))
     cursor: Cursor = {"token": ""}
     if page < result.total_pages:
         range_ = {"start": start, "end": end, "span": span, "until": until}

@@ -13,15 +13,11 @@ from urllib.parse import quote, urlencode
 
 from refunds.domain.evidence import ObservedPayment, ObservedRefund
 from refunds.domain.money import Money
-from refunds.providers.http import CallFailed
+from refunds.providers.base import NotFound
 from refunds.providers.paypal.objects import ID, Capture, Disputes, Order, Refund
 from refunds.providers.wire import Unreadable
 
 Get = Callable[[str], Any]
-
-
-class NotFound(CallFailed):
-    """PayPal's own word that it has no such resource."""
 
 
 def read_capture(

@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from pydantic import SecretStr
 
 from refunds.providers import signatures
-from refunds.providers.events import ProviderEvent, Verdict, WebhookCheck
+from refunds.providers.events import ProviderEvent, Verdict, WebhookCheck, unreadable_event
 from refunds.providers.http import CallFailed, Http
 from refunds.providers.paypal.objects import Dispute, Identified, RefundStub, RefundV1
 from refunds.providers.wire import Unreadable, Wire, Word
@@ -141,5 +141,5 @@ def read(body: bytes) -> tuple[ProviderEvent, ...]:
                 for dispute in Dispute.read(event.resource).observed()
             )
     except Unreadable as problem:
-        return (ProviderEvent(kind=kind, unreadable=f"The event is unreadable: {problem}."),)
+        return (unreadable_event(kind, problem),)
     return ()

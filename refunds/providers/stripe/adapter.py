@@ -17,11 +17,19 @@ from refunds.domain.evidence import AccountFault, ObservedPayment, Outcome, Repl
 from refunds.domain.merchants import Merchant
 from refunds.domain.money import Money
 from refunds.providers import signatures
-from refunds.providers.base import Adapter, Capabilities, Options, RefundRequest, lookup
+from refunds.providers.base import (
+    Adapter,
+    Capabilities,
+    NotFound,
+    Options,
+    RefundRequest,
+    lookup,
+    unless_forbidden,
+)
 from refunds.providers.checks import require_options, require_payment_id
 from refunds.providers.events import Changes, Cursor, ProviderEvent, WebhookCheck
 from refunds.providers.fetching import FetchedReport
-from refunds.providers.http import Answer, CallFailed
+from refunds.providers.http import Answer
 from refunds.providers.permissions import Permission
 from refunds.providers.stripe import balance, changes, events, reading
 from refunds.providers.stripe.objects import (
@@ -191,12 +199,9 @@ class StripeAdapter(Adapter):
 
     @lookup
     def identify(self, *, now: datetime) -> Merchant | None:
-        try:
-            account = Item.read(self._get("account", [], {}).json())
-        except CallFailed as failure:
-            if failure.is_forbidden:
-                return None
-            raise
+        account = unless_forbidden(lambda: Item.read(self._get("account", [], {}).json()))
+        if account is None:
+            return None
         is_live = self._is_live()
         return Merchant(account.id, "" if is_live is None else "live" if is_live else "test")
 
@@ -245,7 +250,7 @@ class StripeAdapter(Adapter):
             raise self.read_failed(answer)
         failure = self.read_failed(answer, error.code or error.type, error.sentence)
         if answer.status in (400, 404) and error.code == "resource_missing":
-            raise reading.NotFound(failure.detail, answer=answer)
+            raise NotFound(failure.detail, answer=answer)
         if answer.status == 403 and "connected_account" in options:
             # That account has cut us off. The key itself may be good.
             failure.fault, failure.is_about_one_payment = None, True

@@ -7,7 +7,14 @@ from typing import Any
 
 from refunds.domain.evidence import ObservedRefund, Status
 from refunds.providers.base import Options
-from refunds.providers.events import Changes, Cursor, ObservedDispute, ProviderEvent, refund_event
+from refunds.providers.events import (
+    Changes,
+    Cursor,
+    ObservedDispute,
+    ProviderEvent,
+    refund_event,
+    unreadable_event,
+)
 from refunds.providers.stripe.events import Event
 from refunds.providers.stripe.objects import Capture, Dispute, Item, Page, Refund
 from refunds.providers.wire import Unreadable, from_unix
@@ -61,9 +68,7 @@ def _read_item(
         observed = refund.observed()
     except Unreadable as problem:
         # One odd item must not stop the walk for ever.
-        return ProviderEvent(
-            kind=name, unreadable=f"{Item.read(item).id} is unreadable: {problem}."
-        )
+        return unreadable_event(name, problem, name=Item.read(item).id)
     account = {key: value for key, value in options.items() if key == "connected_account"}
     if may_be_release:  # A lookup will tell.
         return refund_event(observed, kind="refund.created", options=account)

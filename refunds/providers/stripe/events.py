@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import AliasPath, Field
 
 from refunds.domain.money import Money
-from refunds.providers.events import ProviderEvent, refund_event
+from refunds.providers.events import ProviderEvent, refund_event, unreadable_event
 from refunds.providers.stripe.objects import UNITS, Dispute, Item, Refund
 from refunds.providers.wire import Id, UnixTime, Unreadable, Wire, Word
 
@@ -37,7 +37,7 @@ class Event(Wire):
         try:
             event = self._event({"connected_account": self.account} if self.account else {})
         except Unreadable as problem:
-            event = ProviderEvent(kind=self.type, unreadable=f"The event is unreadable: {problem}.")
+            event = unreadable_event(self.type, problem)
         return (event,) if event else ()
 
     def _event(self, options: dict[str, str]) -> ProviderEvent | None:

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from refunds.domain.evidence import ObservedPayment
+from refunds.providers.base import NotFound
 from refunds.providers.http import CallFailed
 from refunds.providers.stripe.changes import Query
 from refunds.providers.stripe.objects import UNITS, Charge, Page, PaymentIntent, Refund
@@ -13,10 +14,6 @@ from refunds.providers.wire import Unreadable
 
 MAX_PAGES = 100
 Get = Callable[[str, Query], Any]
-
-
-class NotFound(CallFailed):
-    """Stripe's own word that it has no such object."""
 
 
 def read_payment(get: Get, payment_id: str, known_refund_ids: Collection[str]) -> ObservedPayment:

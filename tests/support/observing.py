@@ -1,4 +1,4 @@
-"""The way in for evidence that the desk did not ask for: webhooks, sweeps and reports."""
+"""Gives the desk evidence that it did not ask for, as a webhook, a sweep or a report would."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -18,7 +18,6 @@ def observe(
     refunds: Sequence[ObservedRefund] = (),
     disputed_payment_ids: Collection[str] = (),
 ) -> list[ProviderRefund | None]:
-    """One commit and a fixed number of queries, so pass a page at a time."""
 
     def step(unit: UnitOfWork) -> list[ProviderRefund | None]:
         for payment in unit.payments_named(account, disputed_payment_ids).values():
