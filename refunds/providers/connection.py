@@ -2,13 +2,17 @@
 
 import contextlib
 import functools
+import re
 import socket
 import ssl
 import threading
 import time
 import urllib.request
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from string import punctuation
 from typing import Any
+from urllib.parse import quote
 
 import httpcore
 import httpx
@@ -16,6 +20,14 @@ import httpx
 from refunds.config.fields import is_loopback
 
 KEEP_ALIVE_SECONDS = 15
+BAD_INPUT = (ValueError, httpx.InvalidURL)
+CALL_ERRORS = (
+    *(httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProxyError),
+    *(httpcore.ProtocolError, httpcore.UnsupportedProtocol),
+)
+_ORIGIN_AND_TARGET = re.compile(r"([^/]*/*[^/?#]*)([^#]*)")
+# Parsing each whole address would add a fifth to a call.
+_parse_origin = functools.lru_cache(httpx.URL)
 _ssl_context_lock = threading.Lock()
 _make_ssl_context = functools.cache(httpx.create_ssl_context)
 
@@ -24,6 +36,22 @@ def ssl_context() -> ssl.SSLContext:
     """One for the process: each costs tens of milliseconds and about a megabyte."""
     with _ssl_context_lock:
         return _make_ssl_context()
+
+
+def build_request(
+    method: str, url: str, headers: Mapping[str, str], body: bytes | None
+) -> tuple[httpx.URL, httpcore.Request]:
+    _, start, rest, _ = _ORIGIN_AND_TARGET.split(url, maxsplit=1)
+    origin = _parse_origin(start)
+    target = quote(f"/{rest.removeprefix('/')}", safe=punctuation)
+    length = {} if method == "GET" else {"Content-Length": str(len(body or b""))}
+    every = {"Host": origin.netloc.decode(), **length, **headers}
+    return origin, httpcore.Request(
+        method,
+        httpcore.URL(scheme=origin.scheme, host=origin.raw_host, port=origin.port, target=target),
+        headers=[(name.encode("ascii"), value.encode("ascii")) for name, value in every.items()],
+        content=body,
+    )
 
 
 class Connection(httpcore.ConnectionPool):
@@ -38,6 +66,20 @@ class Connection(httpcore.ConnectionPool):
             keepalive_expiry=KEEP_ALIVE_SECONDS,
             network_backend=self.network,
         )
+
+    def may_have_arrived(self, error: Exception) -> bool:
+        return self.network.wrote and not isinstance(error, httpcore.ProxyError)
+
+    def describe(self, error: Exception, *, seconds: float, scrub: Callable[[str], str]) -> str:
+        if not self.may_have_arrived(error):
+            # A local protocol error quotes the offending header, which may be a credential.
+            local = isinstance(error, httpcore.LocalProtocolError)
+            cause = "the request is not valid HTTP" if local else scrub(str(error))
+            cause = re.sub(r"\[Errno -?\d+\] ", "", cause)
+            return f"The provider could not be reached ({cause})."
+        if isinstance(error, httpcore.TimeoutException):
+            return f"No complete answer in {seconds:.3g} s."
+        return "The connection broke before the answer was complete."
 
 
 def _proxy_for(url: httpx.URL) -> httpcore.Proxy | None:

@@ -1,7 +1,6 @@
 """The HTTP that all adapters share: paced, bounded in time and size, and sent exactly once."""
 
 import math
-import re
 import threading
 import time
 from collections import deque
@@ -10,34 +9,26 @@ from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
-from string import punctuation
-from typing import Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Any
 
-import httpcore
-import httpx
 import orjson
 
 from refunds import __version__
 from refunds.domain.evidence import AccountFault
 from refunds.providers.clock import ProviderClock, read_date_header
-from refunds.providers.connection import Connection
 from refunds.providers.wire import Unreadable, plain
+
+if TYPE_CHECKING:
+    from refunds.providers.connection import Connection
 
 MAX_REPLY_BYTES = 8 * 1024 * 1024
 MAX_RETRY_AFTER_SECONDS = 3600
+_BAD_ENVIRONMENT = "HTTPS_PROXY or SSL_CERT_FILE cannot be used as it is set."
 _COMMON_HEADERS = {
     "Accept": "application/json",
     "Accept-Encoding": "identity",  # A compressed reply could expand past the size limit.
     "User-Agent": f"refund-desk/{__version__}",
 }
-_CALL_ERRORS = (
-    *(httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProxyError),
-    *(httpcore.ProtocolError, httpcore.UnsupportedProtocol),
-)
-_ORIGIN_AND_TARGET = re.compile(r"([^/]*/*[^/?#]*)([^#]*)")
-_parse_origin = lru_cache(httpx.URL)  # Parsing each whole address would add a fifth to a call.
 
 
 @dataclass(eq=False)
@@ -133,10 +124,13 @@ class Http:
         max_bytes: int | None = None,
     ) -> Answer:
         """Any whole HTTP reply, whatever its status. Otherwise raises CallFailed."""
+        # Here, since every command loads the config's adapters, and few make a call.
+        from refunds.providers.connection import BAD_INPUT, CALL_ERRORS, Connection, build_request
+
         self._last_call.clock = None
         try:
-            origin, request = _request(method, url, headers, body)
-        except (httpx.InvalidURL, ValueError):
+            origin, request = build_request(method, url, {**_COMMON_HEADERS, **headers}, body)
+        except BAD_INPUT:
             raise CallFailed("The address or a credential is not valid in a request.") from None
         if paced:
             self._pace()
@@ -148,7 +142,10 @@ class Http:
         try:
             connection = idle.pop()
         except IndexError:
-            connection = _open(origin)
+            try:
+                connection = Connection(origin)
+            except (*BAD_INPUT, OSError):
+                raise CallFailed(_BAD_ENVIRONMENT) from None
         connection.network.begin_call(started + seconds)
         try:
             with closing(connection.handle_request(request)) as response:
@@ -157,12 +154,11 @@ class Http:
                     for name, value in response.headers
                 }
                 self._last_call.clock = read_date_header(answered.get("date", ""))
-                content = _read(response, max_bytes or MAX_REPLY_BYTES)
+                content = _read(response.iter_stream(), max_bytes or MAX_REPLY_BYTES)
             return Answer(response.status, answered, content)
-        except _CALL_ERRORS as error:
-            arrived = connection.network.wrote and not isinstance(error, httpcore.ProxyError)
-            detail = self._describe(error, arrived=arrived, seconds=seconds)
-            raise CallFailed(detail, may_have_arrived=arrived) from None
+        except CALL_ERRORS as error:
+            detail = connection.describe(error, seconds=seconds, scrub=self.scrub)
+            raise CallFailed(detail, may_have_arrived=connection.may_have_arrived(error)) from None
         finally:
             idle.append(connection)
 
@@ -172,44 +168,10 @@ class Http:
             for connection in idle:
                 connection.close()
 
-    def _describe(self, error: Exception, *, arrived: bool, seconds: float) -> str:
-        if not arrived:
-            # A local protocol error quotes the offending header, which may be a credential.
-            local = isinstance(error, httpcore.LocalProtocolError)
-            cause = "the request is not valid HTTP" if local else self.scrub(str(error))
-            cause = re.sub(r"\[Errno -?\d+\] ", "", cause)
-            return f"The provider could not be reached ({cause})."
-        if isinstance(error, httpcore.TimeoutException):
-            return f"No complete answer in {seconds:.3g} s."
-        return "The connection broke before the answer was complete."
 
-
-def _open(url: httpx.URL) -> Connection:
-    try:
-        return Connection(url)
-    except (ValueError, OSError, httpx.InvalidURL):
-        raise CallFailed("HTTPS_PROXY or SSL_CERT_FILE cannot be used as it is set.") from None
-
-
-def _request(
-    method: str, url: str, headers: Mapping[str, str], body: bytes | None
-) -> tuple[httpx.URL, httpcore.Request]:
-    _, start, rest, _ = _ORIGIN_AND_TARGET.split(url, maxsplit=1)
-    origin = _parse_origin(start)
-    target = quote(f"/{rest.removeprefix('/')}", safe=punctuation)
-    length = {} if method == "GET" else {"Content-Length": str(len(body or b""))}
-    every = {"Host": origin.netloc.decode(), **_COMMON_HEADERS, **length, **headers}
-    return origin, httpcore.Request(
-        method,
-        httpcore.URL(scheme=origin.scheme, host=origin.raw_host, port=origin.port, target=target),
-        headers=[(name.encode("ascii"), value.encode("ascii")) for name, value in every.items()],
-        content=body,
-    )
-
-
-def _read(response: httpcore.Response, max_bytes: int) -> bytes:
+def _read(chunks: Iterable[bytes], max_bytes: int) -> bytes:
     content = bytearray()
-    for chunk in response.iter_stream():
+    for chunk in chunks:
         content += chunk
         if len(content) > max_bytes:
             detail = f"The answer is larger than {max_bytes // 2**20} MB."

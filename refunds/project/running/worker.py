@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from django.db import Error as DatabaseError
 
+import refunds.providers.connection  # noqa: F401  Before any fork, so that the processes share it.
 from reconciliation import due_times
 from refunds import clock
 from refunds.project.running import cluster
