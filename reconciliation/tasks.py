@@ -9,10 +9,12 @@ from django.db.models import QuerySet
 
 from reconciliation import due_times, posting, processing
 from reconciliation.alerts import announcing, channels
+from reconciliation.close import closing
 from reconciliation.inbound import provider_events
 from reconciliation.models.reports import Report, ReportRow, ReportState
 from reconciliation.reports import costs, differences, fetching, importing
 from reconciliation.reports.formats import providers_with_reports
+from reconciliation.sums import stored
 from refunds import configuration
 from refunds.domain.cases import CaseKind
 from refunds.jobs import TIME_BOX, Job
@@ -113,6 +115,8 @@ JOBS = [
     ),
     # Not left to a schedule, which the same clock step can strand.
     Job("bring_forward", due_times.bring_forward, has_work=lambda: True, check_seconds=30),
+    Job("store_sums", partial(stored.refresh, time_box=TIME_BOX)),
+    Job("keep_large_months", closing.keep_large_months, minutes=10),
     Job("review_reports", review_everything, minutes=60),
     Job("forget_notices", provider_events.forget_old, minutes=60),
 ]

@@ -4,11 +4,13 @@ from datetime import date
 from itertools import groupby
 
 from django.contrib import admin
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import URLPattern
 
-from reconciliation.close import closing
+from reconciliation.close import closing, kept
+from reconciliation.close.controls import MAX_LISTED
 from reconciliation.close.figures import Day
 from reconciliation.close.period import EARLIEST, LATEST, Period
 from reconciliation.models import MonthClose
@@ -22,6 +24,7 @@ from refunds.models import Account
 from refunds.queries.rows import get_or_refuse
 
 CHART_HEIGHT = 100
+PAGE_SIZE = 25
 _OUTCOMES = (("succeeded", "good"), ("unknown", "warn"), ("failed", "bad"))
 
 
@@ -35,6 +38,7 @@ class MonthCloseAdmin(ReadOnlyAdmin):
         return [
             self.page("close/", accounts_page, "closes"),
             self.page(month, month_page, "month"),
+            self.button(f"{month}update/", update_month, "update_month", self.roles),
             self.button(f"{month}close/", close_month, "close_month", rights.CLOSE_MONTH.roles),
         ]
 
@@ -52,11 +56,16 @@ def accounts_page(request: DeskRequest) -> HttpResponse:
 def month_page(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:
     row, period = _which(account, year, month)
     closing.check_clock_again()
-    figures, close = closing.figures_of(row, period), closing.close_of(row, period)
+    close = closing.close_of(row, period)
+    latest = None if close else kept.latest(row, period)
+    figures, as_of = latest or (closing.figures_of(row, period), None)
     context = {
         "account": row,
         "month": period,
         "figures": figures,
+        "as_of": as_of,
+        "differences": Paginator(figures.differences, PAGE_SIZE).get_page(request.GET.get("page")),
+        "most_remarks": None if request.GET.get("remarks") == "all" else MAX_LISTED,
         "close": close,
         "later_notes": closing.later_notes(close) if close else [],
         "note": request.session.pop(_draft_key(row, period), ""),
@@ -70,6 +79,11 @@ def month_page(request: DeskRequest, account: str, year: int, month: int) -> Htt
         "days": f"first_day={period.first_day}&last_day={period.last_day}&account={row.name}",
     }
     return render(request, "desk/books/month.html", context)
+
+
+def update_month(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:
+    closing.figures_of(*_which(account, year, month))  # A large month's are kept for its page.
+    return back(request, "The figures were worked out again.")
 
 
 def close_month(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:

@@ -10,7 +10,7 @@ from django.db.backends.utils import CursorWrapper
 from django.db.models import Max, QuerySet
 from psycopg.errors import LockNotAvailable
 
-from reconciliation.close import controls, roll_forward
+from reconciliation.close import controls, kept, roll_forward
 from reconciliation.close.figures import Figures
 from reconciliation.close.period import Period
 from reconciliation.close.tie_out import TieOutReader
@@ -33,11 +33,21 @@ def close_of(account: Account, month: Period) -> MonthClose | None:
 
 
 def figures_of(account: Account, month: Period) -> Figures:
+    """As they were fixed, or else from the records as they are now."""
     if close := close_of(account, month):
         return Figures.model_validate(close.figures)
     # For a month before the first close, what has come since counts in the open month.
     later = account.closes.filter(first_day__gt=month.first_day).order_by("first_day").first()
     return _work_out(account, month, last_movement_id=later.last_report_row_id if later else None)
+
+
+def keep_large_months() -> None:
+    """This month and the last, so that their pages need not wait for the figures."""
+    this = Period.month_of(clock.local_date(clock.now()))
+    for account in Account.objects.filter(is_configured=True):
+        for month in (this, this.month_before):
+            if not close_of(account, month) and kept.is_large(account, month):
+                figures_of(account, month)
 
 
 def check_clock_again() -> None:
@@ -175,10 +185,11 @@ def _last_movement_id(account: Account) -> int:
 
 
 def _work_out(account: Account, month: Period, *, last_movement_id: int | None) -> Figures:
+    began = clock.now()
     reader = TieOutReader(account, month, last_movement_id=last_movement_id)
     differences = reader.read()
     days = month.first_day, month.last_day
-    return Figures(
+    figures = Figures(
         has_reports=reader.has_reports,
         has_journal=reader.has_journal,
         uncovered_days=uncovered_days(account.name, *days) if reader.has_reports else [],
@@ -190,3 +201,5 @@ def _work_out(account: Account, month: Period, *, last_movement_id: int | None) 
         days=roll_forward.outcomes_by_day(account.name, month),
         listings=controls.listings(account.name, month, explaining=reader.closed_by_hand),
     )
+    kept.keep(account, month, figures, as_of=began)
+    return figures

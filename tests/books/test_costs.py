@@ -13,6 +13,7 @@ from refunds.api.replies import RefundReply
 from refunds.demo.fetched_month import close_fetched_month
 from refunds.models import Account, JournalEntry
 from refunds.queries.refunds import shown
+from tests.books.test_sums import refresh
 from tests.support.inbound import deliver
 
 MARCH = Period.month_of(date(2026, 3, 1))
@@ -33,6 +34,7 @@ def clearing(desk, month=APRIL):
 @pytest.fixture
 def upload(desk, tmp_path):
     def upload(change=lambda text: text):
+        refresh()  # So that `verify` afterwards finds any sum that the costs have left behind.
         deliver(desk)
         desk.clock.advance(seconds=5)
         path = tmp_path / "report.csv"

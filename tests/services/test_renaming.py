@@ -1,6 +1,9 @@
+from datetime import timedelta
+
 import pytest
 from django.conf import settings
 
+from reconciliation.sums import stored
 from reconciliation.verify.invariants import find_breaches
 from refunds import configuration
 from refunds.domain.errors import Conflict, InvalidInput
@@ -45,8 +48,9 @@ def test_a_renamed_account_keeps_its_refunds_cases_and_books(desk):
 
 
 def test_an_account_can_be_renamed_again_and_back(desk):
-    desk.request()
+    desk.approved()
     for old, new in [("stripe", "a"), ("a", "b"), ("b", "stripe")]:
+        stored.refresh(time_box=timedelta(minutes=1))
         edit_config(desk, new)
         rename_account(old=old, new=new)
         assert list(find_breaches()) == []

@@ -1,15 +1,18 @@
 """The books of a release can be exported, and a report that it imported can be withdrawn."""
 
 import shutil
+from datetime import timedelta
 
-from reconciliation import tasks
+from reconciliation import overview, tasks
 from reconciliation.close.closing import figures_of
 from reconciliation.close.period import Period
+from reconciliation.exports import journal
 from reconciliation.general_ledger.exporting import FORMATS
 from reconciliation.models import MonthClose, Report
 from reconciliation.reports.withdrawing import withdraw_report
+from reconciliation.sums import stored
 from reconciliation.verify.invariants import find_breaches
-from refunds.models import Refund
+from refunds.models import PeriodSums, Refund
 from tests.books.test_general_ledger import bean_check
 from tests.books.test_month_end import run
 from tests.upgrades.test_homes import database_of, load, old, opened, pytestmark  # noqa: F401
@@ -23,6 +26,11 @@ def test_an_old_report_is_withdrawn_in_the_open_month(release, old, opened, tmp_
         month = Period.month_of(close.first_day)
         closed = figures_of(close.account, month)
         before = dict(Refund.objects.values_list("pk", "state"))
+        summed = overview.charts(month)[:5], journal.balances(month)
+        stored.refresh(time_box=timedelta(minutes=1))
+        assert PeriodSums.objects.filter(first_day=month.first_day, last_day=month.last_day)
+        assert summed[0][0].figures
+        assert (overview.charts(month)[:5], journal.balances(month)) == summed
 
         withdraw_report(report_id=Report.objects.get().pk, actor=None, reason="Wrong file")
         tasks.import_waiting()

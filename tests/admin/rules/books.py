@@ -10,6 +10,7 @@ def march(world):
 RULES = {
     "closes": Rule(READERS),
     "month": Rule(READERS, "GET", march),
+    "update_month": Rule(READERS, "POST", march),
     "close_month": Rule("operator", "POST", march),
     "journal": Rule(READERS),
     "payouts": Rule(READERS),
