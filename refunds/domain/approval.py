@@ -31,6 +31,13 @@ def tier_of(payment: Payment, refund: Refund) -> Tier:
     return tier_for(payment.tiers, Money(total, refund.currency))
 
 
+def approvals_for_batch(tiers: Sequence[Tier], totals: list[Money], *, replaces_any: bool) -> int:
+    """The most that any currency's total asks for, so that a batch is decided as one."""
+    needed = max((tier_for(tiers, total).approvers for total in totals), default=0)
+    # The same file, uploaded again by mistake, must not undo a cancellation by itself.
+    return max(needed, 1) if replaces_any else needed
+
+
 def rules_of(payment: Payment, refund: Refund) -> list[Rule]:
     if not payment.rules:
         return []

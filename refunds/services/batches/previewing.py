@@ -8,7 +8,7 @@ from uuid import UUID
 
 from refunds import configuration
 from refunds.domain import decisions, replacing, rights
-from refunds.domain.approval import tier_for
+from refunds.domain.approval import approvals_for_batch
 from refunds.domain.approval_rules import fitting
 from refunds.domain.errors import DeskError
 from refunds.domain.intent import Intent
@@ -58,11 +58,8 @@ class Preview:
 
     @property
     def least_approvals(self) -> int:
-        """The most that any currency's total asks for, so that a batch is decided as one."""
         tiers = configuration.current().approval.policy
-        needed = max((tier_for(tiers, total).approvers for total in self.totals), default=0)
-        # The same file, uploaded again by mistake, must not undo a cancellation by itself.
-        return max(needed, 1) if self.to_replace else needed
+        return approvals_for_batch(tiers, self.totals, replaces_any=bool(self.to_replace))
 
 
 def preview_file(
