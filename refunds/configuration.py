@@ -140,7 +140,8 @@ def parse(tables: dict[str, Any]) -> Config:
 
 
 def current() -> Config:
-    config: Config = settings.DESK_CONFIG
+    # With a dot, Django probes the value for an attribute, which pydantic is slow to deny.
+    config: Config = settings.__getattr__("DESK_CONFIG")
     return config
 
 

@@ -44,7 +44,10 @@ def _xlsx_cell(sheet: Any, value: Cell) -> Any:
     if isinstance(value, datetime) and value.tzinfo:  # A workbook's dates have no zone.
         value = csv_cell(value)
     if isinstance(value, str):
-        cell = WriteOnlyCell(sheet, _NOT_XML.sub("\ufffd", value))
+        text = _NOT_XML.sub("\ufffd", value)
+        if not text.startswith(("=", "#")):  # openpyxl takes those for a formula or an error.
+            return text or None
+        cell = WriteOnlyCell(sheet, text)
         cell.data_type = "s"
         return cell
     if isinstance(value, Decimal):

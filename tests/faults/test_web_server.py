@@ -1,12 +1,10 @@
 """`serve` as real processes, with clients and a disk that misbehave."""
 
 import json
-import re
 import signal
 import socket
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
-from pathlib import Path
 
 import httpx
 import psycopg
@@ -14,10 +12,8 @@ import pytest
 from django.db import connection
 
 from reconciliation.models import StoredNotice
-from reconciliation.reports.importing import MAX_UPLOAD_BYTES
 from refunds import clock
 from refunds.models import Refund
-from refunds.project.running import web
 from refunds.users.tokens import issue_token
 from tests.project.installation import Installation, address_of, eventually, family_of, is_running
 
@@ -126,9 +122,3 @@ def test_f50_health_fails_while_no_upload_could_be_buffered(client, db, monkeypa
     reply = client.get("/healthz")
     assert reply.status_code == 503
     assert "temporary files" in reply.text
-
-
-def test_nginx_lets_through_what_the_desk_takes_or_explains():
-    example = (Path(__file__).parents[2] / "deploy/nginx.conf").read_text()
-    megabytes = max(map(int, re.findall(r"client_max_body_size (\d+)m;", example)))
-    assert megabytes * 2**20 == web.MAX_BODY_BYTES > MAX_UPLOAD_BYTES

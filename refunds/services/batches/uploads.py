@@ -1,6 +1,5 @@
 """Carries an uploaded file to a batch. A small one is done at once, a large one by the worker."""
 
-import io
 from dataclasses import asdict
 from datetime import timedelta
 from typing import IO
@@ -15,7 +14,7 @@ from refunds.domain import rights
 from refunds.domain.errors import Conflict, DeskError, InvalidInput, NotFound
 from refunds.models import BatchUpload, User
 from refunds.models.batch import UploadState
-from refunds.services.batches import progress
+from refunds.services.batches import content, progress
 from refunds.services.batches.importing import Imported, import_file, is_long, printable_name
 from refunds.services.batches.previewing import Preview, preview_file
 from refunds.services.batches.rows import LIMITS, HiddenRows
@@ -30,20 +29,21 @@ IN_PROGRESS = (UploadState.CHECKING, UploadState.STORING)
 
 def upload_file(*, file: IO[bytes], name: str, actor: User) -> UUID:
     rights.REQUEST.require(actor)
-    content = file.read(LIMITS.bytes + 1)
-    if len(content) > LIMITS.bytes:
+    data = file.read(LIMITS.bytes + 1)
+    if len(data) > LIMITS.bytes:
         problem = f"The file is larger than {LIMITS.bytes // MEGABYTE} MB. Split it."
         raise InvalidInput("too_large", problem, field="file")
     if open_uploads(actor).count() >= MAX_OPEN_UPLOADS:
         problem = f"You have {MAX_OPEN_UPLOADS} files waiting. Finish or discard one first."
         raise Conflict("too_many_uploads", problem, field="file")
-    upload = BatchUpload.objects.create(
-        name=printable_name(name),
-        uploaded_by=actor,
-        content=content,
-        state=UploadState.CHECKING,
-        created_at=clock.now(),
-    )
+    with transaction.atomic():
+        upload = BatchUpload.objects.create(
+            name=printable_name(name),
+            uploaded_by=actor,
+            state=UploadState.CHECKING,
+            created_at=clock.now(),
+        )
+        content.store(upload.pk, data)
     _advance_or_enqueue(upload.pk)
     return upload.pk
 
@@ -108,7 +108,7 @@ def expired_uploads(now: clock.Moment) -> QuerySet[BatchUpload]:
 
 
 def advance(upload_id: UUID) -> None:
-    due = due_uploads().filter(pk=upload_id)
+    due = due_uploads().filter(pk=upload_id).defer("content")
     due.update(tries=F("tries") + 1)  # Committed first: a file that kills its worker is given up.
     if upload := due.filter(state=UploadState.CHECKING).first():
         _record(upload, _attempt(upload))
@@ -119,12 +119,11 @@ def advance(upload_id: UUID) -> None:
 
 
 def _attempt(upload: BatchUpload) -> Imported:
-    file, actor = io.BytesIO(upload.content), upload.uploaded_by
-    hidden_rows = upload.preview.get("hidden_rows")
+    actor, hidden_rows = upload.uploaded_by, upload.preview.get("hidden_rows")
     try:
         if upload.tries > MAX_TRIES:
             raise Conflict("gave_up", "The desk was interrupted on this file. Upload it again.")
-        with progress.published(upload) as on_progress:
+        with content.opened(upload.pk) as file, progress.published(upload) as on_progress:
             if upload.state == UploadState.CHECKING:
                 preview = preview_file(
                     file=file, actor=actor, hidden_rows=hidden_rows, on_progress=on_progress
