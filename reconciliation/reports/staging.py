@@ -1,21 +1,20 @@
 """Reads a whole file into a temporary table and checks it, before any of it is stored."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from django.db import connection
-from more_itertools import chunked
+from django.db import connection, transaction
 
 from reconciliation.models.reports import Report
 from reconciliation.reports.formats import entries, open_report
 from refunds import clock, configuration
 from refunds.clients import capabilities_of
 from refunds.domain.identity import stem_of
-from refunds.domain.money import Money
 from refunds.models import Account
 from refunds.providers.reports import Entry, Movement
 from refunds.spreadsheets.reading import TableError
@@ -23,14 +22,17 @@ from refunds.spreadsheets.reading import TableError
 BATCH_ROWS = 10_000
 _ZONE_MARGIN = timedelta(days=1)  # The provider's days may be those of another time zone.
 
-_CREATE = """
-CREATE TEMPORARY TABLE staged (
-    line integer, provider_id text, identity text, kind text, label text, happened_at timestamptz,
-    payment_reference text, marker text, amount_minor bigint, currency text,
-    other_scale_minor bigint, may_be_converted boolean, is_instalment boolean,
-    created_at timestamptz, settled_minor bigint, settled_currency text, fee_minor bigint,
-    fee_currency text, exchange_rate numeric(30, 20), payout text, repeats bigint
-)"""
+_COLUMNS = {
+    **{"line": "integer", "provider_id": "text", "identity": "text", "kind": "text"},
+    **{"label": "text", "happened_at": "timestamptz", "payment_reference": "text"},
+    **{"marker": "text", "amount_minor": "bigint", "currency": "text"},
+    **{"other_scale_minor": "bigint", "may_be_converted": "boolean", "is_instalment": "boolean"},
+    **{"created_at": "timestamptz", "settled_minor": "bigint", "settled_currency": "text"},
+    **{"fee_minor": "bigint", "fee_currency": "text", "exchange_rate": "numeric", "payout": "text"},
+}
+_CREATE = f"""
+CREATE TEMPORARY TABLE staged ({", ".join(map(" ".join, _COLUMNS.items()))}, repeats bigint)"""
+_COPY = f"COPY staged ({', '.join(_COLUMNS)}) FROM STDIN (FORMAT binary)"
 
 _ADD_UP_INSTALMENTS = """
 UPDATE staged SET identity = whole.identity, happened_at = whole.happened_at,
@@ -133,14 +135,11 @@ def _read(report: Report, path: Path, progress: Callable[[Report], None]) -> Non
     ) as source:
         report.format = source.label
         report.has_markers = source.marker_column in source.table.positions
-        for batch in chunked(entries(source), BATCH_ROWS):
-            rows = [_columns(entry, entry.movement) for entry in batch if entry.movement]
-            _copy(rows)
-            times = [entry.at for entry in batch]
+        unread = entries(source)
+        while times := _copy(islice(unread, BATCH_ROWS), report):
             found = [min(found + times), max(found + times)]
             has_stated_day = has_stated_day or any(_overlap(stated, at, at) for at in times)
-            report.rows_read += len(batch)
-            report.refund_rows += len(rows)
+            report.rows_read += len(times)
             report.percent = source.table.percent_read
             progress(report)
         if source.period:
@@ -169,27 +168,46 @@ def _days(ends: Sequence[datetime]) -> str:
     return " to ".join(str(clock.local_date(at)) for at in ends)
 
 
-def _copy(rows: list[tuple[Any, ...]]) -> None:
+def _copy(batch: Iterable[Entry], report: Report) -> list[datetime]:
+    """PostgreSQL takes in each refund row while the next is read. Gives the time of every row."""
+    times = []
     with (
+        transaction.atomic(),
         connection.wrap_database_errors,
         connection.cursor() as cursor,
-        cursor.copy("COPY staged FROM STDIN") as copy,
+        cursor.copy(_COPY) as copy,
     ):
-        for row in rows:
-            copy.write_row(row)
+        copy.set_types(list(_COLUMNS.values()))
+        for entry in batch:
+            times.append(entry.at)
+            if entry.movement:
+                copy.write_row(_columns(entry, entry.movement))
+                report.refund_rows += 1
+    return times
 
 
 def _columns(entry: Entry, row: Movement) -> tuple[Any, ...]:
-    marker = row.marker.lower()
+    marker, settled, fee = row.marker.lower(), row.settled, row.fee
     return (
-        *(entry.line, row.refund_id, row.identity, row.kind.value, row.label, entry.at),
+        entry.line,
+        row.refund_id,
+        row.identity,
+        row.kind,
+        row.label,
+        entry.at,
+        row.payment_id,
         # Any other text in the marker's place is somebody's own, and may name a customer.
-        *(row.payment_id, marker if stem_of(marker) else ""),
-        *(row.money.minor, row.money.currency, row.other_scale_minor),
-        *(row.may_be_converted, row.is_instalment, row.created_at),
-        *(*_parts(row.settled), *_parts(row.fee), row.exchange_rate, row.payout, None),
+        marker if marker and stem_of(marker) else "",
+        row.money.minor,
+        row.money.currency,
+        row.other_scale_minor,
+        row.may_be_converted,
+        row.is_instalment,
+        row.created_at,
+        settled.minor if settled else None,
+        settled.currency if settled else "",
+        fee.minor if fee else None,
+        fee.currency if fee else "",
+        row.exchange_rate,
+        row.payout,
     )
-
-
-def _parts(money: Money | None) -> tuple[int | None, str]:
-    return (None, "") if money is None else (money.minor, money.currency)

@@ -3,7 +3,6 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
@@ -27,6 +26,7 @@ _ZONES = {
     **{"BRT": -3, "SGT": 8, "HKT": 8, "MYT": 8, "JST": 9, "KST": 9, "GST": 4},
     **{"AWST": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
 }
+_RATE = re.compile("[0-9]{1,10}([.,][0-9]{1,20})?")
 _OFFSET = re.compile(r"(?:GMT|UTC)? ?([+-])(0?[0-9]|1[0-4])(?::?([0-5][0-9]))?")
 
 
@@ -42,7 +42,7 @@ class Kind(StrEnum):
     UNCLEAR = "unclear"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)  # Not frozen, which would take three times as long to make.
 class Movement:
     """What a row says about a refund."""
 
@@ -65,7 +65,7 @@ class Movement:
     payout: str = ""  # Or the batch.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Entry:
     line: int
     at: datetime
@@ -101,6 +101,7 @@ class Format(ABC):
         self.period: tuple[datetime, datetime] | None = None  # Only if the file states one.
         self.rescan = rescan
         self._stated_period = stated_period  # By the person who imports it.
+        self._order: Order | None = None  # Worked out when a date first needs it.
 
     @abstractmethod
     def read(self, row: Row) -> Entry | None:
@@ -121,31 +122,33 @@ class Format(ABC):
 
     def figure(self, text: str, currency: str) -> Money | None:
         """An amount that matching does not need, so that a row can do without it."""
-        with suppress(InvalidInput):
+        try:
             return self.amount(text, currency) if text else None
-        return None
+        except InvalidInput:
+            return None
 
     def moment(self, text: str) -> datetime:
         try:
-            return read_moment(text)
+            return read_moment(text, order=self._order)
         except AmbiguousDate as error:
-            if self._date_order is None and self._stated_period is None:
+            self._order = self._date_order
+            if self._order is None and self._stated_period is None:
                 advice = "Or state the days that the report covers, with --days or in the form."
                 raise AmbiguousDate(error.code, f"{error.message} {advice}") from None
-            return read_moment(text, order=self._date_order)
+            return read_moment(text, order=self._order)
 
     def in_zone(self, row: Row, moment: datetime, name: str = "") -> datetime:
         """With no name, or one that the desk's own zone goes by, the desk's zone applies."""
         if moment.tzinfo:
             return moment
-        local = moment.replace(tzinfo=self.zone)
+        local = datetime.combine(moment, moment.time(), self.zone)  # Quicker than `replace`.
         name = name.upper()
         if not name or local.tzname() == name:
             return local
         zone = _zone_named(name)
         if zone is None:
             raise row.error(f"The time zone {name[:20]!r} is not known. Export the report in UTC.")
-        return moment.replace(tzinfo=zone)
+        return datetime.combine(moment, moment.time(), zone)
 
     @cached_property
     def _decimal_mark(self) -> str:
@@ -186,8 +189,7 @@ def _zone_named(name: str) -> tzinfo | None:
 
 
 def rate(text: str) -> Decimal | None:
-    is_rate = re.fullmatch("[0-9]{1,10}([.,][0-9]{1,20})?", text)
-    return Decimal(text.replace(",", ".")) if is_rate else None
+    return Decimal(text.replace(",", ".")) if text and _RATE.fullmatch(text) else None
 
 
 def negated(money: Money | None) -> Money | None:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 
 from babel import Locale, UnknownLocaleError
 from babel.numbers import get_currency_symbol
@@ -17,6 +17,7 @@ MAX_LENGTH = 60
 
 _SPACING = str.maketrans("\u00a0\u202f\u2009\u2019\u2212\u2013", "   '--")
 _PARTS = re.compile(r"([^0-9]*?)([.,]?[0-9](?:[0-9.,' ]*[0-9])?)([^0-9]*)")
+_NOT_A_DIGIT = re.compile(r"\D")
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _SPELLINGS = {
     mark: re.compile(
@@ -39,6 +40,7 @@ def read_amount(text: str, currency: str) -> Money:
     return money
 
 
+@lru_cache(maxsize=2**16, typed=True)  # Amounts repeat, within a row and between rows.
 def read_signed_amount(text: str, currency: str, *, decimal_mark: str = "") -> Money:
     """Also zero, -12.50, 12.50- and (12.50). `decimal_mark` settles an ambiguous amount."""
     code = parse_currency(currency)
@@ -89,7 +91,13 @@ def _split(text: str) -> tuple[int, str, str]:
         if digits[1:].isdigit():
             raise _refusal(text, "is ambiguous. Leave out the letters before it")
         before, digits = before + digits[0], digits[1:]
+    return *_sign_and_symbol(text, before, after), digits
+
+
+def _sign_and_symbol(text: str, before: str, after: str) -> tuple[int, str]:
     around = before + after
+    if around in ("", "-"):
+        return _SIGNS[around], ""
     sign = "".join(character for character in around if character in "+-()")
     if (
         "#" in around
@@ -98,13 +106,13 @@ def _split(text: str) -> tuple[int, str, str]:
     ):
         raise _refusal(text, "is not a number, such as 12.50")
     symbols = [re.sub(r"[-+()\s]", "", side) for side in (before, after)]
-    return _SIGNS[sign], " ".join(symbols).strip(), digits
+    return _SIGNS[sign], " ".join(symbols).strip()
 
 
 def _readings(digits: str) -> dict[str, tuple[str, str]]:
     """Whole part and significant decimals, for each decimal mark under which the digits read."""
     return {
-        mark: (re.sub(r"\D", "", match["whole"]) or "0", (match["fraction"] or "").rstrip("0"))
+        mark: (_NOT_A_DIGIT.sub("", match["whole"]) or "0", (match["fraction"] or "").rstrip("0"))
         for mark, spelling in _SPELLINGS.items()
         if (match := spelling.fullmatch(digits))
     }

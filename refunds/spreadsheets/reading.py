@@ -6,7 +6,7 @@ import sys
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 from typing import IO
 
@@ -70,31 +70,34 @@ class Row:
         """The trimmed text; empty where the file has no such column."""
         if self._fault:
             raise self.error(self._fault)
-        return self.unchecked(column)
-
-    def unchecked(self, column: str) -> str:
-        """Also from a row that has more cells than the header."""
         position = self._positions.get(column)
         if position is None or position >= len(self.cells):
             return ""
         cell = self.cells[position]
-        if isinstance(cell, Number):
-            return cell
-        if isinstance(cell, Uncalculated):
-            raise self.error(
-                f"The {column} is a formula without a result. "
-                "Open the workbook in a spreadsheet, and save it again."
-            )
+        if type(cell) is not str:
+            if isinstance(cell, Number):
+                return cell
+            if isinstance(cell, Uncalculated):
+                raise self.error(
+                    f"The {column} is a formula without a result. "
+                    "Open the workbook in a spreadsheet, and save it again."
+                )
         if len(cell) > MAX_CELL_LENGTH:
             raise self.error(f"The {column} is longer than {MAX_CELL_LENGTH:,} characters.")
         cell = cell.strip(_PADDING)
-        if cell.startswith(("=", "'")) and (kept := _KEPT_AS_TEXT.fullmatch(cell)):
+        if cell and cell[0] in "='" and (kept := _KEPT_AS_TEXT.fullmatch(cell)):
             return kept[1] or kept[2] or ""
         return cell
+
+    def unchecked(self, column: str) -> str:
+        """Also from a row that has more cells than the header."""
+        return (replace(self, _fault="") if self._fault else self)[column]
 
     def identifier(self, column: str) -> str:
         """The text, unless a spreadsheet has taken it for a number and lost some of it."""
         cell = self[column]
+        if not cell or cell[0].isalpha():
+            return str(cell)
         if _ERROR_VALUE.fullmatch(cell):
             raise self.error(f"The {column} is {cell}, a spreadsheet's error in place of a value.")
         if _SCIENTIFIC.fullmatch(cell) or (
@@ -167,7 +170,7 @@ class Table:
             for line, cells, is_hidden in records:
                 if line <= self.header_line or cells[: self._named] == heading:
                     continue
-                if "".join(cells).strip(_PADDING):
+                if cells and (cells[0].strip(_PADDING) or "".join(cells).strip(_PADDING)):
                     fault = self._overflow(cells) if len(cells) > self._named else ""
                     yield Row(line, cells, self.positions, fault, is_hidden)
                 elif (empty := empty + 1) > MAX_EMPTY_LINES:
