@@ -12,7 +12,7 @@ from reconciliation.alerts import announcing, channels
 from reconciliation.close import closing
 from reconciliation.inbound import provider_events
 from reconciliation.models.reports import Report, ReportRow, ReportState
-from reconciliation.reports import costs, differences, fetching, importing
+from reconciliation.reports import costs, differences, fetching, importing, missing
 from reconciliation.reports.formats import providers_with_reports
 from reconciliation.sums import stored
 from refunds import configuration
@@ -59,7 +59,7 @@ def review_everything() -> None:
     for account in _turns(_settled_accounts()):
         importing.settle_cases(account, ReportRow.objects.all())
         costs.book_costs(account.name)
-        differences.open_missing(account)
+        missing.open_missing(account)
 
 
 def _turns(accounts: QuerySet[Account]) -> Iterator[Account]:

@@ -110,17 +110,22 @@ class ReportRows(models.QuerySet["ReportRow"]):
 _MONEY_CHANGES = pgtrigger.UpdateOf(  # type: ignore[no-untyped-call]
     "kind", "happened_at", "currency", "amount_minor"
 )
-# A trigger, so that no way of changing a row can leave the months' totals behind.
-_RECORD_MOVEMENTS = """
+# Triggers, so that no way of changing a row can leave the months' totals behind.
+_RECORD = """
 INSERT INTO reconciliation_reportmovement
-    (account_id, provider_id, happened_at, currency, amount_minor)
+    (account_id, provider_id, happened_at, currency, amount_minor)"""
+_MOVED = """
+LATERAL (SELECT amount_minor * CASE kind WHEN 'refund' THEN 1 ELSE -1 END AS minor) signed
+WHERE kind IN ('refund', 'return', 'not_cleared')"""
+_RECORD_NEW_ROWS = f"""{_RECORD}
+SELECT account_id, provider_id, happened_at, currency, minor FROM new_rows, {_MOVED} AND minor <> 0;
+RETURN NULL;"""
+_RECORD_CHANGE = f"""{_RECORD}
 SELECT NEW.account_id, NEW.provider_id, happened_at, currency, sum(minor)
 FROM (VALUES
     (OLD.kind, OLD.happened_at, OLD.currency, -OLD.amount_minor),
     (NEW.kind, NEW.happened_at, NEW.currency, NEW.amount_minor)
-) AS sides (kind, happened_at, currency, amount),
-    LATERAL (SELECT amount * CASE kind WHEN 'refund' THEN 1 ELSE -1 END AS minor) signed
-WHERE kind IN ('refund', 'return', 'not_cleared')
+) AS sides (kind, happened_at, currency, amount_minor), {_MOVED}
 GROUP BY happened_at, currency HAVING sum(minor) <> 0;
 RETURN NULL;"""
 
@@ -167,8 +172,16 @@ class ReportRow(RowContent):
             pgtrigger.Trigger(
                 name="record_movements",
                 when=pgtrigger.After,
-                operation=pgtrigger.Insert | _MONEY_CHANGES,
-                func=_RECORD_MOVEMENTS,
+                operation=_MONEY_CHANGES,
+                func=_RECORD_CHANGE,
+            ),
+            pgtrigger.Trigger(
+                name="record_first_movements",
+                level=pgtrigger.Statement,
+                when=pgtrigger.After,
+                operation=pgtrigger.Insert,
+                referencing=pgtrigger.Referencing(new="new_rows"),
+                func=_RECORD_NEW_ROWS,
             ),
         ]
 

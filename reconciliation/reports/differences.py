@@ -1,19 +1,17 @@
-"""Cases for rows that disagree with the desk, and for refunds that the reports do not show."""
+"""Cases for rows that disagree with the desk."""
 
 from collections.abc import Collection, Sequence
 from functools import partial
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from more_itertools import chunked
 
 from reconciliation.models.reports import ReportRow, RowOutcome
-from reconciliation.reports.formats import formats_of
-from reconciliation.reports.queries import coverage, missing_cases
 from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.evidence import Status
-from refunds.models import Account, Case, ProviderRefund
+from refunds.models import Case, ProviderRefund
 from refunds.providers.reports import Kind
 from refunds.store import cases, schedule
 from refunds.store.commit import commit
@@ -21,7 +19,7 @@ from refunds.store.unit_of_work import UnitOfWork
 
 ROW_SUBJECT = "report-row:"
 SHARED_SUBJECT = "report-rows:"
-_COMMIT_CASES = 250
+COMMIT_CASES = 250
 
 
 def lock_provider_refunds(unit: UnitOfWork, **which: object) -> dict[str, ProviderRefund]:
@@ -61,19 +59,13 @@ def share_one_case(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> N
 
 
 def end_agreed(account: str) -> None:
-    """A case about rows ends once no row points to it, and one for a missing row once it comes."""
+    """A case about rows ends once no row points to it."""
     of_rows = Case.objects.filter(account=account, closed_at=None, subject__startswith="report-row")
     unused = of_rows.filter(~Exists(ReportRow.objects.filter(case=OuterRef("pk"))))
-    _end_cases(unused, why="The report and the desk now agree.")
-    for kind in (Kind.REFUND, Kind.RETURN):
-        waiting = _missing_cases(kind).filter(account=account, closed_at=None)
-        found = waiting.filter(_has_row(kind, "provider_refund__provider_id"))
-        _end_cases(found, why="A settlement report now shows it.")
-        overruled = waiting.filter(provider_refund__overruled=True)
-        _end_cases(overruled, why="The desk no longer counts this refund as made.")
+    end_cases(unused, why="The report and the desk now agree.")
 
 
-def _end_cases(ended: QuerySet[Case], *, why: str) -> None:
+def end_cases(ended: QuerySet[Case], *, why: str) -> None:
     def step(unit: UnitOfWork, page: Sequence[tuple[UUID, UUID | None]]) -> None:
         unit.lock_payments({record for _, record in page if record})
         loaded = {case.pk: case for payment in unit.payments for case in payment.cases}
@@ -82,7 +74,7 @@ def _end_cases(ended: QuerySet[Case], *, why: str) -> None:
             if case.is_open:
                 cases.end_case(unit, case, why=why)
 
-    for page in chunked(ended.values_list("pk", "payment"), _COMMIT_CASES):
+    for page in chunked(ended.values_list("pk", "payment"), COMMIT_CASES):
         commit(partial(step, page=page))
 
 
@@ -137,63 +129,3 @@ def _quote(row: ReportRow) -> str:
         f"A settlement report shows {row.provider_id}{payment} as {row.label!r} "
         f"for {row.money} on {clock.local_date(row.happened_at)}"
     )
-
-
-def open_missing(account: Account) -> None:
-    """A row is due only if the reports cover every moment at which it could be dated."""
-    format_ = formats_of(account.provider)[0]
-    for span in coverage(account.name, with_unfinished=True):
-        paid = ProviderRefund.objects.filter(
-            Q(refund__isnull=False) | Q(is_accepted=True) | Q(is_booked=True),
-            account=account,
-            has_succeeded=True,
-            overruled=False,
-            created_at__range=(span.start, span.end),
-            changed_at__lte=span.end - format_.booking_lag,
-        )
-        _open_where_absent(paid, Kind.REFUND)
-        if format_.lists_returns:
-            _open_where_absent(paid.filter(status=Status.FAILED), Kind.RETURN)
-
-
-def end_uncovered(account: Account) -> None:
-    """No row is missing from days whose report has been withdrawn."""
-    lag = formats_of(account.provider)[0].booking_lag
-    uncovered = missing_cases(account.name)
-    for span in coverage(account.name, with_unfinished=True):
-        uncovered = uncovered.exclude(
-            provider_refund__created_at__range=(span.start, span.end),
-            provider_refund__changed_at__lte=span.end - lag,
-        )
-    _end_cases(uncovered, why="The report that covered its time was withdrawn.")
-
-
-def _missing_cases(kind: Kind) -> QuerySet[Case]:
-    return Case.objects.filter(kind=CaseKind.MISSING_FROM_REPORT, subject__endswith=f":{kind}")
-
-
-def _has_row(kind: Kind, provider_id: str) -> Exists:
-    rows = ReportRow.objects.filter(account=OuterRef("account"), kind=kind)
-    return Exists(rows.filter(provider_id=OuterRef(provider_id)))
-
-
-def _open_where_absent(due: QuerySet[ProviderRefund], kind: Kind) -> None:
-    existing = _missing_cases(kind).filter(
-        Q(closed_at=None) | Q(closed_by__isnull=False), provider_refund=OuterRef("pk")
-    )
-    absent = due.filter(~_has_row(kind, "provider_id"), ~Exists(existing))
-    for pks in chunked(absent.values_list("pk", flat=True), _COMMIT_CASES):
-        commit(partial(_open_absent, pks=set(pks), kind=kind))
-
-
-def _open_absent(unit: UnitOfWork, *, pks: set[UUID], kind: Kind) -> None:
-    """A missing row proves nothing, so it only opens a case."""
-    locked = lock_provider_refunds(unit, pk__in=pks)
-    what = "going out" if kind == Kind.REFUND else "coming back"
-    for row in (each for each in locked.values() if each.pk in pks):
-        summary = (
-            f"No settlement report shows {row.provider_id} of "
-            f"{clock.local_date(row.created_at)} {what}, although they cover that time."
-        )
-        subject = f"{row.pk}:{kind}"
-        cases.open_about(unit, CaseKind.MISSING_FROM_REPORT, row, subject=subject, summary=summary)

@@ -19,6 +19,7 @@ from reconciliation.reports import (
     costs,
     differences,
     matching,
+    missing,
     queries,
     staging,
     storing,
@@ -142,8 +143,8 @@ def finish(
     settle_cases(account, ReportRow.objects.all())
     costs.book_costs(account_name)
     if withdrawn:
-        differences.end_uncovered(account)
-    differences.open_missing(account)
+        missing.end_uncovered(account)
+    missing.open_missing(account)
     _tell_restore_wait(account)
     for report in reports:  # Last, so that a crash above leaves it to be finished again.
         commit(partial(_conclude, report=report, counts=asdict(queries.tally(report))))
@@ -157,6 +158,7 @@ def settle_cases(account: Account, rows: QuerySet[ReportRow]) -> None:
     for _ in matching.match_waiting(account):
         pass
     differences.end_agreed(account.name)
+    missing.end_found(account.name)
 
 
 def _conclude(unit: UnitOfWork, *, report: Report, counts: dict[str, int]) -> None:

@@ -10,7 +10,7 @@ from django.db.models import Count, F, Q, QuerySet, Value
 from django.db.models.functions import Least
 
 from reconciliation.models.fetches import ReportFetch
-from reconciliation.models.reports import Report, ReportLine, ReportState
+from reconciliation.models.reports import Report, ReportLine, ReportState, RowOutcome
 from refunds import clock
 from refunds.domain.cases import CaseKind
 from refunds.domain.money import Money
@@ -82,7 +82,10 @@ def uncovered_days(account: str, first: date, last: date) -> list[date]:
 
 def tally(report: Report) -> Tally:
     """As of now: a row that came to agree after the import counts as matched."""
-    counts = dict(report.lines.values_list("row__outcome").annotate(Count("pk")))
+    # Each half of this has an index, so the many matched rows are not read.
+    others = report.lines.filter(Q(row__case__isnull=False) | Q(row__outcome=RowOutcome.WAITING))
+    counts = dict(others.values_list("row__outcome").annotate(Count("pk")))
+    counts[RowOutcome.MATCHED] = report.refund_rows - sum(counts.values())
     return Tally(**counts, not_refunds=report.rows_read - report.refund_rows)
 
 

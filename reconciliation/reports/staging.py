@@ -30,8 +30,8 @@ _COLUMNS = {
     **{"created_at": "timestamptz", "settled_minor": "bigint", "settled_currency": "text"},
     **{"fee_minor": "bigint", "fee_currency": "text", "exchange_rate": "numeric", "payout": "text"},
 }
-_CREATE = f"""
-CREATE TEMPORARY TABLE staged ({", ".join(map(" ".join, _COLUMNS.items()))}, repeats bigint)"""
+_CREATE = f"CREATE TEMPORARY TABLE staged ({', '.join(map(' '.join, _COLUMNS.items()))})"
+_ANALYZE = "ANALYZE staged (line, provider_id, kind, payment_reference, is_instalment, created_at)"
 _COPY = f"COPY staged ({', '.join(_COLUMNS)}) FROM STDIN (FORMAT binary)"
 
 _ADD_UP_INSTALMENTS = """
@@ -51,19 +51,24 @@ WHERE is_instalment AND (staged.provider_id, staged.kind, staged.currency, stage
 # payout, or from release 0.1.0, which went by the day in the file's own time zone.
 _RECOGNISE = """
 UPDATE staged SET identity = old.identity FROM reconciliation_reportrow old
-WHERE old.account_id = %s AND old.provider_id = staged.provider_id AND old.kind <> 'withdrawn'
+WHERE staged.created_at IS NOT NULL
+    AND old.account_id = %s AND old.provider_id = staged.provider_id AND old.kind <> 'withdrawn'
     AND lower(old.label) = lower(staged.label)
     AND (coalesce(old.created_at, old.happened_at) AT TIME ZONE 'UTC')::date
         = (staged.created_at AT TIME ZONE 'UTC')::date
     AND (old.payout = staged.payout OR '' IN (old.payout, staged.payout))"""
 
+_FIND_SEVERAL = """
+CREATE TEMPORARY TABLE several AS
+SELECT provider_id FROM staged GROUP BY provider_id HAVING count(*) > 1"""
+
 _CONTRADICTION = """
-SELECT min(line), max(line) FROM staged GROUP BY provider_id, identity
+SELECT min(line), max(line) FROM staged JOIN several USING (provider_id)
+GROUP BY provider_id, identity
 HAVING min(amount_minor) <> max(amount_minor) OR min(currency) <> max(currency) LIMIT 1"""
 
 # Whose ids the file holds. The surer kind of sign decides: a mistaken import leaves the other.
-_OWNERS = """
-SELECT name, min(line), bool_or(is_sure) FROM (
+_SIGNS = """(
     SELECT account_id AS name, line, true AS is_sure
     FROM staged JOIN refunds_refund ours ON ours.key = marker WHERE marker <> ''
     UNION ALL SELECT account_id, line, refund_id IS NOT NULL OR is_swept
@@ -74,7 +79,9 @@ SELECT name, min(line), bool_or(is_sure) FROM (
         SELECT FROM refunds_refund WHERE payment_id = known.id AND first_sent_at IS NOT NULL))
     UNION ALL SELECT account_id, line, false
     FROM staged JOIN reconciliation_reportrow old USING (provider_id) WHERE old.kind <> 'withdrawn'
-) signs WHERE name = ANY(%(names)s) GROUP BY name ORDER BY name"""
+) signs WHERE name = ANY(%(names)s)"""
+_ANY_SURE_SIGN = f"SELECT 1 FROM {_SIGNS} AND is_sure LIMIT 1"
+_OWNERS = f"SELECT name, min(line), bool_or(is_sure) FROM {_SIGNS} GROUP BY name ORDER BY name"
 
 
 class NoRows(TableError):
@@ -85,18 +92,20 @@ class NoRows(TableError):
 def staged(report: Report, path: Path, progress: Callable[[Report], None]) -> Iterator[None]:
     """Fills in what the file says of itself, without saving `report`."""
     with connection.cursor() as cursor:
-        cursor.execute("DROP TABLE IF EXISTS pg_temp.staged")
+        cursor.execute("DROP TABLE IF EXISTS pg_temp.staged, pg_temp.several")
         cursor.execute(_CREATE)
         _read(report, path, progress)
-        cursor.execute("ANALYZE staged")
+        cursor.execute(_ANALYZE)
         cursor.execute(_ADD_UP_INSTALMENTS)
         cursor.execute(_RECOGNISE, [report.account_id])
+        cursor.execute(_FIND_SEVERAL)
+        cursor.execute("ANALYZE several")
         cursor.execute(_CONTRADICTION)
         if lines := cursor.fetchone():
             raise TableError(f"It repeats line {lines[0]} with another amount.", line=lines[1])
         _refuse_another_accounts(report.account)
         yield
-        cursor.execute("DROP TABLE staged")
+        cursor.execute("DROP TABLE staged, several")
         if report.new_rows >= BATCH_ROWS:  # Matching is planned before autovacuum comes round.
             cursor.execute("ANALYZE reconciliation_reportrow, reconciliation_reportline")
 
@@ -106,6 +115,9 @@ def _refuse_another_accounts(account: Account) -> None:
     if len(names) < 2:
         return
     with connection.cursor() as cursor:
+        cursor.execute(_ANY_SURE_SIGN, {"names": [account.name]})
+        if cursor.fetchone():
+            return
         cursor.execute(_OWNERS, {"names": names})
         signs = cursor.fetchall()
     sure = {name: line for name, line, is_sure in signs if is_sure}

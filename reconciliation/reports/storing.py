@@ -5,6 +5,7 @@ from typing import Any
 from django.db import connection
 
 from reconciliation.models.reports import Report
+from reconciliation.reports import agreement
 
 # What a file says of a row. The tables of staged lines, stored lines and rows all have these.
 _MATCHED_ON = "amount_minor, currency, marker, payment_reference, may_be_converted"
@@ -22,9 +23,31 @@ def _stands(line: str) -> str:
         WHERE account_id = %(account)s AND state IN ('matching', 'imported'))"""
 
 
+# Most lines are the only one of their refund, and agree with the desk. These are stored as matched,
+# which saves writing each twice. `staging` has listed the others in `several`.
+_FIND_MATCHED = f"""
+CREATE TEMPORARY TABLE matched AS
+SELECT nextval('reconciliation_reportrow_id_seq') AS row_id, * FROM (
+    SELECT r.*, ({agreement.ONLY_ROW_MATCHES}) AS provider_refund_id
+    FROM (SELECT *, %(account)s::text AS account_id FROM staged WHERE kind = 'refund') r
+    WHERE NOT EXISTS (SELECT FROM several WHERE provider_id = r.provider_id)
+        AND NOT EXISTS (SELECT FROM reconciliation_reportrow old
+            WHERE (old.provider_id, old.account_id) = (r.provider_id, r.account_id))
+    OFFSET 0  -- Or the subquery would run twice.
+) alone WHERE provider_refund_id IS NOT NULL"""
+
+_STORE_MATCHED_ROWS = f"""
+INSERT INTO reconciliation_reportrow
+    (id, account_id, outcome, provider_refund_id, provider_id, identity, {_CONTENT})
+SELECT row_id, account_id, 'matched', provider_refund_id, provider_id, identity, {_CONTENT}
+FROM matched"""
+
+_STORE_MATCHED_LINES = f"""
+INSERT INTO reconciliation_reportline (report_id, number, row_id, {_CONTENT})
+SELECT %(report)s, line, row_id, {_CONTENT} FROM matched"""
+
 # A line is no news if an earlier one said all the same, or had its amount and was corrected.
-_FIND_REPEATS = f"""
-UPDATE staged SET repeats = (
+_REPEATS = f"""(
     SELECT max(coalesce(earlier.repeats, earlier.id)) FROM reconciliation_reportline earlier
     WHERE earlier.row_id = stored.id AND {_stands("earlier")}
         AND (earlier.amount_minor, earlier.currency) = (staged.amount_minor, staged.currency)
@@ -32,15 +55,19 @@ UPDATE staged SET repeats = (
                 IS NOT DISTINCT FROM ({_of("staged", f"{_MATCHED_ON}, {_FIGURES}")})
             OR (stored.currency = staged.currency AND stored.amount_minor
                 NOT IN (staged.amount_minor, coalesce(staged.other_scale_minor, -1))))
-)
-FROM reconciliation_reportrow stored
-WHERE stored.account_id = %(account)s
-    AND (stored.provider_id, stored.identity) = (staged.provider_id, staged.identity)"""
+)"""
+
+_FIND_REST = f"""
+CREATE TEMPORARY TABLE rest AS
+SELECT staged.*, stored.id AS row_id, CASE WHEN stored.id IS NOT NULL THEN {_REPEATS} END AS repeats
+FROM staged LEFT JOIN reconciliation_reportrow stored ON stored.account_id = %(account)s
+    AND (stored.provider_id, stored.identity) = (staged.provider_id, staged.identity)
+WHERE NOT EXISTS (SELECT FROM matched WHERE line = staged.line)"""
 
 _NEWS_OF_FILE = f"""
 CREATE TEMPORARY TABLE news AS
 SELECT DISTINCT ON (provider_id, identity) provider_id, identity, {_CONTENT}
-FROM staged WHERE repeats IS NULL ORDER BY provider_id, identity, marker DESC"""
+FROM rest WHERE repeats IS NULL ORDER BY provider_id, identity, marker DESC"""
 
 # An amount in the balance's currency does not correct one in the customer's.
 _KEEP_CUSTOMERS_AMOUNT = """
@@ -95,9 +122,10 @@ WHERE old.kind = 'withdrawn' OR old.currency <> excluded.currency
 
 _STORE_LINES = f"""
 INSERT INTO reconciliation_reportline (report_id, number, row_id, repeats, {_CONTENT})
-SELECT %(report)s, line, stored.id, repeats, {_of("staged", _CONTENT)}
-FROM staged JOIN reconciliation_reportrow stored USING (provider_id, identity)
-WHERE stored.account_id = %(account)s ORDER BY line"""
+SELECT %(report)s, line, coalesce(row_id, (
+    SELECT id FROM reconciliation_reportrow stored WHERE stored.account_id = %(account)s
+        AND (stored.provider_id, stored.identity) = (rest.provider_id, rest.identity)
+)), repeats, {_CONTENT} FROM rest ORDER BY line"""
 
 _ROWS_OF_REPORT = "SELECT row_id FROM reconciliation_reportline WHERE report_id = %(report)s"
 
@@ -128,12 +156,18 @@ WHERE line.report_id = %(report)s AND NOT EXISTS (
 
 
 def store(report: Report) -> None:
-    """From the table that `staging.staged` has filled, in the caller's transaction."""
+    """From the tables that `staging.staged` has filled, in the caller's transaction."""
+    names = _names(report) | agreement.parameters(report.account)
     with connection.cursor() as cursor:
-        cursor.execute(_FIND_REPEATS, _names(report))
-        cursor.execute(_NEWS_OF_FILE)
-        report.new_rows = _store_news(report)
-        cursor.execute(_STORE_LINES, _names(report))
+        cursor.execute("SET LOCAL work_mem = '64MB'")
+        cursor.execute(_FIND_MATCHED, names)
+        matched = cursor.rowcount
+        cursor.execute("ANALYZE matched (line)")
+        for sql in (_FIND_REST, _STORE_MATCHED_ROWS, _STORE_MATCHED_LINES, _NEWS_OF_FILE):
+            cursor.execute(sql, names)
+        report.new_rows = matched + _store_news(report)
+        cursor.execute(_STORE_LINES, names)
+        cursor.execute("DROP TABLE matched, rest")
 
 
 def take_out(report: Report) -> None:
@@ -157,7 +191,7 @@ def said_alone(report: Report) -> list[str]:
 
 def _store_news(report: Report) -> int:
     with connection.cursor() as cursor:
-        cursor.execute("ANALYZE news")
+        cursor.execute("ANALYZE news (provider_id, identity, may_be_converted)")
         for sql in (_KEEP_CUSTOMERS_AMOUNT, _UPDATE_FIGURES, _STORE_ROWS):
             cursor.execute(sql, _names(report))
         count: int = cursor.rowcount

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 from typing import Literal
 
 from refunds.domain.errors import InvalidInput
@@ -37,7 +38,9 @@ class AmbiguousDate(InvalidInput):
 
 def read_moment(text: str, *, order: Order | None = None) -> datetime:
     """A date with or without a time. The result has a zone only if the text has one."""
-    readings = _readings(text)
+    if moment := _machine_written(text):
+        return moment
+    readings = _typed_readings(text)
     if order in readings:
         return readings[order]
     if not readings:
@@ -74,12 +77,25 @@ def order_within(texts: Iterable[str], start: datetime, end: datetime) -> Order 
 
 
 def _readings(text: str) -> dict[Order, datetime]:
-    if moment := _machine_written(text.strip()):
+    if moment := _machine_written(text):
         return {"day_first": moment, "month_first": moment}
+    return _typed_readings(text)
+
+
+def _typed_readings(text: str) -> dict[Order, datetime]:
     parts = _PARTS.fullmatch(text[:60].strip().casefold())
     if parts is None:
         return {}
     a, mark, b, c, clock = parts.groups()
+    try:
+        at = _time(clock)
+    except ValueError:
+        return {}
+    return {order: datetime.combine(day, at) for order, day in _days(a, mark, b, c)}
+
+
+@lru_cache(maxsize=4096)  # A file has many rows for each day.
+def _days(a: str, mark: str, b: str, c: str) -> tuple[tuple[Order, date], ...]:
     if a.isalpha():
         day_first = month_first = (c, a, b)
     elif len(a) == 4:
@@ -88,15 +104,16 @@ def _readings(text: str) -> dict[Order, datetime]:
         day_first = month_first = (c, b, a)
     else:
         day_first, month_first = (c, b, a), (c, a, b)
-    readings: dict[Order, datetime] = {}
+    days: dict[Order, date] = {}
     with suppress(ValueError):
-        readings["day_first"] = datetime.combine(_day(*day_first), _time(clock))
+        days["day_first"] = _day(*day_first)
     with suppress(ValueError):
-        readings["month_first"] = datetime.combine(_day(*month_first), _time(clock))
-    return readings
+        days["month_first"] = _day(*month_first)
+    return tuple(days.items())
 
 
 def _machine_written(text: str) -> datetime | None:
+    text = text.strip()
     if _SERIAL.fullmatch(text):
         return _SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
     try:

@@ -41,7 +41,8 @@ COPIES = {
     "refunds_refund": dict.fromkeys(("reference", "folded_reference", "key"), "known.key")
     | {"provider_refund_id": "known.name", "payment_reference": "known.payment"},
     "refunds_providerrefund": {"provider_id": "known.name", "marker": "known.key"}
-    | {"refund_id": OWN_ID, "is_booked": "known.key <> ''", "announced_state": "'succeeded'"}
+    | {"refund_id": OWN_ID, "is_booked": "known.key = ''", "is_recent": "false"}
+    | {"announced_state": "CASE known.key WHEN '' THEN 'succeeded' ELSE '' END"}
     | dict.fromkeys(("created_at", "changed_at"), "known.at"),
 }
 KNOWN = """CREATE TEMPORARY TABLE known (
@@ -74,7 +75,6 @@ class Bench:
     def set_up(self):
         import django
 
-        
         django.setup()
         from refunds.project.schema import prepare_database
 

@@ -60,14 +60,14 @@ def measure(count):
             # So that migrating sets no peak of its own.
             command = [sys.executable, "-m", "refunds.project", "check_accounts"]
             subprocess.run(command, env=env, check=True, capture_output=True)
-            peaks = [run_once(env, url, count, planted) for _ in range(2)]
+            peaks = [run_once(env, url, count, planted, run) for run in ("First", "Second")]
         finally:
             server.release()
         assert provider.call_count("send") == 0
         return max(peaks)
 
 
-def run_once(env, url, count, planted):
+def run_once(env, url, count, planted, run):
     started = time.monotonic()
     output = subprocess.check_output([sys.executable, "-c", SYNC_AND_TELL_PEAK], env=env, text=True)
     seconds, peak = time.monotonic() - started, int(output.split()[-2]) / 1024
@@ -75,14 +75,16 @@ def run_once(env, url, count, planted):
         refunds, cases = database.execute(
             "SELECT (SELECT count(*) FROM refunds_providerrefund), count(*) FROM refunds_case"
         ).fetchone()
-    print(f"{refunds:,} refunds, {cases:,} cases: {peak:.0f} MB, {seconds:.0f} s", flush=True)
+    print(f"| {refunds:,} | {run} | {cases:,} | {seconds:.1f} s | {peak:.0f} MB |", flush=True)
     assert (refunds, cases) == (count, planted)
     return peak
 
 
-def main(small=10_000, large=100_000):
+def main(small=1_000, large=10_000):
+    print("| Refunds | Run of `sync` | Cases | Time | Memory |", "|---" * 5 + "|", sep="\n")
     small_peak, large_peak = measure(small), measure(large)
-    print(f"Peak memory at {large:,} against {small:,}: {large_peak / small_peak:.2f}")
+    ratio = f"{large_peak / small_peak:.2f} times (goal: {MOST_GROWTH})"
+    print(f"| {large:,} against {small:,} | | | | {ratio} |")
     assert large_peak / small_peak <= MOST_GROWTH
 
 

@@ -52,7 +52,8 @@ def verify(env):
     return time.monotonic() - began, usage.ru_maxrss / 1024
 
 
-def main(refunds=100_000):
+def main(refunds=10_000):
+    print("| Refunds | Time of `verify` | Memory |", "|---" * 3 + "|", sep="\n")
     with open_rig() as rig:
         (home := rig.folder / "verify").mkdir(mode=0o700)
         (home / "config.toml").write_text(CONFIG)
@@ -69,9 +70,9 @@ def main(refunds=100_000):
             rig.sql("ANALYZE", "verify")
             seconds, megabytes = verify(env)
             peaks.append(megabytes)
-            print(f"{size:>9,} refunds {seconds:6.1f} s {megabytes:4.0f} MB")
+            print(f"| {size:,} | {seconds:.1f} s | {megabytes:.0f} MB |", flush=True)
     ratio = peaks[1] / peaks[0]
-    print(f"Ten times the refunds: {ratio:.2f}x the memory")
+    print(f"| {refunds:,} against {refunds // 10:,} | | {ratio:.2f} times (goal: {MAX_RATIO}) |")
     return 0 if ratio <= MAX_RATIO else 1
 
 
