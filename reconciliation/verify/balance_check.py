@@ -53,7 +53,7 @@ QUERIES = [
         SELECT debt, sum(amount_minor) AS minor FROM tries
         WHERE state IN ('approved', 'sending', 'unknown', 'pending') GROUP BY 1
     ), shown AS (
-        SELECT DISTINCT debt FROM refunds_case c JOIN tries ON tries.id = c.refund_id
+        SELECT DISTINCT tries.debt FROM refunds_case c JOIN tries ON tries.id = c.refund_id
         WHERE c.closed_at IS NULL
         AND c.kind IN ('failed', 'late_failure', 'underpaid', 'overpaid', 'duplicate')
     )

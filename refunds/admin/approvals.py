@@ -1,6 +1,7 @@
 """One approver's waiting refunds, exceptions first."""
 
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.http import HttpResponse
@@ -9,13 +10,15 @@ from django.shortcuts import render
 from refunds.admin import payments
 from refunds.admin.shortcuts import DeskRequest
 from refunds.domain import decisions
+from refunds.domain.errors import InvalidInput
 from refunds.domain.money import Money
 from refunds.models import Refund, User
 from refunds.queries import approvals as queries
 from refunds.queries import batches
+from refunds.queries.shares import share_out
 from refunds.services import approving
 
-SHOWN_OF_EACH = 100
+CARDS_ON_A_PAGE = 50
 _MOST_IN_THE_MENU = 99
 _IS_PLAIN = Q(concerns={}, past_limits=[])
 _WAS_READ = Q(payment__read_at__isnull=False, next_action_at=None)
@@ -30,28 +33,52 @@ def count_waiting(user: User) -> int | str:
 
 def approvals(request: DeskRequest) -> HttpResponse:
     """It never refreshes itself: nothing may slip in between a look and a press."""
-    awaiting = queries.awaiting(request.user)
+    groups, only = _groups(request.user), request.GET.get("group")
+    if only:
+        groups = {only: _rest_of(groups, only, after=request.GET.get("after"))}
+    ids = {
+        name: list(refunds.values_list("pk", flat=True)[: CARDS_ON_A_PAGE + 1])
+        for name, refunds in groups.items()
+    }
+    shares = share_out(CARDS_ON_A_PAGE, {name: len(found) for name, found in ids.items()})
+    related = ("payment__account", "requested_by", "on_behalf_of")
     lists = {
-        "held": _first(queries.held(request.user)),
-        "exceptions": _first(awaiting.exclude(_IS_PLAIN)),
-        "unchecked": _first(awaiting.filter(~_WAS_READ, _IS_PLAIN)),
-        "ordinary": _first(awaiting.filter(_WAS_READ, _IS_PLAIN)),
+        # Filtered again: a refund that has just got a warning must not be listed as having none.
+        name: list(groups[name].filter(pk__in=ids[name][:share]).select_related(*related))
+        for name, share in shares.items()
     }
     paid = [refund.payment for refunds in lists.values() for refund in refunds]
     prefetch_related_objects(paid, *payments.WITH_ITS_REFUNDS)
     context: dict[str, Any] = {
-        name: [_card(refund, request.user) for refund in refunds[:SHOWN_OF_EACH]]
-        for name, refunds in lists.items()
+        name: [_card(refund, request.user) for refund in refunds] for name, refunds in lists.items()
     }
-    context["held_by_restore"] = any(refund.restore_hold for refund in lists["held"])
-    context["has_more"] = any(len(refunds) > SHOWN_OF_EACH for refunds in lists.values())
-    context["batches"] = batches.awaiting_approver(request.user)
+    context |= {
+        "only": only,
+        # The last one shown, of each group that has more.
+        "last": {name: ids[name][n - 1] for name, n in shares.items() if len(ids[name]) > n},
+        "held_by_restore": any(refund.restore_hold for refund in lists.get("held", ())),
+        "batches": [] if only else batches.awaiting_approver(request.user),
+    }
     return render(request, "desk/approvals/approvals.html", context)
 
 
-def _first(refunds: QuerySet[Refund]) -> list[Refund]:
-    related = ("payment__account", "requested_by", "on_behalf_of")
-    return list(refunds.select_related(*related)[: SHOWN_OF_EACH + 1])
+def _groups(approver: User) -> dict[str, QuerySet[Refund]]:
+    awaiting = queries.awaiting(approver)
+    return {
+        "held": queries.held(approver),
+        "exceptions": awaiting.exclude(_IS_PLAIN),
+        "unchecked": awaiting.filter(~_WAS_READ, _IS_PLAIN),
+        "ordinary": awaiting.filter(_WAS_READ, _IS_PLAIN),
+    }
+
+
+def _rest_of(
+    groups: dict[str, QuerySet[Refund]], name: str, *, after: str | None
+) -> QuerySet[Refund]:
+    try:
+        return groups[name].filter(pk__gt=UUID(after)) if after else groups[name]
+    except (KeyError, ValueError):
+        raise InvalidInput("invalid", "There is no such page of this list.") from None
 
 
 def _card(refund: Refund, approver: User) -> dict[str, Any]:

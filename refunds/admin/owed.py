@@ -102,7 +102,7 @@ def _cells(row: Any, user: User) -> dict[str, Any]:
 
 def _status(row: Any) -> str:
     """Empty when nothing is under way, so that it is a person's turn."""
-    if row.awaits_second:
+    if row.has_proposal or row.has_adjustment:
         return "Needs a second person"
     if row.has_mismatch:
         return "The provider shows something else"

@@ -27,11 +27,11 @@ from refunds.domain.sending import window_closes_at
 from refunds.domain.states import State, spoken
 from refunds.models import Case, Refund, User
 from refunds.queries import queue as queries
-from refunds.queries.queue import Filters, Row
+from refunds.queries.queue import Filters, Row, Steps
+from refunds.queries.shares import share_out
 from refunds.store.payment_aggregate import PaymentAggregate
 
-ROWS_IN_A_GROUP = 25
-ROWS_ON_A_PAGE = 100
+ROWS_ON_A_PAGE = 50
 TAB_LABELS = {
     Tab.YOU: "Needs you",
     Tab.SECOND: "Needs a second person",
@@ -81,7 +81,7 @@ def queue(request: DeskRequest) -> HttpResponse:
     filters = form.filters()
     tab, only = form.cleaned_data.get("tab") or Tab.YOU, form.cleaned_data.get("step")
     skip = form.cleaned_data.get("skip") or 0
-    counts, risk = queries.count_by_step(filters, now), queries.risk(filters, now)
+    steps, risk = Steps(filters, now), queries.risk(filters, now)
     context: dict[str, Any] = {
         "form": form,
         "is_filtered": filters != Filters(),
@@ -89,7 +89,7 @@ def queue(request: DeskRequest) -> HttpResponse:
         "risk": risk,
         "bars": _bars(risk.by_age),
         "tab": tab,
-        "tabs": [_tab(each, counts, request.user) for each in Tab],
+        "tabs": [_tab(each, steps, request.user) for each in Tab],
         "only": only,
         "next_skip": skip + ROWS_ON_A_PAGE,
     }
@@ -98,43 +98,46 @@ def queue(request: DeskRequest) -> HttpResponse:
         context["closed"] = [_cells(row, now) for row in rows[:ROWS_ON_A_PAGE]]
         context["has_more"] = len(rows) > ROWS_ON_A_PAGE
     else:
-        steps = [only] if only else [step for step in QUEUE_GROUPS if QUEUE_GROUPS[step].tab == tab]
-        limit = ROWS_ON_A_PAGE if only else ROWS_IN_A_GROUP
-        found = queries.rows_by_step(filters, now, steps=steps, limit=limit, skip=skip)
-        context["groups"] = [
-            {
-                "step": str(step),
-                "wording": QUEUE_GROUPS[step],
-                "buttons": [_BUTTONS[name] for name in _action_names(step, found[step])],
-                "count": _count([step], counts),
-                "rows": [_cells(row, now, step) for row in found[step]],
-                "has_more": len(found[step]) >= limit
-                and (counts[step] > skip + limit or _is_cut_short(step, counts)),
-            }
-            for step in steps
-            if found.get(step)
-        ]
+        context["groups"] = _groups(steps, [only] if only else _steps_on(tab), skip if only else 0)
     return render(request, "desk/queue/queue.html", context)
+
+
+def _steps_on(tab: Tab) -> list[str]:
+    return [step for step, group in QUEUE_GROUPS.items() if group.tab == tab]
+
+
+def _groups(steps: Steps, shown: list[str], skip: int) -> list[dict[str, Any]]:
+    left = {
+        step: ROWS_ON_A_PAGE + 1 if steps.is_cut_short(step) else steps.counts[step] - skip
+        for step in shown
+    }
+    limits = share_out(ROWS_ON_A_PAGE, {step: count for step, count in left.items() if count > 0})
+    found = steps.rows(limits, skip=skip)
+    return [
+        {
+            "step": str(step),
+            "wording": QUEUE_GROUPS[step],
+            "buttons": [_BUTTONS[name] for name in _action_names(step, rows)],
+            "count": _count([step], steps),
+            "rows": [_cells(row, steps.now, step) for row in rows],
+            "has_more": left[step] > len(rows) >= limits.get(step, 0),
+        }
+        for step in shown
+        if (rows := found.get(step))
+    ]
 
 
 def _action_names(step: str, rows: list[Row]) -> list[str]:
     return [*QUEUE_GROUPS[step].actions, *(["assign"] if rows[0].case else [])]
 
 
-def _is_cut_short(step: str, counts: dict[str, int]) -> bool:
-    return (
-        step in (Step.FOLLOW, Step.AWAIT_ACCOUNT, Step.SEND) and counts[step] >= queries.MAX_COUNTED
-    )
+def _count(counted: list[str], steps: Steps) -> str:
+    more = "+" if any(map(steps.is_cut_short, counted)) else ""
+    return f"{sum(steps.counts[step] for step in counted):,}{more}"
 
 
-def _count(steps: list[str], counts: dict[str, int]) -> str:
-    more = "+" if any(_is_cut_short(step, counts) for step in steps) else ""
-    return f"{sum(counts[step] for step in steps):,}{more}"
-
-
-def _tab(tab: Tab, counts: dict[str, int], reader: User) -> dict[str, str]:
-    steps = [step for step in QUEUE_GROUPS if QUEUE_GROUPS[step].tab == tab]
-    count = _count(steps, counts) if steps else ""
+def _tab(tab: Tab, steps: Steps, reader: User) -> dict[str, str]:
+    count = _count(_steps_on(tab), steps) if tab != Tab.CLOSED else ""
     is_for_others = tab == Tab.YOU and not rights.ASSIGN_CASE.allows(reader)
     label = "Needs an operator" if is_for_others else TAB_LABELS[tab]
     return {"name": tab.value, "label": label, "count": count}

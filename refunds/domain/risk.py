@@ -1,11 +1,16 @@
 """How much money the open cases are about, when the same money counts once."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from refunds.domain.balance import Balance
 from refunds.domain.cases import ABOUT_BALANCE, STILL_OWED, CaseKind
+from refunds.domain.evidence import Status
 from refunds.domain.money import Money
+from refunds.domain.payment import Payment
+from refunds.domain.rows import Case
+from refunds.domain.states import LIVE
 
 
 class OpenCase(NamedTuple):
@@ -15,9 +20,41 @@ class OpenCase(NamedTuple):
     currency: str
     payment: str | None
     provider_refund: str | None
-    debt: str | None  # The folded reference of its refund.
+    debt: str  # The folded reference of its refund, if it has one.
     outstanding: int | None  # Of that reference, in the case's currency.
-    is_live: bool | None  # Its refund, or else its provider refund, has paid or may have.
+    is_live: bool  # Its refund, or else its provider refund, has paid or may have.
+
+
+def facts_of(payment: Payment, case: Case, balance: Balance | None) -> OpenCase | None:
+    """None if it is about no money. `balance` is that of its refund."""
+    if (money := case.money) is None:
+        return None
+    refund = payment.refund_of(case)
+    rows = (row for each in payment.with_linked() for row in each.provider_refunds)
+    has_paid = any(r.id == case.provider_refund_id and r.status != Status.FAILED for r in rows)
+    return OpenCase(
+        id=str(case.id),
+        kind=case.kind,
+        minor=money.minor,
+        currency=money.currency,
+        payment=str(payment.record.id),
+        provider_refund=str(case.provider_refund_id or ""),
+        debt=refund.debt if refund else "",
+        outstanding=balance.outstanding if balance and balance.currency == money.currency else None,
+        is_live=has_paid or bool(refund and refund.state in LIVE),
+    )
+
+
+def own_risk(payment: Payment, case: OpenCase, of_payment: Collection[OpenCase]) -> int | None:
+    """What it adds to `at_risk` of any cases. None if that depends on which others are counted."""
+    about, _ = _money_of(case)
+    others = (other for other in of_payment if other is not case)
+    if payment.linked or any(
+        CaseKind.DISPUTE in (case.kind, other.kind) or _money_of(other)[0] == about
+        for other in others
+    ):
+        return None
+    return sum(money.minor for money in at_risk([case]))
 
 
 def at_risk(cases: Iterable[OpenCase]) -> list[Money]:

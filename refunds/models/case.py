@@ -35,6 +35,13 @@ class Case(Record):
     )
     closed_at = models.DateTimeField(null=True)
 
+    # Copies, which each commit on its payment rewrites while it is open: see `store.case_copies`.
+    recorded_step = models.TextField(default="", db_default="")
+    debt = models.TextField(default="", db_default="")  # These three are of `risk.OpenCase`.
+    outstanding_minor = models.BigIntegerField(null=True)
+    is_live = models.BooleanField(default=False, db_default=False)
+    own_risk_minor = models.BigIntegerField(null=True)  # See `risk.own_risk`.
+
     class Meta:
         constraints = [
             models.UniqueConstraint(
@@ -47,6 +54,16 @@ class Case(Record):
         indexes = [
             models.Index(fields=["closed_at", "id"], name="case_by_closing"),
             models.Index(fields=["kind", "id"], name="case_by_kind"),
+            models.Index(
+                fields=["recorded_step", "id"],
+                condition=models.Q(closed_at=None),
+                name="open_case_by_step",
+            ),
+            models.Index(
+                fields=["id"],
+                condition=models.Q(closed_at=None, own_risk_minor=None),
+                name="open_case_sharing_risk",
+            ),
         ]
         triggers = [
             never_deleted(),

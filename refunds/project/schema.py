@@ -46,6 +46,7 @@ def prepare_database(*, adds_accounts: bool = True, starts_desk: bool = False) -
             copied_after = None if is_restoring else copies.copied_after()
             secret.record_secret()
             opening.open_balances()
+            opening.copy_onto_cases()
             if starts_desk:
                 configuring.register_configured_accounts()
             elif adds_accounts or is_restoring or copied_after:

@@ -6,6 +6,7 @@ from refunds.domain import rights
 from refunds.domain.cases import CaseKind
 from refunds.domain.states import State
 from refunds.models import Approval, Case, Decision, Refund, User
+from refunds.queries.rows import any_of, is_among
 
 
 def approvers() -> list[User]:
@@ -24,21 +25,25 @@ def is_own(person: User) -> Exists:
     return Exists(family.filter(by_or_for(person)))
 
 
-def unapproved_by(person: User) -> QuerySet[Refund]:
-    given = Approval.objects.filter(
+def _given_by(person: User) -> QuerySet[Approval]:
+    return Approval.objects.filter(
         refund=OuterRef("pk"), approver=person, decision=Decision.APPROVED
     )
+
+
+def unapproved_by(person: User) -> QuerySet[Refund]:
     # The OR also keeps PostgreSQL from a join, which it plans badly while a batch is new.
     return Refund.objects.filter(
-        Q(approvals_given=0) | ~Exists(given), state=State.AWAITING_APPROVAL
+        Q(approvals_given=0) | ~Exists(_given_by(person)), state=State.AWAITING_APPROVAL
     )
 
 
 def awaiting(approver: User) -> QuerySet[Refund]:
     """Oldest first. A batch's refunds are approved with their batch."""
-    return unapproved_by(approver).filter(~is_own(approver), batch=None).order_by("pk")
+    alone = Refund.objects.filter(state=State.AWAITING_APPROVAL, batch=None).order_by("pk")
+    return alone.filter(~is_own(approver)).exclude(any_of(_given_by(approver)))
 
 
 def held(approver: User) -> QuerySet[Refund]:
-    cases = Case.objects.filter(kind=CaseKind.HELD, closed_at=None)
-    return Refund.objects.filter(~is_own(approver), pk__in=cases.values("refund")).order_by("pk")
+    cases = Case.objects.filter(kind=CaseKind.HELD, closed_at=None).values("refund")
+    return Refund.objects.filter(~is_own(approver), is_among(cases)).order_by("pk")

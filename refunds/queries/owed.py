@@ -12,7 +12,6 @@ from django.db.models import (
     OuterRef,
     Q,
     QuerySet,
-    Subquery,
     Sum,
     TextField,
     Value,
@@ -23,6 +22,7 @@ from refunds.domain.cases import CaseKind
 from refunds.domain.money import Money
 from refunds.domain.states import UNRESOLVED, UNSENT
 from refunds.models import Adjustment, Balance, Case, Refund
+from refunds.queries.rows import any_of
 
 AGES = {"Under 7 days": 0, "7 to 30 days": 7, "30 to 90 days": 30, "Over 90 days": 90}
 
@@ -42,11 +42,6 @@ def debt_of(path: str = "") -> Coalesce:
     """`Refund.debt` in SQL. `path` leads to the refund, as "refund__" does."""
     rest_of = NullIf(f"{path}rest_of", Value(""), output_field=TextField())
     return Coalesce(rest_of, f"{path}folded_reference", output_field=TextField())
-
-
-def debt_of_case() -> Subquery:
-    """One lookup a case. Given a join or an EXISTS, PostgreSQL may read every refund instead."""
-    return Subquery(Refund.objects.filter(pk=OuterRef("refund")).values_list(debt_of()))
 
 
 def refunds_with_debt() -> QuerySet[Any]:
@@ -98,11 +93,19 @@ def page(account: str, *, is_overpaid: bool, after: tuple[datetime, UUID] | None
         balances = balances.filter(open_since__gte=since).exclude(open_since=since, pk__lte=pk)
     ours = {"payment": OuterRef("payment"), "debt": OuterRef("folded_reference")}
     tries = refunds_with_debt().filter(**ours, state__in=[*UNSENT, *UNRESOLVED])
-    cases = Case.objects.alias(debt=debt_of_case()).filter(**ours, closed_at=None)
+    cases = Case.objects.filter(**ours, closed_at=None)
+    adjustments = Adjustment.objects.filter(
+        refund=OuterRef("pk"), confirmed_at=None, dismissed_at=None
+    )
+    family = refunds_with_debt().filter(
+        Q(folded_reference=OuterRef("folded_reference")) | Q(payment=OuterRef("payment")),
+        debt=OuterRef("folded_reference"),
+        has_adjustments=True,
+    )
     return balances.select_related("refund", "payment").annotate(
         under_way=tries.order_by("-pk").values("state")[:1],
-        is_held=Exists(tries.exclude(hold="")),
-        has_mismatch=Exists(cases.filter(kind=CaseKind.MISMATCH)),
-        awaits_second=Exists(waiting_adjustments().filter(debt=OuterRef("folded_reference")))
-        | Exists(cases.exclude(closed_by=None)),
+        is_held=any_of(tries.exclude(hold="")),
+        has_mismatch=any_of(cases.filter(kind=CaseKind.MISMATCH)),
+        has_proposal=any_of(cases.exclude(closed_by=None)),
+        has_adjustment=any_of(family.filter(Exists(adjustments))),
     )

@@ -2,7 +2,9 @@
 
 from typing import Any, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import BooleanField, Func, Model, QuerySet, Subquery, Value
+from django.db.models.lookups import IsNull
 
 from refunds.domain.errors import NotFound
 
@@ -15,6 +17,17 @@ def get_or_refuse(rows: QuerySet[Row] | type[Row], **which: Any) -> Row:
     if (row := rows.filter(**which).first()) is None:
         raise NotFound("not_found", f"There is no such {rows.model._meta.verbose_name}.")
     return row
+
+
+def any_of(rows: QuerySet[Any]) -> IsNull:
+    """As `Exists`, but one lookup for each outer row. For EXISTS, PostgreSQL may read them all."""
+    return IsNull(Subquery(rows.values_list(Value(1))[:1]), False)
+
+
+def is_among(ids: QuerySet[Any]) -> Func:
+    """As `pk__in`, but one lookup for each id. For IN, PostgreSQL may read the table in order."""
+    among = {"template": "%(expressions)s)", "arg_joiner": " = ANY("}
+    return Func("pk", ArraySubquery(ids), output_field=BooleanField(), **among)
 
 
 def keyset_page(

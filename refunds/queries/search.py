@@ -7,9 +7,8 @@ from operator import or_
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.contrib.postgres.expressions import ArraySubquery
 from django.db import connection
-from django.db.models import BooleanField, F, Func, Q, QuerySet, Value
+from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import StrIndex
 from django.db.models.lookups import GreaterThan
 
@@ -17,6 +16,7 @@ from refunds.domain.identity import fold_reference
 from refunds.domain.search import TRIGRAM, Term, terms_of
 from refunds.domain.text import MAX_NAME_LENGTH, clean_text, email_in
 from refunds.models import OutsideSearchEntry, ProviderRefund, Refund, RefundSearchEntry
+from refunds.queries.rows import is_among
 
 Row = TypeVar("Row", Refund, ProviderRefund)
 READ_IN_ORDER = 10_000
@@ -42,18 +42,12 @@ def one_page(rows: QuerySet[Row], query: str, *, after: object, size: int) -> Qu
     recent = Q(pk__gt=edge) if edge else Q()
     found = list(newest.filter(recent, pk__in=entries.filter(recent).values("pk"))[: size + 1])
     if edge and len(found) <= size:
-        older = _is_among(entries.filter(pk__lte=edge))
+        older = is_among(entries.filter(pk__lte=edge).values("pk"))
         found += newest.filter(older)[: size + 1 - len(found)]
     if rows.model is Refund and (address := email_in(query)):
         # Not among the entry's words: an agent's name would bury the customer who shares it.
         found += newest.filter(Q(on_behalf_of_email=address))[: size + 1]
     return rows.filter(pk__in=found)
-
-
-def _is_among(entries: QuerySet[Any]) -> Func:
-    """As an array. Given IN, the planner may read the whole table in order, hoping to stop soon."""
-    ids, sql = ArraySubquery(entries.values("pk")), "(%(expressions)s))"
-    return Func(F("pk"), ids, template=sql, arg_joiner=" = ANY(", output_field=BooleanField())
 
 
 def _entries(rows: QuerySet[Row], query: str) -> QuerySet[Any]:

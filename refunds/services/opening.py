@@ -1,9 +1,11 @@
-"""Brings the balances of a database from release 0.1.0 into the books."""
+"""Derives what a database from release 0.1.0 lacks: balances, and the copies on open cases."""
 
 from functools import partial
 from uuid import UUID
 
-from refunds.models import Balance
+from more_itertools import chunked
+
+from refunds.models import Balance, Case
 from refunds.store import balances, evidence
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
@@ -16,6 +18,12 @@ def open_balances() -> None:
     waiting = Balance.objects.filter(needs_opening=True).order_by("pk")
     while refund_ids := list(waiting.values_list("refund", flat=True)[:AT_A_TIME]):
         commit(partial(_open, refund_ids))
+
+
+def copy_onto_cases() -> None:
+    cases = Case.objects.filter(closed_at=None, recorded_step="")
+    for some in chunked(set(cases.values_list("payment", flat=True)), AT_A_TIME):
+        commit(partial(UnitOfWork.lock_payments, payment_pks=some))
 
 
 def _open(refund_ids: list[UUID], unit: UnitOfWork) -> None:

@@ -8,6 +8,7 @@ from refunds.domain import balance_cases, case_rules
 from refunds.domain.cases import STILL_OWED, CaseKind, CaseSpec, Resolution
 from refunds.domain.money import Money
 from refunds.models import Case, ProviderRefund
+from refunds.store import case_copies
 from refunds.store.payment_aggregate import PaymentAggregate
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -32,6 +33,7 @@ def review(unit: UnitOfWork, payment: PaymentAggregate) -> list[str]:
                 case.amount_minor, case.currency = spec.money.minor, spec.money.currency
             if spec.refund and spec.kind in STILL_OWED:  # The try to replace, or to go on from.
                 case.refund_id = spec.refund.id
+    case_copies.review(unit, payment)
     return [case.kind for case in payment.cases[known:]]
 
 
@@ -90,6 +92,7 @@ def _add(unit: UnitOfWork, spec: CaseSpec, account: str, *, payment_id: UUID | N
         amount_minor=spec.money.minor if spec.money else None,
         currency=spec.money.currency if spec.money else "",
         opened_at=unit.now,
+        recorded_step=spec.kind,
     )
     audit_case(unit, unit.add(case), "case_opened", summary=spec.summary)
     return case

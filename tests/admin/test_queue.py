@@ -79,7 +79,6 @@ def test_a_finding_on_a_refund_with_no_case_waits_for_a_second_person(make_desk,
 
 
 def test_a_long_group_is_paged_and_loses_no_row(desk, as_, monkeypatch):
-    monkeypatch.setattr(queue_page, "ROWS_IN_A_GROUP", 1)
     monkeypatch.setattr(queue_page, "ROWS_ON_A_PAGE", 2)
     names, operator = [failed(desk).reference for _ in range(3)], as_("operator")
 

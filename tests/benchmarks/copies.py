@@ -38,7 +38,7 @@ TABLES = {
     "payment": {"provider_id": "'pi_' || n", "other_id": "original.other_id || n"},
     "approval": {},
     "balance": REFERENCES,
-    "case": SUBJECT,
+    "case": SUBJECT | {"debt": "CASE WHEN original.debt = '' THEN '' ELSE 'copy-' || n END"},
     "adjustment": {},
     "finding": {},
 }

@@ -45,7 +45,7 @@ def find_not_made(desk, refund):
 
 
 def steps(desk):
-    return set(+queue.count_by_step(queue.Filters(), desk.clock.now()))
+    return set(queue.Steps(queue.Filters(), desk.clock.now()).counts)
 
 
 def booked():

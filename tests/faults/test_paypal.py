@@ -32,7 +32,7 @@ def test_no_replay_once_the_key_may_be_gone(desk, stored_days):
         Refund.objects.update(replay_until=refund.first_sent_at + timedelta(days=stored_days))
     desk.work(hours=6, seconds=1)
     assert (desk.state(refund), len(desk.at_provider(refund))) == ("unknown", 1)
-    assert set(+queue.count_by_step(queue.Filters(), desk.clock.now())) == {"ask_provider"}
+    assert set(queue.Steps(queue.Filters(), desk.clock.now()).counts) == {"ask_provider"}
     told = datetime.fromisoformat(RefundReply(shown().get()).data["replay_until"])
     assert told == refund.first_sent_at + timedelta(hours=5)
 

@@ -187,6 +187,7 @@ def assert_people_can_work(client):
 
 
 def assert_balances_are_open():
+    assert not Case.objects.filter(closed_at=None, recorded_step="").exists()
     assert {each.refund.reference: each.kind for each in Adjustment.objects.all()}.items() >= {
         "paid_another_way": "paid_another_way",
         "returned_then_paid_another_way": "paid_another_way",
