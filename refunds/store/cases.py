@@ -94,6 +94,8 @@ def _add(unit: UnitOfWork, spec: CaseSpec, account: str, *, payment_id: UUID | N
         opened_at=unit.now,
         recorded_step=spec.kind,
     )
+    if not case.refund_id:
+        unit.start_trail(_trail_of(case))
     audit_case(unit, unit.add(case), "case_opened", summary=spec.summary)
     return case
 
@@ -115,8 +117,12 @@ def withdraw_proposal(unit: UnitOfWork, case: Case, *, actor: object = DESK, **a
     case.resolution, case.closing_note, case.closed_by_id = "", "", None
 
 
+def _trail_of(case: Case) -> str:
+    return f"case:{case.pk}"
+
+
 def audit_case(
     unit: UnitOfWork, case: Case, action: str, *, actor: object = DESK, **after: Any
 ) -> None:
-    subject = unit.refund(case.refund_id) if case.refund_id else f"case:{case.pk}"
+    subject = unit.refund(case.refund_id) if case.refund_id else _trail_of(case)
     unit.audit(subject, action, actor=actor, after={"case": case.pk, "kind": case.kind, **after})

@@ -188,6 +188,10 @@ class UnitOfWork:
         elif isinstance(row, Case) and row.payment_id:
             self.payment(row.payment_id).cases.append(row)
 
+    def start_trail(self, subject: str) -> None:
+        """For a subject that this commit makes, so that `audit` need not look for its chain."""
+        self._locked[SystemTrail, subject] = self.add(SystemTrail(pk=subject))
+
     def audit(
         self,
         subject: Refund | str,
