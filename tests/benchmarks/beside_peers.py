@@ -2,8 +2,10 @@
 
 import statistics
 import time
+from contextlib import ExitStack
 
-from tests.benchmarks.rig import cpu_seconds, kill, steady_rate
+from tests.benchmarks.idle import idle_shares
+from tests.benchmarks.rig import kill, steady_rate
 
 CONTENDERS = {
     "desk": "Refund Desk",
@@ -17,7 +19,6 @@ ROUNDS = 3
 FAULTY_REFUNDS = 1000
 KILLS = 3
 APPROVALS = 21
-IDLE_SECONDS = 10
 
 
 def refunds_a_second(rig, contender):
@@ -51,16 +52,26 @@ def under_faults(rig, contender):
         return " / ".join(map(str, [duplicates, stuck, *times]))
 
 
-def when_idle(rig, contender):
-    """The time from starting to approve to the send's arrival, and the CPU that idling takes."""
+def cpu_while_idle(rig):
+    """All contenders side by side, so that they share one long window."""
+    with ExitStack() as trials:
+        workers = []
+        for contender in CONTENDERS:
+            trial = trials.enter_context(rig.trial(contender))
+            workers.append(trial.start_worker())
+            trial.backlog(20)
+            trial.wait_until_done()
+        time.sleep(3)
+        return idle_shares(workers)
+
+
+def approval_to_send(rig, contender):
+    """The time from starting to approve to the send's arrival at an idle worker's provider."""
     with rig.trial(contender) as trial:
-        worker = trial.start_worker()
+        trial.start_worker()
         trial.backlog(20)
         trial.wait_until_done()
         time.sleep(3)
-        used = cpu_seconds(worker)
-        time.sleep(IDLE_SECONDS)
-        idle_share = (cpu_seconds(worker) - used) / IDLE_SECONDS
         waits = []
         for payment in trial.provider.add_payments(APPROVALS, 100_00, "USD"):
             trial.ask("want", [payment])
@@ -70,22 +81,22 @@ def when_idle(rig, contender):
             time.sleep(0.2)
             trial.wait_until_done()
             waits.append(trial.provider.call_times("send")[-1] - approved_at)
-        return statistics.median(waits), idle_share
+        return statistics.median(waits)
 
 
 def measure(rig):
     # In turns, so that a slow minute of the machine is shared out.
     rounds = [{name: refunds_a_second(rig, name) for name in CONTENDERS} for _ in range(ROUNDS)]
     rates = {name: statistics.median(each[name][0] for each in rounds) for name in CONTENDERS}
-    idle = {name: when_idle(rig, name) for name in CONTENDERS}
+    waits = [approval_to_send(rig, name) for name in CONTENDERS]
     yield "Refunds a second, no limit", *(f"{rate:.0f}" for rate in rates.values())
     yield (
         "The same, as a share of the floor",
         *(f"{r / rates['floor']:.2f}" for r in rates.values()),
     )
     yield "Provider calls a refund", *(f"{calls:.2f}" for _, calls in rounds[0].values())
-    yield "Approval to send, idle", *(f"{wait * 1000:.0f} ms" for wait, _ in idle.values())
-    yield "CPU while idle, of one core", *(f"{share:.1%}" for _, share in idle.values())
+    yield "Approval to send, idle", *(f"{wait * 1000:.0f} ms" for wait in waits)
+    yield "CPU while idle, of one core", *(f"{share:.2%}" for share in cpu_while_idle(rig))
     yield (
         "Under faults: doubled / stuck / 95% done in / all done in",
         *(under_faults(rig, name) for name in CONTENDERS),
