@@ -1,6 +1,6 @@
 """Stripe's balance transactions and their payouts, written as its itemised balance report."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -8,18 +8,18 @@ from typing import Any
 from refunds.domain.money import EXPONENTS, Money
 from refunds.providers.fetching import FetchedReport, as_csv
 from refunds.providers.stripe.changes import Query
-from refunds.providers.stripe.objects import MARKER, UNITS, Page, Refund
+from refunds.providers.stripe.objects import UNITS, Page, Refund
+from refunds.providers.stripe.reading import Get
+from refunds.providers.stripe.reports import MARKER_COLUMN
 from refunds.providers.wire import Id, UnixTime, Wire, Word
 
 PAYOUT_LAG = timedelta(days=3)  # Stripe lists what a payout holds only some time after making it.
-_MARKER = f"refund_metadata[{MARKER}]"
 _HEADER = (
     *("balance_transaction_id", "created_utc", "reporting_category", "source_id"),
     *("currency", "gross", "fee", "net", "exchange_rate", "automatic_payout_id"),
     *("customer_facing_amount", "customer_facing_currency", "payment_intent_id", "charge_id"),
-    _MARKER,
+    MARKER_COLUMN,
 )
-Get = Callable[[str, Query], Any]
 
 
 class _Transaction(Wire):
@@ -101,7 +101,7 @@ def _row(transaction: _Transaction, payout: str) -> dict[str, object]:
         "customer_facing_currency": money.currency,
         "payment_intent_id": refund.payment_intent,
         "charge_id": refund.charge,
-        _MARKER: refund.marker,
+        MARKER_COLUMN: refund.marker,
     }
 
 

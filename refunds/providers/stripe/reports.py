@@ -14,9 +14,10 @@ from refunds.providers.reports import (
     rate,
     unsigned,
 )
+from refunds.providers.stripe.objects import MARKER
 from refunds.spreadsheets.reading import Layout, Row
 
-_MARKER = "refund_metadata[refund_desk_key]"
+MARKER_COLUMN = f"refund_metadata[{MARKER}]"
 _KINDS = {"refund": Kind.REFUND, "payment_refund": Kind.REFUND, "refund_failure": Kind.RETURN}
 # Reporting categories and balance transaction types that pay no customer.
 _OTHER_TYPES = {
@@ -33,7 +34,7 @@ _OTHER_FAMILIES = (
 )
 _SHARED_COLUMNS = (
     *("customer_facing_amount", "customer_facing_currency", "fee", "net", "exchange_rate"),
-    *("payment_intent_id", "charge_id", "automatic_payout_id", _MARKER),
+    *("payment_intent_id", "charge_id", "automatic_payout_id", MARKER_COLUMN),
 )
 _DOWNLOAD = "Download the report Balance change from activity, itemised, with all columns."
 
@@ -51,7 +52,7 @@ class StripeBalance(Format):
     date_columns = ("created_utc", "created")
     amount_columns = ("customer_facing_amount", "gross", "Amount", "net")
     booking_lag = timedelta(hours=1)
-    marker_column = _MARKER
+    marker_column = MARKER_COLUMN
     lists_pending = True
 
     id_column, source_column, gross_column = "balance_transaction_id", "source_id", "gross"
@@ -87,7 +88,7 @@ class StripeBalance(Format):
             identity=identity,
             refund_id=source or identity,
             payment_id=self._payment(row),
-            marker=row[_MARKER],
+            marker=row[MARKER_COLUMN],
             money=unsigned(money),
             label=type_,
             may_be_converted=not amount,
@@ -105,7 +106,7 @@ class StripeBalance(Format):
         # A Connect transfer shows as such a py_ charge, and its reversal as a refund. With no
         # payment, the row can match a refund that the desk knows, but never be booked as a new one.
         charge = identifier(row, "charge_id")
-        return "" if charge.startswith("py_") and not row[_MARKER] else charge
+        return "" if charge.startswith("py_") and not row[MARKER_COLUMN] else charge
 
 
 class StripeHistory(StripeBalance):
@@ -117,7 +118,7 @@ class StripeHistory(StripeBalance):
         aliases={
             "Created date (UTC)": "created_utc",
             "Transfer": "automatic_payout_id",
-            "refund_desk_key (metadata)": _MARKER,
+            "refund_desk_key (metadata)": MARKER_COLUMN,
         },
     )
     id_column, source_column, gross_column = "id", "Source", "Amount"
