@@ -11,7 +11,7 @@ from django.conf import settings
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 
 from refunds.config.account import AccountSettings
-from refunds.config.fields import BaseUrl, Section
+from refunds.config.fields import BaseUrl, Section, as_value_error
 from refunds.config.sections import (
     AlertSettings,
     ApiSettings,
@@ -23,7 +23,7 @@ from refunds.config.sections import (
 )
 from refunds.domain.errors import InvalidInput
 from refunds.domain.reasons import CODE_PATTERN, STANDARD_CODES
-from refunds.providers.registry import ProviderUnavailable, adapter_class, provider_names
+from refunds.providers.registry import adapter_class, provider_names
 
 _ACCOUNT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
@@ -32,10 +32,8 @@ def _provider_settings(section: object) -> AccountSettings:
     provider = section.get("provider") if isinstance(section, dict) else None
     if provider not in provider_names():
         raise ValueError(f"provider must be one of {', '.join(provider_names())}")
-    try:
+    with as_value_error():
         adapter = adapter_class(provider)
-    except ProviderUnavailable as error:
-        raise ValueError(error.message.removesuffix(".")) from error
     account = adapter.settings_class.model_validate(section)
     longest = adapter.capabilities.replay_window_seconds
     if (account.replay_window_seconds or 0) > longest:
@@ -59,6 +57,10 @@ class Config(Section):
     @property
     def all_reason_codes(self) -> list[str]:
         return list(dict.fromkeys([*STANDARD_CODES, *self.reason_codes]))
+
+    @property
+    def sending_accounts(self) -> list[str]:
+        return sorted(name for name, each in self.accounts.items() if each.mode != "watch")
 
     def link(self, path: str, *, origin: str | None = None) -> str:
         return (self.public_url or origin or "http://127.0.0.1:8000") + path

@@ -52,3 +52,16 @@ def test_a_secret_can_come_from_the_environment(tmp_path, monkeypatch):
 
     assert config.accounts["us"].api_key.get_secret_value() == "sk_test_hunter2"
     assert "hunter2" not in repr(config)
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"approval": {"tiers": [{"currency": "XYZ", "approvers": 1}]}},
+        {"approval": {"tiers": [{"currency": "USD", "up_to": "1,0", "approvers": 1}]}},
+        {"subscribers": [{"url": "https://shop.example", "secret": "abcd", "events": ["x"]}]},
+    ],
+)
+def test_a_refusal_ends_in_one_full_stop(tables):
+    with pytest.raises(InvalidInput, match=r"[^.]\.$"):
+        configuration.parse(tables)

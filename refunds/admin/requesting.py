@@ -78,8 +78,7 @@ class IntentForm(forms.Form):
 
 
 def _sending_accounts() -> list[tuple[str, str]]:
-    accounts = configuration.current().accounts
-    names = [(name, name) for name in sorted(accounts) if accounts[name].mode != "watch"]
+    names = [(name, name) for name in configuration.current().sending_accounts]
     return names if len(names) == 1 else [("", "Choose…"), *names]
 
 
@@ -153,8 +152,7 @@ def _payment_in(request: DeskRequest) -> str:
 
 
 def _render(request: DeskRequest, context: dict[str, Any]) -> HttpResponse:
-    accounts = configuration.current().accounts.values()
-    can_send = any(account.mode != "watch" for account in accounts)
+    can_send = bool(configuration.current().sending_accounts)
     extra = {"can_send": can_send, "shown_payment": _payment_in(request)}
     return render(request, "desk/request.html", context | extra)
 

@@ -30,10 +30,9 @@ def upload(request: DeskRequest) -> HttpResponse:
         with errors_shown_on(form):
             upload_id = uploads.upload_file(file=file, name=file.name, actor=request.user)
             return redirect("admin:batch_preview", upload_id)
-    accounts = configuration.current().accounts.items()
     context = {
         "form": form,
-        "accounts": [name for name, account in accounts if account.mode != "watch"],
+        "accounts": configuration.current().sending_accounts,
         "uploads": uploads.open_uploads(request.user),
     }
     return render(request, "desk/batches/upload.html", context)

@@ -2,20 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from refunds.config.fields import Label, OneOrSeveral, Section
+from refunds.config.fields import Currency, Label, OneOrSeveral, Section, as_value_error
 from refunds.domain.approval_rules import Rule
-from refunds.domain.errors import InvalidInput
 from refunds.domain.limits import Limit
-from refunds.domain.money import Money, parse_currency
-
-
-def _currency(code: str) -> str:
-    try:
-        return parse_currency(code)
-    except InvalidInput as error:
-        raise ValueError(error.message.removesuffix(".")) from None
+from refunds.domain.money import Money
 
 
 def _money(key: str, amount: str | None, currency: str | None) -> Money | None:
@@ -23,13 +15,10 @@ def _money(key: str, amount: str | None, currency: str | None) -> Money | None:
         return None
     if currency is None:
         raise ValueError(f"{key} needs a currency")
-    try:
+    with as_value_error(f"{key}: "):
         return Money.parse(amount, currency)
-    except InvalidInput as error:
-        raise ValueError(f"{key}: {error.message.removesuffix('.')}") from None
 
 
-Currency = Annotated[str, AfterValidator(_currency)]
 # An empty list would read as "none", and act as "any".
 Names = Annotated[tuple[Label, ...], OneOrSeveral, Field(min_length=1)]
 

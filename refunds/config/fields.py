@@ -2,16 +2,35 @@
 
 import ipaddress
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
+
+from refunds.domain.errors import InvalidInput
+from refunds.domain.money import parse_currency
 
 A_YEAR = 366 * 86400
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+@contextmanager
+def as_value_error(prefix: str = "") -> Iterator[None]:
+    """Pydantic names the key only for a ValueError. `configuration.parse` ends the sentence."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise ValueError(prefix + error.message.removesuffix(".")) from None
+
+
+def _currency(code: str) -> str:
+    with as_value_error():
+        return parse_currency(code)
 
 
 def _resolve_secret(value: object) -> str:
@@ -54,3 +73,4 @@ Url = Annotated[str, AfterValidator(require_safe_url)]
 BaseUrl = Annotated[Url, AfterValidator(lambda url: url.rstrip("/"))]
 Seconds = Annotated[float, Field(gt=0, le=A_YEAR, strict=True)]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
+Currency = Annotated[str, AfterValidator(_currency)]

@@ -18,6 +18,7 @@ from pydantic import (
 
 from refunds.config.approval_rules import LimitSettings, RuleSettings
 from refunds.config.fields import (
+    Currency,
     Label,
     OneOrSeveral,
     Seconds,
@@ -25,14 +26,14 @@ from refunds.config.fields import (
     Secrets,
     Section,
     Url,
+    as_value_error,
     is_loopback,
     require_safe_url,
 )
 from refunds.domain.approval_rules import Rule
-from refunds.domain.errors import InvalidInput
 from refunds.domain.events import DEFAULT_PATTERN, types_matching
 from refunds.domain.limits import Limit
-from refunds.domain.money import Money, parse_currency
+from refunds.domain.money import Money
 from refunds.domain.rows import Tier
 
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2,4}={0,2}")
@@ -41,28 +42,18 @@ Fact = Literal["amount", "currency", "account", "reference", "payment", "provide
 
 
 class TierSettings(Section):
-    currency: str
+    currency: Currency
     up_to: str | None = None
     approvers: Annotated[int, Field(ge=0, le=10, strict=True)]
     daily_total: str | None = None
-
-    @field_validator("currency")
-    @classmethod
-    def _known_currency(cls, currency: str) -> str:
-        try:
-            return parse_currency(currency)
-        except InvalidInput as error:
-            raise ValueError(error.message) from None
 
     @field_validator("up_to", "daily_total")
     @classmethod
     def _exact_amount(cls, amount: str | None, info: ValidationInfo) -> str | None:
         if amount is None or "currency" not in info.data:
             return amount
-        try:
+        with as_value_error():
             return Money.parse(amount, info.data["currency"]).decimal
-        except InvalidInput as error:
-            raise ValueError(error.message) from None
 
     @model_validator(mode="after")
     def _automatic_approval_is_bounded(self) -> Self:
@@ -118,10 +109,8 @@ class SubscriberSettings(Section):
     @field_validator("events")
     @classmethod
     def _each_fits_a_type(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
-        try:
+        with as_value_error():
             types_matching(patterns)
-        except InvalidInput as error:
-            raise ValueError(str(error)) from None
         return patterns
 
     @field_validator("secret")
