@@ -1,26 +1,34 @@
 """Exporting the journal to an accounting package. A warning stops the first press."""
 
 import hashlib
+import mimetypes
 import tempfile
-import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import chain
 
 from django import forms
 from django.contrib import admin
-from django.http import FileResponse, HttpResponseBase
+from django.http import FileResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 from django.urls import URLPattern
+from django.utils.http import content_disposition_header
 
 from reconciliation.admin.periods import PeriodForm, file_name
 from reconciliation.general_ledger import exporting
 from reconciliation.general_ledger.exporting import FORMATS, Export
+from reconciliation.general_ledger.layouts import LAYOUTS
 from reconciliation.models import JournalExport
 from refunds.admin.base import ReadOnlyAdmin
 from refunds.admin.shortcuts import DeskRequest, errors_shown_on
 from refunds.admin.site import site
 from refunds.domain import rights
 from refunds.models import User
+from refunds.spreadsheets.zipping import zip_chunks
 
 MOST_LISTED = 20
+# Entries. Fewer are written first, to learn whether they need a zip. More fit no file with a limit.
+STREAMED_FROM = 12_500
 
 
 class ExportForm(PeriodForm):
@@ -51,24 +59,46 @@ def export_page(request: DeskRequest) -> HttpResponseBase:
     return render(request, "desk/books/export.html", context)
 
 
-def _download(export: Export, actor: User) -> FileResponse:
+def _download(export: Export, actor: User) -> HttpResponseBase:
     """One file as it is, and several in a zip."""
-    kind = "beancount" if export.format == "beancount" else "csv"
-    stem = "-".join(filter(None, ("journal", export.account, export.format)))
-
-    def name(*parts: str, kind: str = kind) -> str:
-        return file_name("-".join(filter(None, (stem, *parts))), export.period, kind)
-
-    with exporting.exported(export, actor=actor) as files:
-        if len(files) == 1:  # An open file outlasts its folder.
-            only = files[0].path.open("rb")
-            return FileResponse(only, as_attachment=True, filename=name(files[0].currency))
-        spool = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
-        with zipfile.ZipFile(spool, "w", zipfile.ZIP_DEFLATED) as archive:
-            for number, file in enumerate(files, 1):
-                archive.write(file.path, name(f"{number:04}", file.currency))
+    if export.is_summary or not export.entries[STREAMED_FROM:].exists():
+        with exporting.exported(export, actor=actor) as files:
+            if len(files) == 1:  # An open file outlasts its folder.
+                name = _name(export, files[0].currency)
+                return FileResponse(files[0].path.open("rb"), as_attachment=True, filename=name)
+            spool = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+            spool.writelines(_zipped(export, ((f.currency, [f.path.read_bytes()]) for f in files)))
         spool.seek(0)
-        return FileResponse(spool, as_attachment=True, filename=name(kind="zip"))
+        return FileResponse(spool, as_attachment=True, filename=_name(export, kind="zip"))
+    exporting.require_fit(export)
+    is_zip = export.format in LAYOUTS and LAYOUTS[export.format].most_lines is not None
+
+    def chunks() -> Iterator[bytes]:
+        with closing(exporting.streamed(export, actor=actor)) as parts:
+            if is_zip:
+                yield from _zipped(export, parts)
+            else:
+                yield from chain.from_iterable(content for _, content in parts)
+
+    name = _name(export, kind="zip" if is_zip else "")
+    return StreamingHttpResponse(
+        chunks(),
+        content_type=mimetypes.guess_type(name)[0] or "application/octet-stream",
+        headers={"Content-Disposition": content_disposition_header(True, name)},
+    )
+
+
+def _zipped(export: Export, parts: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
+    return zip_chunks(
+        (_name(export, f"{number:04}", currency), content)
+        for number, (currency, content) in enumerate(parts, 1)
+    )
+
+
+def _name(export: Export, *parts: str, kind: str = "") -> str:
+    stem = "-".join(filter(None, ("journal", export.account, export.format, *parts)))
+    kind = kind or ("beancount" if export.format == "beancount" else "csv")
+    return file_name(stem, export.period, kind)
 
 
 @admin.register(JournalExport, site=site)

@@ -48,15 +48,21 @@ def payouts(period: Period, account: str = "") -> list[Payout]:
 
 
 def rows(period: Period, account: str = "", payout: str | None = None) -> Iterator[list[Cell]]:
-    found = _rows(period, account).select_related("provider_refund__refund")
+    found = _rows(period, account).order_by("account", "payout", "happened_at")
     found = found if payout is None else found.filter(payout=payout)
-    for row in found.order_by("account", "payout", "happened_at").iterator():
-        refund = row.provider_refund.refund if row.provider_refund else None
+    columns: Any = found.values_list(
+        *("account", "payout", "happened_at", "kind", "provider_refund__refund__reference"),
+        *("provider_id", "amount_minor", "currency", "settled_minor", "settled_currency"),
+        *("fee_minor", "fee_currency"),
+        named=True,
+    )
+    for row in columns.iterator():
         fee = None if row.fee_minor is None else Money(row.fee_minor, row.fee_currency).major
         yield [
-            *(row.account_id, row.payout, clock.local_date(row.happened_at), row.kind),
-            *(refund.reference if refund else "", row.provider_id, row.money.major, row.currency),
-            *(Money(row.settled_minor or 0, row.settled_currency).major, row.settled_currency),
+            *(row.account, row.payout, clock.local_date(row.happened_at), row.kind),
+            *(row.provider_refund__refund__reference or "", row.provider_id),
+            *(Money(row.amount_minor, row.currency).major, row.currency),
+            *(Money(row.settled_minor, row.settled_currency).major, row.settled_currency),
             *(fee, row.fee_currency),
         ]
 

@@ -2,39 +2,64 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from operator import attrgetter
+from typing import Any, NamedTuple
+from uuid import UUID
 
-from django.db.models import Prefetch, QuerySet
-from django.utils.timezone import localtime
+from django.db.models import QuerySet
+from more_itertools import chunked, map_reduce
 
 from reconciliation.close.period import Period
+from refunds import clock
+from refunds.domain.money import Money
 from refunds.domain.states import spoken
 from refunds.models import Approval, Event, Finding, JournalEntry, Observation, Refund
 from refunds.queries.findings import findings_with_people
 from refunds.spreadsheets.writing import Cell
 
-_COLUMNS: dict[str, Callable[[Refund], Cell]] = {
-    "reference": lambda r: r.reference,
-    "generation": lambda r: r.generation,
-    "account": lambda r: r.account_id,
-    "payment": lambda r: r.payment_reference,
-    "amount": lambda r: r.money.major,
-    "currency": lambda r: r.currency,
-    "reason": lambda r: r.reason,
-    "state": lambda r: r.state,
-    "failure": lambda r: r.failure,
-    "provider_refund_id": lambda r: r.provider_refund_id,
-    "requested_at": lambda r: spell(r.created_at),
-    "requested_by": lambda r: str(r.requested_by),
-    "on_behalf_of": lambda r: r.asked_for,
-    "decisions": lambda r: _cell(map(_decision, r.approvals.all())),
-    "policy": lambda r: _cell(dict.fromkeys(map(_policy, r.approvals.all()))),
-    "evidence": lambda r: evidence_cell(r.observations.all()),
-    "findings": lambda r: _cell(map(_finding, r.findings.all())),
-    "journal_entries": lambda r: entries_cell(r.journal_entries.all()),
-    "id": lambda r: str(r.pk),
-    "key": lambda r: r.key,
-    "audit_hash": lambda r: r.audit_hash,
-    "reason_code": lambda r: r.reason_code,
+# Rows are read as plain tuples: making models of them took most of an export's time.
+_OWN = (
+    *("id", "reference", "generation", "account", "payment_reference", "amount_minor", "currency"),
+    *("reason", "state", "failure", "provider_refund_id", "created_at", "requested_by__username"),
+    *("on_behalf_of_email", "on_behalf_of__username", "key", "audit_hash", "reason_code"),
+)
+_DECISION = ("created_at", "decision", "approver__username", "policy")
+_OBSERVATION = ("recorded_at", "source", "summary", "request_id")
+_ENTRY = ("posted_on", "kind", "amount_minor", "currency", "debit_account", "credit_account")
+_AT_A_TIME = 500
+
+
+class _Whole(NamedTuple):
+    refund: Any
+    approvals: list[Any]
+    observations: list[Any]
+    findings: list[Finding]
+    entries: list[Any]
+
+
+_COLUMNS: dict[str, Callable[[_Whole], Cell]] = {
+    "reference": lambda r: r.refund.reference,
+    "generation": lambda r: r.refund.generation,
+    "account": lambda r: r.refund.account,
+    "payment": lambda r: r.refund.payment_reference,
+    "amount": lambda r: Money(r.refund.amount_minor, r.refund.currency).major,
+    "currency": lambda r: r.refund.currency,
+    "reason": lambda r: r.refund.reason,
+    "state": lambda r: r.refund.state,
+    "failure": lambda r: r.refund.failure,
+    "provider_refund_id": lambda r: r.refund.provider_refund_id,
+    "requested_at": lambda r: spell(r.refund.created_at),
+    "requested_by": lambda r: r.refund.requested_by__username,
+    "on_behalf_of": lambda r: r.refund.on_behalf_of_email or r.refund.on_behalf_of__username or "",
+    "decisions": lambda r: _cell(map(_decision, r.approvals)),
+    "policy": lambda r: _cell(dict.fromkeys(map(_policy, r.approvals))),
+    "evidence": lambda r: evidence_cell(r.observations),
+    "findings": lambda r: _cell(map(_finding, r.findings)),
+    "journal_entries": lambda r: entries_cell(r.entries),
+    "id": lambda r: str(r.refund.id),
+    "key": lambda r: r.refund.key,
+    "audit_hash": lambda r: r.refund.audit_hash,
+    "reason_code": lambda r: r.refund.reason_code,
     "origin": lambda r: "desk",
 }
 HEADER = list(_COLUMNS)
@@ -49,19 +74,28 @@ def of_period(period: Period, account: str = "") -> QuerySet[Refund]:
 
 
 def rows(refunds: QuerySet[Refund]) -> Iterator[list[Cell]]:
-    confirmed = findings_with_people().exclude(confirmed_at=None).order_by("pk")
-    whole = refunds.select_related("requested_by", "on_behalf_of").prefetch_related(
-        Prefetch("approvals", Approval.objects.select_related("approver").order_by("pk")),
-        Prefetch("observations", Observation.objects.defer("body").order_by("pk")),
-        Prefetch("findings", confirmed),
-        Prefetch("journal_entries", JournalEntry.objects.order_by("pk")),
-    )
-    for refund in whole.order_by("pk").iterator(chunk_size=500):
-        yield [cell_of(refund) for cell_of in _COLUMNS.values()]
+    """PostgreSQL gathers all of a cursor's rows before it gives one, so that holds only ids."""
+    for ids in chunked(refunds.order_by("pk").values_list("pk", flat=True).iterator(), _AT_A_TIME):
+        approvals = _by_refund(Approval, _DECISION, ids)
+        observations = _by_refund(Observation, _OBSERVATION, ids)
+        entries = _by_refund(JournalEntry, _ENTRY, ids)
+        confirmed = findings_with_people().filter(refund__in=ids).exclude(confirmed_at=None)
+        findings = map_reduce(confirmed.order_by("pk"), attrgetter("refund_id"))
+        for own in Refund.objects.filter(pk__in=ids).order_by("pk").values_list(*_OWN, named=True):
+            related = (
+                each.get(own.id, []) for each in (approvals, observations, findings, entries)
+            )
+            whole = _Whole(own, *related)
+            yield [cell_of(whole) for cell_of in _COLUMNS.values()]
+
+
+def _by_refund(model: Any, fields: Iterable[str], ids: list[UUID]) -> dict[UUID, list[Any]]:
+    found = model.objects.filter(refund__in=ids).order_by("pk")
+    return map_reduce(found.values_list("refund", *fields, named=True), attrgetter("refund"))
 
 
 def spell(moment: datetime) -> str:
-    return localtime(moment).isoformat(sep=" ", timespec="seconds")
+    return moment.astimezone(clock.zone()).isoformat(sep=" ", timespec="seconds")
 
 
 def evidence_cell(observations: Iterable[Observation]) -> str:
@@ -72,8 +106,8 @@ def entries_cell(entries: Iterable[JournalEntry]) -> str:
     return _cell(map(_entry, entries))
 
 
-def _decision(each: Approval) -> str:
-    return f"{spell(each.created_at)} {each.decision} by {each.approver or 'the policy'}"
+def _decision(each: Any) -> str:
+    return f"{spell(each.created_at)} {each.decision} by {each.approver__username or 'the policy'}"
 
 
 def _observation(each: Observation) -> str:
@@ -82,7 +116,8 @@ def _observation(each: Observation) -> str:
 
 def _entry(each: JournalEntry) -> str:
     accounts = f"debit {each.debit_account}, credit {each.credit_account}"
-    return f"{each.posted_on} {each.kind} {each.money.decimal}: {accounts}"
+    amount = Money(each.amount_minor, each.currency).decimal
+    return f"{each.posted_on} {each.kind} {amount}: {accounts}"
 
 
 def _policy(approval: Approval) -> str:

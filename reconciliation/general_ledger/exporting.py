@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
+from more_itertools import chunked
 
 from reconciliation.close.period import Period
 from reconciliation.general_ledger import beancount, conversions, journals, layouts
@@ -27,6 +28,7 @@ FORMATS = {
     "beancount": "Beancount",
 }
 MOST_NAMED = 3  # Of earlier exports, in a warning.
+Part = tuple[str, Iterator[bytes]]  # A file's `currency`, and its content.
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,13 +111,51 @@ def warnings(export: Export) -> Iterator[str]:
 def exported(export: Export, *, actor: User | None) -> Iterator[list[File]]:
     """The files, in a temporary folder. The export is remembered if the block ends well."""
     with TemporaryDirectory(prefix="refund-desk-") as folder:
-        is_outermost = not connection.in_atomic_block
-        with transaction.atomic():
-            if is_outermost:  # The count, the journals and the balances must be of one moment.
-                with connection.cursor() as cursor:
-                    cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            count, files = export.entries.count(), list(_write(export, Path(folder)))
+        files = []
+        with _one_moment(), closing(_parts(export)) as parts:
+            count = export.entries.count()
+            for number, (currency, chunks) in enumerate(parts):
+                with (path := Path(folder, str(number))).open("wb") as file:
+                    file.writelines(chunks)
+                files.append(File(path, currency))
         yield files
+    _remember(export, count, actor)
+
+
+def streamed(export: Export, *, actor: User) -> Generator[Part, None, None]:
+    """Each file as it is written. The export is remembered once the last has been read.
+
+    A download that has begun can show no refusal, so call `require_fit` first.
+    """
+    with _one_moment(), closing(_parts(export)) as parts:
+        yield from parts
+        count = export.entries.count()
+    _remember(export, count, actor)
+
+
+def require_fit(export: Export) -> None:
+    """Writes the rows that a format could refuse, and throws them away."""
+    if layout := layouts.LAYOUTS.get(export.format):
+        doubtful = journals.in_detail(export.entries.filter(layouts.MAY_NOT_FIT))
+        with closing(doubtful), closing(conversions.losses(export.entries)) as losses:
+            for journal in chain(doubtful, () if export.has_currency else losses):
+                layouts.rows(layout, journal)
+
+
+@contextmanager
+def _one_moment() -> Iterator[None]:
+    """The count, the journals and the balances must agree."""
+    is_outermost = not connection.in_atomic_block
+    with transaction.atomic():
+        if is_outermost:
+            with connection.cursor() as cursor:
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                # It locks no row, so it can wait longer than others for a slow download.
+                cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+        yield
+
+
+def _remember(export: Export, count: int, actor: User | None) -> None:
     JournalExport.objects.create(
         account_id=export.account or None,
         first_day=export.period.first_day,
@@ -128,7 +168,7 @@ def exported(export: Export, *, actor: User | None) -> Iterator[list[File]]:
     )
 
 
-def _write(export: Export, folder: Path) -> Iterator[File]:
+def _parts(export: Export) -> Generator[Part, None, None]:
     layout, entries = layouts.LAYOUTS.get(export.format), export.entries
 
     def read(chosen: QuerySet[JournalEntry]) -> Generator[Journal, None, None]:
@@ -141,14 +181,12 @@ def _write(export: Export, folder: Path) -> Iterator[File]:
         # After a refusal, its cursor must close before the transaction ends.
         with closing(read(chosen)) as found:
             parts = _tables(layout, found) if layout else _beancount(export, found)
-            for number, chunks in enumerate(parts):
-                with (path := folder / f"{currency}{number}").open("wb") as file:
-                    file.writelines(chunks)
-                yield File(path, currency)
+            yield from ((currency, chunks) for chunks in parts)
 
 
 def _beancount(export: Export, found: Iterator[Journal]) -> Iterator[Iterator[bytes]]:
-    yield (f"{line}\n".encode() for line in beancount.lines(export.period, export.account, found))
+    lines = beancount.lines(export.period, export.account, found)
+    yield ("".join(f"{line}\n" for line in some).encode() for some in chunked(lines, 1000))
 
 
 def _tables(layout: layouts.Layout, found: Iterator[Journal]) -> Iterator[Iterator[bytes]]:

@@ -3,17 +3,25 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 
+from django.db.models import Q
 from django.utils import dateformat
 
 from reconciliation.general_ledger.journals import Journal
 from refunds import configuration
 from refunds.domain.errors import InvalidInput
-from refunds.domain.money import Money
+from refunds.domain.money import EXPONENTS, Money
 from refunds.spreadsheets.writing import Cell
 
 _CENT = Decimal("0.01")
+_TOO_LARGE = 10**10
+# Any entry that `_in_cents` could refuse is among these.
+MAY_NOT_FIT = Q(amount_minor__gte=_TOO_LARGE) | Q(
+    currency__in=[code for code, decimals in EXPONENTS.items() if decimals > 2]
+)
 _LEADING_CODE = re.compile(r"[0-9][0-9A-Za-z.-]{0,9}(?= |$)")
 
 
@@ -43,12 +51,17 @@ def _xero(journal: Journal, name: str, money: Money) -> list[Cell]:
     # Xero joins the lines that share a narration and a date, so the narration has the number.
     return [
         f"{journal.number} {journal.currency} {journal.memo}",
-        dateformat.format(journal.posted_on, "d M Y"),
+        _in_english(journal.posted_on),
         journal.memo,
         code_of(name) or name,
         configuration.current().journal_export.xero_tax_rate,
         _in_cents(journal, money),
     ]
+
+
+@lru_cache(maxsize=1)  # Journals come day by day.
+def _in_english(day: date) -> str:
+    return dateformat.format(day, "d M Y")
 
 
 def _quickbooks(journal: Journal, name: str, money: Money) -> list[Cell]:
@@ -72,7 +85,7 @@ def _two_columns(amount: Decimal) -> tuple[Cell, Cell]:
 def _in_cents(journal: Journal, money: Money) -> Decimal:
     """The packages would round a third decimal, and NetSuite takes ten digits."""
     cents = money.major.quantize(_CENT)
-    if cents != money.major or abs(cents) >= 10**10:
+    if cents != money.major or abs(cents) >= _TOO_LARGE:
         raise InvalidInput(
             "does_not_fit",
             f"Journal {journal.number} of {journal.posted_on} has a line of {money}. This format "

@@ -43,7 +43,7 @@ def _note_changes(name: str, operation: pgtrigger.Operation, select: str) -> pgt
         level=pgtrigger.Statement,
         when=pgtrigger.After,
         operation=operation,
-        referencing=pgtrigger.Referencing(old=old, new="new_rows"),
+        referencing=pgtrigger.Referencing(old=old, new="new_rows"),  # type: ignore[no-untyped-call]
         func=f"INSERT INTO refunds_unsummedchange (requested_at, posted_on) {select}; RETURN NULL;",
     )
 

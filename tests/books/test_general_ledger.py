@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 from django.core.management import CommandError, call_command
-from django.db import transaction
+from django.db import connection, transaction
 
+from reconciliation.admin import journal_export
 from reconciliation.general_ledger import layouts
+from reconciliation.general_ledger.exporting import FORMATS
 from reconciliation.models import JournalExport
 from reconciliation.reports.importing import import_report
 from refunds.models import JournalEntry
@@ -133,6 +135,54 @@ def test_the_page_warns_before_each_repeat(desk, client, monkeypatch):
     asked["seen"] = warned.context["seen"]
     assert b" balance " in content(client.post("/journal/export/", asked))
     assert "Already exported" in client.post("/journal/export/", asked).text
+
+
+def files_in(download):
+    if not zipfile.is_zipfile(io.BytesIO(download)):
+        return [download]
+    archive = zipfile.ZipFile(io.BytesIO(download))
+    return [archive.read(name) for name in archive.namelist()]
+
+
+def press_export(client, name):
+    reply = client.post("/journal/export/", {"format": name})
+    if reply.streaming:
+        return reply
+    return client.post("/journal/export/", {"format": name, "seen": reply.context["seen"]})
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_large_export_streams_the_same_files_and_counts_once_read(
+    desk, client, monkeypatch, name
+):
+    desk.sent(), in_currency(desk, "500", "JPY")
+    client.force_login(desk.cast.operator)
+    whole = files_in(content(press_export(client, name)))
+    monkeypatch.setattr(journal_export, "STREAMED_FROM", 1)
+    reply = press_export(client, name)
+    assert JournalExport.objects.count() == 1
+    assert files_in(content(reply)) == whole
+    assert list(JournalExport.objects.values_list("entries", flat=True)) == [4, 4]
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("name", ["beancount", "netsuite"])
+def test_a_download_that_breaks_off_is_no_export(desk, client, monkeypatch, name):
+    monkeypatch.setattr(journal_export, "STREAMED_FROM", 1)
+    desk.sent()
+    client.force_login(desk.cast.operator)
+    reply = press_export(client, name)
+    assert next(iter(reply.streaming_content)) and connection.in_atomic_block
+    reply.close()
+    assert not connection.in_atomic_block and not JournalExport.objects.exists()
+
+
+@pytest.mark.parametrize("provider_name", ["adyen"])
+def test_a_large_export_is_refused_before_it_begins(desk, client, monkeypatch):
+    monkeypatch.setattr(journal_export, "STREAMED_FROM", 0)
+    in_currency(desk, "1.235", "KWD")
+    client.force_login(desk.cast.operator)
+    assert "never rounds" in press_export(client, "netsuite").text
 
 
 def test_bean_check_accepts_the_export_and_would_miss_no_cent(desk, export, tmp_path):

@@ -1,8 +1,8 @@
 import csv
 import io
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
-from itertools import repeat
+from itertools import count, islice, repeat
 
 import pytest
 from openpyxl import load_workbook
@@ -47,3 +47,20 @@ def test_rows_beyond_a_sheet_go_on_to_the_next(monkeypatch):
     monkeypatch.setattr(writing_workbooks, "SHEET_ROWS", 2)
     book = load_workbook(io.BytesIO(b"".join(xlsx_chunks(["n"], [[1], [2], [3]]))))
     assert [[row[0] for row in sheet.values] for sheet in book] == [["n", 1, 2], ["n", 3]]
+
+
+def test_a_sheet_that_would_outgrow_its_zip_member_ends_early(monkeypatch):
+    monkeypatch.setattr(writing_workbooks, "SHEET_BYTES", 1)
+    book = load_workbook(io.BytesIO(b"".join(xlsx_chunks(["n"], [[1], [2]]))))
+    assert [[row[0] for row in sheet.values] for sheet in book] == [["n", 1], ["n", 2]]
+
+
+def test_a_workbook_starts_before_its_rows_end():
+    assert len(b"".join(islice(xlsx_chunks(["n"], ([n] for n in count())), 3))) > 1000
+
+
+def test_a_workbook_keeps_markup_spaces_gaps_and_dates():
+    row = [" <a> & b\r\n", None, "", date(2026, 3, 2), Decimal("1.235"), 0, "x" * 40_000]
+    sheet = load_workbook(io.BytesIO(b"".join(xlsx_chunks(["a"], [row], title="Owed"))))["Owed"]
+    read = [" <a> & b\r\n", None, None, datetime(2026, 3, 2), 1.235, 0, "x" * 32_767]  # noqa: DTZ001
+    assert ([cell.value for cell in sheet[2]], sheet.freeze_panes) == (read, "A2")
