@@ -1,7 +1,7 @@
 """One account's round of provider events: its webhooks first, then what its sweep finds."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
 
@@ -23,13 +23,11 @@ def maybe_with_work(now: clock.Moment) -> QuerySet[Account]:
     return configured.filter(Exists(events) | rounds.maybe_due(now))
 
 
-def accounts_with_work() -> list[str]:
+def accounts_with_work() -> Iterator[str]:
     """An account with nothing to do costs no query of its own."""
-    return [
-        account.name
-        for account in maybe_with_work(clock.now())
-        if _next_step(account) or rounds.newly_covered_to(account)
-    ]
+    for account in maybe_with_work(clock.now()):
+        if _next_step(account) or rounds.newly_covered_to(account):
+            yield account.name
 
 
 def drain(name: str, *, time_box: timedelta) -> int:

@@ -15,6 +15,7 @@ from ctypes import c_bool
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from importlib import import_module
+from itertools import islice
 from typing import Any, NoReturn
 from urllib.parse import quote
 
@@ -53,7 +54,7 @@ class Job:
     minutes: int = 1  # Its django-q2 schedule, unless it has `signs` or `has_work`.
     # The rows without which there is no work at a given time. One query covers every job's.
     signs: Callable[[clock.Moment], list[QuerySet[Any]]] | None = None
-    has_work: Callable[[], bool | list[str]] | None = None  # Where signs cannot tell the whole.
+    has_work: Callable[[], bool | Iterable[str]] | None = None  # Where signs cannot tell all.
     check_seconds: float = 2  # How often a worker asks for either.
     parts: Callable[[], Iterable[str]] = lambda: [""]
 
@@ -68,21 +69,23 @@ class Job:
             return [CacheEntry.objects.filter(pk__in=keys)]
         return self.signs(now) if self.signs else None
 
-    def due_parts(self) -> list[str]:
-        try:
-            work = self.has_work() if self.has_work else self._shows_signs()
-        except Exception:
-            work = True  # One job's fault must not hold up the others. Its run reports the error.
-        parts = list(self.parts()) if work is True else work or []
-        failures, now = self.failures(parts), clock.now()
+    def due_parts(self, *, at_most: int | None = None) -> list[str]:
+        failures, now = self.failures(self.parts()), clock.now()
         resting = {
             part for part, (_, at) in failures.items() if at <= now < at + RETRY_AFTER_FAILURE
         }
-        return [part for part in parts if part not in resting]
+        try:
+            work = self.has_work() if self.has_work else self._shows_signs()
+            parts = self.parts() if work is True else work or []
+            return list(islice((part for part in parts if part not in resting), at_most))
+        except Exception:
+            # One job's fault must not hold up the others. Its run reports the error.
+            return [part for part in self.parts() if part not in resting]
 
     def is_due(self) -> bool:
         """A scheduled job is due only to be tried again after a failure."""
-        return bool((not self.is_scheduled or self.failures(self.parts())) and self.due_parts())
+        may_be_due = not self.is_scheduled or self.failures(self.parts())
+        return bool(may_be_due and self.due_parts(at_most=1))
 
     def failures(self, parts: Iterable[str]) -> dict[str, tuple[int, datetime]]:
         """For each part whose last run failed: how many in a row, and when."""
@@ -156,7 +159,8 @@ def _run_parts(job: Job) -> None:
             running = {part: run for part, run in running.items() if not run[0].done()}
             try:
                 clock.follow_database()  # Also shows that this process holds the lock and lives.
-                parts = [] if "" in running else job.due_parts()
+                has_room = "" not in running and len(running) < MOST_THREADS
+                parts = job.due_parts() if has_room else []
             except DatabaseError:
                 _abandon(job, "Its lock is lost, so another worker may take it over")
             if any(time.monotonic() - at > Conf.TIMEOUT for _, at in running.values()):

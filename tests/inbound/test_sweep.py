@@ -37,12 +37,12 @@ def test_the_sweep_starts_from_when_the_account_was_configured(desk):
 def test_nothing_is_asked_between_sweeps(desk):
     desk.configure_account(sweep_seconds=60)
     desk.clock.advance(seconds=59)
-    assert processing.accounts_with_work() == []
+    assert list(processing.accounts_with_work()) == []
     desk.clock.advance(seconds=2)
-    assert processing.accounts_with_work() == [desk.account]
+    assert list(processing.accounts_with_work()) == [desk.account]
     listen(desk)
 
-    assert processing.accounts_with_work() == []
+    assert list(processing.accounts_with_work()) == []
     assert desk.provider.call_count() == 3 + 1  # The lists, and once whose key it is.
 
 

@@ -159,6 +159,12 @@ def test_job_waiting_in_the_queue_is_not_queued_again(db, monkeypatch):
     assert OrmQ.objects.count() == 2
 
 
+def test_a_job_is_found_due_at_its_first_part_with_work(db):
+    unasked = iter(["a", "b", "c"])
+    assert Job("example", print, parts=lambda: "abc", has_work=lambda: unasked).is_due()
+    assert list(unasked) == ["b", "c"]
+
+
 def queued_jobs():
     return {queued.args()[0] for queued in OrmQ.objects.all()}
 
