@@ -41,7 +41,7 @@ class Row:
 
 @dataclass
 class Steps:
-    """What is at each step. Only the cases that may have moved are looked at one by one."""
+    """What is at each step. Each figure is read when it is first asked for."""
 
     filters: Filters
     now: datetime
@@ -56,18 +56,9 @@ class Steps:
     def rows(self, limits: Mapping[str, int], *, skip: int = 0) -> dict[str, list[Row]]:
         """Up to so many of each step: its cases, oldest first, and then its refunds with none."""
         rows: dict[str, list[Row]] = {step: [] for step in limits}
-        step_of: dict[str, str] = {}  # By id. Empty for a case at its recorded step.
-        recorded = []
-        for step, limit in limits.items():
-            if step in self._moved:
-                step_of |= dict.fromkeys(sorted(self._moved[step])[skip : skip + limit], step)
-            elif self._case_counts[step] > skip:
-                ids = self._at_recorded_step.filter(recorded_step=step).order_by("pk").values("pk")
-                recorded.append(ids[skip : skip + limit])
-        if recorded:
-            step_of |= {str(row["pk"]): "" for row in recorded[0].union(*recorded[1:], all=True)}
+        step_of = self._ids(limits, skip)
         for case in _detailed(Case.objects.filter(pk__in=step_of).order_by("pk")):
-            rows.setdefault(step_of[str(case.pk)] or case.recorded_step, []).append(_row(case))
+            rows[step_of[str(case.pk)]].append(_row(case))
         for step, limit in limits.items():
             if self._refund_counts[step] and (room := limit - len(rows[step])) > 0:
                 first = max(0, skip - self._case_counts[step])
@@ -77,21 +68,35 @@ class Steps:
             rows[Step.CONFIRM_ADJUSTMENT] = _with_adjustments(waiting)
         return rows
 
-    @cached_property
-    def _at_recorded_step(self) -> QuerySet[Case]:
-        return _cases(self.filters).filter(~MAY_HAVE_MOVED, closed_at=None)
+    def _ids(self, limits: Mapping[str, int], skip: int) -> dict[str, str]:
+        """The cases to show, each with its step."""
+        unmoved = _cases(self.filters).filter(~MAY_HAVE_MOVED, closed_at=None).order_by("pk")
+        step_of: dict[str, str] = {}
+        pages = []
+        for step, _, ids in self._found:
+            if step not in limits:
+                continue
+            part = slice(skip, skip + limits[step])
+            if ids:
+                step_of |= dict.fromkeys(sorted(ids.split())[part], step)
+            else:
+                pages.append(
+                    unmoved.filter(recorded_step=step).values_list("pk", "recorded_step")[part]
+                )
+        if pages:
+            step_of |= {str(pk): step for pk, step in pages[0].union(*pages[1:], all=True)}
+        return step_of
 
     @cached_property
-    def _moved(self) -> dict[str, list[str]]:
-        """Ids by step. As one text, they are much quicker to read."""
-        steps = open_cases(self.filters, self.now).filter(MAY_HAVE_MOVED).values_list("step")
-        found = steps.annotate(ids=StringAgg(Cast("pk", TextField()), " "))
-        return {step: ids.split() for step, ids in found}
+    def _found(self) -> list[tuple[str, int, str | None]]:
+        """Each step, its count and, unless it is a recorded step, its cases' ids as one text."""
+        ids = StringAgg(Cast("pk", TextField()), " ", filter=MAY_HAVE_MOVED)
+        steps = open_cases(self.filters, self.now).values_list("step")
+        return list(steps.annotate(count=Count("*"), ids=ids))
 
     @cached_property
     def _case_counts(self) -> Counter[str]:
-        recorded = self._at_recorded_step.values_list("recorded_step").annotate(count=Count("*"))
-        return Counter(dict(recorded) | {step: len(ids) for step, ids in self._moved.items()})
+        return Counter({step: count for step, count, _ in self._found})
 
     @cached_property
     def _refunds(self) -> dict[str, QuerySet[Refund]]:

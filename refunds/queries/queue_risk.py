@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import models
-from django.db.models import Count, Min, QuerySet, Sum, Value, When
+from django.db.models import Count, Min, QuerySet, Sum, When
 from django.db.models.functions import Cast
 
 from refunds.domain.money import Money
@@ -32,18 +32,15 @@ class Risk:
 def risk_of(cases: QuerySet[Case], now: datetime) -> Risk:
     """PostgreSQL adds up the cases that have money of their own, and `at_risk` the few others."""
     cases = cases.filter(closed_at=None)
-    youngest, *older = AGE_BANDS
-    band = models.Case(
-        *(When(opened_at__lte=now - AGE_BANDS[each], then=Value(each)) for each in reversed(older)),
-        default=Value(youngest),
-    )
-    groups = cases.values_list(band, "currency").annotate(
-        Count("kind"), Sum("own_risk_minor", default=0), Min("opened_at")
+    labels, ages = list(AGE_BANDS), list(enumerate(AGE_BANDS.values()))
+    older = (When(opened_at__lte=now - age, then=number) for number, age in reversed(ages))
+    groups = cases.values_list(models.Case(*older, default=0), "currency").annotate(
+        count=Count("*"), minor=Sum("own_risk_minor", default=0), oldest=Min("opened_at")
     )
     by_age, times = dict.fromkeys(AGE_BANDS, 0), []
     totals = Counter({money.currency: money.minor for money in _shared(cases)})
-    for label, currency, count, minor, oldest in groups:
-        by_age[label] += count
+    for band, currency, count, minor, oldest in groups:
+        by_age[labels[band]] += count
         totals[currency] += int(minor)
         times.append(oldest)
     return Risk(

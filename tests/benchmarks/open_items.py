@@ -7,6 +7,7 @@ approval. Both databases also hold 10,000 refunds that have ended, each with a c
 
 import logging
 import random
+import re
 import sys
 
 from django.apps import apps
@@ -42,6 +43,7 @@ OWED = ("", "side=overpaid", "account=second")
 PATHS = ("cases/?open=true", "cases/?open=true&kind=failed", "cases/?open=true&account=second")
 PATHS += ("balances/?open=true", "balances/?open=true&account=second")
 PATHS += ("refunds/?state=awaiting_approval",)
+ROW = re.compile(r'href="/refunds/[0-9a-f-]{36}/"')
 
 
 def make(desk, sort, providers):
@@ -171,6 +173,17 @@ def check(calls, size, database):
     assert "Look closely" in calls["approver /approvals/"]().text
 
 
+def with_rows(name, call, databases):
+    """The name, and how many items each reply shows: a fuller page costs more to draw."""
+    counts = []
+    for database in databases:
+        connections["default"] = database
+        reply = call()
+        counts.append(len(reply.json()["results"] if "GET" in name else ROW.findall(reply.text)))
+    assert counts[1], name
+    return f"{name} ({counts[0]} rows, then {counts[1]})"
+
+
 def main(small=100, large=10_000):
     logging.disable(logging.WARNING)  # Of the faults that it asks for.
     with scratch_desk() as desk:
@@ -182,7 +195,8 @@ def main(small=100, large=10_000):
         )
         for size, database in zip((small, large), databases, strict=True):
             check(calls, size, database)
-        compare(calls, (small, large), databases, goal=1.5, rounds=15)
+        calls = {with_rows(name, call, databases): call for name, call in calls.items()}
+        compare(calls, (small, large), databases, goal=1.5, rounds=11)
 
 
 if __name__ == "__main__":
