@@ -70,9 +70,6 @@ def measure(rig):
         trial = Trial(rig, "killed", "desk", {"stripe": provider}, {}, stack)
         database = stack.enter_context(psycopg.connect(rig.url_of("killed"), autocommit=True))
         worker, left = trial.start_worker(), {}
-        swept = "SELECT FROM reconciliation_sweep WHERE started_at IS NULL"
-        # The first sweep must not find a refund before its worker is killed.
-        wait_until(lambda: provider.call_count("list") and database.execute(swept).rowcount)
         for number in range(1, ROUNDS + 1):
             kinds = [kind for kind, (_, goal) in KINDS.items() if goal or number == ROUNDS]
             worker, more = kill_in_the_middle(trial, database, worker, kinds)
@@ -81,6 +78,8 @@ def measure(rig):
             raise RuntimeError(f"Not one refund each: {provider.refund_counts()}")
         if database.execute(_EARLY_REPLAYS).fetchone()[0]:
             raise RuntimeError("A replay did not wait for the deadline.")
+        if database.execute("SELECT FROM refunds_observation WHERE source = 'sweep'").rowcount:
+            raise RuntimeError("A sweep found a refund, so the time is not the second worker's.")
         seconds = {kind: [] for kind in KINDS}
         for payment, settled_at in database.execute(_SETTLED_AT, [list(left)]):
             kind, killed_at = left[payment]

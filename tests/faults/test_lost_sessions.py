@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection
 
 from reconciliation.models import Sweep
 from refunds import clock
@@ -148,7 +148,7 @@ def test_f15_a_worker_that_only_lost_its_session_goes_on_and_one_refund_is_sent(
     desk.provider.ignore_keys()
 
     def others_act():
-        take_up(desk, seconds=3)
+        take_up(desk, seconds=10)
 
     at = {
         "before its attempt": {"before": {1: others_act}},
@@ -226,19 +226,20 @@ def test_f14_after_sigkill_nothing_but_the_replay_waits(
     monkeypatch.setattr(clock, "source", clock._database_time)
     live = Installation(tmp_path / "home", DATABASE_URL=database_url)
     request.addfinalizer(live.close)
-    live.configure_stripe(desk.provider, call_timeout_seconds=300)
+    live.configure_stripe(desk.provider, call_timeout_seconds=300, fetch_reports=False)
     first = live.start("worker")
     # The first sweep would find the refund too. The next is minutes off.
     eventually(lambda: desk.provider.call_count("list") and Sweep.objects.filter(started_at=None))
-    payments = desk.provider.add_payments(3, 250_00, "USD")
+    made, claimed, unsent = refunds = [desk.request() for _ in range(3)]
+    eventually(lambda: not Refund.objects.exclude(next_action_at=None))  # Read for the approver.
     block = desk.provider.block_next_send
     gates = [
-        block(payment=payments[0], after_refunding=True),
-        block(payment=payments[1], on="lookup"),
-        block(payment=payments[2]),
+        block(payment=made.payment_reference, after_refunding=True),
+        block(payment=claimed.payment_reference, on="lookup"),
+        block(payment=unsent.payment_reference),
     ]
-    with transaction.atomic():  # So that the worker's first lookup is the check before sending.
-        made, _, unsent = refunds = [desk.approved(payment=payment) for payment in payments]
+    for each in refunds:
+        desk.approve(each)
     for gate in gates:
         gate.wait_until_blocked(90)
     if taker == "a second worker":
