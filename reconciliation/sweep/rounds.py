@@ -65,10 +65,10 @@ def maybe_due(now: clock.Moment) -> Q:
         if clients.capabilities_of(settings.provider).lists_changes:
             by_interval[interval_of(Account(name=name, provider=settings.provider))].append(name)
     sweeps = Sweep.objects.filter(account=OuterRef("pk"))
-    is_new_or_restored = ~Exists(sweeps.filter(sub_account="")) | Q(restored_at__isnull=False)
+    is_new_or_restored = Q(restored_at__isnull=False) | ~Q(Exists(sweeps.filter(sub_account="")))
     due = Q(pk__in=[])
     for interval, names in by_interval.items():
-        has_due_sweep = Exists(sweeps.filter(_is_due(interval, now)))
+        has_due_sweep = Q(Exists(sweeps.filter(_is_due(interval, now))))
         due |= Q(pk__in=names) & (is_new_or_restored | has_due_sweep)
     return due
 
