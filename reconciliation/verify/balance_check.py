@@ -61,4 +61,9 @@ QUERIES = [
     FROM refunds_balance b LEFT JOIN covered ON covered.debt = b.folded_reference
     LEFT JOIN shown ON shown.debt = b.folded_reference WHERE shown.debt IS NULL
     AND (b.outstanding_minor < 0 OR b.outstanding_minor > coalesce(covered.minor, 0))""",
+    f"""SELECT r.reference || ' has an open case that shows another balance than its own'
+    FROM refunds_case c JOIN refunds_refund r ON r.id = c.refund_id
+    LEFT JOIN refunds_balance b ON b.folded_reference = {_DEBT} AND b.currency = c.currency
+    WHERE c.closed_at IS NULL
+    AND (c.debt, c.outstanding_minor) IS DISTINCT FROM ({_DEBT}, b.outstanding_minor)""",
 ]

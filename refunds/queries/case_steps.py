@@ -29,10 +29,10 @@ MAY_HAVE_MOVED = _TAKES_FINDING | _IS_PROPOSED
 def with_steps(cases: QuerySet[Case], now: datetime) -> QuerySet[Any]:
     """The open ones, each with its `step`."""
     accounts = configuration.current().accounts
-    replays_itself = [
+    by_hand = [  # The desk does not replay by itself on these.
         name
         for name, account in accounts.items()
-        if capabilities_of(account.provider).documents_key_retention
+        if not capabilities_of(account.provider).documents_key_retention
     ]
     has_finding = _TAKES_FINDING & Q(refund__in=waiting_findings().values("refund"))
     step = models.Case(
@@ -40,8 +40,8 @@ def with_steps(cases: QuerySet[Case], now: datetime) -> QuerySet[Any]:
         When(has_finding, then=Value(Step.CONFIRM_FINDING.value)),
         When(~Q(kind=CaseKind.UNKNOWN), then="recorded_step"),
         When(~Q(refund__in=_replayable(now)), then=Value(Step.ASK_PROVIDER.value)),
-        When(account__in=replays_itself, then="recorded_step"),
-        When(_replay_is_blocked(), then=Value(Step.REPLAY_BLOCKED.value)),
+        When(~Q(account__in=by_hand), then="recorded_step"),
+        When(_replay_is_blocked(by_hand), then=Value(Step.REPLAY_BLOCKED.value)),
         default=Value(Step.REPLAY.value),
         output_field=models.TextField(),
     )
@@ -80,12 +80,12 @@ def _by_account(accounts_with: dict[Any, list[str]], field: Any) -> models.Case:
     return models.Case(*each, output_field=field)
 
 
-def _replay_is_blocked() -> Q:
+def _replay_is_blocked(by_hand: list[str]) -> Q:
     """In SQL, the obstacles of `why_not_replayable` that people can lift, for a case's refund."""
     accounts = configuration.current().accounts
     watched = [name for name, account in accounts.items() if account.mode == "watch"]
     is_stopped = Q(paused_at__isnull=False) | ~Q(merchant_problem="") | Q(name__in=watched)
     unreleased = Refund.objects.exclude(restore_hold="").values("folded_reference")
     is_held = ~Q(hold="") | Q(folded_reference__in=unreleased)
-    held = Refund.objects.filter(is_held, state=State.UNKNOWN)
+    held = Refund.objects.filter(is_held, state=State.UNKNOWN, account__in=by_hand)
     return Q(account__in=Account.objects.filter(is_stopped)) | Q(refund__in=held)

@@ -138,6 +138,10 @@ TAMPERING = {
         "UPDATE refunds_account SET provider = 'fragment'",
         "is booked beside its provider's own ledger",
     ),
+    "a case's copy of its balance changed": (
+        f"UPDATE refunds_case SET outstanding_minor = 1 WHERE {of('unknown')}",
+        "unknown has an open case that shows another balance",
+    ),
     "a balance removed": ("DELETE FROM refunds_balance", "paid has no balance"),
     "a debt taken out of the books": (
         f"DELETE FROM refunds_journalentry WHERE {of('failed')}",
