@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from django.apps import apps
-from django.db.models import OuterRef, Subquery, TextField
+from django.core.exceptions import ImproperlyConfigured
+from django.db.models import QuerySet, Subquery, TextField
 from django.db.models.functions import Cast, JSONObject
 
 from refunds.domain import costs
@@ -15,17 +15,15 @@ _COLUMNS = (
 )
 
 
+def rows_of_refund() -> QuerySet[Any]:
+    """Reports belong to the app above, which replaces this as it starts: `reconciliation.apps`."""
+    raise ImproperlyConfigured("The reconciliation app is not installed.")
+
+
 def settled_row() -> Subquery:
-    """An annotation for refunds. The rows are those of the app above, so they are got by name."""
-    rows = apps.get_model("reconciliation", "ReportRow").objects.filter(
-        account=OuterRef("account"),
-        provider_id=OuterRef("provider_refund_id"),
-        kind="refund",
-        outcome="matched",
-        settled_minor__isnull=False,
-    )
+    """An annotation for refunds."""
     figures = JSONObject(rate=Cast("exchange_rate", TextField()), **{c: c for c in _COLUMNS})
-    return Subquery(rows.order_by("-happened_at").values(figures=figures)[:1])
+    return Subquery(rows_of_refund().values(figures=figures)[:1])
 
 
 def settlement_of(row: dict[str, Any]) -> dict[str, str | None]:
