@@ -83,13 +83,17 @@ PATHS = (
 
 
 def fill(succeeded, failed, numbers):
-    from refunds.models import Attempt, AuditEntry, Observation
+    from reconciliation.sums import stored
+    from refunds.models import Attempt, AuditEntry, Observation, PeriodSums
 
     alike = {"everywhere": {"account_id": ACCOUNT}, "changes": CHANGES, "when": WHEN}
     insert(
         Copies(succeeded, numbers, **alike),
         Copies(failed, numbers, where="n % 50 = 0", tables=("case",), **alike),
     )
+    PeriodSums.objects.all().delete()  # The copies were made with triggers off.
+    # The worker's job, for as far back as the pages look.
+    stored.refresh(time_box=timedelta(hours=1), since=datetime.now(UTC).date() - timedelta(400))
     last = UUID(int=numbers[-1])
     assert Attempt.objects.filter(refund=last).count() == succeeded.attempts_made > 0
     assert Observation.objects.filter(refund=last).count() == succeeded.observations.count() > 0
