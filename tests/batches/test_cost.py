@@ -25,6 +25,15 @@ def test_a_long_import_raises_no_error_in_each_rows_trigger(desk):
     assert seen == [[], []]
 
 
+def test_a_long_import_never_reads_through_its_own_rows(desk, monkeypatch):
+    monkeypatch.setattr(rows, "ROWS_AT_ONCE", 100)
+    read = "SELECT pg_stat_get_xact_tuples_returned('refunds_refund'::regclass)"
+    with transaction.atomic():
+        before = fetch(read)
+        assert imported(desk, rows_for(desk, 300)).batch.size == 300
+        assert fetch(read) == before
+
+
 def test_an_approval_reads_each_row_a_few_times_with_no_statistics(desk, monkeypatch):
     monkeypatch.setattr(rows, "ROWS_AT_ONCE", 10)
     batch = imported(desk, rows_for(desk, 400)).batch

@@ -176,3 +176,12 @@ def test_a_total_below_the_rows_is_named_as_one(desk):
     ((line, problem),) = outcome.preview.problems
     assert line == 3
     assert "It looks like a total" in problem
+
+
+def test_the_command_prints_its_progress(desk, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("refunds.services.batches.progress.EVERY_SECONDS", 0)
+    (path := tmp_path / "concert.csv").write_bytes(as_csv(rows_for(desk, 4)).getvalue())
+    call_command("import_refunds", path, "--as", "requester")
+    assert "Checking: 100%, 4 rows" in capsys.readouterr().out
+    call_command("import_refunds", path, "--as", "requester", "--commit")
+    assert "Storing: 50%, 2 rows\nStoring: 100%, 4 rows" in capsys.readouterr().out
