@@ -13,6 +13,7 @@ from refunds.services import lookups
 from refunds.store import attempts, moves, unit_of_work
 from tests.faults import test_crashes as crashes
 from tests.faults import test_lost_calls as lost_calls
+from tests.faults import test_lost_sessions as lost_sessions
 from tests.faults import test_races as races
 from tests.faults.simulation.episode import Broken, is_about_people, play
 
@@ -71,6 +72,18 @@ def without_the_deadline_sweep(monkeypatch):
     monkeypatch.setattr(attempts, "expire", look_away)
 
 
+def without_the_wait_for_the_deadline(monkeypatch):
+    expire = attempts.expire
+
+    def take_the_worker_for_dead(unit, refund):
+        if refund.attempt_deadline:
+            refund.attempt_deadline = unit.now
+        expire(unit, refund)
+
+    monkeypatch.setattr(attempts, "expire", take_the_worker_for_dead)
+    monkeypatch.setattr(sending, "_may_show_shortly", lambda *_: False)
+
+
 def test_a_new_key_for_each_try_pays_twice(desk, monkeypatch):
     without_a_stable_key(monkeypatch)
     with pytest.raises(AssertionError, match="2 refunds at the provider"):
@@ -126,6 +139,21 @@ def test_without_the_deadline_sweep_a_refund_is_stuck_unseen(desk, monkeypatch):
         crashes.test_f14_a_killed_workers_refund_is_unknown_and_then_recovered(
             desk, "after the call"
         )
+
+
+def test_taking_a_lost_session_for_a_death_pays_twice(desk, monkeypatch):
+    without_the_wait_for_the_deadline(monkeypatch)
+    with pytest.raises(AssertionError, match="2 refunds at the provider"):
+        lost_sessions.test_f15_a_worker_that_only_lost_its_session_goes_on_and_one_refund_is_sent(
+            desk, "before its call"
+        )
+
+
+def test_the_simulation_sees_a_replay_that_does_not_wait(db, monkeypatch):
+    without_the_wait_for_the_deadline(monkeypatch)
+    with pytest.raises(Broken, match="two attempts may be in flight"):
+        for seed in itertools.filterfalse(is_about_people, range(80)):
+            play(seed)
 
 
 def test_the_simulation_sees_a_missing_guard_and_names_its_seed(db, monkeypatch):

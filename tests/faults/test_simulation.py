@@ -17,8 +17,8 @@ def test_a_seed_tells_the_same_story_again(db):
 
 
 def test_a_trace_has_the_calls_and_the_end_states_and_is_the_same_again(db):
-    trace = trace_of(0)
+    trace = trace_of(8)
 
     assert " send POST /v1/refunds " in trace
     assert "refund order-1-return " in trace
-    assert trace_of(0) == trace
+    assert trace_of(8) == trace

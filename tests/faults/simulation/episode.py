@@ -20,6 +20,7 @@ from tests.faults.simulation.decisions import DecisionJudge
 from tests.faults.simulation.moves import DECISIONS, WEIGHTS
 from tests.faults.simulation.promises import Judge, read_rows
 from tests.faults.simulation.restores import RestoreJudge
+from tests.faults.simulation.sessions import end_sessions
 from tests.faults.simulation.tasks import stopping_points
 from tests.faults.simulation.world import World
 from tests.support import inbound
@@ -71,6 +72,7 @@ def play(seed, *, steps=STEPS, stops_at_commits=True, at_the_end=lambda world: N
             steps=len(story),
             episodes=1,
             crashes=sum(told.startswith("crash") for told in story),
+            lost_sessions=sum(told.startswith("session lost") for told in story),
             refunds=len(world.rows),
             made=len(world.provider.all_refunds()),
             unknown=sum("unknown" in row.events for row in world.rows),
@@ -137,6 +139,7 @@ def fresh_world(seed, stops_at_commits=True):
         stack.callback(setattr, settings, "DESK_CONFIG", settings.DESK_CONFIG)
         simulator = stack.enter_context(Simulator(now=clock.now, seed=seed))
         stack.callback(clients.close_all)
+        stack.callback(end_sessions)
         stack.enter_context(everything)
         stack.callback(transaction.set_rollback, True)
         stack.enter_context(stopping_points(at_commits=stops_at_commits))

@@ -18,6 +18,10 @@ _COLUMNS = {
     "hold": "hold",
     "due": "next_action_at",
     "attempts": "attempts_made",
+    "overlaps": """EXISTS(SELECT FROM refunds_attempt a JOIN refunds_attempt later USING (refund_id)
+        WHERE refund_id = r.id AND later.number > a.number AND later.started_at < a.deadline
+        AND NOT EXISTS(SELECT FROM refunds_observation WHERE refund_id = r.id
+            AND attempt_id = a.id AND recorded_at <= later.started_at))""",
     "approvers": """ARRAY(SELECT coalesce(approver_id, 0) FROM refunds_approval
         WHERE refund_id = r.id AND decision = 'approved')""",
     "requester": "requested_by_id",
@@ -68,6 +72,7 @@ class Judge:
             self._evidence_only(row, provider_refunds_for[row.key])
             self._not_stuck_unseen(row, families[row.reference])
             self._booked_once(row)
+            assert not row.overlaps, f"At most once: two attempts may be in flight for {row}"
             assert row.events == row.audited, f"On the record: {row}"
             assert row.events[-1] == row.state, f"On the record: {row}"
             if self._began_an_attempt(row) and row.state == "sending":

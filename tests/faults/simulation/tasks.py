@@ -17,6 +17,7 @@ class Task(greenlet):
     def __init__(self, name, act):
         super().__init__()
         self.name, self._act = name, act
+        self.worker = None  # The number of the worker that claimed its refund.
         self.waits_to_commit = None  # What a worker has ready to commit.
 
     def run(self):

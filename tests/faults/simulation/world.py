@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 from refunds.models import Account, Case, User
-from refunds.worker import resolver
+from refunds.worker import presence, resolver
 from refunds.worker.account_worker import Step, commit_together
 from tests.faults.simulation.record import Record
 from tests.faults.simulation.tasks import Task
@@ -15,6 +15,7 @@ from tests.support.providers import ADAPTERS
 # Whatever an honest provider does late, it does within these: see "It assumes" in the docs.
 LATEST_ARRIVAL = timedelta(minutes=50)
 LATEST_EFFECT = timedelta(hours=20)
+WORKERS = (1, 2)
 TIERS = [
     {"currency": "USD", "up_to": "20.00", "approvers": 0, "daily_total": "60.00"},
     {"currency": "USD", "up_to": "100.00", "approvers": 1},
@@ -42,6 +43,8 @@ class World:
         self.outside_before = {}
         self.reopened = set()
         self.is_down = False
+        for number in WORKERS:
+            presence.announce(number)
         desk.configure(approval={"tiers": TIERS})
         # Beside the faults that steps inject, a share of all sends goes astray.
         latest = LATEST_ARRIVAL.total_seconds() if is_honest else dice.choice([20, 2 * 86400])
@@ -95,12 +98,15 @@ class World:
 
     def claim(self):
         account = Account.objects.get(pk=self.desk.account)
-        tasks = [self.worker(claimed) for claimed in resolver.claim(account, limit=100)]
+        number = self.dice.choice(WORKERS)
+        claims = resolver.claim(account, limit=100, worker=number)
+        tasks = [self.worker(claimed, number) for claimed in claims]
         self.tasks += tasks
         return tasks
 
-    def worker(self, claimed):
+    def worker(self, claimed, number=None):
         task = Task(f"worker {claimed.key[:6]}", lambda: resolver.advance(claimed, task.commit_on))
+        task.worker = number
         return task
 
     def resume(self, task, *, stops=1):
