@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, prefetch_related_objects
+from django.db.models import Q, QuerySet, Value, prefetch_related_objects
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -36,10 +36,7 @@ def approvals(request: DeskRequest) -> HttpResponse:
     groups, only = _groups(request.user), request.GET.get("group")
     if only:
         groups = {only: _rest_of(groups, only, after=request.GET.get("after"))}
-    ids = {
-        name: list(refunds.values_list("pk", flat=True)[: CARDS_ON_A_PAGE + 1])
-        for name, refunds in groups.items()
-    }
+    ids = _first_ids(groups)
     shares = share_out(CARDS_ON_A_PAGE, {name: len(found) for name, found in ids.items()})
     related = ("payment__account", "requested_by", "on_behalf_of")
     lists = {
@@ -70,6 +67,16 @@ def _groups(approver: User) -> dict[str, QuerySet[Refund]]:
         "unchecked": awaiting.filter(~_WAS_READ, _IS_PLAIN),
         "ordinary": awaiting.filter(_WAS_READ, _IS_PLAIN),
     }
+
+
+def _first_ids(groups: dict[str, QuerySet[Refund]]) -> dict[str, list[UUID]]:
+    """Of each group, one more than a page can take."""
+    first, *others = (
+        refunds.values_list("pk", Value(name))[: CARDS_ON_A_PAGE + 1]
+        for name, refunds in groups.items()
+    )
+    found = sorted(first.union(*others, all=True) if others else first)
+    return {name: [pk for pk, group in found if group == name] for name in groups}
 
 
 def _rest_of(
