@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.db import connection
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum, Value
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Lower
 from django.db.models.lookups import In
 
@@ -60,17 +61,19 @@ def passed_by(
 ) -> list[str]:
     """The labels. The rows of `in_memory` stand in for their stored ones, which may be behind."""
     passed = []
-    loaded = [each.record.pk for each in in_memory]
+    # As one parameter: Django is slow over a list of the 500 that a batch's commit holds.
+    pks = ",".join(each.record.id.hex for each in in_memory)
+    loaded = RawSQL("SELECT unnest(string_to_array(%s, ','))::uuid", [pks])
     for limit in _undecided(refund):
         amounts = _amounts_in(in_memory, limit, payment, refund)
         stored = _stored(limit, payment, refund).exclude(payment__in=loaded).values("amount_minor")
-        for rows in (stored[:FIRST_LOOK], stored):
-            found = rows.aggregate(count=Count("*"), total=Sum("amount_minor", default=0))
+        for most in (FIRST_LOOK, FIRST_LOOK * 10, FIRST_LOOK * 100, None):
+            found = stored[:most].aggregate(count=Count("*"), total=Sum("amount_minor", default=0))
             count, total = found["count"] + len(amounts), int(found["total"]) + sum(amounts)
             if limit.is_passed(refund, others=count, others_minor=total):
                 passed.append(limit.label)
                 break
-            if found["count"] < FIRST_LOOK:
+            if found["count"] != most:
                 break
     return passed
 
