@@ -143,7 +143,7 @@ def parse(tables: dict[str, Any]) -> Config:
 
 def current() -> Config:
     # With a dot, Django probes the value for an attribute, which pydantic is slow to deny.
-    config: Config = settings.__getattr__("DESK_CONFIG")
+    config: Config = settings.__getattr__("DESK_CONFIG")  # type: ignore[misc]
     return config
 
 
