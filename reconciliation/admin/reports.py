@@ -127,6 +127,8 @@ def report_page(request: DeskRequest, report_id: UUID) -> HttpResponse:
         outcome = RowOutcome.UNMATCHED if shown == "unmatched" else RowOutcome.MATCHED
         after = request.GET.get("after", "")[:9]
         wanted = queries.lines_of(report).filter(row__outcome=outcome)
+        if outcome == RowOutcome.UNMATCHED:  # Each has a case, by whose index a few are found.
+            wanted = wanted.filter(row__case__isnull=False)
         lines, next_after = keyset_page(
             wanted, after=int(after) if after.isdecimal() else None, size=PAGE_SIZE, order="number"
         )

@@ -32,6 +32,9 @@ _COLUMNS = {
 }
 _CREATE = f"CREATE TEMPORARY TABLE staged ({', '.join(map(' '.join, _COLUMNS.items()))})"
 _ANALYZE = "ANALYZE staged (line, provider_id, kind, payment_reference, is_instalment, created_at)"
+_ANALYZE_STORED = """
+ANALYZE reconciliation_reportline (report_id, number, row_id), reconciliation_reportrow
+    (id, account_id, provider_id, kind, marker, outcome, provider_refund_id, case_id)"""
 _COPY = f"COPY staged ({', '.join(_COLUMNS)}) FROM STDIN (FORMAT binary)"
 
 _ADD_UP_INSTALMENTS = """
@@ -106,8 +109,8 @@ def staged(report: Report, path: Path, progress: Callable[[Report], None]) -> It
         _refuse_another_accounts(report.account)
         yield
         cursor.execute("DROP TABLE staged, several")
-        if report.new_rows >= BATCH_ROWS:  # Matching is planned before autovacuum comes round.
-            cursor.execute("ANALYZE reconciliation_reportrow, reconciliation_reportline")
+        if report.refund_rows >= BATCH_ROWS:  # Matching is planned before autovacuum comes round.
+            cursor.execute(_ANALYZE_STORED)
 
 
 def _refuse_another_accounts(account: Account) -> None:

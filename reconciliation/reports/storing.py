@@ -163,10 +163,11 @@ def store(report: Report) -> None:
         cursor.execute(_FIND_MATCHED, names)
         matched = cursor.rowcount
         cursor.execute("ANALYZE matched (line)")
-        for sql in (_FIND_REST, _STORE_MATCHED_ROWS, _STORE_MATCHED_LINES, _NEWS_OF_FILE):
-            cursor.execute(sql, names)
+        cursor.execute(_FIND_REST, names)
+        cursor.execute(_NEWS_OF_FILE)
         report.new_rows = matched + _store_news(report)
-        cursor.execute(_STORE_LINES, names)
+        for sql in (_STORE_LINES, _STORE_MATCHED_ROWS, _STORE_MATCHED_LINES):
+            cursor.execute(sql, names)
         cursor.execute("DROP TABLE matched, rest")
 
 

@@ -43,6 +43,7 @@ def test_other_columns_and_another_zone_show_the_same_row(desk, load, texts):
 def test_the_booking_date_dates_a_row_and_another_batch_is_another_row(desk, load):
     load(FULL)
     assert ReportRow.objects.get().happened_at == datetime(2026, 2, 9, 8, tzinfo=UTC)
+    assert load(FULL.replace(",7\n", ",7.0\n")).new_rows == 0
     assert load(FULL.replace(",7\n", ",8\n")).new_rows == 1
 
 

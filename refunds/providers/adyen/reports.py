@@ -90,7 +90,8 @@ class AdyenSettlement(Format):
         money = self.amount(row[side] or "0", row["Gross Currency"])
         if not money.minor:
             kind, money = Kind.UNCLEAR, self.amount(row[other_side], row["Gross Currency"])
-        refund_id, batch = filled(row, "Modification Reference"), identifier(row, "Batch Number")
+        refund_id = filled(row, "Modification Reference")
+        batch = identifier(row, "Batch Number").removesuffix(".0")  # Some tools save 12 as 12.0.
         movement = Movement(
             kind=kind,
             # Rows have no id. The day stands in for the time, whose seconds a spreadsheet drops.
