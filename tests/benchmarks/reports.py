@@ -1,6 +1,6 @@
 """Imports beside a bare `csv` read with `COPY`: python -m tests.benchmarks.reports [ROWS]
 
-Each import is the whole command, on a new account of one database. Linux only.
+Each import is the whole command, in one database that keeps all the earlier ones. Linux only.
 """
 
 import csv
@@ -20,6 +20,7 @@ from refunds.simulator import Simulator
 from tests.benchmarks import report_files as files
 from tests.benchmarks.rig import open_rig
 
+GOAL_ROWS = 1_000_000
 MAX_SECONDS, MAX_RATIO, MAX_MEGABYTES = 30, 5, 300
 ACCOUNTS = {
     **dict.fromkeys(("refunds", "mix", "workbook", "upload"), "stripe"),
@@ -185,7 +186,7 @@ def print_row(*cells):
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def print_import(name, rows, figures, bare=None, *, has_goal=False):
+def print_import(name, rows, figures, bare=None):
     ratio = figures.seconds / bare.seconds if bare else 0
     checks = {
         f"{MAX_SECONDS} s": figures.seconds <= MAX_SECONDS,
@@ -196,7 +197,7 @@ def print_import(name, rows, figures, bare=None, *, has_goal=False):
     print_row(
         *(name, f"{rows:,}", f"{figures.seconds:.1f} s", f"{figures.cpu_seconds:.1f} s"),
         *((f"{bare.seconds:.1f} s", f"{ratio:.1f}") if bare else ("", "")),
-        *(f"{figures.megabytes:.0f} MB", goal if has_goal else ""),
+        *(f"{figures.megabytes:.0f} MB", goal if rows == GOAL_ROWS else ""),
     )
 
 
@@ -206,12 +207,12 @@ def time_imports(bench, rows):
     for account, name, share in (("refunds", "every row", 1), ("mix", "one row in 20", 0.05)):
         path, counts = bench.prepare(account, files.stripe, rows, refunds=share)
         bare, first = bench.bare(path), bench.imported(account, path, counts)
-        print_import(f"Stripe, {name} a refund", rows, first, bare, has_goal=True)
+        print_import(f"Stripe, {name} a refund", rows, first, bare)
         if share == 1:
             again = bench.imported(account, path, counts, is_new=False)
-            print_import("The same file again", rows, again, bare, has_goal=True)
+            print_import("The same file again", rows, again, bare)
     for account, name, layout, suffix in (
-        ("adyen", "Adyen, with a fee to book for each refund", files.adyen, ".csv"),
+        ("adyen", "Adyen with fees to book", files.adyen, ".csv"),
         ("settlement", "PayPal settlement report", files.paypal_settlement, ".csv"),
         ("activity", "PayPal activity download", files.paypal_activity, ".csv"),
         ("workbook", "Stripe as XLSX", files.stripe, ".xlsx"),
@@ -264,7 +265,7 @@ def time_pages(bench, rows):
     assert download.count(b"\n") == rows + 1
 
 
-def main(rows=1_000_000):
+def main(rows=GOAL_ROWS):
     with open_rig() as rig, Simulator() as simulator:
         rig.sql("CREATE DATABASE reports")
         bench = Bench(rig.folder, rig.url_of("reports"), simulator)
