@@ -29,6 +29,7 @@ SEARCHES = [f"refunds/?q={term}" for term in (*RARE, *COMMON, *BETWEEN)]
 # A longer history, not a busier month: the last 69 days are the same at either size.
 WHEN = "now() - n * interval '10 minutes'"
 OWED = "n <= 3000 AND n % 50 = 0"
+KIND = "CASE WHEN n <= 3000 THEN 'dispute' ELSE 'failed' END"
 CHANGES = {
     "refund": {"state": STATE},
     "refundsearchentry": {
@@ -42,7 +43,7 @@ CHANGES = {
         "open_since": f"CASE WHEN {OWED} THEN now() END",
     },
     "case": {
-        "kind": "CASE WHEN n <= 3000 THEN 'dispute' ELSE 'failed' END",
+        **dict.fromkeys(("kind", "recorded_step"), KIND),
         "closed_at": "CASE WHEN n > 3000 THEN now() END",
     },
 }
