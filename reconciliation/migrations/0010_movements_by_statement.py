@@ -6,22 +6,43 @@ from django.db import migrations
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('reconciliation', '0009_journal_exports'),
+        ("reconciliation", "0009_journal_exports"),
     ]
 
     operations = [
         pgtrigger.migrations.RemoveTrigger(
-            model_name='reportrow',
-            name='record_movements',
+            model_name="reportrow",
+            name="record_movements",
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name='reportrow',
-            trigger=pgtrigger.compiler.Trigger(name='record_movements', sql=pgtrigger.compiler.UpsertTriggerSql(func="\nINSERT INTO reconciliation_reportmovement\n    (account_id, provider_id, happened_at, currency, amount_minor)\nSELECT NEW.account_id, NEW.provider_id, happened_at, currency, sum(minor)\nFROM (VALUES\n    (OLD.kind, OLD.happened_at, OLD.currency, -OLD.amount_minor),\n    (NEW.kind, NEW.happened_at, NEW.currency, NEW.amount_minor)\n) AS sides (kind, happened_at, currency, amount_minor), \nLATERAL (SELECT amount_minor * CASE kind WHEN 'refund' THEN 1 ELSE -1 END AS minor) signed\nWHERE kind IN ('refund', 'return', 'not_cleared')\nGROUP BY happened_at, currency HAVING sum(minor) <> 0;\nRETURN NULL;", hash='fae07746c816fdcf19d1c77e6f8726544b49ad9b', operation='UPDATE OF "kind", "happened_at", "currency", "amount_minor"', pgid='pgtrigger_record_movements_296b1', table='reconciliation_reportrow', when='AFTER')),
+            model_name="reportrow",
+            trigger=pgtrigger.compiler.Trigger(
+                name="record_movements",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="\nINSERT INTO reconciliation_reportmovement\n    (account_id, provider_id, happened_at, currency, amount_minor)\nSELECT NEW.account_id, NEW.provider_id, happened_at, currency, sum(minor)\nFROM (VALUES\n    (OLD.kind, OLD.happened_at, OLD.currency, -OLD.amount_minor),\n    (NEW.kind, NEW.happened_at, NEW.currency, NEW.amount_minor)\n) AS sides (kind, happened_at, currency, amount_minor), \nLATERAL (SELECT amount_minor * CASE kind WHEN 'refund' THEN 1 ELSE -1 END AS minor) signed\nWHERE kind IN ('refund', 'return', 'not_cleared')\nGROUP BY happened_at, currency HAVING sum(minor) <> 0;\nRETURN NULL;",
+                    hash="fae07746c816fdcf19d1c77e6f8726544b49ad9b",
+                    operation='UPDATE OF "kind", "happened_at", "currency", "amount_minor"',
+                    pgid="pgtrigger_record_movements_296b1",
+                    table="reconciliation_reportrow",
+                    when="AFTER",
+                ),
+            ),
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name='reportrow',
-            trigger=pgtrigger.compiler.Trigger(name='record_first_movements', sql=pgtrigger.compiler.UpsertTriggerSql(func="\nINSERT INTO reconciliation_reportmovement\n    (account_id, provider_id, happened_at, currency, amount_minor)\nSELECT account_id, provider_id, happened_at, currency, minor FROM new_rows, \nLATERAL (SELECT amount_minor * CASE kind WHEN 'refund' THEN 1 ELSE -1 END AS minor) signed\nWHERE kind IN ('refund', 'return', 'not_cleared') AND minor <> 0;\nRETURN NULL;", hash='a96442a0fac54bd1bca93eb7120b57f230dea263', level='STATEMENT', operation='INSERT', pgid='pgtrigger_record_first_movements_49dcd', referencing='REFERENCING NEW TABLE AS new_rows ', table='reconciliation_reportrow', when='AFTER')),
+            model_name="reportrow",
+            trigger=pgtrigger.compiler.Trigger(
+                name="record_first_movements",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="\nINSERT INTO reconciliation_reportmovement\n    (account_id, provider_id, happened_at, currency, amount_minor)\nSELECT account_id, provider_id, happened_at, currency, minor FROM new_rows, \nLATERAL (SELECT amount_minor * CASE kind WHEN 'refund' THEN 1 ELSE -1 END AS minor) signed\nWHERE kind IN ('refund', 'return', 'not_cleared') AND minor <> 0;\nRETURN NULL;",
+                    hash="a96442a0fac54bd1bca93eb7120b57f230dea263",
+                    level="STATEMENT",
+                    operation="INSERT",
+                    pgid="pgtrigger_record_first_movements_49dcd",
+                    referencing="REFERENCING NEW TABLE AS new_rows ",
+                    table="reconciliation_reportrow",
+                    when="AFTER",
+                ),
+            ),
         ),
     ]

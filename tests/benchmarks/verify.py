@@ -17,11 +17,13 @@ from refunds.domain.evidence import ObservedRefund, Source, Status
 from refunds.domain.intent import make_intent
 from refunds.domain.money import Money
 from refunds.models import Refund, User
+from refunds.project.schema import prepare_database
 from refunds.services.approving import add_approval
 from refunds.services.requesting import add_intents
 from refunds.store import evidence
 from refunds.store.commit import commit
 
+prepare_database()
 shop, _ = User.objects.get_or_create(username="shop", defaults={"roles": ["requester"]})
 ana, _ = User.objects.get_or_create(username="ana", defaults={"roles": ["approver"]})
 terms = {"account": "stripe", "money": Money(10000, "USD"), "reason": "Returned"}
@@ -63,7 +65,6 @@ def main(refunds=10_000):
             "DATABASE_URL": rig.url_of("verify"),
             "DJANGO_SETTINGS_MODULE": "refunds.project.settings",
         }
-        verify(env)  # Migrates.
         peaks = []
         for size in (refunds // 10, refunds):
             subprocess.run([sys.executable, "-c", FILL, str(size)], env=env, check=True)
