@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import F, Min, Model, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, Min, Model, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from reconciliation.close.figures import Listing, Remark
@@ -67,8 +67,8 @@ def _closed_by_hand(account: str, month: Period, explaining: Collection[UUID]) -
     """Most of a month's cases are closed after it has ended, and still change its figures."""
     days = month.first_day, month.last_day
     posted = JournalEntry.objects.filter(account=account, posted_on__range=days)
-    is_booked = Q(provider_refund__in=posted.values("provider_refund"))
-    is_of_month = is_booked | Q(**month.of("provider_refund__created_at"))
+    is_booked = Exists(posted.filter(provider_refund=OuterRef("provider_refund")))
+    is_of_month = Q(is_booked) | Q(**month.of("provider_refund__created_at"))
     cases = Case.objects.filter(
         Q(**month.of("closed_at"))
         | Q(is_of_month, closed_at__gte=month.end)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from more_itertools import chunked
 
 from reconciliation.close.period import Period
@@ -19,7 +19,7 @@ def of_period(period: Period, account: str = "") -> QuerySet[ProviderRefund]:
     rows = outside_refunds().filter(
         Q(**period.of("created_at"))
         | Q(**period.of("changed_at"))
-        | Q(pk__in=entries.values("provider_refund"))
+        | Exists(entries.filter(provider_refund=OuterRef("pk")))
     )
     return rows.filter(account=account) if account else rows
 

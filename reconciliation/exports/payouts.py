@@ -73,5 +73,6 @@ def _rows(period: Period, account: str) -> QuerySet[ReportRow]:
     moved = ReportRow.objects.filter(kind__in=kinds, settled_minor__isnull=False)
     moved = moved.filter(account=account) if account else moved
     within = Q(**period.of("happened_at"))
-    named = moved.filter(within).exclude(payout="").values("payout")
-    return moved.filter(within | Q(payout__in=named))
+    named = moved.filter(within).exclude(payout="").values_list("payout", flat=True).distinct()
+    # As a list: PostgreSQL would go through a large subquery again for each row.
+    return moved.filter(within | Q(payout__in=list(named)))

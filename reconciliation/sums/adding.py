@@ -35,21 +35,20 @@ def entries(period: Period) -> Iterable[Row]:
 
 def refunds(period: Period) -> Iterator[Row]:
     """Those requested in it, by account, currency, what they are grouped by, and the group."""
-    months = period.months
+    months, waits = period.months, list(groups.WAITS)
     for row in _ended(period, months):
         if row.state == State.FAILED:
             of = {"outcome": "came_back" if row.has_succeeded else "failed"}
         else:
             of = {"month": str(months[row.month - 1].first_day), "reason": row.reason_code}
             of |= {"address": row.address} if row.address else {"user": row.requester}
-            of |= {"wait": list(groups.WAITS)[row.wait]}
+            of |= {"wait": waits[row.wait]}
         for by, group in of.items():
             yield row.account, row.currency, by, group, row.number, row.minor
-    for name in groups.COSTS:
-        costs = groups.cost_entries(name).filter(**period.of("refund__created_at"))
-        sums = costs.values_list("account", "currency").annotate(Count("pk"), minor=groups.TAKEN)
-        for account, currency, count, minor in sums:
-            yield account, currency, "cost", name, count, minor
+    costs = groups.cost_entries().filter(**period.of("refund__created_at"))
+    sums = costs.values_list("account", "currency", "cost").annotate(n=Count("*"), sum=groups.TAKEN)
+    for account, currency, name, count, minor in sums:
+        yield account, currency, "cost", name, count, minor
 
 
 def _ended(period: Period, months: list[Period]) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Sum, TextField, Value, When
 from django.db.models.functions import Coalesce
@@ -64,16 +65,19 @@ def narrowed(refunds: QuerySet[Refund], asked: Mapping[str, str]) -> QuerySet[Re
     return refunds
 
 
-def cost_entries(name: str) -> QuerySet[JournalEntry]:
-    """The journal entries that make up one of `COSTS`. Add them up by `TAKEN`."""
-    if name == "fees":
-        return JournalEntry.objects.filter(kind=EntryKind.FEE)
-    entries = JournalEntry.objects.filter(kind=EntryKind.EXCHANGE)
-    in_own = Q(currency=F("provider_refund__currency"))
+def cost_entries() -> QuerySet[Any]:
+    """Journal entries, with which of `COSTS` each is as `cost`. Add them up by `TAKEN`."""
+    in_own = Q(kind=EntryKind.EXCHANGE, currency=F("provider_refund__currency"))
     # As `domain.costs.exchange_loss`: once the customer's amount is back, the rest is lost.
-    own = entries.filter(in_own, provider_refund=OuterRef("provider_refund"))
+    own = JournalEntry.objects.filter(in_own, provider_refund=OuterRef("provider_refund"))
     is_out = Exists(own.values("provider_refund").annotate(minor=TAKEN).exclude(minor=0))
-    return entries.filter(is_out if name == "converted" else ~is_out).exclude(in_own)
+    cost = Case(
+        When(kind=EntryKind.FEE, then=Value("fees")),
+        When(is_out, then=Value("converted")),
+        default=Value("exchange"),
+    )
+    entries = JournalEntry.objects.filter(kind__in=[EntryKind.FEE, EntryKind.EXCHANGE])
+    return entries.exclude(in_own).annotate(cost=cost)
 
 
 def _condition(name: str, value: str, asked: Mapping[str, str]) -> Q:
@@ -110,7 +114,7 @@ def _condition(name: str, value: str, asked: Mapping[str, str]) -> Q:
             )
             return Q(pk__in=balances.values("refund"))
         case "cost":
-            entries = cost_entries(value)
+            entries = cost_entries().filter(cost=value)
             if currency := asked.get("cost_currency"):
                 entries = entries.filter(currency=parse_currency(currency))
             return Q(pk__in=entries.values("refund"))

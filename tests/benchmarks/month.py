@@ -127,7 +127,7 @@ def exports(books):
         },
         "Journal, CSV": (partial(books.get, "/journal/entries.csv"), 100),
         "Journal, CSV, by command": (None, 100),
-        "Payouts, CSV": (partial(books.get, "/journal/payouts.csv"), 98),
+        "Payouts, CSV": (partial(books.get, "/journal/payouts.csv"), 97.5),
         "Ledger, xero, by day": (partial(to_ledger, books, "xero", summary="on"), 0),
         "Evidence pack of 50": (partial(books.post, "/audit/", size=50, seed="x"), 0),
     }

@@ -38,11 +38,12 @@ INSERT INTO reconciliation_reportrow (account_id, provider_id, identity, outcome
     provider_refund_id, amount_minor, currency, happened_at, payment_reference, marker,
     settled_minor, settled_currency, fee_minor, fee_currency, payout)
 SELECT account_id, provider_id, 'txn_' || n, 'matched', 'refund', 'refund', id, amount_minor,
-    currency, CASE WHEN n %% 200 = 1 THEN %(end)s ELSE created_at END, 'pi_' || n, '',
-    amount_minor + fee, currency, fee, currency, 'po_' || created_at::date || currency
+    currency, at, 'pi_' || n, '',
+    amount_minor + fee, currency, fee, currency, 'po_' || at::date || currency
 FROM refunds_providerrefund,
     LATERAL (SELECT nullif(split_part(provider_id, '_', 2), '')::bigint AS n) numbered,
-    LATERAL (SELECT 25 * (n %% 10 = 3)::int AS fee) charged
+    LATERAL (SELECT 25 * (n %% 10 = 3)::int AS fee) charged,
+    LATERAL (SELECT CASE WHEN n %% 200 = 1 THEN %(end)s ELSE created_at END AS at) dated
 WHERE id BETWEEN %(first)s AND %(last)s ORDER BY created_at"""
 FEES = """
 INSERT INTO refunds_journalentry (id, kind, account_id, refund_id, provider_refund_id,

@@ -3,6 +3,7 @@ from datetime import date, timedelta
 import pgtrigger
 import pytest
 
+from reconciliation import overview
 from reconciliation.close import closing
 from reconciliation.close.period import Period
 from reconciliation.exports import journal, payouts
@@ -11,7 +12,8 @@ from reconciliation.reports import importing, withdrawing
 from reconciliation.verify.invariants import find_breaches
 from refunds.api.replies import RefundReply
 from refunds.demo.fetched_month import close_fetched_month
-from refunds.models import Account, JournalEntry
+from refunds.models import Account, JournalEntry, Refund
+from refunds.queries import groups
 from refunds.queries.refunds import shown
 from tests.books.test_sums import refresh
 from tests.support.inbound import deliver
@@ -66,6 +68,22 @@ def test_clearing_holds_what_left_the_provider(desk, refund, upload, left, fee, 
     desk.provider.fail(refund.provider_refund_id, reason="reversed")
     upload()
     assert clearing(desk) == {"EUR": back - left}
+
+
+def test_the_overview_counts_costs_on_the_day_of_the_request(desk, refund, upload):
+    def costs():
+        day = Period(*[refund.created_at.date()] * 2)
+        return {each.label: str(each.money) for each in overview.charts(day)[-1].figures}
+
+    desk.clock.advance(days=1)
+    upload()
+    assert costs() == {"Fees": "€0.50", "Converted refunds": "€51.60"}
+    desk.provider.convert("USD", to="EUR", rate="0.85")
+    desk.provider.fail(refund.provider_refund_id, reason="reversed")
+    upload()
+    assert costs() == {"Fees": "€0.50", "Exchange loss or gain": "€0.60"}
+    assert list(groups.narrowed(Refund.objects.all(), {"cost": "exchange"})) == [refund]
+    assert not groups.narrowed(Refund.objects.all(), {"cost": "converted"})
 
 
 def test_a_correction_and_its_withdrawal_leave_a_closed_month_as_it_was(desk, refund, upload):
