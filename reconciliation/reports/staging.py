@@ -153,7 +153,8 @@ def _read(report: Report, path: Path, progress: Callable[[Report], None]) -> Non
         unread = entries(source)
         while times := _copy(islice(unread, BATCH_ROWS), report):
             found = [min(found + times), max(found + times)]
-            has_stated_day = has_stated_day or any(_overlap(stated, at, at) for at in times)
+            if stated and not has_stated_day:
+                has_stated_day = any(_overlap(stated, at, at) for at in times)
             report.rows_read += len(times)
             report.percent = source.table.percent_read
             progress(report)

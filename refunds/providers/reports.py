@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from enum import StrEnum
 from functools import cache, cached_property
@@ -141,8 +141,10 @@ class Format(ABC):
         """With no name, or one that the desk's own zone goes by, the desk's zone applies."""
         if moment.tzinfo:
             return moment
-        local = datetime.combine(moment, moment.time(), self.zone)  # Quicker than `replace`.
         name = name.upper()
+        if name == "UTC":  # `combine` is quicker than `replace`.
+            return datetime.combine(moment, moment.time(), UTC)
+        local = datetime.combine(moment, moment.time(), self.zone)
         if not name or local.tzname() == name:
             return local
         zone = _zone_named(name)

@@ -114,7 +114,7 @@ def _days(a: str, mark: str, b: str, c: str) -> tuple[tuple[Order, date], ...]:
 
 def _machine_written(text: str) -> datetime | None:
     text = text.strip()
-    if _SERIAL.fullmatch(text):
+    if "-" not in text and _SERIAL.fullmatch(text):
         return _SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
     try:
         moment = datetime.fromisoformat(text)

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO
 
 from refunds.spreadsheets.records import (
@@ -50,7 +51,7 @@ def _lines(file: IO[bytes]) -> Generator[str, None, None]:
     # Bad bytes are let through, so that the refusal can name their line.
     text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape", newline="")
     try:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_LENGTH + 1), ""), 1):
+        for number, line in enumerate(iter(partial(text.readline, MAX_ROW_LENGTH + 1), ""), 1):
             if "\0" in line or (not line.isascii() and _NOT_TEXT.search(line)):
                 raise TableError(f"The file is not UTF-8 text. {SAVE_AS}", line=number)
             yield line
