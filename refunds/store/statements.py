@@ -37,8 +37,8 @@ class _Cursor(psycopg.Cursor[Any]):
 
 def fetch(sql: str, values: Sequence[Any], *, prepare: bool) -> list[tuple[Any, ...]]:
     """With `prepare`, the connection keeps the plan, which must then suit a table of any size."""
-    with connection.cursor() as wrapper:  # It still logs the statement and translates its errors.
-        wrapper.cursor = _Cursor(prepare=prepare)
+    with connection.cursor() as wrapper:  # It translates errors, and logs what is not prepared.
+        wrapper.cursor = _Cursor(prepare=prepare and not connection.queries_logged)
         wrapper.execute(sql, values)
         rows: list[tuple[Any, ...]] = wrapper.fetchall()
     return rows
