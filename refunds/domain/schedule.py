@@ -65,8 +65,18 @@ def due_at(refund: Refund) -> datetime | None:
     return None if refund.hold and refund.state == State.APPROVED else refund.next_action_at
 
 
-def first_lookup_after(settings: AccountSettings) -> timedelta:
-    """A refund whose reply was lost has most often been made, and shows at once."""
+def check_after_lost_reply(payment: Payment, refund: Refund, *, now: datetime) -> datetime | None:
+    """Such a call has most often made the refund, so a send and its first replay get a quick look.
+
+    Later ones keep to the backoff, or a provider that fails them all would never get a rest.
+    """
+    is_new = refund.state == State.UNKNOWN and refund.rechecks <= 2
+    if is_new and payment.capabilities.has_lookup:
+        return now + _shortest_wait(payment.settings)
+    return refund.next_action_at
+
+
+def _shortest_wait(settings: AccountSettings) -> timedelta:
     return timedelta(seconds=settings.recheck_seconds[0] * FIRST_LOOKUP_SHARE)
 
 
@@ -74,7 +84,7 @@ def next_check_at(payment: Payment, refund: Refund, *, now: datetime) -> datetim
     """The next step of the backoff, or None where nothing is left to ask."""
     if refund.attempt_deadline and may_look_up_early(payment, refund, now=now):
         began = refund.attempt_deadline - timedelta(seconds=seconds_allowed(payment.settings))
-        return now + max(now - began, first_lookup_after(payment.settings))  # The wait doubles.
+        return now + max(now - began, _shortest_wait(payment.settings))  # The wait doubles.
     wait = circuit_breaker.backoff_seconds(payment.settings.recheck_seconds, refund.rechecks)
     # The key spreads refunds that fell due together, the same way on every run.
     jitter = 1 + int(refund.key[:2], 16) / 256 * (MOST_JITTER - 1)

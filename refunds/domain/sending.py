@@ -13,7 +13,6 @@ from refunds.domain.concerns import Concern
 from refunds.domain.evidence import FailedLookup, ObservedPayment
 from refunds.domain.payment import Payment
 from refunds.domain.rows import AccountSettings, Capabilities, Refund
-from refunds.domain.schedule import seconds_allowed
 from refunds.domain.states import State, spoken
 
 LOOKUP_KEEPS_FOR = timedelta(seconds=10)
@@ -90,7 +89,7 @@ def next_action(
     if lookup and refund.quiet_since and lookup.asked_at < refund.quiet_since <= now:
         return LookUpLater()  # An attempt has ended since the lookup began.
     if lookup and not by_operator and _may_show_shortly(payment, refund, now):
-        return LookUpLater(rechecks=0)
+        return LookUpLater(rechecks=refund.rechecks - 1)
     why = why_no_replay(payment, refund, sent_to=sent_to, now=now)
     until = window_closes_at(payment, refund)
     return Replay(until) if until and not why else LookUpLater(why or "")
@@ -148,10 +147,9 @@ def _was_just_read(payment: Payment, lookup: Lookup | None, now: datetime) -> bo
 
 
 def _may_show_shortly(payment: Payment, refund: Refund, now: datetime) -> bool:
-    """A lost reply is looked up early. Its replay waits a whole step, or for the deadline."""
-    settings, since = payment.settings, refund.state_since
-    deadline = (refund.first_sent_at or since) + timedelta(seconds=seconds_allowed(settings))
-    return since <= now < min(since + timedelta(seconds=settings.recheck_seconds[0]), deadline)
+    """A lost reply is looked up soon, but its replay still waits out the backoff's step."""
+    since, first_step = refund.quiet_since, timedelta(seconds=payment.settings.recheck_seconds[0])
+    return refund.rechecks > 0 and since is not None and since <= now < since + first_step
 
 
 def _why_wait(payment: Payment, refund: Refund, now: datetime) -> str | None:

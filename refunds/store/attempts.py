@@ -7,7 +7,7 @@ from refunds.audit import DESK
 from refunds.domain import proof, sending
 from refunds.domain.balance import is_refused_as_mistake
 from refunds.domain.evidence import Outcome, Reply, Source
-from refunds.domain.schedule import first_lookup_after, seconds_allowed
+from refunds.domain.schedule import check_after_lost_reply, seconds_allowed
 from refunds.domain.states import State, Trigger
 from refunds.models import Attempt, Refund
 from refunds.providers.base import RefundRequest
@@ -94,8 +94,9 @@ def record_reply(unit: UnitOfWork, refund: Refund, open_attempt: OpenAttempt, re
     has_lookup = payment.capabilities.has_lookup
     if is_cached and has_lookup and refund.state == State.PENDING:
         schedule.at_once(unit, refund)  # A lookup can tell its present status.
-    if has_lookup and (state_before, refund.state) == (State.SENDING, State.UNKNOWN):
-        schedule.at(refund, unit.now + first_lookup_after(payment.settings))
+    had_no_effect = proof.had_no_effect(reply, is_replay=attempt.is_replay)
+    if is_open and reply.outcome == Outcome.UNKNOWN and not had_no_effect:
+        schedule.at(refund, check_after_lost_reply(payment, refund, now=unit.now))
 
 
 def _take_reply(unit: UnitOfWork, refund: Refund, attempt: Attempt, reply: Reply) -> None:
@@ -130,6 +131,7 @@ def expire(unit: UnitOfWork, refund: Refund) -> None:
     if refund.state == State.SENDING:
         moves.move(unit, refund, Trigger.IN_DOUBT)
         if unit.payment_of(refund).capabilities.has_lookup:
-            schedule.at_once(unit, refund)  # It has had all of its deadline to show.
+            refund.rechecks = 0  # It has had all of its deadline to show, so it takes no step.
+            schedule.at_once(unit, refund)
     else:
         schedule.recheck(unit, refund)

@@ -32,7 +32,7 @@ PAUSED = {"account": {"may_send": False}}
 
 
 def refund(state="approved", amount_minor=1000, **fields):
-    sent = {"first_sent_at": NOW, "replay_until": NOW + HOUR, "state_since": NOW - MINUTE}
+    sent = {"first_sent_at": NOW, "replay_until": NOW + HOUR}
     return rows.refund(state, amount_minor, **{"approvals_given": 1, **sent} | fields)
 
 
@@ -118,20 +118,19 @@ def test_a_page_gives_the_reason_for_which_a_replay_is_refused(fields, facts, wh
 
 
 @pytest.mark.parametrize(
-    ("sent", "unknown", "by_operator", "is_replayed"),
+    ("seconds_ago", "rechecks", "by_operator", "action"),
     [
-        (1, 1, False, False),
-        (1, 1, True, True),
-        (5, 5, False, True),
-        (31, 1, False, False),
-        (35, 0, False, True),
-        (-600, -600, False, True),  # The clock has gone back.
+        (1, 1, False, LookUpLater(rechecks=0)),
+        (1, 2, False, LookUpLater(rechecks=1)),
+        (1, 1, True, Replay(NOW + HOUR)),
+        (5, 1, False, Replay(NOW + HOUR)),
+        (0, 0, False, Replay(NOW + HOUR)),  # Its deadline has just passed.
+        (-600, 1, False, Replay(NOW + HOUR)),  # The clock has gone back.
     ],
 )
-def test_a_replay_waits_a_whole_step_or_for_the_deadline(sent, unknown, by_operator, is_replayed):
-    """`sent` and `unknown` say how many seconds ago that was."""
-    ours = refund("unknown", first_sent_at=NOW - sent * SECOND, state_since=NOW - unknown * SECOND)
-    assert isinstance(decide(ours, by_operator=by_operator), Replay) == is_replayed
+def test_a_quick_lookup_brings_no_replay_forward(seconds_ago, rechecks, by_operator, action):
+    ours = refund("unknown", quiet_since=NOW - seconds_ago * SECOND, rechecks=rechecks)
+    assert decide(ours, by_operator=by_operator) == action
 
 
 def test_a_replay_needs_a_lookup_that_began_after_the_last_attempt_ended():

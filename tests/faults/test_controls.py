@@ -81,7 +81,6 @@ def without_the_wait_for_the_deadline(monkeypatch):
         expire(unit, refund)
 
     monkeypatch.setattr(attempts, "expire", take_the_worker_for_dead)
-    monkeypatch.setattr(sending, "_may_show_shortly", lambda *_: False)
 
 
 def test_a_new_key_for_each_try_pays_twice(desk, monkeypatch):

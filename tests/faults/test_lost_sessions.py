@@ -1,6 +1,7 @@
 """A worker's database session ends. It may be dead, or alive and about to send."""
 
 from contextlib import contextmanager
+from itertools import pairwise
 
 import pytest
 from django.db import connection
@@ -216,6 +217,28 @@ def test_a_lost_reply_is_looked_up_after_a_second_and_replayed_only_after_five(d
     take_up(desk, seconds=2)
 
     assert_made_once(desk, lost)
+
+
+def test_a_replays_lost_reply_is_looked_up_after_a_second(desk):
+    refund = desk.sent(fault="lost_request")
+    desk.provider.inject("lost_reply")
+    desk.work(seconds=6)
+    assert (desk.state(refund), sends(desk)) == ("unknown", 2)
+
+    desk.work(seconds=1)
+
+    assert_made_once(desk, refund)
+
+
+def test_replays_that_all_fail_keep_to_the_backoff(desk):
+    desk.provider.inject("lost_request", times="always")
+    refund = desk.sent()
+    for _ in range(200):
+        desk.work(seconds=1)
+
+    times = Attempt.objects.filter(refund=refund).order_by("number").values_list("started_at")
+    waits = [(later - earlier).total_seconds() for (earlier,), (later,) in pairwise(times)]
+    assert all(wait >= step for wait, step in zip(waits, (5, 30, 120), strict=True))
 
 
 @pytest.mark.parametrize("taker", ["a second worker", "the restarted worker"])
