@@ -5,6 +5,7 @@ a new process, two at a time, and its memory is the most that this process held.
 """
 
 import io
+import logging
 import multiprocessing
 import os
 import re
@@ -84,8 +85,7 @@ def close_month(books, size):
         connection.close()
 
     updating = seconds(partial(books.post, f"{books.close}update/"))
-    page = books.browser.get(books.close).text
-    seen = page.partition('name="seen" value="')[2].partition('"')[0]
+    seen = seen_on(books.browser.get(books.close))
     (other := threading.Thread(target=commit_meanwhile)).start()
     closing_time = seconds(partial(books.post, f"{books.close}close/", seen=seen))
     done.set()
@@ -103,14 +103,20 @@ def seconds(call):
 
 
 def to_ledger(books, name, **fields):
-    reply = books.post("/journal/export/", format=name, **fields)
-    if reply.streaming:
-        return reply
-    seen = reply.text.partition('name="seen" value="')[2].partition('"')[0]
-    return books.post("/journal/export/", format=name, seen=seen, **fields)
+    """A warning needs another press, and an export that ends meanwhile brings a new one."""
+    for _ in range(5):
+        if (reply := books.post("/journal/export/", format=name, **fields)).streaming:
+            break
+        fields["seen"] = seen_on(reply)
+    return reply
+
+
+def seen_on(page):
+    return page.text.partition('name="seen" value="')[2].partition('"')[0]
 
 
 def by_command(books, path):
+    logging.disable(logging.WARNING)  # A command rightly takes the large database for a copy.
     month = f"{books.month.first_day:%Y-%m}"
     quiet = {"stdout": io.StringIO(), "stderr": io.StringIO()}
     call_command("export_journal", path, "--month", month, "--format", "csv", **quiet)
