@@ -57,6 +57,7 @@ class Refund(Priced, Protocol):
     quiet_since: datetime | None
     replay_until: datetime | None
     batch_id: UUID | None
+    next_action_at: datetime | None
     rechecks: int
     follow_until: datetime | None
     waiting_for: str
