@@ -48,3 +48,16 @@ def test_an_approval_reads_each_row_a_few_times_with_no_statistics(desk, monkeyp
         per_row = (fetch(read) - before) / batch.size
     assert batch.refunds.filter(state="approved").count() == batch.size
     assert per_row < 10
+
+
+def test_a_decision_scans_no_table_of_refunds_for_a_chunk(desk, monkeypatch):
+    monkeypatch.setattr(rows, "ROWS_AT_ONCE", 100)
+    batch = imported(desk, rows_for(desk, 300)).batch
+    deciding.approve_batch(batch_id=batch.pk, actor=desk.cast.approver)
+    count = "SELECT pg_stat_get_xact_numscans('refunds_refund'::regclass)"
+    with transaction.atomic():
+        fetch("SELECT set_config('enable_seqscan', 'on', true)")
+        before = fetch(count)
+        deciding.carry_out(batch.decisions.get(), may_go_on=lambda: True)
+        assert fetch(count) - before <= 1  # For the list of what remains.
+    assert batch.refunds.filter(state="approved").count() == 300

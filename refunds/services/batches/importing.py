@@ -85,8 +85,7 @@ def _store(file: IO[bytes], batch: Batch, preview: Preview, on_progress: OnProgr
             # While this is unset, pgtrigger catches an error for each row, and at each of those
             # PostgreSQL walks all the foreign key checks that wait for the commit.
             cursor.execute("SET LOCAL pgtrigger.ignore = '{}'")
-            # No statistics cover these rows yet, so it would read them all again for each chunk.
-            cursor.execute("SET LOCAL enable_seqscan = off")
+        rows.keep_to_indexes()
     actor, totals, done = batch.requested_by, Counter[str](), 0
     add = partial(
         add_intents,
