@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left
 
-from tests.benchmarks.rig import family, steady_rate
+from tests.benchmarks.rig import family, open_rig, print_table, steady_rate
 
 LIMIT = 100
 LATENCY_SECONDS = 0.3
@@ -19,7 +19,7 @@ def slow_and_limited(provider):
 def calls_a_second(rig, *, workers=1, beside_one_that_hangs=False):
     accounts = ("stripe", "hanging") if beside_one_that_hangs else ("stripe",)
     with rig.trial("desk", accounts=accounts, requests_per_second=LIMIT) as trial:
-        refunds = LIMIT * SECONDS // 3
+        refunds = LIMIT * SECONDS // 2
         trial.backlog(refunds + 200)
         slow_and_limited(trial.provider)
         if beside_one_that_hangs:
@@ -71,3 +71,8 @@ def measure(rig):
         "Worker's memory, backlog of 100,000 against 1,000",
         f"{large / small:.2f} ({large:.0f} MB)",
     )
+
+
+if __name__ == "__main__":
+    with open_rig() as rig:
+        print_table(["Refund Desk", ""], measure(rig))

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 
 from tests.benchmarks.idle import idle_shares
-from tests.benchmarks.rig import kill, steady_rate
+from tests.benchmarks.rig import kill, open_rig, print_table, steady_rate
 
 CONTENDERS = {
     "desk": "Refund Desk",
@@ -14,7 +14,7 @@ CONTENDERS = {
     "with_django_q": "django-q2",
     "floor": "Floor",
 }
-REFUNDS = 2000
+REFUNDS = 3000
 ROUNDS = 3
 FAULTY_REFUNDS = 1000
 KILLS = 3
@@ -90,14 +90,20 @@ def measure(rig):
     rates = {name: statistics.median(each[name][0] for each in rounds) for name in CONTENDERS}
     waits = [approval_to_send(rig, name) for name in CONTENDERS]
     yield "Refunds a second, no limit", *(f"{rate:.0f}" for rate in rates.values())
-    yield (
-        "The same, as a share of the floor",
-        *(f"{r / rates['floor']:.2f}" for r in rates.values()),
-    )
+    best_peer = max(rate for name, rate in rates.items() if name.startswith("with_"))
+    yield "The same, against the best peer", *(f"{r / best_peer:.2f}" for r in rates.values())
     yield "Provider calls a refund", *(f"{calls:.2f}" for _, calls in rounds[0].values())
-    yield "Approval to send, idle", *(f"{wait * 1000:.0f} ms" for wait in waits)
+    yield "Approval to send, idle", *(f"{wait * 1000:.1f} ms" for wait in waits)
     yield "CPU while idle, of one core", *(f"{share:.2%}" for share in cpu_while_idle(rig))
     yield (
         "Under faults: doubled / stuck / 95% done in / all done in",
         *(under_faults(rig, name) for name in CONTENDERS),
     )
+    # The desk's time depends on whether a kill falls between an attempt's commit and its send.
+    again = ", ".join(under_faults(rig, "desk") for _ in range(ROUNDS - 1))
+    yield "The same, in further rounds", again, *[""] * (len(CONTENDERS) - 1)
+
+
+if __name__ == "__main__":
+    with open_rig() as rig:
+        print_table(["", *CONTENDERS.values()], measure(rig))

@@ -145,3 +145,9 @@ def steady_rate(times):
     """Events a second, leaving out the first tenth, while the worker warms up."""
     steady = times[len(times) // 10 :]
     return (len(steady) - 1) / (steady[-1] - steady[0])
+
+
+def print_table(header, rows):
+    print("|".join(["", *header, ""]), "|---" * len(header) + "|", sep="\n")
+    for row in rows:
+        print("| " + " | ".join(row) + " |", flush=True)
