@@ -2,7 +2,7 @@
 
 from django.db import connection, transaction
 
-from refunds.services.batches import deciding, rows
+from refunds.services.batches import deciding, importing, rows
 from refunds.services.batches.importing import import_file
 from tests.batches.files import as_csv, imported, rows_for
 
@@ -50,14 +50,16 @@ def test_an_approval_reads_each_row_a_few_times_with_no_statistics(desk, monkeyp
     assert per_row < 10
 
 
-def test_a_decision_scans_no_table_of_refunds_for_a_chunk(desk, monkeypatch):
-    monkeypatch.setattr(rows, "ROWS_AT_ONCE", 100)
-    batch = imported(desk, rows_for(desk, 300)).batch
-    deciding.approve_batch(batch_id=batch.pk, actor=desk.cast.approver)
-    count = "SELECT pg_stat_get_xact_numscans('refunds_refund'::regclass)"
-    with transaction.atomic():
-        fetch("SELECT set_config('enable_seqscan', 'on', true)")
-        before = fetch(count)
-        deciding.carry_out(batch.decisions.get(), may_go_on=lambda: True)
-        assert fetch(count) - before <= 1  # For the list of what remains.
-    assert batch.refunds.filter(state="approved").count() == 300
+def test_only_a_large_import_asks_for_new_statistics(desk, monkeypatch):
+    monkeypatch.setattr(importing, "ANALYZE_FROM_ROWS", 3)
+    asked = []
+
+    def note(execute, sql, *rest):
+        """Not run: the table's size in the statistics would outlast this test."""
+        return asked.append(sql) if sql.startswith("ANALYZE") else execute(sql, *rest)
+
+    with connection.execute_wrapper(note):
+        imported(desk, rows_for(desk, 2))
+        assert not asked
+        imported(desk, rows_for(desk, 3, prefix="large"))
+    assert len(asked) == 1

@@ -18,7 +18,7 @@ from refunds.models import Batch, BatchDecision, Refund, User
 from refunds.models.batch import Verdict
 from refunds.queries import batches
 from refunds.services import approving
-from refunds.services.batches.rows import in_chunks, keep_to_indexes
+from refunds.services.batches.rows import in_chunks
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -123,7 +123,6 @@ def _remaining(decision: BatchDecision, **which: object) -> QuerySet[Refund]:
 
 def _apply(unit: UnitOfWork, *, decision: BatchDecision, ids: list[UUID]) -> bool:
     """Gives whether the decision still stands."""
-    keep_to_indexes()
     unit.lock_refunds(ids)
     locked = unit.lock(BatchDecision, decision.pk)
     if locked.finished_at:

@@ -22,6 +22,8 @@ from refunds.store.commit import commit
 
 # Long imports take turns. Two with the same payments in another order would deadlock.
 IMPORT_LOCK = 0x52_44_42_41_54_43_48
+# A batch this large brings the statistics up to date, since its approval may outrun autovacuum.
+ANALYZE_FROM_ROWS = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +87,8 @@ def _store(file: IO[bytes], batch: Batch, preview: Preview, on_progress: OnProgr
             # While this is unset, pgtrigger catches an error for each row, and at each of those
             # PostgreSQL walks all the foreign key checks that wait for the commit.
             cursor.execute("SET LOCAL pgtrigger.ignore = '{}'")
-        rows.keep_to_indexes()
+            # No statistics cover these rows yet, so it would read them all again for each chunk.
+            cursor.execute("SET LOCAL enable_seqscan = off")
     actor, totals, done = batch.requested_by, Counter[str](), 0
     add = partial(
         add_intents,
@@ -112,3 +115,6 @@ def _store(file: IO[bytes], batch: Batch, preview: Preview, on_progress: OnProgr
             "least_approvals": batch.least_approvals,
         }
         commit(lambda unit: unit.audit(f"batch:{batch.pk}", "imported", actor=actor, after=after))
+    if batch.size >= ANALYZE_FROM_ROWS:
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE (SKIP_LOCKED) refunds_refund, refunds_payment")

@@ -6,7 +6,6 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 import orjson
-from django.db import connection
 from more_itertools import chunked
 
 from refunds.domain.intent import Intent, make_intent
@@ -54,12 +53,6 @@ def intent_of(row: Row) -> Intent:
 
 def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
     return chunked(items, ROWS_AT_ONCE)
-
-
-def keep_to_indexes() -> None:
-    """In this transaction. With no statistics on a batch, PostgreSQL scans it for each chunk."""
-    with connection.cursor() as cursor:
-        cursor.execute("SET LOCAL enable_seqscan = off")
 
 
 def _json_object(row: Row, column: str) -> dict[str, Any]:
