@@ -78,7 +78,7 @@ class AccountWorker:
     accounts share, and each turn commits all the steps that are ready in one transaction.
     """
 
-    most_in_flight = 64
+    most_in_flight = 128
 
     def __init__(
         self,

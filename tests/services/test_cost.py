@@ -1,10 +1,14 @@
 """Statements are what a refund costs, so their number is pinned."""
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
 
 from refunds.models import Account, Payment
 from refunds.rate_limiter import RateLimiter
+from refunds.services.approving import cancel_refund
+from refunds.store.commit import commit_on
+from refunds.store.statements import fields_of
+from refunds.store.unit_of_work import UnitOfWork
 from refunds.worker import resolver
 from refunds.worker.account_worker import Step, commit_together
 
@@ -42,6 +46,28 @@ def test_steps_that_commit_together_share_their_statements(
         attempts = commit_together(steps)
     assert len(attempts) == count
     assert all(attempts)
+
+
+def test_a_plan_made_for_small_tables_scans_none(desk):
+    """The connection keeps it as they grow."""
+    refunds = [desk.approved() for _ in range(3)]
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE refunds_refund, refunds_payment, refunds_balance, refunds_case")
+        cursor.execute("RESET enable_seqscan")  # A test's one transaction outlasts each commit.
+        scans = "SELECT sum(seq_scan) FROM pg_stat_xact_user_tables"
+        before = cursor.execute(scans).fetchone()
+        for refund in refunds:
+            cancel_refund(refund_id=refund.pk, actor=refund.requested_by)
+        assert cursor.execute(scans).fetchone() == before
+
+
+def test_a_commit_reads_rows_as_the_orm_does(desk):
+    refund = desk.sent()
+    payment = commit_on(refund.pk, UnitOfWork.payment_of)
+    for row in (payment.account, payment.record, *payment.refunds, *payment.provider_refunds):
+        stored = type(row).objects.get(pk=row.pk)
+        for name in fields_of(type(row)):
+            assert getattr(row, name) == getattr(stored, name), name
 
 
 def test_a_call_goes_out_although_its_turn_cannot_be_fetched(desk, monkeypatch):
