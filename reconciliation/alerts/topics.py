@@ -9,7 +9,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from refunds import configuration
-from refunds.domain.cases import AWAITING_PROVIDER, QUEUE_GROUPS, CaseKind, Step
+from refunds.domain.cases import AWAITING_PROVIDER, CaseKind
+from refunds.domain.next_steps import QUEUE_GROUPS
+from refunds.domain.queue_groups import Step
 from refunds.domain.refusals import with_note
 from refunds.domain.sending import window_closes_at
 from refunds.domain.states import State, spoken

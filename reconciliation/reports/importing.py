@@ -33,7 +33,7 @@ from refunds.domain import rights
 from refunds.domain.errors import DeskError, InvalidInput
 from refunds.models import Account, User
 from refunds.services.accounts import note_coverage
-from refunds.spreadsheets.sources import MEGABYTE
+from refunds.spreadsheets.records import MEGABYTE
 from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
 

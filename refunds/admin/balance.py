@@ -15,10 +15,9 @@ from refunds.domain.balance import (
     newest_own_try,
     tries_at,
 )
-from refunds.domain.cases import ABOUT_BALANCE, STILL_OWED, CaseKind, Step
 from refunds.domain.money import Money
-from refunds.domain.states import State, spoken
-from refunds.models import Adjustment, Case, Refund, User
+from refunds.domain.states import spoken
+from refunds.models import Adjustment, Refund, User
 from refunds.store.payment_aggregate import PaymentAggregate
 
 BUTTONS: dict[str, str] = {
@@ -53,15 +52,6 @@ class BalanceView:
     steps: list[Link]
     why_no_steps: str | None
     cards: list[AdjustmentCard]
-    awaits_approval: bool
-
-    def step_of(self, case: Case) -> str | None:
-        """The queue's step for a case about this balance, where its kind does not say it."""
-        if case.kind in ABOUT_BALANCE and any(card.adjustment.is_waiting for card in self.cards):
-            return Step.CONFIRM_ADJUSTMENT
-        if case.kind in STILL_OWED and self.awaits_approval:
-            return Step.APPROVE_NEW_TRY
-        return CaseKind.UNDERPAID if case.kind in STILL_OWED and self.paid.minor else None
 
 
 def view_of(payment: PaymentAggregate, refund: Refund, user: User) -> BalanceView:
@@ -88,7 +78,6 @@ def view_of(payment: PaymentAggregate, refund: Refund, user: User) -> BalanceVie
         steps=steps,
         why_no_steps=why_not if rights.RECORD_ADJUSTMENT.allows(user) else None,
         cards=cards,
-        awaits_approval=any(each.state == State.AWAITING_APPROVAL for each in tries),
     )
 
 

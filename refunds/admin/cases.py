@@ -10,19 +10,12 @@ from django.shortcuts import render
 from refunds.admin import balance, payments, tasks
 from refunds.admin.actions import Action, for_each
 from refunds.admin.shortcuts import DeskRequest, back
-from refunds.domain import repairs, rights
-from refunds.domain.cases import (
-    KINDS,
-    QUEUE_GROUPS,
-    STEP_GROUPS,
-    STILL_OWED,
-    ByHand,
-    CaseKind,
-    QueueGroup,
-    Step,
-)
+from refunds.domain import rights
+from refunds.domain.cases import KINDS, ByHand, CaseKind
 from refunds.domain.errors import InvalidInput
+from refunds.domain.next_steps import QUEUE_GROUPS
 from refunds.domain.outside import is_outside
+from refunds.domain.queue_groups import QueueGroup, Step
 from refunds.domain.states import spoken
 from refunds.models import Case, User
 from refunds.queries.rows import get_or_refuse
@@ -42,17 +35,11 @@ class CaseView:
     by_hand: ByHand | None
 
 
-def view_of(case: Case, figures: balance.BalanceView | None = None) -> CaseView:
-    row = KINDS[case.kind]
-    wording: QueueGroup | None = None if case.kind == CaseKind.UNKNOWN else row
-    if case.kind in STILL_OWED and case.refund_id is None:
-        wording = STEP_GROUPS[Step.OUTSIDE_FAILED]
-    elif figures and (step := figures.step_of(case)):
-        wording = QUEUE_GROUPS[step]
-    owed = case.refund if case.kind in STILL_OWED and case.is_open else None
-    if owed and repairs.why_wait(payment_of(owed), owed):
-        wording = STEP_GROUPS[Step.AWAIT_REPAIR]
-        return CaseView(case, "May still be paid", "warn", wording, by_hand=None)
+def view_of(case: Case) -> CaseView:
+    row, step = KINDS[case.kind], case.recorded_step if case.is_open else case.kind
+    if step == Step.AWAIT_REPAIR:
+        return CaseView(case, "May still be paid", "warn", QUEUE_GROUPS[step], by_hand=None)
+    wording = None if step == CaseKind.UNKNOWN else QUEUE_GROUPS[step]
     return CaseView(case, row.label, row.tone, wording, row.by_hand)
 
 
@@ -68,7 +55,7 @@ def case_page(request: DeskRequest, case_id: UUID) -> HttpResponse:
     refund = case.refund
     figures = balance.view_of(payment_of(refund), refund, request.user) if refund else None
     context: dict[str, object] = {
-        "view": view_of(case, figures),
+        "view": view_of(case),
         "balance": figures,
         "owners": possible_owners(),
         "entries": case_timeline(case),

@@ -21,7 +21,9 @@ from refunds.admin.shortcuts import DeskRequest, View, back
 from refunds.admin.site import site
 from refunds.admin.tags import span
 from refunds.domain import rights
-from refunds.domain.cases import AWAITING_PROVIDER, KINDS, QUEUE_GROUPS, Step, Tab
+from refunds.domain.cases import AWAITING_PROVIDER, KINDS
+from refunds.domain.next_steps import QUEUE_GROUPS
+from refunds.domain.queue_groups import Step, Tab
 from refunds.domain.schedule import why_unsent
 from refunds.domain.sending import window_closes_at
 from refunds.domain.states import State, spoken
@@ -91,6 +93,7 @@ def queue(request: DeskRequest) -> HttpResponse:
         "tab": tab,
         "tabs": [_tab(each, steps, request.user) for each in Tab],
         "only": only,
+        "is_later_page": skip > 0 and (only or tab == Tab.CLOSED),
         "next_skip": skip + ROWS_ON_A_PAGE,
     }
     if tab == Tab.CLOSED:

@@ -54,7 +54,7 @@ def refund_page(request: DeskRequest, refund_id: UUID) -> HttpResponse:
     context = _facts(payment, refund, request.user)
     open_cases = Case.objects.filter(refund__in=context["family"], closed_at=None).order_by("pk")
     open_cases = open_cases.select_related(*cases.WITH_PEOPLE)
-    views = [cases.view_of(case, context["balance"]) for case in open_cases]
+    views = [cases.view_of(case) for case in open_cases]
     actions = _actions_for(payment, refund, request.user, story=story, now=now)
     context |= {
         "entries": condensed(readable_by(request.user, story)),

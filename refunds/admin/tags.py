@@ -14,9 +14,9 @@ from django.utils.html import format_html
 from refunds import clock, wording
 from refunds.admin.columns import badge
 from refunds.domain import customers, states
-from refunds.domain.cases import QueueGroup
 from refunds.domain.decisions import is_second_person
 from refunds.domain.money import Money
+from refunds.domain.queue_groups import QueueGroup
 from refunds.domain.rights import Actor
 from refunds.domain.states import State
 from refunds.models import Refund

@@ -10,8 +10,8 @@ Read it in this order:
 4. When to call a provider: `schedule`, `circuit_breaker`, `merchants`.
 5. What is owed: `balance`, `adjustments`, `balance_cases`.
 6. The books: `journal`, `debt_entries`, `costs`, `outside`.
-7. What people see: `cases`, `case_rules`, `next_steps`, `closing`, `risk`, `events`, and the
-   `actions` on a page.
+7. What people see: `queue_groups`, `cases`, `case_rules`, `next_steps`, `closing`, `risk`,
+   `events`, and the `actions` on a page.
 
 `errors`, `text`, `customers` and `search` serve the rest.
 """

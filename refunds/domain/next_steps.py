@@ -2,10 +2,13 @@
 
 from refunds.domain import repairs
 from refunds.domain.balance import Balance, adjustments_of, tries_at
-from refunds.domain.cases import ABOUT_BALANCE, STILL_OWED, CaseKind, Step
+from refunds.domain.cases import ABOUT_BALANCE, KINDS, STILL_OWED, CaseKind
 from refunds.domain.payment import Payment
+from refunds.domain.queue_groups import STEP_GROUPS, Step
 from refunds.domain.rows import Case, Refund
 from refunds.domain.states import State
+
+QUEUE_GROUPS = dict(sorted((STEP_GROUPS | KINDS).items(), key=lambda item: item[1].urgency))
 
 
 def step_of(payment: Payment, case: Case, balance: Balance | None) -> str:

@@ -14,7 +14,8 @@ from django.db.models.functions import Concat, Least
 
 from refunds import configuration
 from refunds.clients import capabilities_of
-from refunds.domain.cases import AWAITING_PROVIDER, CaseKind, Step
+from refunds.domain.cases import AWAITING_PROVIDER, CaseKind
+from refunds.domain.queue_groups import Step
 from refunds.domain.sending import replay_window
 from refunds.domain.states import State
 from refunds.models import Account, Attempt, Case, Refund

@@ -11,7 +11,8 @@ from django.contrib.postgres.aggregates import StringAgg
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from refunds.domain.cases import ABOUT_BALANCE, CaseKind, Step
+from refunds.domain.cases import ABOUT_BALANCE, CaseKind
+from refunds.domain.queue_groups import Step
 from refunds.domain.states import State
 from refunds.models import Adjustment, Case, CaseNote, Refund
 from refunds.queries.case_steps import MAY_HAVE_MOVED, with_steps

@@ -5,9 +5,9 @@ from typing import Any
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from refunds.domain.cases import STILL_OWED
-from refunds.domain.rights import APPROVE
 from refunds.domain.states import UNRESOLVED, UNSENT
 from refunds.models import Account, Approval, Case, Decision, LostReference, Refund, User
+from refunds.queries import approvals
 
 _OPEN = sorted(UNSENT | UNRESOLVED)
 
@@ -37,7 +37,8 @@ def had_moved_on() -> Exists:
 
 
 def approvers() -> QuerySet[User]:
-    people = User.objects.filter(is_active=True, is_service=False, roles__overlap=APPROVE.roles)
+    """Each with its number of `live_tokens`."""
+    people = User.objects.filter(pk__in=[person.pk for person in approvals.approvers()])
     live_tokens = Count("tokens", filter=Q(tokens__revoked_at=None))
     return people.annotate(live_tokens=live_tokens).order_by("username")
 

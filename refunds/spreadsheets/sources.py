@@ -18,8 +18,6 @@ from refunds.spreadsheets.records import (
     TableError,
 )
 
-__all__ = ["MEGABYTE", "sources_of"]
-
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")

@@ -7,11 +7,12 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from refunds.domain.next_steps import QUEUE_GROUPS
 from refunds.domain.risk import at_risk
 from refunds.models import Case
 from refunds.queries.shares import share_out
 from refunds.services import adjustments, opening
-from tests.admin.scenes import busy_morning, failed, look_up
+from tests.admin.scenes import busy_morning, case_of, failed, look_up
 from tests.admin.test_approvals import shown
 from tests.admin.test_owed import paid_twice
 from tests.admin.test_queue import steps
@@ -77,6 +78,26 @@ def test_a_group_of_cases_and_refunds_is_paged_and_loses_no_row(desk, as_, monke
         [refund.reference for refund in waiting][2:],
         None,
     ]
+
+
+def test_a_page_past_the_end_leads_back_to_what_still_waits(desk, as_):
+    failed(desk)
+    for query in ({"step": "failed"}, {"tab": "closed"}):
+        words = as_("operator").get("index", skip=50, **query).words
+        assert "There are no more of these" in words
+        assert "Back to the first page" in words
+
+
+def test_a_refund_and_its_case_advise_what_the_queue_does(desk, as_):
+    too_much, operator = desk.sent("900.00"), as_("operator")
+    advice = QUEUE_GROUPS["correct"].advice
+
+    assert advice in operator.get("index").words
+    assert advice in operator.get("case", case_of(too_much).pk).words
+    page = operator.get("refund", too_much.pk).words
+    assert advice in page
+    assert "Correct this request" in page
+    assert "Replace" not in page
 
 
 def test_cases_from_before_an_upgrade_get_their_copies(desk):

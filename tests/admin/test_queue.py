@@ -1,7 +1,9 @@
 import pytest
 
 from refunds.admin import queue as queue_page
-from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind, Step
+from refunds.domain.cases import KINDS, CaseKind
+from refunds.domain.next_steps import QUEUE_GROUPS
+from refunds.domain.queue_groups import Step
 from refunds.models import Account
 from refunds.services import accounts
 from tests.admin.scenes import beat, busy_morning, case_of, failed, finding_on, look_up

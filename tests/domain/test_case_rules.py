@@ -5,7 +5,9 @@ import pytest
 
 from refunds.admin import cases, refund_actions
 from refunds.domain import case_rules
-from refunds.domain.cases import KINDS, QUEUE_GROUPS, CaseKind, Step, SyncHeading
+from refunds.domain.cases import KINDS, CaseKind, SyncHeading
+from refunds.domain.next_steps import QUEUE_GROUPS
+from refunds.domain.queue_groups import Step
 from refunds.domain.states import State
 from tests.domain.rows import NOW, Payment, adjustment, case, provider_refund, refund
 
