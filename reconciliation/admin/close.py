@@ -82,7 +82,10 @@ def month_page(request: DeskRequest, account: str, year: int, month: int) -> Htt
 
 
 def update_month(request: DeskRequest, account: str, year: int, month: int) -> HttpResponse:
-    closing.figures_of(*_which(account, year, month))  # A large month's are kept for its page.
+    row, period = _which(account, year, month)
+    if close := closing.close_of(row, period):
+        return back(request, f"{close.closed_by} has closed the month meanwhile.", tone="warn")
+    closing.figures_of(row, period)  # A large month's are kept for its page.
     return back(request, "The figures were worked out again.")
 
 
@@ -98,8 +101,8 @@ def close_month(request: DeskRequest, account: str, year: int, month: int) -> Ht
         request.session[_draft_key(row, period)] = note  # The page comes back with it filled in.
         raise
     if close.closed_by_id != request.user.pk:
-        kept = " Your note is kept beside theirs." if note.strip() else ""
-        return back(request, f"{close.closed_by} had closed the month already.{kept}", tone="warn")
+        also = " Your note is kept beside theirs." if note.strip() else ""
+        return back(request, f"{close.closed_by} had closed the month already.{also}", tone="warn")
     return back(request, f"{period.first_day:%B %Y} is closed.")
 
 

@@ -22,6 +22,7 @@ from refunds.domain import rights, skew
 from refunds.domain.errors import Conflict, InvalidInput
 from refunds.domain.text import clean_text
 from refunds.models import Account, AuditEntry, User
+from refunds.queries.snapshot import one_snapshot
 from refunds.services import provider_time
 from refunds.store import clock_check
 from refunds.store.commit import BOOKS_LOCK, commit
@@ -186,20 +187,22 @@ def _last_movement_id(account: Account) -> int:
 
 def _work_out(account: Account, month: Period, *, last_movement_id: int | None) -> Figures:
     began = clock.now()
-    reader = TieOutReader(account, month, last_movement_id=last_movement_id)
-    differences = reader.read()
-    days = month.first_day, month.last_day
-    figures = Figures(
-        has_reports=reader.has_reports,
-        has_journal=reader.has_journal,
-        uncovered_days=uncovered_days(account.name, *days) if reader.has_reports else [],
-        roll_forward=roll_forward.roll_forward(account.name, month),
-        tie_out=reader.totals,
-        differences=differences,
-        difference_count=reader.counts.total(),
-        open_count=reader.counts[False],
-        days=roll_forward.outcomes_by_day(account.name, month),
-        listings=controls.listings(account.name, month, explaining=reader.closed_by_hand),
-    )
-    kept.keep(account, month, figures, as_of=began)
+    # Or a report that arrived midway could count as coverage, and its rows go uncompared.
+    with one_snapshot():
+        basis = kept.basis_of(account)
+        reader = TieOutReader(account, month, last_movement_id=last_movement_id)
+        differences = reader.read()
+        figures = Figures(
+            has_reports=reader.has_reports,
+            has_journal=reader.has_journal,
+            uncovered_days=uncovered_days(account.name, *month.ends) if reader.has_reports else [],
+            roll_forward=roll_forward.roll_forward(account.name, month),
+            tie_out=reader.totals,
+            differences=differences,
+            difference_count=reader.counts.total(),
+            open_count=reader.counts[False],
+            days=roll_forward.outcomes_by_day(account.name, month),
+            listings=controls.listings(account.name, month, explaining=reader.closed_by_hand),
+        )
+    kept.keep(account, month, figures, as_of=began, basis=basis)
     return figures

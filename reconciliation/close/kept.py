@@ -7,12 +7,14 @@ reads from here.
 from datetime import datetime, timedelta
 
 from django.core.cache import cache
+from django.db.models import Count, Max
 
 from reconciliation.close.figures import Figures
 from reconciliation.close.period import Period
+from reconciliation.close.tie_out import CAUSES
 from reconciliation.models import ReportMovement
 from refunds import clock
-from refunds.models import Account, Refund
+from refunds.models import Account, Case, Refund
 
 LARGE = 5000  # Refunds or report rows. A smaller month is worked out for each look at it.
 KEPT_FOR = timedelta(hours=1)
@@ -24,18 +26,28 @@ def is_large(account: Account, month: Period) -> bool:
     return refunds[LARGE:].exists() or movements[LARGE:].exists()
 
 
-def keep(account: Account, month: Period, figures: Figures, *, as_of: datetime) -> None:
+def basis_of(account: Account) -> list[object]:
+    """What is quick to read and can turn the verdict. Figures on another basis are not shown."""
+    reports = account.reports.aggregate(Count("finished_at"), Count("withdrawn_at"))
+    cases = Case.objects.filter(account=account, closed_at=None, kind__in=CAUSES)
+    open_cases = cases.aggregate(Count("pk"), Max("opened_at"))
+    return [reports, open_cases, account.closes.count(), account.restored_at, str(clock.zone())]
+
+
+def keep(
+    account: Account, month: Period, figures: Figures, *, as_of: datetime, basis: list[object]
+) -> None:
     if is_large(account, month):
-        value = figures.model_dump_json(), as_of
+        value = figures.model_dump_json(), as_of, basis
         cache.set(_key(account, month), value, timeout=KEPT_FOR.total_seconds())
 
 
 def latest(account: Account, month: Period) -> tuple[Figures, datetime] | None:
-    text, as_of = cache.get(_key(account, month), (None, None))
-    if text and as_of <= clock.now() < as_of + KEPT_FOR:
+    text, as_of, basis = cache.get(_key(account, month), (None, None, None))
+    if text and as_of <= clock.now() < as_of + KEPT_FOR and basis == basis_of(account):
         return Figures.model_validate_json(text), as_of
     return None
 
 
 def _key(account: Account, month: Period) -> str:
-    return f"month-figures:{account.name}:{month.start.isoformat()}"
+    return f"month-figures:{account.name}:{month.first_day}"

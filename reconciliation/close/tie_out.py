@@ -27,7 +27,7 @@ from refunds.store.journal import books_begin
 
 MAX_LISTED = 500
 _PAGE = 1000
-_CAUSES = {str(kind): kind.row.tie_out_cause for kind in CaseKind if kind.row.tie_out_cause}
+CAUSES = {str(kind): kind.row.tie_out_cause for kind in CaseKind if kind.row.tie_out_cause}
 
 # A row for each provider refund that needs a reason, and one with no id for each currency's total.
 _MOVEMENTS = f"""
@@ -139,7 +139,7 @@ class TieOutReader:
             "last_day": self.month.last_day,
             "last_closed_movement": closed.last_report_row_id if closed else None,
             "last_movement": self._last_movement_id,
-            "kinds": list(_CAUSES),
+            "kinds": list(CAUSES),
             "has_reports": self.has_reports,
             "has_journal": self.has_journal,
         }
@@ -162,7 +162,7 @@ class TieOutReader:
             history.provider_refund = known
             for case in known.payment.cases.all():
                 is_its = case.provider_refund_id == known.pk or case.subject == str(known.refund_id)
-                if is_its and case.kind in _CAUSES:
+                if is_its and case.kind in CAUSES:
                     history.cases.append(case)
         return histories
 
@@ -184,7 +184,7 @@ class TieOutReader:
         if case.kind == CaseKind.LATE_FAILURE and (row := history.provider_refund):
             went, came = clock.local_date(row.created_at), clock.local_date(row.changed_at)
             return f"It went out on {went:%-d %B} and came back on {came:%-d %B}"
-        return _CAUSES.get(case.kind, case.summary)
+        return CAUSES.get(case.kind, case.summary)
 
     def _explain_without_a_case(self, history: _History) -> tuple[str, bool]:
         known = history.provider_refund

@@ -8,7 +8,6 @@ from itertools import chain, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
 from more_itertools import chunked
 
@@ -18,6 +17,7 @@ from reconciliation.general_ledger.journals import Journal
 from reconciliation.models import JournalExport
 from refunds import clock
 from refunds.models import JournalEntry, User
+from refunds.queries.snapshot import one_snapshot
 from refunds.spreadsheets.writing import Cell, csv_chunks
 
 FORMATS = {
@@ -112,7 +112,7 @@ def exported(export: Export, *, actor: User | None) -> Iterator[list[File]]:
     """The files, in a temporary folder. The export is remembered if the block ends well."""
     with TemporaryDirectory(prefix="refund-desk-") as folder:
         files = []
-        with _one_moment(), closing(_parts(export)) as parts:
+        with one_snapshot(), closing(_parts(export)) as parts:
             count = export.entries.count()
             for number, (currency, chunks) in enumerate(parts):
                 with (path := Path(folder, str(number))).open("wb") as file:
@@ -127,7 +127,7 @@ def streamed(export: Export, *, actor: User) -> Generator[Part, None, None]:
 
     A download that has begun can show no refusal, so call `require_fit` first.
     """
-    with _one_moment(), closing(_parts(export)) as parts:
+    with one_snapshot(), closing(_parts(export)) as parts:
         yield from parts
         count = export.entries.count()
     _remember(export, count, actor)
@@ -140,19 +140,6 @@ def require_fit(export: Export) -> None:
         with closing(doubtful), closing(conversions.losses(export.entries)) as losses:
             for journal in chain(doubtful, () if export.has_currency else losses):
                 layouts.rows(layout, journal)
-
-
-@contextmanager
-def _one_moment() -> Iterator[None]:
-    """The count, the journals and the balances must agree."""
-    is_outermost = not connection.in_atomic_block
-    with transaction.atomic():
-        if is_outermost:
-            with connection.cursor() as cursor:
-                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-                # It locks no row, so it can wait longer than others for a slow download.
-                cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '5min'")
-        yield
 
 
 def _remember(export: Export, count: int, actor: User | None) -> None:

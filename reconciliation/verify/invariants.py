@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.db import connection, transaction
+from django.db import connection
 
 from reconciliation.sums import stored
 from reconciliation.verify import audit_check, balance_check, cost_check
 from refunds.clients import capabilities_of
 from refunds.models import Account
+from refunds.queries.snapshot import one_snapshot
 
 # Evidence is recorded even when it shows a breach, so "At most once" and "Within the payment"
 # accept a breach that has a case. Each query gives a sentence for each breach.
@@ -144,12 +145,9 @@ class Breach:
 
 def find_breaches() -> Iterator[Breach]:
     """On one snapshot, so that it can run beside a busy desk."""
-    is_outermost = not connection.in_atomic_block
-    with transaction.atomic():
-        if is_outermost:
-            with connection.cursor() as cursor:
-                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-                cursor.execute("SET LOCAL cursor_tuple_fraction = 1")
+    with one_snapshot():
+        with connection.cursor() as cursor:
+            cursor.execute("SET LOCAL cursor_tuple_fraction = 1")
         providers = Account.objects.values_list("name", "provider")
         unbooked = [name for name, each in providers if capabilities_of(each).keeps_own_ledger]
         for promise, sql in _CHECKS:

@@ -1,5 +1,6 @@
 """A large month's page shows kept figures, and says so. Closing trusts only the records."""
 
+import threading
 from datetime import date
 
 import pytest
@@ -8,8 +9,12 @@ from django.test.utils import CaptureQueriesContext
 
 from reconciliation.close import closing, kept
 from reconciliation.close.period import Period
-from reconciliation.models import MonthClose
-from refunds.models import Account
+from reconciliation.models import MonthClose, Report
+from reconciliation.reports.importing import import_report
+from reconciliation.reports.withdrawing import withdraw_report
+from reconciliation.tasks import import_waiting
+from refunds.models import Account, Refund
+from tests.books.test_sums import send_back
 
 MARCH = Period.month_of(date(2026, 3, 1))
 
@@ -20,6 +25,19 @@ def url(client, desk, monkeypatch):
     desk.sent("10.00")
     client.force_login(desk.cast.operator)
     return f"/close/{desk.account}/2026-03/"
+
+
+@pytest.fixture
+def bring_report(desk, url, tmp_path):
+    desk.sent("5.00")
+    text = desk.provider.settlement_report(MARCH.start, MARCH.end)
+    desk.clock.advance(days=35)
+
+    def bring(change=lambda text: text):
+        (path := tmp_path / "march.csv").write_text(change(text))
+        import_report(account=desk.account, path=path, actor=None, days=MARCH.ends)
+
+    return bring
 
 
 def refunded(page):
@@ -59,7 +77,7 @@ def test_kept_figures_that_are_out_of_date_close_no_month(client, desk, url):
     stale = closing.figures_of(account, MARCH)
     desk.sent("1.00")
     desk.clock.advance(days=31)
-    kept.keep(account, MARCH, stale, as_of=desk.clock.now())
+    kept.keep(account, MARCH, stale, as_of=desk.clock.now(), basis=kept.basis_of(account))
     client.force_login(desk.cast.operator)
     for shown, closes in (("$15.00", 0), ("$16.00", 1)):
         page = client.get(url)
@@ -76,3 +94,64 @@ def test_differences_come_a_page_at_a_time(client, desk, url, monkeypatch):
     pages = [client.get(f"{url}?page={number}").context["differences"] for number in (1, 2)]
     assert [len(page) for page in pages] == [2, 1]
     assert len({each.reference for page in pages for each in page}) == 3
+
+
+@pytest.mark.parametrize("change", ["withdrawal", "correction", "late failure"])
+def test_kept_figures_give_way_to_what_can_turn_the_verdict(
+    client, desk, url, bring_report, change
+):
+    client.force_login(desk.cast.operator)
+    assert "No report covers" in client.get(url).text
+    bring_report()
+    pages = [client.get(url).text for _ in range(2)]
+    assert [("As of" in text, "The month ties out" in text) for text in pages] == [
+        (False, True),
+        (True, True),
+    ]
+    if change == "withdrawal":
+        withdraw_report(report_id=Report.objects.get().pk, actor=None, reason="A draft")
+        import_waiting()
+    elif change == "correction":
+        bring_report(lambda text: text.replace("-5.00", "-4.00"))
+    else:
+        send_back(desk, Refund.objects.first().reference)
+    assert "The month ties out" not in client.get(url).text
+
+
+def test_kept_figures_are_of_one_time_zone(client, desk, url):
+    desk.sent("5.00")
+    closing.keep_large_months()
+    desk.configure(time_zone="Europe/London")  # Its March begins with UTC's, and ends earlier.
+    assert "As of" not in client.get(url).text
+
+
+def test_a_closed_month_is_not_said_to_be_worked_out_again(client, desk, url, bring_report):
+    bring_report()
+    closing.close_month(account=Account.objects.get(), month=MARCH, actor=desk.cast.operator)
+    client.force_login(desk.cast.auditor)
+    assert "closed the month meanwhile" in client.post(f"{url}update/", follow=True).text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_report_that_arrives_midway_is_not_taken_as_compared(desk, tmp_path, monkeypatch):
+    desk.provider.add_outside_refund(desk.payment(), 4500)
+    (path := tmp_path / "march.csv").write_text(
+        desk.provider.settlement_report(MARCH.start, MARCH.end)
+    )
+    desk.clock.advance(days=35)
+    read = closing.TieOutReader.read
+
+    def bring_report():
+        import_report(account=desk.account, path=path, actor=None, days=MARCH.ends)
+        connection.close()
+
+    def read_and_then_import(reader):
+        differences = read(reader)
+        (thread := threading.Thread(target=bring_report)).start()
+        thread.join()
+        return differences
+
+    with monkeypatch.context() as patch:
+        patch.setattr(closing.TieOutReader, "read", read_and_then_import)
+        assert not closing.figures_of(Account.objects.get(), MARCH).ties_out
+    assert closing.figures_of(Account.objects.get(), MARCH).open_count == 1
