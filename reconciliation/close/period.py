@@ -54,6 +54,9 @@ class Period:
     def month_after(self) -> "Period":
         return Period.month_of(Period.month_of(self.last_day).last_day + timedelta(days=1))
 
+    def __contains__(self, day: date) -> bool:
+        return self.first_day <= day <= self.last_day
+
     def of(self, field: str) -> dict[str, datetime]:
         """As a filter on a field that holds a time."""
         return {f"{field}__gte": self.start, f"{field}__lt": self.end}

@@ -1,14 +1,18 @@
 """Refunds by the payout that they were taken from, to explain a bank deposit."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
-from django.db.models import Count, Max, Min, Q, QuerySet, Sum
+from django.db.models import Q
+from more_itertools import map_reduce
 
-from reconciliation.close.period import Period
+from reconciliation.close.period import EARLIEST, LATEST, Period
 from reconciliation.models import ReportRow
+from reconciliation.sums import stored
 from refunds import clock
 from refunds.domain.money import Money
 from refunds.providers.reports import Kind
@@ -31,24 +35,46 @@ class Payout:
     deducted: Money  # With fees, less what came back.
 
 
+class _Part(NamedTuple):
+    day: date
+    is_refund: bool
+    rows: int
+    minor: int
+
+
 def payouts(period: Period, account: str = "") -> list[Payout]:
-    groups = _rows(period, account).values_list("account", "payout", "settled_currency")
-    sums: Iterable[Any] = groups.annotate(
-        first=Min("happened_at"),
-        last=Max("happened_at"),
-        refunds=Count("pk", filter=Q(kind=Kind.REFUND)),
-        returns=Count("pk", filter=~Q(kind=Kind.REFUND)),
-        minor=Sum("settled_minor"),
-    ).order_by("-last")
-    day = clock.local_date
-    return [
-        Payout(owner, name, day(first), day(last), refunds, returns, Money(int(minor), currency))
-        for owner, name, currency, first, last, refunds, returns, minor in sums
+    """Latest first. A payout is shown whole, also where some of its rows are outside the period."""
+    parts = defaultdict(list)
+    sums = stored.read(stored.PAYOUTS, Period(EARLIEST, LATEST), account)
+    for (owner, currency, name, kind, day), (count, minor) in sums.items():
+        part = _Part(date.fromisoformat(day), kind == Kind.REFUND, count, minor)
+        if name or part.day in period:
+            parts[owner, name, currency].append(part)
+    shown = {key[:2] for key, own in parts.items() if any(part.day in period for part in own)}
+    found = [
+        Payout(
+            account=owner,
+            name=name,
+            first_day=min(part.day for part in own),
+            last_day=max(part.day for part in own),
+            refunds=sum(part.rows for part in own if part.is_refund),
+            returns=sum(part.rows for part in own if not part.is_refund),
+            deducted=Money(sum(part.minor for part in own), currency),
+        )
+        for (owner, name, currency), own in sorted(parts.items())
+        if (owner, name) in shown
     ]
+    return sorted(found, key=lambda each: each.last_day, reverse=True)
 
 
 def rows(period: Period, account: str = "", payout: str | None = None) -> Iterator[list[Cell]]:
-    found = _rows(period, account).order_by("account", "payout", "happened_at")
+    """Those of `payouts`. Two accounts can each have a payout of one name, such as batch 7."""
+    named = (each for each in payouts(period, account) if each.name)
+    wanted = Q(**period.of("happened_at"))
+    for owner, names in map_reduce(named, attrgetter("account"), attrgetter("name")).items():
+        wanted |= Q(account=owner, payout__in=names)
+    found = ReportRow.objects.settled().filter(wanted).order_by("account", "payout", "happened_at")
+    found = found.filter(account=account) if account else found
     found = found if payout is None else found.filter(payout=payout)
     columns: Any = found.values_list(
         *("account", "payout", "happened_at", "kind", "provider_refund__refund__reference"),
@@ -65,14 +91,3 @@ def rows(period: Period, account: str = "", payout: str | None = None) -> Iterat
             *(Money(row.settled_minor, row.settled_currency).major, row.settled_currency),
             *(fee, row.fee_currency),
         ]
-
-
-def _rows(period: Period, account: str) -> QuerySet[ReportRow]:
-    """A payout is shown whole, also where some of its rows are outside the period."""
-    kinds = (Kind.REFUND, Kind.RETURN, Kind.NOT_CLEARED)
-    moved = ReportRow.objects.filter(kind__in=kinds, settled_minor__isnull=False)
-    moved = moved.filter(account=account) if account else moved
-    within = Q(**period.of("happened_at"))
-    named = moved.filter(within).exclude(payout="").values_list("payout", flat=True).distinct()
-    # As a list: PostgreSQL would go through a large subquery again for each row.
-    return moved.filter(within | Q(payout__in=list(named)))

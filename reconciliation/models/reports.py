@@ -8,6 +8,7 @@ from django.db import models
 
 from refunds.models import Account, Case, ProviderRefund, User
 from refunds.models.base import Amount, Record, append_only, never_deleted, one_of
+from refunds.models.sums import note_changes
 
 
 class ReportState(StrEnum):
@@ -102,9 +103,16 @@ class RowContent(Amount):
         abstract = True
 
 
+_MOVING = ("refund", "return", "not_cleared")  # The kinds of row that move money.
+
+
 class ReportRows(models.QuerySet["ReportRow"]):
     def standing(self) -> "ReportRows":
         return self.exclude(outcome=RowOutcome.WITHDRAWN)
+
+    def settled(self) -> "ReportRows":
+        """Those that say what they took from the balance, or gave back to it."""
+        return self.filter(kind__in=_MOVING, settled_minor__isnull=False)
 
 
 _MONEY_CHANGES = pgtrigger.UpdateOf(  # type: ignore[no-untyped-call]
@@ -114,9 +122,9 @@ _MONEY_CHANGES = pgtrigger.UpdateOf(  # type: ignore[no-untyped-call]
 _RECORD = """
 INSERT INTO reconciliation_reportmovement
     (account_id, provider_id, happened_at, currency, amount_minor)"""
-_MOVED = """
+_MOVED = f"""
 LATERAL (SELECT amount_minor * CASE kind WHEN 'refund' THEN 1 ELSE -1 END AS minor) signed
-WHERE kind IN ('refund', 'return', 'not_cleared')"""
+WHERE kind IN {_MOVING}"""
 _RECORD_NEW_ROWS = f"""{_RECORD}
 SELECT account_id, provider_id, happened_at, currency, minor FROM new_rows, {_MOVED} AND minor <> 0;
 RETURN NULL;"""
@@ -182,6 +190,12 @@ class ReportRow(RowContent):
                 operation=pgtrigger.Insert,
                 referencing=pgtrigger.Referencing(new="new_rows"),  # type: ignore[no-untyped-call]
                 func=_RECORD_NEW_ROWS,
+            ),
+            *note_changes(
+                "reported_at",
+                "happened_at",
+                counted="settled_minor IS NOT NULL",
+                summed="kind, settled_minor, settled_currency, payout",
             ),
         ]
 

@@ -8,8 +8,11 @@ from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import Count, DateTimeField, DurationField, Func, IntegerField, Sum, Value
+from django.db.models.functions import TruncDate
 
 from reconciliation.close.period import Period
+from reconciliation.models import ReportRow
+from refunds import clock
 from refunds.domain.states import State
 from refunds.models import JournalEntry, Refund
 from refunds.queries import groups
@@ -31,6 +34,17 @@ def entries(period: Period) -> Iterable[Row]:
     posted = JournalEntry.objects.filter(posted_on__range=(period.first_day, period.last_day))
     sides = posted.values_list("account", "currency", "debit_account", "credit_account")
     return sides.annotate(count=Count("*"), minor=Sum("amount_minor"))
+
+
+def payouts(period: Period) -> Iterator[Row]:
+    """What was deducted, by account, currency, payout, kind of row, and day."""
+    rows: Any = ReportRow.objects.settled().filter(**period.of("happened_at"))
+    day = TruncDate("happened_at", tzinfo=clock.zone())
+    keys = rows.annotate(day=day).values_list(
+        "account", "settled_currency", "payout", "kind", "day"
+    )
+    for *key, on, count, minor in keys.annotate(count=Count("*"), minor=Sum("settled_minor")):
+        yield *key, str(on), count, minor
 
 
 def refunds(period: Period) -> Iterator[Row]:

@@ -11,6 +11,7 @@ from django.db import connection, transaction
 from django.db.models import F, Min, Q, QuerySet
 
 from reconciliation.close.period import EARLIEST, Period
+from reconciliation.models import ReportRow
 from reconciliation.sums import adding
 from reconciliation.sums.adding import Row, Sums
 from refunds import clock
@@ -28,7 +29,8 @@ class Kind:
 
 REFUNDS = Kind("refunds", adding.refunds, "requested_at")
 ENTRIES = Kind("journal entries", adding.entries, "posted_on")
-KINDS = (REFUNDS, ENTRIES)
+PAYOUTS = Kind("payouts", adding.payouts, "reported_at")
+KINDS = (REFUNDS, ENTRIES, PAYOUTS)
 
 
 def read(kind: Kind, period: Period, account: str = "") -> Sums:
@@ -87,11 +89,11 @@ def _drop_outdated() -> None:
     with _alone(), connection.cursor() as cursor:
         cursor.execute(
             "WITH taken AS (DELETE FROM refunds_unsummedchange RETURNING *)"
-            " SELECT DISTINCT requested_at, posted_on FROM taken"
+            f" SELECT DISTINCT {', '.join(kind.changed for kind in KINDS)} FROM taken"
         )
-        taken = [UnsummedChange(requested_at=at, posted_on=on) for at, on in cursor.fetchall()]
-        for kind in KINDS:
-            changes = (getattr(each, kind.changed) for each in taken)
+        taken = cursor.fetchall()
+        for column, kind in enumerate(KINDS):
+            changes = (row[column] for row in taken)
             PeriodSums.objects.filter(_holding(changes), kind=kind.name).delete()
         PeriodSums.objects.exclude(time_zone=str(clock.zone())).delete()
 
@@ -99,9 +101,12 @@ def _drop_outdated() -> None:
 def _missing(since: date) -> Iterator[tuple[Kind, Period]]:
     """From the first record until today. A month follows its days, and is added up from them."""
     today = clock.local_date(clock.now())
-    requested = Refund.objects.aggregate(first=Min("created_at"))["first"]
+    times = (
+        Refund.objects.aggregate(first=Min("created_at"))["first"],
+        ReportRow.objects.aggregate(first=Min("happened_at"))["first"],
+    )
     posted = JournalEntry.objects.aggregate(first=Min("posted_on"))["first"]
-    first = min(clock.local_date(requested) if requested else today, posted or today)
+    first = min(posted or today, *(clock.local_date(each) if each else today for each in times))
     stored = set(PeriodSums.objects.values_list("kind", "first_day", "last_day"))
     for month in reversed(Period(max(first, since), today).months):
         periods = [Period(day, day) for day in reversed(month.days) if day <= today]

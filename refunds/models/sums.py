@@ -27,15 +27,27 @@ class UnsummedChange(models.Model):
 
     # To the quarter hour, which lies within one day in every time zone.
     requested_at = models.DateTimeField(null=True)
+    reported_at = models.DateTimeField(null=True)
     posted_on = models.DateField(null=True)
 
 
-_QUARTER = "date_bin('15 minutes', created_at, '2000-01-01Z')"
-_ENDED = "state IN ('succeeded', 'failed')"
-_SUMMED = "id, created_at, state, state_since, has_succeeded"  # Its other summed fields are fixed.
+def note_changes(column: str, time: str, *, counted: str, summed: str) -> list[pgtrigger.Trigger]:
+    """Puts in `column` the `time` of each `counted` row that is new, or differs in `summed`."""
+    fields, select = f"id, {time}, {summed}", f"SELECT DISTINCT {_quarter(time)}"
+    changed = f"""{select}
+        FROM (SELECT {fields} FROM old_rows UNION ALL SELECT {fields} FROM new_rows) sides
+        WHERE {counted} GROUP BY {fields} HAVING count(*) = 1"""
+    return [
+        _note("note_new", pgtrigger.Insert, column, f"{select} FROM new_rows WHERE {counted}"),
+        _note("note_changed", pgtrigger.Update, column, changed),
+    ]
 
 
-def _note_changes(name: str, operation: pgtrigger.Operation, select: str) -> pgtrigger.Trigger:
+def _quarter(time: str) -> str:
+    return f"date_bin('15 minutes', {time}, '2000-01-01Z')"
+
+
+def _note(name: str, operation: pgtrigger.Operation, into: str, select: str) -> pgtrigger.Trigger:
     """Once for a statement. A trigger, so that no way of writing can leave the sums behind."""
     old = "old_rows" if operation is pgtrigger.Update else None
     return pgtrigger.Trigger(
@@ -44,32 +56,27 @@ def _note_changes(name: str, operation: pgtrigger.Operation, select: str) -> pgt
         when=pgtrigger.After,
         operation=operation,
         referencing=pgtrigger.Referencing(old=old, new="new_rows"),  # type: ignore[no-untyped-call]
-        func=f"INSERT INTO refunds_unsummedchange (requested_at, posted_on) {select}; RETURN NULL;",
+        func=f"INSERT INTO refunds_unsummedchange ({into}) {select}; RETURN NULL;",
     )
 
 
 pgtrigger.register(
-    _note_changes(
-        "note_new",
-        pgtrigger.Insert,
-        f"SELECT DISTINCT {_QUARTER}, NULL::date FROM new_rows WHERE {_ENDED}",
-    ),
-    _note_changes(
-        "note_changed",
-        pgtrigger.Update,
-        f"""SELECT DISTINCT {_QUARTER}, NULL::date
-        FROM (SELECT {_SUMMED} FROM old_rows UNION ALL SELECT {_SUMMED} FROM new_rows) sides
-        WHERE {_ENDED} GROUP BY {_SUMMED} HAVING count(*) = 1""",
-    ),
+    *note_changes(
+        "requested_at",
+        "created_at",
+        counted="state IN ('succeeded', 'failed')",
+        summed="state, state_since, has_succeeded",  # Its other summed fields are fixed.
+    )
 )(Refund)
 # A fee counts on the day that its refund was requested. An exchange entry can also change what
 # the earlier entries of its provider refund count as.
 pgtrigger.register(
-    _note_changes(
+    _note(
         "note_new",
         pgtrigger.Insert,
+        "requested_at, posted_on",
         f"""SELECT NULL::timestamptz, posted_on FROM new_rows
-        UNION SELECT {_QUARTER}, NULL FROM refunds_refund WHERE id = ANY(ARRAY(
+        UNION SELECT {_quarter("created_at")}, NULL FROM refunds_refund WHERE id = ANY(ARRAY(
             SELECT refund_id FROM new_rows WHERE kind = 'fee'
             UNION ALL SELECT unnest(ARRAY(SELECT refund_id FROM refunds_journalentry
                 WHERE provider_refund_id = new_rows.provider_refund_id))

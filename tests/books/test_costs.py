@@ -2,13 +2,16 @@ from datetime import date, timedelta
 
 import pgtrigger
 import pytest
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 
 from reconciliation import overview
 from reconciliation.close import closing
 from reconciliation.close.period import Period
 from reconciliation.exports import journal, payouts
-from reconciliation.models import Report
+from reconciliation.models import Report, ReportRow
 from reconciliation.reports import importing, withdrawing
+from reconciliation.sums import stored
 from reconciliation.verify.invariants import find_breaches
 from refunds.api.replies import RefundReply
 from refunds.demo.fetched_month import close_fetched_month
@@ -128,6 +131,39 @@ def test_the_api_and_the_payouts_show_the_settlement(desk, refund, upload):
     }
 
 
+@pytest.mark.parametrize("provider_name", ["adyen"])
+def test_summed_payouts_follow_a_correction_and_a_withdrawal(desk, refund, upload):
+    def deducted():
+        at_once = [str(each.deducted) for each in payouts.payouts(MARCH)]
+        refresh()
+        assert [str(each.deducted) for each in payouts.payouts(MARCH)] == at_once
+        return at_once
+
+    first = upload()
+    assert deducted() == ["€52.10"]
+    second = upload(lambda text: text.replace("52.10", "52.30"))
+    assert deducted() == ["€52.30"]
+    for report, left in ((second, ["€52.10"]), (first, [])):
+        withdrawing.withdraw_report(report_id=report.pk, actor=None, reason="A draft")
+        importing.finish(desk.account)
+        assert deducted() == left
+
+
+@pytest.mark.parametrize("provider_name", ["adyen"])
+def test_a_payout_is_whole_and_brings_in_no_namesake_of_another_account(desk, refund, upload):
+    upload()
+    desk.add_account("other", desk.simulator.provider("adyen", "other"))
+    row = ReportRow.objects.values().get() | {"id": None, "provider_refund_id": None}
+    with transaction.atomic():
+        for account in (desk.account, "other"):
+            later = {"account_id": account, "identity": "later", "happened_at": APRIL.start}
+            ReportRow.objects.create(**row | later)
+        (payout,) = payouts.payouts(MARCH)
+        assert (payout.refunds, payout.last_day) == (2, APRIL.first_day)
+        assert [each[0] for each in payouts.rows(MARCH)] == [desk.account] * 2
+        transaction.set_rollback(True)
+
+
 def test_the_demo_closes_a_month_to_the_cent_with_no_upload(desk):
     may = APRIL.month_after
     close_fetched_month(
@@ -155,3 +191,11 @@ def test_the_demo_closes_a_month_to_the_cent_with_no_upload(desk):
     # 70.40 came back, and went out again with a new fee.
     assert clearing(desk, may) == {"EUR": -281_65 + 70_40 - 70_65}
     assert desk.open_cases() == []
+
+
+def test_summed_payouts_read_no_row_of_a_summed_day(desk, refund, upload):
+    upload()
+    refresh()
+    with CaptureQueriesContext(connection) as queries:
+        assert stored.read(stored.PAYOUTS, Period(*[desk.clock.now().date()] * 2))
+    assert not [each for each in queries if "reportrow" in each["sql"]]

@@ -65,7 +65,7 @@ def test_summed_days_are_not_read_again(desk):
     tell_story(desk)
     refresh()
     with CaptureQueriesContext(connection) as queries:
-        for kind in stored.KINDS:
+        for kind in (stored.REFUNDS, stored.ENTRIES):
             assert stored.read(kind, MARCH)
             assert stored.read(kind, Period(date(2026, 3, 2), date(2026, 4, 1)))
     assert not [q for q in queries if "refunds_refund" in q["sql"] or "journalentry" in q["sql"]]
@@ -109,7 +109,7 @@ def test_a_change_that_commits_after_the_job_has_read_is_not_lost(desk):
     assert before != shown() == from_the_records()
 
 
-@pytest.mark.parametrize("kind", stored.KINDS, ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", [stored.REFUNDS, stored.ENTRIES], ids=lambda kind: kind.name)
 def test_verify_finds_a_wrong_sum(desk, kind):
     tell_story(desk)
     refresh()
