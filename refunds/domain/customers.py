@@ -36,6 +36,10 @@ def clearly_differ(one: str, other: str) -> bool:
     return are_same(one, other) is False
 
 
+def is_uncompared(named: str, payer: str) -> bool:
+    return bool(named) and are_same(named, payer) is None
+
+
 def are_same(one: str, other: str) -> bool | None:
     """Compares like with like: ids, or else addresses, or else names. None if it finds no pair."""
     if not one or not other:

@@ -1,11 +1,14 @@
 import pgtrigger
 from django.contrib.postgres.indexes import BrinIndex
 from django.db import models
+from django.db.models.functions import Cast
 
 from refunds.domain.events import Topic
 from refunds.models.base import never_deleted
 from refunds.models.payment import Payment
 from refunds.models.refund import Refund
+
+_THIS_TRANSACTION = Cast(models.Func(function="pg_current_xact_id"), models.TextField())
 
 
 class Event(models.Model):
@@ -23,6 +26,10 @@ class Event(models.Model):
     created_at = models.DateTimeField()
     # Its place in the feed, given after the commit: ids are drawn in another order than commits.
     position = models.BigIntegerField(null=True)
+    # By this, `store.limits.subtotals` finds all that was committed since it last looked.
+    transaction_id = models.BigIntegerField(
+        db_default=Cast(_THIS_TRANSACTION, models.BigIntegerField())
+    )
 
     class Meta:
         constraints = [
@@ -34,6 +41,7 @@ class Event(models.Model):
         ]
         indexes = [
             BrinIndex(fields=["created_at"], name="event_by_date", autosummarize=True),
+            models.Index(fields=["transaction_id"], name="event_by_transaction"),
             models.Index(
                 fields=["id"], condition=models.Q(position__isnull=True), name="event_unplaced"
             ),

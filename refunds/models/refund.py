@@ -88,6 +88,8 @@ class Refund(Record, Amount, ChainHead):
     past_limits = models.JSONField(default=list, db_default=[])  # Each `Limit.label`.
     approval_rules = models.JSONField(default=list, db_default=[])  # A sentence for each.
     concerns = models.JSONField(default=dict)  # Token to sentence: what an approver should see.
+    # While it awaits approval: its payment was read, but shows nothing to hold against `customer`.
+    is_uncompared = models.BooleanField(default=False, db_default=False)
     accepted_by = models.JSONField(default=dict)  # A concern's token to its acceptors' ids.
     rejected_by = models.TextField(default="")  # Or cancelled by, where that counts as a no.
     rejection_note = models.TextField(default="")
@@ -153,7 +155,10 @@ class Refund(Record, Amount, ChainHead):
                 name="refund_stopped",
             ),
             models.Index(
-                Lower("customer"), condition=~models.Q(customer=""), name="refund_by_customer"
+                Lower("customer"),
+                "created_at",
+                condition=~models.Q(customer=""),
+                name="refund_by_customer",
             ),
             models.Index(
                 fields=["customer_email"],

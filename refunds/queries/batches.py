@@ -10,7 +10,6 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
 from more_itertools import chunked
 
 from refunds.domain import rights
-from refunds.domain.customers import are_same, describe
 from refunds.domain.money import Money
 from refunds.domain.states import REPLACEABLE, State
 from refunds.models import Batch, BatchDecision, Decision, Refund, User
@@ -102,10 +101,7 @@ class Awaiting:
     @cached_property
     def uncompared(self) -> int:
         """Their payment was read, but shows nothing to hold against the customer that they name."""
-        named = self.refunds.exclude(customer="").exclude(payment__read_at=None)
-        payer = ("payment__customer_name", "payment__customer_email", "payment__customer")
-        rows = named.values_list("customer", *payer)
-        return sum(are_same(asked, describe(*shown)) is None for asked, *shown in rows)
+        return self.refunds.filter(is_uncompared=True).count()
 
     @cached_property
     def exceptional(self) -> int:

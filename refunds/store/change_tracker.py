@@ -7,8 +7,9 @@ from typing import Any
 
 import orjson
 from django.db import connection
-from django.db.models import Model
+from django.db.models import Field, Func, Model
 from django.db.models.base import ModelState
+from django.db.models.expressions import DatabaseDefault
 from django.db.models.fields import AutoFieldMixin
 
 from refunds.audit import storable
@@ -87,10 +88,14 @@ class ChangeTracker:
 
 @cache
 def _insert_sql(model: type[Model]) -> str:
-    fields = [f for f in model._meta.concrete_fields if not isinstance(f, AutoFieldMixin)]
+    fields = [f for f in model._meta.concrete_fields if not _is_set_by_database(f)]
     columns = ", ".join(f'"{field.column}"' for field in fields)
     table = model._meta.db_table
     return f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {_rows_sql(model)}"
+
+
+def _is_set_by_database(field: "Field[Any, Any]") -> bool:
+    return isinstance(field, AutoFieldMixin) or isinstance(field.db_default, Func)
 
 
 @cache
@@ -109,5 +114,5 @@ def _as_json(rows: list[dict[str, Any]]) -> str:
 
 
 def _skip_model_state(value: object) -> None:
-    if not isinstance(value, ModelState):
+    if not isinstance(value, ModelState | DatabaseDefault):
         raise TypeError(f"Cannot store a {type(value).__name__}")

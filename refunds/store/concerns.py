@@ -1,7 +1,7 @@
 """Writes each refund's concerns to its row, and holds it for those that nobody accepted."""
 
 from refunds import configuration
-from refunds.domain import approval, concerns, decisions
+from refunds.domain import approval, concerns, customers, decisions
 from refunds.domain.states import UNSENT, State
 from refunds.models import Refund
 from refunds.store.payment_aggregate import PaymentAggregate
@@ -17,6 +17,9 @@ def refresh_one(unit: UnitOfWork, payment: PaymentAggregate, refund: Refund) -> 
         _note_rules(unit, payment, refund)
     if refund.state == State.AWAITING_APPROVAL:
         refund.approvals_needed = approval.approvals_needed(payment, refund)
+        refund.is_uncompared = payment.record.read_at is not None and customers.is_uncompared(
+            refund.customer, payment.record.payer
+        )
     elif (hold := concerns.why_hold(refund, refund.concerns)) and hold != refund.hold:
         unit.audit(refund, "held", before={"hold": refund.hold}, after={"hold": hold})
         refund.hold = hold
