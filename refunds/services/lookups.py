@@ -33,7 +33,8 @@ _TRIED_BEFORE = """CASE WHEN generation > 1 AND state = 'approved' THEN (
 # The fields of ClaimedRefund, from a table named `refund`.
 CLAIMED_COLUMNS = f"""
     id, account_id, state, key, payment_reference, provider_options::json,
-    {_KNOWN_IDS.format("refund.payment_id")}, attempt_deadline IS NOT NULL, {_TRIED_BEFORE}
+    {_KNOWN_IDS.format("refund.payment_id")}, attempt_deadline IS NOT NULL, {_TRIED_BEFORE},
+    claimed_by
 """
 
 
@@ -50,6 +51,7 @@ class ClaimedRefund:
     known_refund_ids: Collection[str]
     has_open_attempt: bool
     tried_before: Collection[tuple[str, str, Mapping[str, Any]]] | None
+    claimed_by: int | None
 
 
 def read_unclaimed(refund_id: UUID) -> ClaimedRefund:

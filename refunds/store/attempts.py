@@ -8,7 +8,7 @@ from refunds.domain import proof, sending
 from refunds.domain.balance import is_refused_as_mistake
 from refunds.domain.evidence import Outcome, Reply, Source
 from refunds.domain.schedule import check_after_lost_reply, seconds_allowed
-from refunds.domain.states import State, Trigger
+from refunds.domain.states import IN_DOUBT, State, Trigger, spoken
 from refunds.models import Attempt, Refund
 from refunds.providers.base import RefundRequest
 from refunds.store import circuit_breaker, evidence, moves, schedule
@@ -126,6 +126,9 @@ def expire(unit: UnitOfWork, refund: Refund) -> None:
     last = Attempt.objects.filter(refund=refund.pk, number=refund.attempts_made)
     source = Source.REPLAY if last.filter(is_replay=True).exists() else Source.REPLY
     summary = "The attempt's deadline passed with no outcome stored."
+    if refund.state not in IN_DOUBT:
+        shown = f"Other evidence shows the refund as {spoken(refund.state)}."
+        summary = f"No reply to this attempt was stored. {shown}"
     moves.observe(unit, refund, source, Outcome.UNKNOWN, summary, refund.attempt_deadline)
     refund.attempt_deadline = None
     if refund.state == State.SENDING:
@@ -135,3 +138,4 @@ def expire(unit: UnitOfWork, refund: Refund) -> None:
             schedule.at_once(unit, refund)
     else:
         schedule.recheck(unit, refund)
+        moves.wake_next_in_line(unit, refund)

@@ -64,7 +64,9 @@ def advance(claimed: ClaimedRefund, commit_on: Committer = commit_on) -> bool:
     def step(unit: UnitOfWork, refund: Refund) -> OpenAttempt | None:
         clock_check.compare(unit, claimed.account, theirs, refund=refund)
         lookups.record_tried_before(unit, tried_before)
-        return take_step(unit, refund, lookup)
+        if begun := take_step(unit, refund, lookup):
+            refund.claimed_by = claimed.claimed_by  # An approval, for one, has ended the claim.
+        return begun
 
     open_attempt = commit_on(claimed.refund_id, step, aliases=_aliases_in(lookup))
     if open_attempt is None:

@@ -77,6 +77,54 @@ def test_f14_what_a_killed_worker_made_is_found_with_no_wait(desk):
     assert refund.claimed_by is None
 
 
+@providers(has_lookup=True)
+def test_f14_so_is_a_refund_that_it_approved_and_sent_in_one_step(desk):
+    tier = {"currency": "USD", "approvers": 0, "daily_total": "500.00"}
+    desk.configure(approval={"tiers": [tier]})
+    refund = desk.request()
+    die(desk, "after the call")
+
+    take_up(desk)
+
+    assert desk.state(refund) in ("pending", "succeeded")
+
+
+def test_f14_so_is_a_refund_that_a_person_approved_while_it_was_read(desk):
+    refund = desk.request()
+    with pytest.raises(Killed):
+        advance_with(desk, worker=GONE, before={1: lambda: desk.approve(refund), 2: kill})
+
+    take_up(desk)
+
+    assert desk.state(refund) == "succeeded"
+
+
+def test_f14_the_deadline_of_a_refund_that_was_found_casts_no_doubt_on_it(desk):
+    refund = desk.approved()
+    die(desk, "after the call")
+
+    take_up(desk, seconds=36)
+
+    assert (desk.state(refund), refund.attempt_deadline) == ("succeeded", None)
+    assert refund.last_evidence == (
+        "No reply to this attempt was stored. Other evidence shows the refund as succeeded."
+    )
+
+
+def test_f14_the_payments_next_refund_goes_at_the_deadline(desk):
+    first = desk.approved()
+    second = desk.request("30.00", payment=first.payment_reference)
+    die(desk, "after the call")
+    desk.approve(second)
+    desk.work()
+
+    take_up(desk, seconds=34)
+    assert sends(desk) == 1
+    take_up(desk, seconds=1)
+
+    assert [each.amount_minor for each in desk.at_provider(first)] == [100_00, 30_00]
+
+
 def test_f14_a_refund_that_shows_late_is_still_found_before_the_deadline(desk):
     refund = desk.approved()
     desk.provider.inject("delayed_request", seconds=3)
