@@ -1,5 +1,6 @@
 """Brings the database to the state that this version of the desk expects."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,7 @@ from refunds.services import configuring, opening
 
 OUR_APPS = ("refunds", "reconciliation", "project")
 SCHEMA_LOCK = int.from_bytes(b"desk-ddl")
+SESSION_ENDS_WITHIN_SECONDS = 2
 
 
 @contextmanager
@@ -73,15 +75,24 @@ def refuse_newer(what: str, applied: Iterable[tuple[str, str]]) -> None:
 
 
 def refuse_while_running(*, then: str) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
-            "AND application_name = current_setting('application_name') "
-            "AND pid <> pg_backend_pid()"
-        )
-        if cursor.fetchone():
+    """PostgreSQL still lists a session for a moment after its client has closed it."""
+    give_up_at = time.monotonic() + SESSION_ENDS_WITHIN_SECONDS
+    while _has_other_sessions():
+        if time.monotonic() >= give_up_at:
             raise Conflict(
                 "desk_running",
                 "The desk is running on this database. Stop every `serve` and `worker`, "
                 f"then {then}.",
             )
+        time.sleep(0.05)
+
+
+def _has_other_sessions() -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_stat_clear_snapshot()")  # A transaction would keep the first.
+        cursor.execute(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
+            "AND application_name = current_setting('application_name') "
+            "AND pid <> pg_backend_pid()"
+        )
+        return cursor.fetchone() is not None

@@ -1,4 +1,5 @@
 import json
+import time
 import zipfile
 
 import psycopg
@@ -93,6 +94,13 @@ def test_restore_that_cannot_finish_changes_nothing(desk, backup, database_url):
 
     assert references() == ["after", "before"]
     assert not Account.objects.get().paused
+
+
+def test_a_session_that_is_just_ending_is_no_running_desk(database_url, monkeypatch):
+    ending, sleep = psycopg.connect(database_url, application_name="refund-desk"), time.sleep
+    monkeypatch.setattr(time, "sleep", lambda seconds: (ending.close(), sleep(seconds)))
+    schema.refuse_while_running(then="restore")
+    assert ending.closed
 
 
 def test_restore_killed_after_loading_is_paused_by_the_next_process(backup, monkeypatch):
