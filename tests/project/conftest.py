@@ -4,7 +4,10 @@ from tests.project.installation import Installation
 
 
 @pytest.fixture
-def install(tmp_path):
+def install(request, tmp_path):
+    if "database_url" in request.fixturenames:
+        # First, so that it is emptied last. A process that still ran would leave rows behind.
+        request.getfixturevalue("database_url")
     desks = []
 
     def make(name="home", **variables):

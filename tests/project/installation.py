@@ -34,6 +34,16 @@ def family_of(process):
     return psutil.Process(process.pid).children(recursive=True)
 
 
+def forks_of(process):
+    """Its family without the embedded database, which other processes may share."""
+    forks = []
+    with suppress(psutil.NoSuchProcess):
+        for child in family_of(process) if process.poll() is None else ():
+            with suppress(psutil.NoSuchProcess):
+                forks += [child] if child.cmdline() == process.args else []
+    return forks
+
+
 class Installation:
     def __init__(self, home, **variables):
         self.home = home
@@ -93,12 +103,14 @@ class Installation:
         return self.start("serve", "--port=0", "--web-processes=1", *arguments)
 
     def close(self):
+        forks = [fork for process in self._started for fork in forks_of(process)]
         for process in self._started:
             process.kill()
             process.wait()
             process.stdout.close()
             with suppress(BrokenPipeError):
                 process.stdin.close()
+        eventually(lambda: not any(map(is_running, forks)))  # They end a moment after their parent.
 
 
 def address_of(server):
