@@ -3,16 +3,15 @@
 import hashlib
 import mimetypes
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 
 from django import forms
 from django.contrib import admin
-from django.http import FileResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import FileResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import URLPattern
-from django.utils.http import content_disposition_header
 
 from reconciliation.admin.periods import PeriodForm, file_name
 from reconciliation.general_ledger import exporting
@@ -20,7 +19,7 @@ from reconciliation.general_ledger.exporting import FORMATS, Export
 from reconciliation.general_ledger.layouts import LAYOUTS
 from reconciliation.models import JournalExport
 from refunds.admin.base import ReadOnlyAdmin
-from refunds.admin.shortcuts import DeskRequest, errors_shown_on
+from refunds.admin.shortcuts import DeskRequest, errors_shown_on, streamed_file
 from refunds.admin.site import site
 from refunds.domain import rights
 from refunds.models import User
@@ -73,7 +72,7 @@ def _download(export: Export, actor: User) -> HttpResponseBase:
     exporting.require_fit(export)
     is_zip = export.format in LAYOUTS and LAYOUTS[export.format].most_lines is not None
 
-    def chunks() -> Iterator[bytes]:
+    def chunks() -> Generator[bytes, None, None]:
         with closing(exporting.streamed(export, actor=actor)) as parts:
             if is_zip:
                 yield from _zipped(export, parts)
@@ -81,10 +80,8 @@ def _download(export: Export, actor: User) -> HttpResponseBase:
                 yield from chain.from_iterable(content for _, content in parts)
 
     name = _name(export, kind="zip" if is_zip else "")
-    return StreamingHttpResponse(
-        chunks(),
-        content_type=mimetypes.guess_type(name)[0] or "application/octet-stream",
-        headers={"Content-Disposition": content_disposition_header(True, name)},
+    return streamed_file(
+        name, chunks(), mimetypes.guess_type(name)[0] or "application/octet-stream"
     )
 
 

@@ -15,6 +15,8 @@ from refunds.domain.money import Money
 from refunds.domain.states import spoken
 from refunds.models import Approval, Event, Finding, JournalEntry, Observation, Refund
 from refunds.queries.findings import findings_with_people
+from refunds.queries.rows import is_among
+from refunds.queries.snapshot import one_snapshot
 from refunds.spreadsheets.writing import Cell
 
 # Rows are read as plain tuples: making models of them took most of an export's time.
@@ -76,12 +78,16 @@ def of_period(period: Period, account: str = "") -> QuerySet[Refund]:
 def rows(refunds: QuerySet[Refund]) -> Iterator[list[Cell]]:
     """PostgreSQL gathers all of a cursor's rows before it gives one, so that holds only ids."""
     for ids in chunked(refunds.order_by("pk").values_list("pk", flat=True).iterator(), _AT_A_TIME):
-        approvals = _by_refund(Approval, _DECISION, ids)
-        observations = _by_refund(Observation, _OBSERVATION, ids)
-        entries = _by_refund(JournalEntry, _ENTRY, ids)
-        confirmed = findings_with_people().filter(refund__in=ids).exclude(confirmed_at=None)
-        findings = map_reduce(confirmed.order_by("pk"), attrgetter("refund_id"))
-        for own in Refund.objects.filter(pk__in=ids).order_by("pk").values_list(*_OWN, named=True):
+        with one_snapshot():  # Or a refund could show as paid, and without its entry.
+            approvals = _by_refund(Approval, _DECISION, ids)
+            observations = _by_refund(Observation, _OBSERVATION, ids)
+            entries = _by_refund(JournalEntry, _ENTRY, ids)
+            confirmed = findings_with_people().filter(is_among(ids, "refund"))
+            confirmed = confirmed.exclude(confirmed_at=None).order_by("pk")
+            findings = map_reduce(confirmed, attrgetter("refund_id"))
+            chosen: Any = Refund.objects.filter(is_among(ids)).order_by("pk")
+            some = list(chosen.values_list(*_OWN, named=True))
+        for own in some:
             related = (
                 each.get(own.id, []) for each in (approvals, observations, findings, entries)
             )
@@ -90,7 +96,7 @@ def rows(refunds: QuerySet[Refund]) -> Iterator[list[Cell]]:
 
 
 def _by_refund(model: Any, fields: Iterable[str], ids: list[UUID]) -> dict[UUID, list[Any]]:
-    found = model.objects.filter(refund__in=ids).order_by("pk")
+    found = model.objects.filter(is_among(ids, "refund")).order_by("pk")
     return map_reduce(found.values_list("refund", *fields, named=True), attrgetter("refund"))
 
 

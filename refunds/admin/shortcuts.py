@@ -1,7 +1,7 @@
 """What views share: reading a form, and answering with a message, a question or a file."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 from uuid import UUID
 
@@ -18,6 +18,7 @@ from refunds.spreadsheets.writing import CSV_TYPE, Cell, csv_chunks
 from refunds.spreadsheets.writing_workbooks import XLSX_TYPE, xlsx_chunks
 
 View = Callable[..., HttpResponseBase]
+BROKEN_OFF = b"\r\nTHIS FILE IS INCOMPLETE. The download failed. Do not use it.\r\n"
 _LEVELS = {"good": messages.SUCCESS, "warn": messages.WARNING, "bad": messages.ERROR}
 
 
@@ -93,9 +94,23 @@ def ids_from(texts: Iterable[str], *, limit: int) -> list[UUID]:
 def download(
     name: str, header: Sequence[str], rows: Iterable[Sequence[Cell]], title: str = "Refunds"
 ) -> StreamingHttpResponse:
-    is_workbook = name.endswith(".xlsx")
-    return StreamingHttpResponse(
-        xlsx_chunks(header, rows, title=title) if is_workbook else csv_chunks(header, rows),
-        content_type=XLSX_TYPE if is_workbook else CSV_TYPE,
-        headers={"Content-Disposition": content_disposition_header(True, name)},
-    )
+    if name.endswith(".xlsx"):
+        return streamed_file(name, xlsx_chunks(header, rows, title=title), XLSX_TYPE)
+    return streamed_file(name, csv_chunks(header, rows), CSV_TYPE)
+
+
+def streamed_file(
+    name: str, chunks: Generator[bytes, None, None], content_type: str
+) -> StreamingHttpResponse:
+    def content() -> Iterator[bytes]:
+        with closing(chunks):
+            yield next(chunks, b"")  # Until here, a failure can still be answered as one.
+            try:
+                yield from chunks
+            except Exception:
+                # The connection breaks too, but a proxy on HTTP/1.0 takes that for the file's end.
+                yield BROKEN_OFF
+                raise
+
+    disposition = {"Content-Disposition": content_disposition_header(True, name)}
+    return StreamingHttpResponse(content(), content_type=content_type, headers=disposition)

@@ -1,6 +1,7 @@
 """Taking one row, or one page of rows, from any query."""
 
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import BooleanField, Func, Model, QuerySet, Subquery, Value
@@ -24,10 +25,14 @@ def any_of(rows: QuerySet[Any]) -> IsNull:
     return IsNull(Subquery(rows.values_list(Value(1))[:1]), False)
 
 
-def is_among(ids: QuerySet[Any]) -> Func:
-    """As `pk__in`, but one lookup for each id. For IN, PostgreSQL may read the table in order."""
+def is_among(ids: QuerySet[Any] | list[UUID], field: str = "pk") -> Func:
+    """As `pk__in`, but one lookup for each id. For IN, PostgreSQL may read the table in order.
+
+    A list goes as one parameter, which Django also prepares much faster.
+    """
     among = {"template": "%(expressions)s)", "arg_joiner": " = ANY("}
-    return Func("pk", ArraySubquery(ids), output_field=BooleanField(), **among)
+    array = Value(ids) if isinstance(ids, list) else ArraySubquery(ids)
+    return Func(field, array, output_field=BooleanField(), **among)
 
 
 def keyset_page(

@@ -79,7 +79,7 @@ class _Values:
                 return str(stored in _TRUE)
             case "d":
                 return _moment(from_ISO8601(stored))
-        return stored
+        return _unescaped(stored)
 
     def _number(self, stored: str, shown_as: str) -> str:
         if _is_date_format(shown_as):
@@ -96,6 +96,10 @@ class _Values:
         return Number(digits.zfill(len(shown_as)) if set(shown_as) == {"0"} else digits)
 
 
+def _unescaped(text: str) -> str:
+    return text.replace("_x005F_", "_")
+
+
 def _moment(value: object) -> str:
     if isinstance(value, date | time):
         return value.isoformat().removesuffix("T00:00:00")
@@ -108,7 +112,7 @@ def _shared_strings(archive: Archive, part: str) -> Iterator[str]:
         if name == "t" and parent != "rPh":  # rPh is a guide to pronunciation.
             runs.append(text)
         elif name == "si":
-            yield "".join(runs).replace("_x005F_", "_")
+            yield _unescaped("".join(runs))
             runs.clear()
 
 

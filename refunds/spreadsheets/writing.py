@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import chain
@@ -13,11 +13,14 @@ Cell = str | int | Decimal | date | None
 CSV_TYPE = "text/csv; charset=utf-8"
 CHUNK_BYTES = 64 * 1024
 
+_FORMULA_START = re.compile(r"\s*'*[=+\-@]|[\t\r]")
 # A formula can also start after a separator that the reader's spreadsheet prefers to the comma.
-_FORMULA_START = re.compile(r"""^(?=\s*'*[=+\-@]|[\t\r])|(?<=[;\t\r\n])(?=[ "]*[=+\-@])""")
+_BEFORE_A_FORMULA = re.compile(r'[;\t\r\n](?=[ "]*[=+\-@])')
 
 
-def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[bytes]:
+def csv_chunks(
+    header: Sequence[str], rows: Iterable[Sequence[Cell]]
+) -> Generator[bytes, None, None]:
     """UTF-8 with a byte-order mark, without which Excel garbles accents."""
     buffer = io.StringIO()
     buffer.write("\ufeff")
@@ -33,7 +36,8 @@ def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterato
 
 def csv_cell(value: Cell) -> str:
     if isinstance(value, str):
-        return _FORMULA_START.sub("'", value.replace("\0", "\ufffd"))
+        text = _BEFORE_A_FORMULA.sub(lambda found: f"{found[0]}'", value.replace("\0", "\ufffd"))
+        return f"'{text}" if _FORMULA_START.match(value) else text
     if isinstance(value, Decimal):
         return f"{value:f}"
     if isinstance(value, datetime):

@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import chain, islice
@@ -30,12 +30,14 @@ _SHEET_START = (  # With the header frozen.
     '<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/>'
     "</sheetView></sheetViews>{}<sheetData>"
 )
+# A spreadsheet reads _x000D_ as a character, unless its first underscore is itself so written.
+_LIKE_AN_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{1,4}_)")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def xlsx_chunks(
     header: Sequence[str], rows: Iterable[Sequence[Cell]], *, title: str = "Sheet"
-) -> Iterator[bytes]:
+) -> Generator[bytes, None, None]:
     """Rows beyond a sheet's limit go on to further sheets."""
     return zip_chunks(_Workbook(header, rows, title).members())
 
@@ -83,6 +85,7 @@ class _Workbook:
             value = csv_cell(value)
         if isinstance(value, str):
             text = escape(_NOT_XML.sub("\ufffd", value[:CELL_LENGTH])).replace("\r", "&#13;")
+            text = _LIKE_AN_ESCAPE.sub("_x005F_", text)
             return f't="inlineStr"><is><t xml:space="preserve">{text}</t></is>'
         if isinstance(value, Decimal):
             digits = f"0.{'0' * -int(value.as_tuple().exponent)}".rstrip(".")

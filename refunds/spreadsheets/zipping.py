@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from typing import Any
 
 
@@ -21,7 +21,7 @@ class _Pipe(io.RawIOBase):
         return taken
 
 
-def zip_chunks(members: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
+def zip_chunks(members: Iterable[tuple[str, Iterable[bytes]]]) -> Generator[bytes, None, None]:
     """Each member is a name and its content, of under 2 GiB."""
     pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:

@@ -2,16 +2,20 @@ import csv
 import hashlib
 import io
 import json
+import threading
 import zipfile
 
 import openpyxl
 import pytest
+from django.db import connection
 
+from reconciliation.exports import refunds
 from reconciliation.reports.importing import import_report
 from reconciliation.reports.withdrawing import withdraw_report
 from reconciliation.tasks import import_waiting
 from refunds.services.findings import record_finding
 from refunds.services.lookups import look_up
+from refunds.spreadsheets import writing
 
 FORMULA = '=HYPERLINK("http://x.example")'
 
@@ -146,3 +150,38 @@ def test_bad_days_are_named(auditor, query, cause):
 
 def test_an_unknown_reference_is_named(auditor):
     assert "There is no refund order-9" in auditor.post("/audit/", {"references": "order-9"}).text
+
+
+@pytest.mark.parametrize("url", ["/audit/refunds/", "/journal/entries.csv"])
+def test_a_file_that_fails_midway_says_so_in_its_last_line(desk, auditor, monkeypatch, url):
+    desk.sent("10.00"), desk.sent("13.00")
+    spell = writing.csv_cell
+
+    def fail_at_the_second(value):
+        if str(value) == "13.00":
+            raise OSError
+        return spell(value)
+
+    monkeypatch.setattr(writing, "CHUNK_BYTES", 1)
+    monkeypatch.setattr(writing, "csv_cell", fail_at_the_second)
+    received = []
+    with pytest.raises(OSError):
+        received.extend(auditor.get(url).streaming_content)
+    assert b"10.00" in b"".join(received)
+    assert b"".join(received).splitlines()[-1].startswith(b"THIS FILE IS INCOMPLETE")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_refund_that_is_paid_during_an_export_has_a_row_of_one_moment(desk, auditor, monkeypatch):
+    desk.approved()
+    findings = refunds.findings_with_people
+
+    def pay_meanwhile():
+        (thread := threading.Thread(target=lambda: (desk.work(), connection.close()))).start()
+        thread.join()
+        return findings()
+
+    monkeypatch.setattr(refunds, "findings_with_people", pay_meanwhile)
+    rows = [table(auditor.get("/audit/refunds/"))[0] for _ in range(2)]
+    shown = [(row["state"], "refund 100.00" in row["journal_entries"]) for row in rows]
+    assert shown == [("approved", False), ("succeeded", True)]

@@ -1,5 +1,6 @@
 import csv
 import io
+import zipfile
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import count, islice, repeat
@@ -33,7 +34,7 @@ def test_a_workbook_holds_text_as_text_and_amounts_as_numbers():
 
 @pytest.mark.parametrize("chunks", [csv_chunks, xlsx_chunks])
 def test_a_download_that_is_uploaded_again_has_the_same_references(chunks):
-    references = ["-order-1", "=é", "'quoted", "007", "+1"]
+    references = ["-order-1", "=é", "'quoted", "007", "+1", "a_x005F_b", "_x0041_x0042_"]
     content = b"".join(chunks(["ref", "n"], [[text, Decimal("-1.25")] for text in references]))
     with open_table(io.BytesIO(content), Layout(["ref", "n"])) as table:
         assert [(row["ref"], row["n"]) for row in table] == [(r, "-1.25") for r in references]
@@ -64,3 +65,9 @@ def test_a_workbook_keeps_markup_spaces_gaps_and_dates():
     sheet = load_workbook(io.BytesIO(b"".join(xlsx_chunks(["a"], [row], title="Owed"))))["Owed"]
     read = [" <a> & b\r\n", None, None, datetime(2026, 3, 2), 1.235, 0, "x" * 32_767]  # noqa: DTZ001
     assert ([cell.value for cell in sheet[2]], sheet.freeze_panes) == (read, "A2")
+
+
+def test_text_that_looks_like_a_workbooks_escape_is_escaped():
+    """As LibreOffice was seen to need: it made a tab of each."""
+    book = zipfile.ZipFile(io.BytesIO(b"".join(xlsx_chunks(["a_x0009_x9_"], []))))
+    assert b">a_x005F_x0009_x005F_x9_<" in book.read("xl/worksheets/sheet1.xml")
