@@ -16,7 +16,7 @@ from refunds.domain.money import Money
 from refunds.domain.payment import Payment
 from refunds.domain.rows import Case, ProviderRefund, Refund
 from refunds.domain.schedule import why_unsent
-from refunds.domain.states import LIVE, REPLACEABLE, State, spoken
+from refunds.domain.states import LIVE, REPLACEABLE, State, stands
 
 _UNSENT = ":unsent"  # Ends the subject of an overdue case whose refund has not been sent.
 _ONE_STANDS = "Only one of them still stands."
@@ -50,8 +50,7 @@ def why_ended(payment: Payment, case: Case) -> str | None:
         return "Another try at the refund has taken its place."
     if case.kind == CaseKind.HELD and refund.state in (State.APPROVED, State.UNKNOWN):
         return "The refund was released."
-    verb = "has" if refund.state in (State.SUCCEEDED, State.FAILED) else "is"
-    return f"The refund {verb} {spoken(refund.state)}."
+    return f"The refund {stands(refund.state)}."
 
 
 def sync_heading(payment: Payment | None, case: Case) -> SyncHeading | None:

@@ -12,7 +12,7 @@ from refunds.domain.intent import Intent
 from refunds.domain.payment import Payment
 from refunds.domain.rights import Actor
 from refunds.domain.rows import Refund
-from refunds.domain.states import REPLACEABLE, State, spoken
+from refunds.domain.states import REPLACEABLE, State, spoken, stands
 
 
 def requesters_of(payment: Payment, refund: Refund) -> set[int | None]:
@@ -82,12 +82,12 @@ def why_release_adds_nothing(
 def why_not_replaceable(payment: Payment, refund: Refund) -> str | None:
     family = payment.generations_of(refund)
     if refund.state not in REPLACEABLE:
-        return f"A refund that is {spoken(refund.state)} cannot be replaced."
+        return f"A refund that {stands(refund.state)} cannot be replaced."
     if family[-1].id != refund.id:
         return "It has been replaced already."
     for other in family:
         if other.state not in REPLACEABLE:
-            return f"An earlier try at this refund is {spoken(other.state)}."
+            return f"An earlier try at this refund {stands(other.state)}."
         if doubt := refusals.why_failure_is_doubted(payment, other):
             return f"Confirm or dismiss this first. {doubt}"
     if why := adjustments.why_waiting(payment, refund):

@@ -10,7 +10,7 @@ from refunds.domain.evidence import FailedLookup, ObservedPayment, Status
 from refunds.domain.identity import stem_of
 from refunds.domain.payment import Payment, is_as_asked
 from refunds.domain.rows import ProviderRefund, Refund
-from refunds.domain.states import State, spoken
+from refunds.domain.states import State, stands
 
 CLOCK_SKEW = timedelta(minutes=10)  # Allowed between a provider's clock and the desk's.
 Lookup = ObservedPayment | FailedLookup | None  # None where the provider has no lookup.
@@ -35,7 +35,7 @@ def why_no_finding(payment: Payment, refund: Refund) -> str | None:
     cannot_be_followed = refund.state == State.PENDING and not payment.capabilities.has_lookup
     if refund.state == State.UNKNOWN or cannot_be_followed or repairs.awaited_by(payment, refund):
         return None
-    return f"The refund is {spoken(refund.state)}, so it takes no finding."
+    return f"The refund {stands(refund.state)}, so it takes no finding."
 
 
 def not_made_confirmable_at(payment: Payment, refund: Refund) -> datetime:

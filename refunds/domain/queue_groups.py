@@ -75,8 +75,8 @@ STEP_GROUPS: dict[str, QueueGroup] = {
     Step.CORRECT: QueueGroup(
         urgency=63,
         title="The payment cannot take the request",
-        advice="Correct the request, on the refund's page. "
-        "Or close its case, if the customer was paid another way or is not owed.",
+        advice="Correct the request, "
+        "or close the case if the customer was paid another way or is not owed.",
         tone="bad",
         right=rights.PROPOSE_CLOSING,
     ),

@@ -13,7 +13,7 @@ from refunds.domain.concerns import Concern
 from refunds.domain.evidence import FailedLookup, ObservedPayment
 from refunds.domain.payment import Payment
 from refunds.domain.rows import AccountSettings, Capabilities, Refund
-from refunds.domain.states import State, spoken
+from refunds.domain.states import State, stands
 
 LOOKUP_KEEPS_FOR = timedelta(seconds=10)
 
@@ -195,7 +195,7 @@ def window_end_once_retracted(refund: Refund, *, now: datetime) -> datetime | No
 def why_not_replayable(payment: Payment, refund: Refund, *, now: datetime) -> str | None:
     """What rules a replay out before any lookup. `why_no_replay` is the whole test."""
     if refund.state not in (State.UNKNOWN, State.PENDING):
-        return f"A refund that is {spoken(refund.state)} cannot be replayed."
+        return f"A refund that {stands(refund.state)} cannot be replayed."
     closes_at = window_closes_at(payment, refund)
     if closes_at is None:
         return "The desk has no record of when this was first sent, so a replay is not safe."

@@ -70,10 +70,15 @@ TRANSITIONS: dict[tuple[str, Trigger], State] = {
 
 def next_state(state: str, trigger: Trigger) -> State:
     if (state, trigger) not in TRANSITIONS:
-        message = f"A refund that is {spoken(state)} cannot be {spoken(trigger)}."
+        message = f"A refund that {stands(state)} cannot be {spoken(trigger)}."
         raise Conflict("wrong_state", message)
     return TRANSITIONS[state, trigger]
 
 
 def spoken(name: str) -> str:
     return name.replace("_", " ")
+
+
+def stands(state: str) -> str:
+    """With its verb, as in "is pending" and "has failed"."""
+    return f"{'has' if state in (State.SUCCEEDED, State.FAILED) else 'is'} {spoken(state)}"

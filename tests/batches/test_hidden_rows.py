@@ -1,9 +1,12 @@
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from openpyxl import load_workbook
 
 from refunds.models import BatchUpload, Refund
 from refunds.services.batches import uploads
+from refunds.services.batches.importing import import_file
 from refunds.tasks import work_on_uploads
 from tests.batches.files import as_xlsx, filtered, imported, rows_for
 from tests.spreadsheets.workbooks import saved
@@ -67,3 +70,13 @@ def test_a_hidden_amount_is_refused_and_other_hidden_things_are_named(desk):
         "These hidden columns are used too: payment.",
         "The hidden sheet 'Sheet Copy' holds refunds too. They are not requested.",
     ]
+
+
+def test_an_import_that_skips_many_rows_is_not_taken_for_frozen(desk):
+    """The server's processes lose a transaction that is silent for 30 seconds."""
+    file = filtered(rows_for(desk, 6), shown=1)
+    with CaptureQueriesContext(connection) as queries:
+        import_file(file=file, name=file.name, actor=desk.cast.requester, hidden_rows="skip")
+    # In the check and again in storing, for every chunk of two rows.
+    assert [query["sql"] for query in queries].count("SELECT 1") == 2 * 3
+    assert references() == ["ticket-1"]

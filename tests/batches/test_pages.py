@@ -161,3 +161,22 @@ def test_results_show_each_outcome_hold_no_formula_and_import_as_nothing_new(cli
     assert (cell.value, cell.data_type) == ("=1+1", "s")
     for again in (content, workbook):
         assert imported(desk, io.BytesIO(again)).preview.stored_before == 2
+
+
+def test_a_file_that_another_overtook_says_where_its_other_rows_are(client, desk, upload):
+    rows = rows_for(desk, 3)
+    preview = upload(rows)
+    imported(desk, rows[:1], desk.cast.shop)
+    client.post(f"{preview}confirm/")
+    work_on_uploads()
+    page = client.get(preview, headers={"X-Desk-Refresh": "1"}).text
+    assert "2 refunds are requested. 1 more was requested before." in page
+
+
+def test_a_decision_that_another_overtook_says_how_many_it_reached(client, desk):
+    batch = imported(desk, rows_for(desk, 4)).batch
+    for approver in (desk.cast.approver, desk.cast.second_approver):  # Each reaches two at once.
+        deciding.approve_batch(batch_id=batch.pk, actor=approver)
+    carry_out_decisions()
+    client.force_login(desk.cast.auditor)
+    assert client.get(f"/batches/{batch.pk}/").text.count("(Applied to 2 of 4)") == 2

@@ -18,5 +18,13 @@ def test_only_an_approved_refund_starts_sending():
 
 @pytest.mark.parametrize("state", [State.SENDING, State.UNKNOWN, State.PENDING, State.SUCCEEDED])
 def test_a_refund_that_may_have_moved_money_cannot_be_cancelled(state):
-    with pytest.raises(Conflict, match=f"is {state} cannot be cancelled"):
+    with pytest.raises(Conflict, match=f"(is|has) {state} cannot be cancelled"):
         next_state(state, Trigger.CANCELLED)
+
+
+@pytest.mark.parametrize(
+    ("state", "words"), [("succeeded", "has succeeded"), ("cancelled", "is cancelled")]
+)
+def test_a_refusal_says_how_the_refund_stands(state, words):
+    with pytest.raises(Conflict, match=f"A refund that {words} cannot be approved"):
+        next_state(state, Trigger.APPROVED)

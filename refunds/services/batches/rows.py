@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 import orjson
+from django.db import connection
 from more_itertools import chunked
 
 from refunds.domain.intent import Intent, make_intent
@@ -84,12 +85,15 @@ class HiddenRowsUndecided(TableError):
 def rows_meant(table: Table, choice: HiddenRows | None) -> Iterator[Row]:
     if "amount" in table.hidden_columns:  # Whatever figure people looked at, it is not this one.
         raise TableError("The amount column is hidden. Unhide it, and check its amounts.")
-    for row in table:
+    for number, row in enumerate(table, 1):
         if not row.is_hidden or choice == HiddenRows.INCLUDE:
             yield row
         elif choice is None:
             count = Counter(other.is_hidden for other in table)
             raise HiddenRowsUndecided(shown=count[False], hidden=count[True])
+        elif number % ROWS_AT_ONCE == 0:
+            with connection.cursor() as cursor:  # PostgreSQL ends a transaction that stays silent.
+                cursor.execute("SELECT 1")
 
 
 def warnings_about(table: Table, choice: HiddenRows | None) -> Iterator[str]:
