@@ -69,7 +69,7 @@ def preview_next_try(
 
 
 def _rules_for(payment: PaymentAggregate, draft: Refund) -> dict[str, Any]:
-    draft.past_limits = limits.passed_by(payment, draft, in_memory=[payment])
+    draft.past_limits = limits.passed_by(payment, draft)
     if not (sentences := approval.sentences(payment, draft)):
         return {}
     with_draft = copy(payment)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Literal
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Literal, NamedTuple
+from uuid import UUID
 
 from refunds.domain import customers
 from refunds.domain.balance import tries_at
@@ -13,7 +15,23 @@ from refunds.domain.rows import Refund
 from refunds.domain.states import REPLACEABLE, State
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+class Others(NamedTuple):
+    """One refund, or the sum of several that a limit cannot tell apart."""
+
+    id: UUID
+    created_at: datetime
+    currency: str
+    state: str
+    past_limits: list[str]
+    number: int
+    amount_minor: int
+
+    @classmethod
+    def of(cls, r: Refund) -> "Others":
+        return cls(r.id, r.created_at, r.currency, r.state, r.past_limits, 1, r.amount_minor)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Limit:
     per: Literal["requester", "customer"]
     days: int
@@ -21,11 +39,11 @@ class Limit:
     total: Money | None = None
     count: int | None = None
 
-    @property
+    @cached_property
     def span(self) -> timedelta:
         return timedelta(days=self.days)
 
-    @property
+    @cached_property
     def label(self) -> str:
         """It names nobody, because it is kept for ever and a customer can be erased."""
         what = " ".join(filter(None, (str(self.count), self.currency, "refund")))
@@ -33,7 +51,7 @@ class Limit:
         period = "24 hours" if self.days == 1 else f"{self.days} days"
         return f"{most} for each {self.per} in {period}"
 
-    def covers(self, refund: Refund) -> bool:
+    def covers(self, refund: Refund | Others) -> bool:
         return self.currency in (None, refund.currency)
 
     def is_passed(self, refund: Refund, *, others: int, others_minor: int) -> bool:
@@ -42,7 +60,18 @@ class Limit:
             return others_minor + refund.amount_minor > self.total.minor
         return self.count is not None and others + 1 > self.count
 
-    def counts_against(self, other: Refund, refund: Refund) -> bool:
+    def is_passed_with(
+        self, others: Iterable[Others], refund: Refund, *, count: int = 0, minor: int = 0
+    ) -> bool:
+        """With those of `others` that count, on top of what is counted already."""
+        counted = (each for each in others if self.counts_against(each, refund))
+        while not self.is_passed(refund, others=count, others_minor=minor):
+            if (each := next(counted, None)) is None:
+                return False
+            count, minor = count + each.number, minor + each.amount_minor
+        return True
+
+    def counts_against(self, other: Others, refund: Refund) -> bool:
         """Whether `other`, of the same requester or customer, uses room that `refund` needs.
 
         An earlier request does. So does a later one that was approved as within the limit. Then,
@@ -60,10 +89,10 @@ def sentences(labels: Iterable[str]) -> list[str]:
     return [f"It is past the limit of {label}, so it needs one more approver." for label in labels]
 
 
-def requester_of(payment: Payment, refund: Refund) -> int | str:
+def requester_of(payment: Payment, refund: Refund) -> str:
     """A user's id, or an address. That of the first try, whoever replaced it."""
     first = [*tries_at(payment, refund), refund][0]
-    return first.on_behalf_of_id or first.on_behalf_of_email or first.requested_by_id
+    return str(first.on_behalf_of_id or first.on_behalf_of_email or first.requested_by_id)
 
 
 def customer_names(payment: Payment, refund: Refund) -> set[str]:

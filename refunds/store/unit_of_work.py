@@ -53,6 +53,7 @@ class UnitOfWork:
         self.by_key = by_key
         self.now = clock.now()
         self.changes = ChangeTracker()
+        self.has_limits_lock = False
         self.wake: set[str] = set()
         self.newly_paid: dict[str, list[str]] = {}  # The provider's ids, by account.
         self.balances: dict[str, Balance] = {}  # By folded reference.
@@ -67,6 +68,11 @@ class UnitOfWork:
     @property
     def payments(self) -> list[PaymentAggregate]:
         return list(dict.fromkeys(self._payments.values()))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """How many payments and refunds it holds."""
+        return len(set(self._payments.values())), len(self._refunds)
 
     @property
     def locked_accounts(self) -> list[Account]:

@@ -1,7 +1,8 @@
 """Times a batch through its pages and jobs: python -m tests.benchmarks.batches [ROWS]
 
 Each file gets a new database, and each stage a new process, whose peak memory is the stage's.
-No payment is read and nothing is sent. It needs Linux, for PostgreSQL's CPU time.
+The XLSX file's desk has approval rules and limits. No payment is read and nothing is sent.
+It needs Linux, for PostgreSQL's CPU time.
 """
 
 import csv
@@ -15,6 +16,7 @@ import time
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import accumulate
 from multiprocessing import get_context
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -37,20 +39,38 @@ api_key = "sk_test_never_used_us"
 provider = "stripe"
 api_key = "sk_test_never_used_eu"
 """
+# The file stays within the first limit, and passes the second about halfway through.
+RULES_AND_LIMITS = """
+[approval]
+limits = [
+    {{per = "requester", days = 1, currency = "USD", total = "50000000.00"}},
+    {{per = "requester", days = 7, currency = "EUR", total = "{euros}.00"}},
+    {{per = "customer", days = 30, count = 3}},
+    {{per = "customer", days = 90, currency = "USD", total = "2000.00"}},
+]
+rules = [
+    {{name = "Large", currency = "USD", over = "850.00", approvers = 2}},
+    {{name = "Europe", accounts = ["eu"], approvers = 1, from = ["approver"]}},
+]
+"""
+EUROS_A_ROW = 75
 HEADER = "Reference,Account,Payment,Amount,Currency,Reason,Customer,Customer email,Order,Seat"
 NAMES = ("Ada", "José", "Nguyễn", "O'Brien", "Müller", "Priya", "Kowalski", "Chen", "Smith, Jr.")
+SYLLABLES = [start + vowel for start in "bdklmnrst" for vowel in "aeiou"]
 REASONS = ("Concert cancelled", "Moved to 3 May, and the customer cannot come", 'Row "K" closed')
 
 
 def rows(count):
-    """One payment in ten has a second row."""
+    """One payment in ten has a second row. One in fifty is a travel agent's."""
     pick = random.Random(count)
     yield HEADER.split(",")
     for n in range(count):
         if not n or pick.random() > 0.1:
             payment = "pi_3" + "".join(pick.choices(string.ascii_letters + string.digits, k=23))
             account, currency = pick.choice([("us", "USD"), ("us", "USD"), ("eu", "EUR")])
-            order, customer = f"{pick.randrange(10**9):09}", " ".join(pick.sample(NAMES, 2))
+            order, surname = f"{pick.randrange(10**9):09}", "".join(pick.sample(SYLLABLES, 3))
+            is_agents = pick.random() < 0.02
+            customer = "Sunway Tours" if is_agents else f"{pick.choice(NAMES)} {surname.title()}"
         amount, reason = pick.randrange(5_00, 900_00) / 100, pick.choice(REASONS)
         who = [customer, f"buyer.{order}@mail.example", f"SO-{order}", pick.randrange(1, 900)]
         yield [f"tour-{order}-{n}", account, payment, amount, currency, reason, *who]
@@ -134,7 +154,16 @@ class Desk:
 
     def approve(self):
         self.post(self.approver, f"/batches/{self.batch.pk}/approve/", "batch_decisions")
-        assert self.batch.refunds.filter(state="approved").count() == self.count
+        refunds = self.batch.refunds
+        assert refunds.filter(approvals_given=1).count() == self.count
+        assert refunds.filter(state="approved").count() > self.count / 2
+        assert not refunds.filter(approvals_needed=1).exclude(state="approved").exists()
+
+    def check_limits(self):
+        euros = (round(row[3] * 100) for row in rows(self.count) if row[4] == "EUR")
+        past = sum(total > self.count * EUROS_A_ROW * 100 for total in accumulate(euros))
+        found = self.batch.refunds.filter(past_limits__icontains="for each requester").count()
+        assert found == (past if self.path.suffix == ".xlsx" else 0)
 
     def results(self):
         reply = self.approver.get(f"/batches/{self.batch.pk}/results/?as={self.path.suffix[1:]}")
@@ -182,13 +211,16 @@ def run_stage(stage, path, count, environment):
     seconds, cpu = (now - then for now, then in zip(clocks(), before, strict=True))
     # Not getrusage, whose peak starts at that of the process that this one came from.
     peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    if stage == "approve":
+        desk.check_limits()
     return Figures(seconds, cpu, desk.request_seconds or seconds, int(peak) / 1024)
 
 
 def set_up(rig, kind, count):
     home = rig.folder / f"batch_{kind}_{count}"
     home.mkdir(mode=0o700)
-    (home / "config.toml").write_text(CONFIG)
+    approval = RULES_AND_LIMITS.format(euros=count * EUROS_A_ROW) if kind == "xlsx" else ""
+    (home / "config.toml").write_text(CONFIG + approval)
     rig.sql(f"CREATE DATABASE {home.name}")
     {"csv": write_csv, "xlsx": write_xlsx}[kind](path := home / f"tour.{kind}", count)
     environment = {

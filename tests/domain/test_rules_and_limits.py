@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from refunds.domain.approval_rules import Rule
-from refunds.domain.limits import Limit
+from refunds.domain.limits import Limit, Others
 from refunds.domain.money import Money
 from tests.domain.rows import NOW, refund
 
@@ -55,4 +55,4 @@ def test_which_refunds_a_rule_fits(change, ahead, fits):
 )
 def test_which_refunds_a_limit_counts(hours, other, counts):
     other = refund(created_at=NOW + timedelta(hours=hours), **other)
-    assert LIMIT.counts_against(other, refund()) is counts
+    assert LIMIT.counts_against(Others.of(other), refund()) is counts

@@ -137,8 +137,7 @@ def test_a_colleagues_replacement_counts_for_the_first_requester_and_adds_one_ap
 
 
 @pytest.mark.parametrize("worker_first", [True, False])
-def test_a_limit_holds_across_a_batch(desk, worker_first, monkeypatch):
-    monkeypatch.setattr(limits, "FIRST_LOOK", 1)
+def test_a_limit_holds_across_a_batch(desk, worker_first):
     desk.configure(approval={"limits": [DAILY]})
     batch = upload(desk, 5)
     if worker_first:
