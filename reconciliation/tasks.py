@@ -15,6 +15,7 @@ from reconciliation.models.reports import Report, ReportRow, ReportState
 from reconciliation.reports import costs, differences, fetching, importing, missing
 from reconciliation.reports.formats import providers_with_reports
 from reconciliation.sums import stored
+from reconciliation.verify import cost_check
 from refunds import configuration
 from refunds.domain.cases import CaseKind
 from refunds.jobs import TIME_BOX, Job
@@ -49,16 +50,13 @@ def end_agreed_cases() -> None:
     for account in _turns(_settled_accounts().filter(pk__in=_open_cases().values("account"))):
         shared = f"{differences.SHARED_SUBJECT}{account.name}"
         own_cases = _open_cases().filter(account=account).exclude(subject=shared)
-        rows = ReportRow.objects.filter(case__in=own_cases)
-        provider_ids = set(rows.values_list("provider_id", flat=True))
-        importing.settle_cases(account, rows)
-        costs.book_costs(account.name, provider_ids)
+        importing.settle_cases(account, ReportRow.objects.filter(case__in=own_cases))
 
 
 def review_everything() -> None:
     for account in _turns(_settled_accounts()):
         importing.settle_cases(account, ReportRow.objects.all())
-        costs.book_costs(account.name)
+        costs.book_costs(account.name, cost_check.refunds_with_gaps(account.name))
         missing.open_missing(account)
 
 

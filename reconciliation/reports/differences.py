@@ -48,14 +48,14 @@ def open_unmatched(unit: UnitOfWork, row: ReportRow, known: ProviderRefund) -> C
     return cases.open_about(unit, kind, known, subject=subject, summary=summary, money=row.money)
 
 
-def share_one_case(unit: UnitOfWork, *, account: str, ids: Collection[int]) -> None:
+def share_one_case(unit: UnitOfWork, *, account: str, rows: QuerySet[ReportRow]) -> None:
     kind, subject = CaseKind.UNMATCHED_REPORT_ROW, f"{SHARED_SUBJECT}{account}"
     summary = (
         "The settlement reports hold many more refunds, of payments that the desk has "
         "never seen. The page of each report lists them."
     )
     case = cases.open_once(unit, kind, subject, summary=summary, account=account)
-    ReportRow.objects.filter(pk__in=ids).update(outcome=RowOutcome.UNMATCHED, case_id=case.pk)
+    rows.update(outcome=RowOutcome.UNMATCHED, case_id=case.pk)
 
 
 def end_agreed(account: str) -> None:

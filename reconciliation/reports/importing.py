@@ -40,6 +40,8 @@ from refunds.store.unit_of_work import UnitOfWork
 Progress = Callable[[Report], None]
 
 OLDEST_DAY = timedelta(days=3660)
+# An import looks this far before its report for missing rows. The hourly review takes the rest.
+LOOK_BACK = timedelta(days=35)
 IMPORT_LOCK = 0x52_50_52_54
 MAX_UPLOAD_BYTES = 512 * MEGABYTE
 CHUNK_BYTES = MEGABYTE
@@ -141,10 +143,13 @@ def finish(
         if time.monotonic() > deadline and not withdrawn:  # It would start over each time.
             return
     settle_cases(account, ReportRow.objects.all())
-    costs.book_costs(account_name)
+    for report in (*reports, *withdrawn):
+        costs.book_costs_of(report)
     if withdrawn:
         missing.end_uncovered(account)
-    missing.open_missing(account)
+        missing.open_missing(account)
+    elif starts := [report.starts_at for report in reports if report.starts_at]:
+        missing.open_missing(account, made_since=min(starts) - LOOK_BACK)
     _tell_restore_wait(account)
     for report in reports:  # Last, so that a crash above leaves it to be finished again.
         commit(partial(_conclude, report=report, counts=asdict(queries.tally(report))))
@@ -154,9 +159,10 @@ def finish(
 
 def settle_cases(account: Account, rows: QuerySet[ReportRow]) -> None:
     """Look again at those of `rows` that are unmatched, and end the cases that now agree."""
-    matching.review_unmatched(account, rows)
+    changed = matching.review_unmatched(account, rows)
     for _ in matching.match_waiting(account):
         pass
+    costs.book_costs(account.name, changed)
     differences.end_agreed(account.name)
     missing.end_found(account.name)
 

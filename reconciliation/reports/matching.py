@@ -44,7 +44,7 @@ def waiting_rows(account: str) -> QuerySet[ReportRow]:
 def match_waiting(account: Account) -> Iterator[int]:
     """Yields how many rows each step dealt with. It may be dropped, or killed, at any point."""
     for page in pages_of(waiting_rows(account.name)):
-        left = mark_agreeing(page, account)
+        left = mark_agreeing(_set_unknown_payments_aside(account.name, page), account)
         yield len(page) - len(left)
         while left:
             count = len(left)
@@ -57,12 +57,16 @@ def match_waiting(account: Account) -> Iterator[int]:
             yield count - len(left)
 
 
-def review_unmatched(account: Account, rows: QuerySet[ReportRow]) -> None:
-    """The desk may have learned more since these rows were matched."""
+def review_unmatched(account: Account, rows: QuerySet[ReportRow]) -> set[str]:
+    """The desk may have learned more since. Gives the refunds of the rows that this changes."""
+    changed: set[str] = set()
     rows = rows.filter(account=account, case__isnull=False, outcome=RowOutcome.UNMATCHED)
     for page in pages_of(rows.filter(_is_known())):
         left = ReportRow.objects.filter(pk__in=mark_agreeing(page, account))
         left.filter(provider_refund=None).update(outcome=RowOutcome.WAITING)
+        moved_on = ReportRow.objects.filter(pk__in=page).exclude(outcome=RowOutcome.UNMATCHED)
+        changed.update(moved_on.values_list("provider_id", flat=True))
+    return changed
 
 
 def pages_of(rows: QuerySet[ReportRow]) -> Iterator[list[int]]:
@@ -85,11 +89,12 @@ def _set_unknown_payments_aside(account: str, ids: list[int]) -> list[int]:
     if open_cases[:MAX_OPEN_CASES].count() < MAX_OPEN_CASES:
         return ids
     payments = Payment.objects.filter(account=account, provider_id=OuterRef("payment_reference"))
-    rows = ReportRow.objects.filter(~_is_known(), ~Exists(payments), pk__in=ids, marker="")
-    unknown = set(rows.values_list("pk", flat=True))
-    if unknown:
-        commit(partial(differences.share_one_case, account=account, ids=unknown))
-    return [pk for pk in ids if pk not in unknown]
+    rows = waiting_rows(account).filter(pk__range=(ids[0], ids[-1]))  # Quicker than their list.
+    unknown = rows.filter(~_is_known(), ~Exists(payments), marker="")
+    if not unknown.exists():
+        return ids
+    commit(partial(differences.share_one_case, account=account, rows=unknown))
+    return list(rows.order_by("pk").values_list("pk", flat=True))
 
 
 def apply_rows(unit: UnitOfWork, *, account: str, ids: Sequence[int]) -> None:

@@ -1,5 +1,6 @@
 """Cases for refunds that the reports do not show."""
 
+from datetime import datetime
 from functools import partial
 from uuid import UUID
 
@@ -20,7 +21,7 @@ from refunds.store.commit import commit
 from refunds.store.unit_of_work import UnitOfWork
 
 
-def open_missing(account: Account) -> None:
+def open_missing(account: Account, *, made_since: datetime | None = None) -> None:
     """A row is due only if the reports cover every moment at which it could be dated."""
     format_ = formats_of(account.provider)[0]
     for span in coverage(account.name, with_unfinished=True):
@@ -29,7 +30,7 @@ def open_missing(account: Account) -> None:
             account=account,
             has_succeeded=True,
             overruled=False,
-            created_at__range=(span.start, span.end),
+            created_at__range=(max(span.start, made_since or span.start), span.end),
             changed_at__lte=span.end - format_.booking_lag,
         )
         _open_where_absent(paid, Kind.REFUND)

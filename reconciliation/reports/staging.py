@@ -1,7 +1,7 @@
 """Reads a whole file into a temporary table and checks it, before any of it is stored."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from itertools import islice
@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from django.db import connection, transaction
+from django.db.models import Sum
 
 from reconciliation.models.reports import Report
+from reconciliation.reports import agreement
 from reconciliation.reports.formats import entries, open_report
 from refunds import clock, configuration
 from refunds.clients import capabilities_of
@@ -20,6 +22,7 @@ from refunds.providers.reports import Entry, Movement
 from refunds.spreadsheets.reading import TableError
 
 BATCH_ROWS = 10_000
+FEW_ROWS = 100
 _ZONE_MARGIN = timedelta(days=1)  # The provider's days may be those of another time zone.
 
 _COLUMNS = {
@@ -30,12 +33,32 @@ _COLUMNS = {
     **{"created_at": "timestamptz", "settled_minor": "bigint", "settled_currency": "text"},
     **{"fee_minor": "bigint", "fee_currency": "text", "exchange_rate": "numeric", "payout": "text"},
 }
-_CREATE = f"CREATE TEMPORARY TABLE staged ({', '.join(map(' '.join, _COLUMNS.items()))})"
-_ANALYZE = "ANALYZE staged (line, provider_id, kind, payment_reference, is_instalment, created_at)"
+_CREATE = f"""
+DROP TABLE IF EXISTS pg_temp.batch, pg_temp.staged, pg_temp.several;
+CREATE TEMPORARY TABLE batch ({", ".join(map(" ".join, _COLUMNS.items()))});
+CREATE TEMPORARY TABLE staged (LIKE batch, agrees_with uuid, new_row_id bigint)"""
+_ANALYZE = """
+ANALYZE staged (provider_id, payment_reference, is_instalment, created_at, agrees_with)"""
 _ANALYZE_STORED = """
-ANALYZE reconciliation_reportline (report_id, number, row_id), reconciliation_reportrow
+ANALYZE reconciliation_reportline (report_id, number, row_id, repeats), reconciliation_reportrow
     (id, account_id, provider_id, kind, marker, outcome, provider_refund_id, case_id)"""
-_COPY = f"COPY staged ({', '.join(_COLUMNS)}) FROM STDIN (FORMAT binary)"
+_COPY = "COPY batch FROM STDIN (FORMAT binary)"
+
+# Most lines are the only one of their refund, and agree with the desk. `storing` stores these as
+# matched, which saves writing each twice. `_NOT_ALONE` takes back those that have company.
+_STAGE_BATCH = f"""
+INSERT INTO staged
+SELECT *, CASE WHEN agrees_with IS NOT NULL THEN nextval('reconciliation_reportrow_id_seq') END
+FROM (
+    SELECT batch.*, CASE WHEN r.kind = 'refund' AND NOT EXISTS (
+        SELECT FROM reconciliation_reportrow old
+        WHERE (old.provider_id, old.account_id) = (r.provider_id, r.account_id)
+    ) THEN ({agreement.ONLY_ROW_MATCHES}) END AS agrees_with
+    FROM batch, LATERAL (SELECT batch.*, %(account)s::text AS account_id) r
+    OFFSET 0  -- Or the subquery would run twice.
+) judged"""
+_NOT_ALONE = """
+UPDATE staged SET agrees_with = NULL FROM several WHERE several.provider_id = staged.provider_id"""
 
 _ADD_UP_INSTALMENTS = """
 UPDATE staged SET identity = whole.identity, happened_at = whole.happened_at,
@@ -95,22 +118,32 @@ class NoRows(TableError):
 def staged(report: Report, path: Path, progress: Callable[[Report], None]) -> Iterator[None]:
     """Fills in what the file says of itself, without saving `report`."""
     with connection.cursor() as cursor:
-        cursor.execute("DROP TABLE IF EXISTS pg_temp.staged, pg_temp.several")
         cursor.execute(_CREATE)
         _read(report, path, progress)
-        cursor.execute(_ANALYZE)
-        cursor.execute(_ADD_UP_INSTALMENTS)
-        cursor.execute(_RECOGNISE, [report.account_id])
-        cursor.execute(_FIND_SEVERAL)
-        cursor.execute("ANALYZE several")
-        cursor.execute(_CONTRADICTION)
-        if lines := cursor.fetchone():
-            raise TableError(f"It repeats line {lines[0]} with another amount.", line=lines[1])
-        _refuse_another_accounts(report.account)
+        with transaction.atomic():
+            cursor.execute("SET LOCAL work_mem = '64MB'")
+            cursor.execute(_ANALYZE)
+            cursor.execute(_ADD_UP_INSTALMENTS)
+            cursor.execute(_RECOGNISE, [report.account_id])
+            cursor.execute(_FIND_SEVERAL)
+            cursor.execute("ANALYZE several")
+            cursor.execute(_NOT_ALONE)
+            cursor.execute(_CONTRADICTION)
+            if lines := cursor.fetchone():
+                raise TableError(f"It repeats line {lines[0]} with another amount.", line=lines[1])
+            _refuse_another_accounts(report.account)
         yield
-        cursor.execute("DROP TABLE staged, several")
-        if report.refund_rows >= BATCH_ROWS:  # Matching is planned before autovacuum comes round.
+        cursor.execute("DROP TABLE batch, staged, several")
+        if _outdates_statistics(report):  # Matching is planned before autovacuum comes round.
             cursor.execute(_ANALYZE_STORED)
+
+
+def _outdates_statistics(report: Report) -> bool:
+    """For an account that it takes to have no rows, PostgreSQL compares every row with each."""
+    if report.refund_rows <= FEW_ROWS:
+        return False
+    of_account = report.account.reports.aggregate(rows=Sum("new_rows"))["rows"] or 0
+    return report.refund_rows >= BATCH_ROWS or report.new_rows * 10 >= of_account
 
 
 def _refuse_another_accounts(account: Account) -> None:
@@ -150,8 +183,7 @@ def _read(report: Report, path: Path, progress: Callable[[Report], None]) -> Non
     ) as source:
         report.format = source.label
         report.has_markers = source.marker_column in source.table.positions
-        unread = entries(source)
-        while times := _copy(islice(unread, BATCH_ROWS), report):
+        for times in _stage(entries(source), report):
             found = [min(found + times), max(found + times)]
             if stated and not has_stated_day:
                 has_stated_day = any(_overlap(stated, at, at) for at in times)
@@ -184,22 +216,32 @@ def _days(ends: Sequence[datetime]) -> str:
     return " to ".join(str(clock.local_date(at)) for at in ends)
 
 
-def _copy(batch: Iterable[Entry], report: Report) -> list[datetime]:
-    """PostgreSQL takes in each refund row while the next is read. Gives the time of every row."""
-    times = []
-    with (
-        transaction.atomic(),
-        connection.wrap_database_errors,
-        connection.cursor() as cursor,
-        cursor.copy(_COPY) as copy,
-    ):
-        copy.set_types(list(_COLUMNS.values()))
-        for entry in batch:
-            times.append(entry.at)
-            if entry.movement:
-                copy.write_row(_columns(entry, entry.movement))
-                report.refund_rows += 1
-    return times
+def _stage(unread: Iterator[Entry], report: Report) -> Iterator[list[datetime]]:
+    """Gives the times of each batch's rows. PostgreSQL judges one batch while the next is read."""
+    values = {"account": report.account_id, **agreement.parameters(report.account)}
+    times, rows = _next_batch(unread)
+    while times:
+        report.refund_rows += len(rows)
+        yield times
+        with connection.wrap_database_errors, connection.cursor() as cursor:
+            with cursor.copy(_COPY) as copy:
+                copy.set_types(list(_COLUMNS.values()))
+                for row in rows:
+                    copy.write_row(row)
+            with connection.connection.pipeline():  # Only its end waits for the statements.
+                cursor.execute(_STAGE_BATCH, values)
+                cursor.execute("TRUNCATE batch")
+                times, rows = _next_batch(unread)
+
+
+def _next_batch(unread: Iterator[Entry]) -> tuple[list[datetime], list[tuple[Any, ...]]]:
+    """The time of every row, and the columns of each refund row."""
+    times, rows = [], []
+    for entry in islice(unread, BATCH_ROWS):
+        times.append(entry.at)
+        if entry.movement:
+            rows.append(_columns(entry, entry.movement))
+    return times, rows
 
 
 def _columns(entry: Entry, row: Movement) -> tuple[Any, ...]:
@@ -208,7 +250,7 @@ def _columns(entry: Entry, row: Movement) -> tuple[Any, ...]:
         entry.line,
         row.refund_id,
         row.identity,
-        row.kind,
+        str(row.kind),
         row.label,
         entry.at,
         row.payment_id,

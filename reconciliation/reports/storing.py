@@ -5,7 +5,6 @@ from typing import Any
 from django.db import connection
 
 from reconciliation.models.reports import Report
-from reconciliation.reports import agreement
 
 # What a file says of a row. The tables of staged lines, stored lines and rows all have these.
 _MATCHED_ON = "amount_minor, currency, marker, payment_reference, may_be_converted"
@@ -23,28 +22,16 @@ def _stands(line: str) -> str:
         WHERE account_id = %(account)s AND state IN ('matching', 'imported'))"""
 
 
-# Most lines are the only one of their refund, and agree with the desk. These are stored as matched,
-# which saves writing each twice. `staging` has listed the others in `several`.
-_FIND_MATCHED = f"""
-CREATE TEMPORARY TABLE matched AS
-SELECT nextval('reconciliation_reportrow_id_seq') AS row_id, * FROM (
-    SELECT r.*, ({agreement.ONLY_ROW_MATCHES}) AS provider_refund_id
-    FROM (SELECT *, %(account)s::text AS account_id FROM staged WHERE kind = 'refund') r
-    WHERE NOT EXISTS (SELECT FROM several WHERE provider_id = r.provider_id)
-        AND NOT EXISTS (SELECT FROM reconciliation_reportrow old
-            WHERE (old.provider_id, old.account_id) = (r.provider_id, r.account_id))
-    OFFSET 0  -- Or the subquery would run twice.
-) alone WHERE provider_refund_id IS NOT NULL"""
-
+# `staging` has found the lines that are the only one of their refund, and agree with the desk.
 _STORE_MATCHED_ROWS = f"""
 INSERT INTO reconciliation_reportrow
     (id, account_id, outcome, provider_refund_id, provider_id, identity, {_CONTENT})
-SELECT row_id, account_id, 'matched', provider_refund_id, provider_id, identity, {_CONTENT}
-FROM matched"""
+SELECT new_row_id, %(account)s, 'matched', agrees_with, provider_id, identity, {_CONTENT}
+FROM staged WHERE agrees_with IS NOT NULL"""
 
 _STORE_MATCHED_LINES = f"""
 INSERT INTO reconciliation_reportline (report_id, number, row_id, {_CONTENT})
-SELECT %(report)s, line, row_id, {_CONTENT} FROM matched"""
+SELECT %(report)s, line, new_row_id, {_CONTENT} FROM staged WHERE agrees_with IS NOT NULL"""
 
 # A line is no news if an earlier one said all the same, or had its amount and was corrected.
 _REPEATS = f"""(
@@ -62,7 +49,7 @@ CREATE TEMPORARY TABLE rest AS
 SELECT staged.*, stored.id AS row_id, CASE WHEN stored.id IS NOT NULL THEN {_REPEATS} END AS repeats
 FROM staged LEFT JOIN reconciliation_reportrow stored ON stored.account_id = %(account)s
     AND (stored.provider_id, stored.identity) = (staged.provider_id, staged.identity)
-WHERE NOT EXISTS (SELECT FROM matched WHERE line = staged.line)"""
+WHERE agrees_with IS NULL"""
 
 _NEWS_OF_FILE = f"""
 CREATE TEMPORARY TABLE news AS
@@ -157,18 +144,15 @@ WHERE line.report_id = %(report)s AND NOT EXISTS (
 
 def store(report: Report) -> None:
     """From the tables that `staging.staged` has filled, in the caller's transaction."""
-    names = _names(report) | agreement.parameters(report.account)
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL work_mem = '64MB'")
-        cursor.execute(_FIND_MATCHED, names)
-        matched = cursor.rowcount
-        cursor.execute("ANALYZE matched (line)")
-        cursor.execute(_FIND_REST, names)
+        cursor.execute(_FIND_REST, _names(report))
         cursor.execute(_NEWS_OF_FILE)
-        report.new_rows = matched + _store_news(report)
-        for sql in (_STORE_LINES, _STORE_MATCHED_ROWS, _STORE_MATCHED_LINES):
-            cursor.execute(sql, names)
-        cursor.execute("DROP TABLE matched, rest")
+        others = _store_news(report)
+        for sql in (_STORE_LINES, _STORE_MATCHED_LINES, _STORE_MATCHED_ROWS):
+            cursor.execute(sql, _names(report))
+        report.new_rows = others + cursor.rowcount
+        cursor.execute("DROP TABLE rest")
 
 
 def take_out(report: Report) -> None:

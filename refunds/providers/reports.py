@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from decimal import Decimal
+from decimal import Context, Decimal
 from enum import StrEnum
 from functools import cache, cached_property
 from typing import ClassVar
@@ -18,6 +18,7 @@ from refunds.spreadsheets.dates import AmbiguousDate, Order, order_of, order_wit
 from refunds.spreadsheets.reading import Layout, Row, Table, TableError
 
 MAX_ID_LENGTH = 255
+NO_FIGURE = {"", "-", "\u2013"}  # A spreadsheet's accounting format writes nothing as a dash.
 
 # Hours east of UTC. IST is absent: it names three zones.
 _ZONES = {
@@ -26,7 +27,8 @@ _ZONES = {
     **{"BRT": -3, "SGT": 8, "HKT": 8, "MYT": 8, "JST": 9, "KST": 9, "GST": 4},
     **{"AWST": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
 }
-_RATE = re.compile("[0-9]{1,10}([.,][0-9]{1,20})?")
+_RATE = re.compile("([0-9]{1,9}|[0-9]{0,9}[.,][0-9]{1,30})([Ee]-[0-9]{1,2})?")
+_RATE_PLACES, _RATE_DIGITS = Decimal("1e-20"), Context(prec=30)  # As many as are stored.
 _OFFSET = re.compile(r"(?:GMT|UTC)? ?([+-])(0?[0-9]|1[0-4])(?::?([0-5][0-9]))?")
 
 
@@ -120,12 +122,16 @@ class Format(ABC):
         except AmbiguousAmount:
             return read_signed_amount(text, currency, decimal_mark=self._decimal_mark)
 
-    def figure(self, text: str, currency: str) -> Money | None:
-        """An amount that matching does not need, so that a row can do without it."""
-        try:
-            return self.amount(text, currency) if text else None
-        except InvalidInput:
+    def figure(self, row: Row, column: str, currency: str) -> Money | None:
+        """An amount that a row may leave out. One that it has must be readable."""
+        text = row[column]
+        if text in NO_FIGURE:
             return None
+        try:
+            return self.amount(text, currency)
+        except InvalidInput as error:
+            problem = error.message if currency else "The row does not give its currency."
+            raise row.error(f"The {column} cannot be read. {problem}") from None
 
     def moment(self, text: str) -> datetime:
         try:
@@ -190,8 +196,13 @@ def _zone_named(name: str) -> tzinfo | None:
     return next((ZoneInfo(key) for key in available_timezones() if key.upper() == name), None)
 
 
-def rate(text: str) -> Decimal | None:
-    return Decimal(text.replace(",", ".")) if text and _RATE.fullmatch(text) else None
+def rate(row: Row, column: str) -> Decimal | None:
+    text = row[column]
+    if text in NO_FIGURE:
+        return None
+    if not _RATE.fullmatch(text):
+        raise row.error(f"The {column} {text[:40]!r} is not a number, such as 0.92.")
+    return Decimal(text.replace(",", ".")).quantize(_RATE_PLACES, context=_RATE_DIGITS)
 
 
 def negated(money: Money | None) -> Money | None:

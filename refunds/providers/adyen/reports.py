@@ -59,7 +59,7 @@ class AdyenSettlement(Format):
         ],
     )
     date_columns = ("Creation Date", "Booking Date")
-    amount_columns = (_DEBIT, _CREDIT, _NET_DEBIT, _NET_CREDIT)
+    amount_columns = (_DEBIT, _CREDIT, _NET_DEBIT, _NET_CREDIT, _COMMISSION, *_FEE_PARTS)
     booking_lag = timedelta(days=3)
     marker_column = "Modification Merchant Reference"
 
@@ -105,25 +105,22 @@ class AdyenSettlement(Format):
             label="RefundFailed" if type_ == "refundfailed" else label,
             is_instalment=type_ == "refundedinstallment",
             settled=self._settled(row),
-            fee=self._net(row, _COMMISSION) if row[_COMMISSION] else self._fee_in_parts(row),
-            exchange_rate=rate(row["Exchange Rate"]),
+            fee=self._net(row, _COMMISSION) or self._fee_in_parts(row),
+            exchange_rate=rate(row, "Exchange Rate"),
             payout=batch,
         )
         return Entry(row.line, at, movement)
 
     def _net(self, row: Row, column: str) -> Money | None:
-        return self.figure(row[column], row["Net Currency"])
+        return self.figure(row, column, row["Net Currency"])
 
     def _settled(self, row: Row) -> Money | None:
         debit, credit = self._net(row, _NET_DEBIT), self._net(row, _NET_CREDIT)
         return debit if credit is None or (debit and debit.minor) else negated(credit)
 
     def _fee_in_parts(self, row: Row) -> Money | None:
-        given = [self._net(row, column) for column in _FEE_PARTS if row[column]]
-        parts = [part for part in given if part is not None]
-        if not parts or parts != given:
-            return None
-        return Money(sum(part.minor for part in parts), parts[0].currency)
+        parts = [part for column in _FEE_PARTS if (part := self._net(row, column))]
+        return Money(sum(part.minor for part in parts), parts[0].currency) if parts else None
 
 
 class AdyenAccounting(RefusedFormat):

@@ -57,7 +57,7 @@ class PayPalActivity(PayPalFormat):
         currency, status = row["Currency"], self.status(row)
         money = self.amount(row["Gross"], currency)
         kinds = _STATUSES if money.minor < 0 else {"Completed": Kind.CREDIT}
-        fee, net = self.figure(row["Fee"], currency), self.figure(row["Net"], currency)
+        fee, net = self.figure(row, "Fee", currency), self.figure(row, "Net", currency)
         if fee and not net:
             net = Money(money.minor + fee.minor, money.currency)
         movement = self.movement(
@@ -76,7 +76,7 @@ class PayPalActivity(PayPalFormat):
     def converted(self, row: Row) -> Money | None:
         code, type_ = row[_CODE].upper(), row[self.type_column].lower()
         if code.startswith(CONVERSION_CODES) or re.search(words.CONVERSION, type_):
-            return negated(self.figure(row["Gross"], row["Currency"]))
+            return negated(self.figure(row, "Gross", row["Currency"]))
         return None
 
     def conventions(self) -> tuple[Order | None, str]:
@@ -99,12 +99,13 @@ class PayPalActivity(PayPalFormat):
             return False
         if stem_of(row[self.marker_column]):
             return True
-        gross = self.figure(row["Gross"], row["Currency"])
         is_payment, refers = re.search(words.PAYMENT, name), row[self.reference_column]
+        if is_payment and not refers and self.reference_column in self.table.positions:
+            return False  # A purchase refers to nothing, and a refund to its payment.
+        gross = self.figure(row, "Gross", row["Currency"])
         if gross is None or gross.minor >= 0:  # A refund that comes back refers to the refund.
             return bool(gross and gross.minor and refers and not is_payment)
-        # A purchase refers to nothing, and a refund to its payment.
-        return bool(refers or not is_payment or self.reference_column not in self.table.positions)
+        return True
 
 
 class PayPalStatement(PayPalActivity):

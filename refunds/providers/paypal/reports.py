@@ -3,14 +3,12 @@
 import re
 from abc import abstractmethod
 from collections import defaultdict
-from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
 
-from refunds.domain.errors import InvalidInput
 from refunds.domain.identity import stem_of
-from refunds.domain.money import EXPONENTS, Money, parse_currency
-from refunds.providers.reports import Entry, Format, Kind, Movement, filled, identifier, negated
+from refunds.domain.money import EXPONENTS, Money
+from refunds.providers.reports import NO_FIGURE, Entry, Format, Kind, Movement, filled, identifier
 from refunds.spreadsheets.reading import Layout, Row, TableError
 
 REFUND_CODE = "T1107"
@@ -72,9 +70,10 @@ class PayPalFormat(Format):
         """By the transaction that they belong to, which may be above or below them."""
         sides = defaultdict(list)
         for row in self.rescan():
-            with suppress(InvalidInput):  # The main pass names a bad row.
-                if side := self.converted(row):
-                    sides[row[self.reference_column]].append(side)
+            if not row.looks_cut_off and (
+                side := self.converted(row)
+            ):  # The main pass names a cut.
+                sides[row[self.reference_column]].append(side)
         return sides
 
 
@@ -140,7 +139,7 @@ class PayPalSettlement(PayPalFormat):
         return "S"  # This report lists only what has settled.
 
     def converted(self, row: Row) -> Money | None:
-        if row["Transaction Event Code"].upper().startswith(CONVERSION_CODES):
+        if row.unchecked("Transaction Event Code").upper().startswith(CONVERSION_CODES):
             return _lost(row, "Transaction Debit or Credit", *_GROSS)
         return None
 
@@ -185,13 +184,11 @@ def _is_debit(row: Row) -> bool:
 
 
 def _gross(row: Row) -> tuple[Money, int | None]:
-    text, currency = row[_GROSS[0]], parse_currency(row[_GROSS[1]])
-    if not _DIGITS.fullmatch(text):
-        raise row.error(f"The amount {text[:40]!r} is not digits alone, as PayPal writes it.")
+    number, currency = _digits(row, _GROSS[0]), _currency(row, _GROSS[1])
     if currency not in _OPEN_SCALE:
-        return Money(int(text), currency), None
-    as_whole_units = int(text) * 10 ** EXPONENTS[currency]
-    if int(text) % 100:
+        return Money(number, currency), None
+    as_whole_units = number * 10 ** EXPONENTS[currency]
+    if number % 100:
         return Money(as_whole_units, currency), None
     return Money(as_whole_units // 100, currency), as_whole_units
 
@@ -202,9 +199,22 @@ def _fee(row: Row) -> Money | None:
 
 
 def _lost(row: Row, side: str, amount: str, currency: str) -> Money | None:
-    """None where the scale is open: nothing would show a wrong guess."""
-    code = row[currency].upper()
-    if code in _OPEN_SCALE or code not in EXPONENTS or not _DIGITS.fullmatch(row[amount]):
+    """None also where the scale is open: nothing would show a wrong guess."""
+    if row[amount] in NO_FIGURE or (code := _currency(row, currency)) in _OPEN_SCALE:
         return None
-    money = Money(int(row[amount]), code)
-    return money if row[side].upper() == "DR" else negated(money)
+    minor, direction = _digits(row, amount), row[side].upper()
+    if minor and direction not in ("DR", "CR"):
+        raise row.error(f"The {side} is {row[side][:20]!r}, and must be DR or CR.")
+    return Money(minor if direction == "DR" else -minor, code)
+
+
+def _digits(row: Row, column: str) -> int:
+    if not _DIGITS.fullmatch(text := row[column]):
+        raise row.error(f"The {column} {text[:40]!r} is not digits alone, as PayPal writes it.")
+    return int(text)
+
+
+def _currency(row: Row, column: str) -> str:
+    if (code := row[column].upper()) not in EXPONENTS:
+        raise row.error(f"The {column} {code[:20]!r} is not an ISO 4217 code, such as USD.")
+    return code

@@ -50,7 +50,7 @@ class StripeBalance(Format):
         optional=["created_utc", "created", "currency", "gross", *_SHARED_COLUMNS],
     )
     date_columns = ("created_utc", "created")
-    amount_columns = ("customer_facing_amount", "gross", "Amount", "net")
+    amount_columns = ("customer_facing_amount", "gross", "Amount", "fee", "net")
     booking_lag = timedelta(hours=1)
     marker_column = MARKER_COLUMN
     lists_pending = True
@@ -92,9 +92,9 @@ class StripeBalance(Format):
             money=unsigned(money),
             label=type_,
             may_be_converted=not amount,
-            settled=negated(self.figure(row["net"], currency)),
-            fee=self.figure(row["fee"], currency),
-            exchange_rate=rate(row["exchange_rate"]),
+            settled=negated(self.figure(row, "net", currency)),
+            fee=self.figure(row, "fee", currency),
+            exchange_rate=rate(row, "exchange_rate"),
             payout=identifier(row, "automatic_payout_id"),
         )
 
