@@ -74,9 +74,7 @@ def payee(refund: Refund) -> str:
 
 @register.filter
 def names_unchecked_customer(refund: Refund) -> bool:
-    return (
-        bool(refund.customer) and customers.are_same(refund.customer, refund.payment.payer) is None
-    )
+    return customers.is_uncompared(refund.customer, refund.payment.payer)
 
 
 @register.filter
