@@ -4,7 +4,6 @@ from datetime import date, datetime
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import Q, QuerySet
 
 from refunds import clock, configuration
 from refunds.clients import capabilities_of
@@ -12,7 +11,7 @@ from refunds.domain import journal
 from refunds.domain.journal import Entry
 from refunds.domain.states import State
 from refunds.models import Account, EntryKind, JournalEntry, ProviderRefund, Refund
-from refunds.store import postings
+from refunds.store import postings, statements
 from refunds.store.payment_aggregate import PaymentAggregate, settings_of
 from refunds.store.unit_of_work import UnitOfWork
 
@@ -82,9 +81,10 @@ def book_accepted(unit: UnitOfWork, payment: PaymentAggregate) -> None:
             is_due = journal.books_as_accepted(payment, row, books_begin=since)
             if is_due and not row.is_booked:
                 _wait_for_other_names(payment.account)
-                counted = Q(is_booked=True) | Q(refund__state=State.SUCCEEDED)
-                twins = _under_other_names(payment.account, [row.provider_id])
-                is_due = row.refund_id is not None or not twins.filter(counted).exists()
+                is_due = row.refund_id is not None or not any(
+                    twin.is_booked or (twin.refund and twin.refund.state == State.SUCCEEDED)
+                    for twin in _under_other_names(unit, payment.account, [row.provider_id])
+                )
             set_booked(unit, row, is_due)
 
 
@@ -93,9 +93,8 @@ def take_over_from_other_names(unit: UnitOfWork) -> None:
     for name, provider_ids in unit.newly_paid.items():
         if not _shares_provider(account := unit.account(name)):
             continue
-        twins = _under_other_names(account, provider_ids).filter(is_booked=True)
-        for payment_pk, provider_id in twins.values_list("payment", "provider_id"):
-            if twin := unit.payment(payment_pk).provider_refund(provider_id):
+        for row in _under_other_names(unit, account, provider_ids):
+            if row.is_booked and (twin := unit.payment_of(row).provider_refund(row.provider_id)):
                 set_booked(unit, twin, False)
 
 
@@ -111,9 +110,11 @@ def _wait_for_other_names(account: Account) -> None:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [OUTSIDE_LOCK])
 
 
-def _under_other_names(account: Account, provider_ids: list[str]) -> QuerySet[ProviderRefund]:
-    same = ProviderRefund.objects.filter(provider_id__in=provider_ids)
-    return same.filter(account__provider=account.provider).exclude(account=account)
+def _under_other_names(unit: UnitOfWork, account: Account, ids: list[str]) -> list[ProviderRefund]:
+    """Not locked. There is seldom any, so the query is kept to one table."""
+    elsewhere = "provider_id = ANY(%s) AND account_id <> %s"
+    same = statements.select(ProviderRefund, elsewhere, ids, account.name, prepare=unit.by_key)
+    return [row for row in same if unit.account(row.account_id).provider == account.provider]
 
 
 def set_booked(unit: UnitOfWork, row: ProviderRefund, is_booked: bool) -> None:
