@@ -80,7 +80,9 @@ def _keep_others_out(unit: UnitOfWork) -> None:
 
 def _take_turn() -> None:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [LIMITS_LOCK])
+        # The reads for a batch's chunk look costly enough to compile, and take less time to run.
+        sql = "SELECT pg_advisory_xact_lock(%s), set_config('jit', 'off', true)"
+        cursor.execute(sql, [LIMITS_LOCK])
 
 
 def _undecided(refund: Refund) -> list[Limit]:
