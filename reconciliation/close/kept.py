@@ -5,6 +5,7 @@ reads from here.
 """
 
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.core.cache import cache
 from django.db.models import Count, Max
@@ -26,16 +27,22 @@ def is_large(account: Account, month: Period) -> bool:
     return refunds[LARGE:].exists() or movements[LARGE:].exists()
 
 
-def basis_of(account: Account) -> list[object]:
-    """What is quick to read and can turn the verdict. Figures on another basis are not shown."""
+class Basis(NamedTuple):
+    """What is quick to read and can turn a month's verdict."""
+
+    books: list[object]
+    open_cases: object
+
+
+def basis_of(account: Account) -> Basis:
     reports = account.reports.aggregate(Count("finished_at"), Count("withdrawn_at"))
     cases = Case.objects.filter(account=account, closed_at=None, kind__in=CAUSES)
-    open_cases = cases.aggregate(Count("pk"), Max("opened_at"))
-    return [reports, open_cases, account.closes.count(), account.restored_at, str(clock.zone())]
+    books = [reports, account.closes.count(), account.restored_at, str(clock.zone())]
+    return Basis(books, cases.aggregate(Count("pk"), Max("opened_at")))
 
 
 def keep(
-    account: Account, month: Period, figures: Figures, *, as_of: datetime, basis: list[object]
+    account: Account, month: Period, figures: Figures, *, as_of: datetime, basis: Basis
 ) -> None:
     if is_large(account, month):
         value = figures.model_dump_json(), as_of, basis
@@ -44,9 +51,12 @@ def keep(
 
 def latest(account: Account, month: Period) -> tuple[Figures, datetime] | None:
     text, as_of, basis = cache.get(_key(account, month), (None, None, None))
-    if text and as_of <= clock.now() < as_of + KEPT_FOR and basis == basis_of(account):
-        return Figures.model_validate_json(text), as_of
-    return None
+    if not (text and as_of <= clock.now() < as_of + KEPT_FOR):
+        return None
+    figures, now = Figures.model_validate_json(text), basis_of(account)
+    # Cases come and go all day, so only "ties out" is worth a wait to check again.
+    stands = basis == now if figures.ties_out else basis.books == now.books
+    return (figures, as_of) if stands else None
 
 
 def _key(account: Account, month: Period) -> str:

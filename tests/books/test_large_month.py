@@ -155,3 +155,10 @@ def test_a_report_that_arrives_midway_is_not_taken_as_compared(desk, tmp_path, m
         patch.setattr(closing.TieOutReader, "read", read_and_then_import)
         assert not closing.figures_of(Account.objects.get(), MARCH).ties_out
     assert closing.figures_of(Account.objects.get(), MARCH).open_count == 1
+
+
+def test_a_new_case_keeps_nobody_waiting_for_a_month_that_does_not_tie_out(client, desk, url):
+    refund = desk.sent("5.00")
+    closing.keep_large_months()
+    send_back(desk, refund.reference)
+    assert "As of" in client.get(url).text
