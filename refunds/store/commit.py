@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 from uuid import UUID
 
 from django.db import DatabaseError, transaction
-from psycopg.errors import DeadlockDetected, UniqueViolation
+from psycopg.errors import DeadlockDetected, FeatureNotSupported, UniqueViolation
 
 from refunds import clock
 from refunds.domain.cases import KINDS
@@ -27,6 +27,8 @@ from refunds.store.unit_of_work import UnitOfWork
 
 Result = TypeVar("Result")
 MAX_TRIES = 8
+# The last is a kept plan that a migration has outdated. psycopg drops its plans at the rollback.
+_LOST_A_RACE = (DeadlockDetected, UniqueViolation, FeatureNotSupported)
 # Every commit shares this advisory lock. Closing a month takes it alone, to fix the figures.
 BOOKS_LOCK = 0x52_44_42_4F_4F_4B
 _ENTER = f"SELECT pg_advisory_xact_lock_shared({BOOKS_LOCK}), clock_timestamp()"
@@ -70,8 +72,7 @@ def commit(
                 _conclude(unit)
             return result
         except DatabaseError as error:
-            lost_a_race = isinstance(error.__cause__, DeadlockDetected | UniqueViolation)
-            if not lost_a_race or tries == MAX_TRIES:
+            if not isinstance(error.__cause__, _LOST_A_RACE) or tries == MAX_TRIES:
                 raise
 
 
