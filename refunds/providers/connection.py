@@ -10,7 +10,6 @@ import time
 import urllib.request
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from string import punctuation
 from typing import Any
 from urllib.parse import quote
 
@@ -26,6 +25,7 @@ CALL_ERRORS = (
     *(httpcore.ProtocolError, httpcore.UnsupportedProtocol),
 )
 _ORIGIN_AND_TARGET = re.compile(r"([^/]*/*[^/?#]*)([^#]*)")
+_LEFT_AS_TYPED = "!$%&'()*+,/:;=?@[\\]^|"  # As httpx leaves them.
 # Parsing each whole address would add a fifth to a call.
 _parse_origin = functools.lru_cache(httpx.URL)
 _ssl_context_lock = threading.Lock()
@@ -43,7 +43,7 @@ def build_request(
 ) -> tuple[httpx.URL, httpcore.Request]:
     _, start, rest, _ = _ORIGIN_AND_TARGET.split(url, maxsplit=1)
     origin = _parse_origin(start)
-    target = quote(f"/{rest.removeprefix('/')}", safe=punctuation)
+    target = quote(f"/{rest.removeprefix('/')}", safe=_LEFT_AS_TYPED)
     length = {} if method == "GET" else {"Content-Length": str(len(body or b""))}
     every = {"Host": origin.netloc.decode(), **length, **headers}
     return origin, httpcore.Request(

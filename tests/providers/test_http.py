@@ -237,3 +237,16 @@ def test_a_withdrawn_token_is_replaced_but_the_send_is_not_repeated(scripted, se
     outcomes = [send(adapter).outcome for _ in range(3)]
     assert outcomes == [Outcome.MADE, Outcome.NOT_SENT, Outcome.MADE]
     assert server.token_requests == 2
+
+
+@pytest.mark.parametrize(
+    ("url", "host", "target"),
+    [
+        ("http://[::1]:8080/under/v1?expand[]=a%2Fb", "[::1]:8080", "/under/v1?expand[]=a%2Fb"),
+        ("https://bücher.example:443?q=ä b#end", "xn--bcher-kva.example", "/?q=%C3%A4%20b"),
+        ('https://shop.example/{"a"}<`>\r\n', "shop.example", "/%7B%22a%22%7D%3C%60%3E%0D%0A"),
+    ],
+)
+def test_an_address_goes_out_as_http_allows(url, host, target):
+    _, request = connection.build_request("GET", url, {}, None)
+    assert (request.headers, request.url.target) == ([(b"Host", host.encode())], target.encode())
