@@ -110,7 +110,10 @@ class Installation:
             process.stdout.close()
             with suppress(BrokenPipeError):
                 process.stdin.close()
-        eventually(lambda: not any(map(is_running, forks)))  # They end a moment after their parent.
+        for fork in forks:  # They would end only a moment after their parent, or never if frozen.
+            with suppress(psutil.NoSuchProcess):
+                fork.kill()
+        eventually(lambda: not any(map(is_running, forks)))
 
 
 def address_of(server):
