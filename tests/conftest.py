@@ -48,3 +48,13 @@ def empty_database_url(postgres):
     postgres.execute(f"CREATE DATABASE {name}")
     yield url_of(name)
     postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def new_tables(db):
+    """For a test that counts rows read: earlier tests leave dead rows and statistics behind."""
+    with connection.cursor() as cursor:
+        cursor.execute("TRUNCATE refunds_account CASCADE")
+        cursor.execute(
+            "DELETE FROM pg_statistic WHERE starelid IN (SELECT relid FROM pg_stat_user_tables)"
+        )

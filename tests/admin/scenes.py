@@ -99,6 +99,8 @@ def run_tasks(limit=100):
     """Does here what django-q2's cluster does with the tasks on its broker."""
     broker = get_broker()
     for _ in range(limit):
+        if not broker.queue_size():  # `dequeue` would wait for a task.
+            return
         for ack_id, package in broker.dequeue() or []:
             task = SignedPackage.loads(package)
             result = import_string(task["func"])(*task["args"], **task["kwargs"])
@@ -106,5 +108,3 @@ def run_tasks(limit=100):
             with patch("django_q.monitor.close_old_django_connections"):
                 save_task(task | done, broker)
             broker.acknowledge(ack_id)
-        if not broker.queue_size():
-            return

@@ -1,5 +1,6 @@
 """A chunk of a batch costs the same however many came before it."""
 
+import pytest
 from django.db import connection, transaction
 
 from refunds.services.batches import deciding, importing, rows
@@ -25,6 +26,7 @@ def test_a_long_import_raises_no_error_in_each_rows_trigger(desk):
     assert seen == [[], []]
 
 
+@pytest.mark.usefixtures("new_tables")
 def test_a_long_import_never_reads_through_its_own_rows(desk, monkeypatch):
     monkeypatch.setattr(rows, "ROWS_AT_ONCE", 100)
     read = "SELECT pg_stat_get_xact_tuples_returned('refunds_refund'::regclass)"
@@ -34,6 +36,7 @@ def test_a_long_import_never_reads_through_its_own_rows(desk, monkeypatch):
         assert fetch(read) == before
 
 
+@pytest.mark.usefixtures("new_tables")
 def test_an_approval_reads_each_row_a_few_times_with_no_statistics(desk, monkeypatch):
     monkeypatch.setattr(rows, "ROWS_AT_ONCE", 10)
     batch = imported(desk, rows_for(desk, 400)).batch

@@ -48,6 +48,7 @@ def test_steps_that_commit_together_share_their_statements(
     assert all(attempts)
 
 
+@pytest.mark.usefixtures("new_tables")
 def test_a_plan_made_for_small_tables_scans_none(desk):
     """The connection keeps it as they grow."""
     refunds = [desk.approved() for _ in range(3)]
