@@ -1,4 +1,5 @@
 import pgtrigger
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models.functions import Lower
 
@@ -159,6 +160,15 @@ class Refund(Record, Amount, ChainHead):
                 "created_at",
                 condition=~models.Q(customer=""),
                 name="refund_by_customer",
+            ),
+            # To find an address or an id inside a text such as "Ann <ann@shop.example>".
+            GinIndex(
+                models.Func(
+                    Lower("customer"), models.Value("[^a-z0-9_]+"), function="regexp_split_to_array"
+                ),
+                condition=models.Q(customer__regex="@|cus_"),
+                fastupdate=False,
+                name="refund_by_customer_words",
             ),
             models.Index(
                 fields=["customer_email"],

@@ -68,7 +68,7 @@ def large_batch(desk, monkeypatch, **approval):
     desk.configure(approval={"limits": EVERY_KIND, **approval})
     lines = rows_for(desk, SIZE)
     for number, line in enumerate(lines):
-        line["customer"] = "Box office" if number % 2 else f"Buyer {number}"
+        line["customer"] = "Box office" if number % 2 else f"Buyer <b{number}@shop.example>"
 
     def moves_on(progress):
         desk.clock.advance(seconds=1)
@@ -155,8 +155,18 @@ def by_the_store(refund_id, beside=()):
     return commit(step)
 
 
+@pytest.fixture
+def elsewhere():
+    """A thread, and so a database connection of its own."""
+    with ThreadPoolExecutor(1) as thread:
+        yield thread
+        thread.submit(connections.close_all)
+
+
 @pytest.mark.parametrize("seed", [1, 2])
-def test_the_store_finds_what_the_domain_would_among_all_refunds(desk, monkeypatch, seed):
+def test_the_store_finds_what_the_domain_would_among_all_refunds(
+    desk, monkeypatch, elsewhere, seed
+):
     """A limit at each count, so that one refund too many or too few shows."""
     monkeypatch.setattr(customers, "FIRST_LOOK", 1)
     pick, cast = random.Random(seed), desk.cast
@@ -172,11 +182,16 @@ def test_the_store_finds_what_the_domain_would_among_all_refunds(desk, monkeypat
         desk.payment("9000.00", customer=pick.choice(["cus_1", "cus_2"])) for _ in range(20)
     ]
 
+    names = ["", "", "Ann Lee", "ANN LEE", "cus_1", "guest", "Bob <bob@shop.example>", "Al (cus_2)"]
+
+    def on_either_connection(call, *values):
+        return elsewhere.submit(call, *values).result() if pick.random() < 0.5 else call(*values)
+
     def varied():
         return {
             "payment": pick.choice(payments),
             "amount": f"{pick.randrange(1, 40)}.00",
-            "customer": pick.choice(["", "", "Ann Lee", "ANN LEE", "cus_1", "guest"]),
+            "customer": pick.choice(names),
             "customer_email": pick.choice(["", "", "", "bob@shop.example"]),
             "on_behalf_of": pick.choice(["", "", "requester", "kim@shop.example"]),
         }
@@ -186,37 +201,94 @@ def test_the_store_finds_what_the_domain_would_among_all_refunds(desk, monkeypat
         for hours in (0, 12):
             desk.clock.advance(hours=hours)
             desk.request(actor=pick.choice([cast.requester, cast.shop]), **varied())
-    for _ in range(12):
+
+    def approve_one(pk):
+        approving.approve_refund(refund_id=pk, actor=cast.approver)
+
+    def reject(pk):
+        approving.reject_refund(refund_id=pk, actor=cast.approver)
+
+    def replace(pk):
+        approving.cancel_refund(refund_id=pk, actor=cast.operator)
+        requesting.replace_refund(refund_id=pk, actor=cast.operator)
+
+    def approve_and_roll_back(pk):
+        def step(unit):
+            approving.add_approval(unit, unit.refund(pk), actor=cast.approver, note="", seen=[])
+            unit.changes.flush(wake=[], prepare=False)
+            raise InterruptedError
+
+        if not Refund.objects.get(pk=pk).approvals_given:
+            with pytest.raises(InterruptedError):
+                commit(step)
+
+    def import_more(pk):
+        imported(desk, [line | varied() for line in rows_for(desk, 3, prefix=pk.hex)])
+
+    changes = [approve_one, approve_one, reject, replace, approve_and_roll_back, import_more]
+    for change in pick.sample(changes * 3, 18):
         awaiting = list(Refund.objects.filter(state="awaiting_approval").order_by("pk"))
         *asked, changed = (each.pk for each in pick.sample(awaiting, 4))
         for refund_id in asked:
             beside = asked[: pick.randrange(3)]
-            assert by_the_store(refund_id, beside) == by_the_domain_alone(refund_id)
-        if pick.random() < 0.5:
-            approving.approve_refund(refund_id=changed, actor=cast.approver)
-        else:
-            approving.cancel_refund(refund_id=changed, actor=cast.operator)
-            if pick.random() < 0.5:
-                requesting.replace_refund(refund_id=changed, actor=cast.operator)
+            found = on_either_connection(by_the_store, refund_id, beside)
+            assert found == by_the_domain_alone(refund_id)
+        on_either_connection(change, changed)
 
 
-def test_an_approval_that_was_open_when_the_batch_was_last_read_takes_its_room(desk):
+@pytest.mark.parametrize(
+    ("stored", "name", "is_past"),
+    [
+        ("Ann <Ann@Example.com>", "ann@example.com", True),
+        ("Ann <ann@example.com>", "Mrs Lee (ann@example.com)", True),
+        ("Zoë\N{NO-BREAK SPACE}zoë@example.com", "zoë@example.com", True),
+        ("Ann, id:cus_A1", "cus_A1", True),
+        ("Mary <mary.ann@example.com>", "ann@example.com", False),
+        ("Ann <ann@example.com>", "Ann", False),
+    ],
+)
+def test_a_customer_is_found_by_an_address_or_id_in_a_longer_text(desk, stored, name, is_past):
+    desk.configure(approval={"limits": [{"per": "customer", "days": 30, "count": 1}]})
+    desk.approved(customer=stored)
+    second = desk.approved(customer=name)
+    desk.work()
+
+    assert len(desk.at_provider(second)) == (0 if is_past else 1)
+
+
+@pytest.mark.parametrize("provider_name", ["stripe"])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_payer_counts_when_the_rows_name_payments_by_their_other_ids(desk, monkeypatch, is_named):
+    monkeypatch.setattr(rows, "ROWS_AT_ONCE", CHUNK)
+    desk.configure(approval={"limits": [{"per": "customer", "days": 30, "count": 1}]})
+    lines = rows_for(desk, 4)
+    for number, line in enumerate(lines):
+        line["payment"] = desk.provider.other_id(desk.payment(customer="cus_1"))
+        line["customer"] = f"Buyer {number}" if is_named else ""
+    approve(desk, batch := imported(desk, lines).batch)
+    read_by_the_worker()
+    desk.work(minutes=10)  # Only the reads were made above, so a send has to time out.
+    desk.work(minutes=10)
+
+    assert len(desk.provider.all_refunds()) == 1
+    assert past(batch, "1 refund for each customer in 30 days") == 3
+
+
+def test_an_approval_that_was_open_when_the_batch_was_last_read_takes_its_room(desk, elsewhere):
     desk.configure(approval={"limits": [total("requester", "100.00")]})
 
     def approve_single(unit):
         refund = unit.refund(single.pk)
         approving.add_approval(unit, refund, actor=desk.cast.approver, note="", seen=[])
 
-    with ThreadPoolExecutor(1) as elsewhere:
-        with transaction.atomic():
-            single = desk.request("60.00")
-            commit(approve_single)
-            desk.clock.advance(seconds=1)
-            batch = elsewhere.submit(imported, desk, rows_for(desk, 2)).result().batch
-            last = batch.refunds.latest("pk")
-            assert not elsewhere.submit(by_the_store, last.pk).result()
-        elsewhere.submit(approve, desk, batch).result()
-        elsewhere.submit(connections.close_all)
+    with transaction.atomic():
+        single = desk.request("60.00")
+        commit(approve_single)
+        desk.clock.advance(seconds=1)
+        batch = elsewhere.submit(imported, desk, rows_for(desk, 2)).result().batch
+        last = batch.refunds.latest("pk")
+        assert not elsewhere.submit(by_the_store, last.pk).result()
+    elsewhere.submit(approve, desk, batch).result()
     desk.work()
 
     refunds = [single, *batch.refunds.order_by("pk")]

@@ -27,9 +27,17 @@ class _Others:
     def __init__(self, in_memory: Sequence[PaymentAggregate]) -> None:
         limits = configuration.current().approval.all_limits
         self._requesters = Requesters(in_memory, [e.span for e in limits if e.per == "requester"])
-        self._customers = Customers(in_memory, [e.span for e in limits if e.per == "customer"])
+        self._customers = Customers([e.span for e in limits if e.per == "customer"])
 
-    def passed(self, limits: list[Limit], payment: PaymentAggregate, refund: Refund) -> list[str]:
+    def passed(
+        self,
+        limits: list[Limit],
+        payment: PaymentAggregate,
+        refund: Refund,
+        in_memory: Sequence[PaymentAggregate],
+    ) -> list[str]:
+        if any(each.per == "customer" for each in limits):
+            self._customers.follow(in_memory)
         per = {"requester": self._requesters.is_passed, "customer": self._customers.is_passed}
         return [each.label for each in limits if per[each.per](each, payment, refund)]
 
@@ -61,14 +69,15 @@ def review_once_read(unit: UnitOfWork, refund: Refund) -> None:
 
 def passed_by(payment: PaymentAggregate, refund: Refund) -> list[str]:
     """The labels, for a refund that is not requested yet."""
-    return _Others([payment]).passed(_undecided(refund), payment, refund)
+    return _Others([payment]).passed(_undecided(refund), payment, refund, [payment])
 
 
 def _note_passed(unit: UnitOfWork, refund: Refund, limits: list[Limit]) -> None:
     payment, size = unit.payment_of(refund), unit.size
     if unit not in _read or _read[unit][0] != size:
         _read[unit] = size, _Others(unit.payments)
-    refund.past_limits = [*refund.past_limits, *_read[unit][1].passed(limits, payment, refund)]
+    passed = _read[unit][1].passed(limits, payment, refund, unit.payments)
+    refund.past_limits = [*refund.past_limits, *passed]
 
 
 def _keep_others_out(unit: UnitOfWork) -> None:

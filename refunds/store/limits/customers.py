@@ -8,6 +8,7 @@ from uuid import UUID
 
 from more_itertools import unique_everseen
 
+from refunds.domain.customers import identifiers_in
 from refunds.domain.limits import Limit, Others, customer_names
 from refunds.domain.states import UNSENT
 from refunds.models import Refund
@@ -18,17 +19,25 @@ from refunds.store.payment_aggregate import PaymentAggregate
 FIRST_LOOK = 30
 
 _COLUMNS = "id, created_at, currency, state, past_limits, 1, amount_minor"
+# As in the index `refund_by_customer_words`. It only narrows the search: `_is_named_in` decides.
+_WORDS = "regexp_split_to_array(lower({}), '[^a-z0-9_]+')"
+_MAY_HOLD_NAME = f"""
+    name ~* '@|cus_' AND customer ~ '@|cus_' AND lower(customer) <> lower(name)
+    AND {_WORDS.format("customer")} @> array_remove({_WORDS.format("name")}, '')
+"""
 # The row comparison and OFFSET 0 keep the planner from reading a batch by date for each name.
 _NAMED = f"""
     (
-        SELECT {_COLUMNS} FROM refunds_refund
+        SELECT NULL, {_COLUMNS} FROM refunds_refund
         WHERE customer <> '' AND lower(customer) = lower(name)
             AND (lower(customer), created_at) >= (lower(name), since)
         ORDER BY created_at LIMIT most
     ) UNION ALL (
-        SELECT {_COLUMNS} FROM (
-            SELECT * FROM refunds_refund WHERE customer_email <> '' AND customer_email = address
-            UNION ALL SELECT * FROM refunds_refund WHERE payment_id = ANY(ARRAY(
+        SELECT longer_text, {_COLUMNS} FROM (
+            SELECT customer AS longer_text, * FROM refunds_refund WHERE {_MAY_HOLD_NAME}
+            UNION ALL SELECT NULL, * FROM refunds_refund
+            WHERE customer_email <> '' AND customer_email = address
+            UNION ALL SELECT NULL, * FROM refunds_refund WHERE payment_id = ANY(ARRAY(
                 SELECT id FROM refunds_payment
                 WHERE customer <> '' AND lower(customer) = lower(name)
                     OR customer_email <> '' AND lower(customer_email) = lower(name)
@@ -42,15 +51,18 @@ _STORED = f"""
         FROM unnest(%s::text[], %s::text[]) names(name, address)
     ) wanted, LATERAL ({_NAMED}) found
 """
-_payer = attrgetter("record.customer", "record.customer_email")
+
+
+def _is_named_in(text: str, name: str) -> bool:
+    return name.lower() in map(str.lower, identifiers_in(text))
 
 
 class Customers:
     """For one commit."""
 
-    def __init__(self, in_memory: Sequence[PaymentAggregate], spans: Sequence[timedelta]) -> None:
-        self._payments, self._spans = in_memory, spans
-        self._payers: list[object] = [None] * len(in_memory)
+    def __init__(self, spans: Sequence[timedelta]) -> None:
+        self._spans = spans
+        self._payers: dict[PaymentAggregate, object] = {}  # Of each payment in memory.
         self._names: dict[UUID, set[str]] = {}  # Of each refund in memory.
         self._in_memory: dict[str, list[Refund]] = defaultdict(list)  # By name, in lower case.
         self._moments: set[datetime] = set()  # Whose periods `_stored` covers.
@@ -58,10 +70,9 @@ class Customers:
         self._cut_short_at: dict[str, int] = {}
 
     def is_passed(self, limit: Limit, payment: PaymentAggregate, refund: Refund) -> bool:
-        self._follow_payers()
         names = self._names.get(refund.id) or customer_names(payment, refund)
         if refund.created_at not in self._moments:
-            due = [r for each in self._payments for r in each.refunds if r.state in UNSENT]
+            due = [r for each in self._payers for r in each.refunds if r.state in UNSENT]
             self._moments, self._stored = {each.created_at for each in (refund, *due)}, {}
             self._read(names.union(*(self._names[each.id] for each in due)), most=FIRST_LOOK)
         self._read([name for name in names if name not in self._stored], most=FIRST_LOOK)
@@ -81,13 +92,14 @@ class Customers:
 
         return unique_everseen(each_time_named(), key=attrgetter("id"))
 
-    def _follow_payers(self) -> None:
-        """A commit of the worker's learns who paid as it goes."""
-        payers: list[object] = list(map(_payer, self._payments))
-        if payers == self._payers:
-            return
-        for payment, now, before in zip(self._payments, payers, self._payers, strict=True):
-            for refund in payment.refunds if now != before else ():
+    def follow(self, in_memory: Sequence[PaymentAggregate]) -> None:
+        """As it goes, a commit of the worker's learns who paid, and merges payments."""
+        payers: dict[PaymentAggregate, object] = {
+            each: (each.record.customer, each.record.customer_email, len(each.refunds))
+            for each in in_memory
+        }
+        for payment, now in payers.items():
+            for refund in payment.refunds if now != self._payers.get(payment) else ():
                 for name in self._names.get(refund.id, ()):
                     self._in_memory[name.lower()].remove(refund)
                 self._names[refund.id] = customer_names(payment, refund)
@@ -101,11 +113,15 @@ class Customers:
         span = max(self._spans)
         window = min(self._moments) - span, max(self._moments) + span
         values = [*window, most, list(names), [name.lower() for name in names]]
-        found: dict[str, list[Others]] = {name: [] for name in names}
-        for name, *row in statements.fetch(_STORED, values, prepare=True):
-            found[name].append(Others(*row))
+        found: dict[str, list[tuple[str | None, Others]]] = {name: [] for name in names}
+        for name, text, *row in statements.fetch(_STORED, values, prepare=True):
+            found[name].append((text, Others(*row)))
         for name, rows in found.items():
-            self._stored[name] = [row for row in rows if row.id not in self._names]
+            self._stored[name] = [
+                row
+                for text, row in rows
+                if row.id not in self._names and (text is None or _is_named_in(text, name))
+            ]
             self._cut_short_at.pop(name, None)
             if len(rows) >= most:
                 self._cut_short_at[name] = most
