@@ -100,6 +100,7 @@ def past(batch, label):
 
 
 @pytest.mark.parametrize("path", ["approver", "worker", "policy"])
+@pytest.mark.usefixtures("new_tables")
 def test_each_commit_reads_little_more_than_its_own_rows(desk, monkeypatch, cost, path):
     batch = large_batch(desk, monkeypatch, tiers=AUTOMATIC if path == "policy" else [])
     approve(desk, batch) if path == "approver" else read_by_the_worker()
@@ -110,6 +111,7 @@ def test_each_commit_reads_little_more_than_its_own_rows(desk, monkeypatch, cost
     assert cost["rows"] < 15 * SIZE  # To read the batch for each commit would be 30 times.
 
 
+@pytest.mark.usefixtures("new_tables")
 def test_a_payer_that_the_provider_shows_later_costs_one_query(desk, monkeypatch, cost):
     monkeypatch.setattr(rows, "ROWS_AT_ONCE", CHUNK)
     desk.configure(approval={"limits": [{"per": "customer", "days": 30, "count": 1}]})

@@ -168,7 +168,7 @@ def calls_to(desk):
 def check(calls, size, database):
     """The pages account for every item."""
     connections["default"] = database
-    assert f"{size + 1} open cases" in calls["operator /"]().text  # And the paused account's.
+    assert f"{size + 1:,} open cases" in calls["operator /"]().text  # And the paused account's.
     assert f"{size * 97 // 100:,} references" in calls["operator /owed/"]().text
     assert "Look closely" in calls["approver /approvals/"]().text
 
