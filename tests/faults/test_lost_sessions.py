@@ -10,6 +10,7 @@ from reconciliation.models import Sweep
 from refunds import clock
 from refunds.domain.errors import Conflict
 from refunds.models import Account, Attempt, Observation, Refund
+from refunds.queries.timeline import timeline
 from refunds.services import accounts
 from refunds.worker import presence, resolver
 from refunds.worker.inline import work_until_idle
@@ -109,6 +110,14 @@ def test_f14_the_deadline_of_a_refund_that_was_found_casts_no_doubt_on_it(desk):
     assert refund.last_evidence == (
         "No reply to this attempt was stored. Other evidence shows the refund as succeeded."
     )
+
+
+def test_f14_the_timeline_claims_no_call_that_may_not_have_been_made(desk):
+    refund = desk.approved()
+    die(desk, "before the call")
+
+    assert sends(desk) == 0
+    assert timeline(Refund.objects.get(pk=refund.pk))[-1].summary == "Began sending to Stripe"
 
 
 def test_f14_the_payments_next_refund_goes_at_the_deadline(desk):
