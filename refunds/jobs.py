@@ -142,9 +142,11 @@ def run(name: str) -> None:
             cursor.execute("SELECT set_config('idle_session_timeout', %s, false)", [FROZEN_AFTER])
         clock.follow_database()
         _run_parts(all_jobs()[name])
+        with connection.cursor() as cursor:  # A closed session can keep it from the next run.
+            cursor.execute("SELECT pg_advisory_unlock(%s, hashtext(%s))", [JOB_LOCK, name])
     except DatabaseError as error:
         logger.warning("The job lost the database: %s", error, extra={"job": name})
-    connection.close()  # Releases the lock.
+    connection.close()  # Ends the timeout, and after an error the lock.
 
 
 def _run_parts(job: Job) -> None:

@@ -43,8 +43,9 @@ EVERY_KIND = [
 def cost(monkeypatch):
     """The statements that limits make, and the refunds that PostgreSQL reads for them."""
     spent, fetch = {"queries": 0, "rows": 0}, statements.fetch
+    # Live rows only: how many dead ones an index returns depends on other sessions.
     read = """
-        SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname IN (
+        SELECT sum(pg_stat_get_xact_tuples_fetched(oid)) FROM pg_class WHERE relname IN (
             SELECT indexname FROM pg_indexes WHERE tablename = 'refunds_refund'
         ) OR relname = 'refunds_refund'
     """
@@ -108,7 +109,7 @@ def test_each_commit_reads_little_more_than_its_own_rows(desk, monkeypatch, cost
     assert past(batch, "$6,000.00 for each requester in 24 hours") == SIZE // 2
     assert past(batch, "2 refunds for each customer in 30 days") == SIZE // 2 - 2
     assert cost["queries"] <= 5 * SIZE / CHUNK
-    assert cost["rows"] < 15 * SIZE  # To read the batch for each commit would be 30 times.
+    assert cost["rows"] < 15 * SIZE  # To read the batch for each commit would be 60 times.
 
 
 @pytest.mark.usefixtures("new_tables")
