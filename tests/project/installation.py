@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -113,6 +114,8 @@ class Installation:
         for fork in forks:  # They would end only a moment after their parent, or never if frozen.
             with suppress(psutil.NoSuchProcess):
                 fork.kill()
+            with suppress(ProcessLookupError):  # If it led a group, it may have forked since.
+                os.killpg(fork.pid, signal.SIGKILL)
         eventually(lambda: not any(map(is_running, forks)))
 
 
